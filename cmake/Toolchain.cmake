@@ -12,7 +12,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # The time goes into LLVM's own libraries, so more than -O1 only slows the build.
 set(ONNXC_OPTIMIZE -O1 CACHE STRING "Optimization flag for the compiler's own sources")
 
-find_package(MLIR 22 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
 
