@@ -1,0 +1,1 @@
+onnxc_library(onnxc-dialect-onnx LINK onnxc-support)
