@@ -1,0 +1,4 @@
+onnxc_library(onnxc-compiler LINK
+  onnxc-support
+  onnxc-dialect-onnx
+)

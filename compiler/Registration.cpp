@@ -1,0 +1,30 @@
+//===- Registration.cpp - The dialects and passes of onnxc ----------------===//
+
+#include "compiler/Registration.h"
+
+#include "dialects/onnx/ONNX.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace onnxc {
+
+void registerDialects(DialectRegistry &registry) {
+  registry
+      .insert<arith::ArithDialect, func::FuncDialect, math::MathDialect,
+              memref::MemRefDialect, scf::SCFDialect, vector::VectorDialect>();
+  registry.insert<onnxir::ONNXDialect>();
+}
+
+void registerPasses() {
+  registerCanonicalizerPass();
+  registerCSEPass();
+}
+
+} // namespace onnxc

@@ -1,0 +1,1 @@
+onnxc_executable(onnxc-opt LINK onnxc-compiler)
