@@ -1,0 +1,45 @@
+/* Optional helpers for compiled models: a thread pool and weight mapping.
+ *
+ * Link libonnxc-shim.a with -pthread, or compile this folder's C files into
+ * your program. They are C99 with POSIX and the __atomic builtins. */
+#ifndef ONNXC_SHIM_H
+#define ONNXC_SHIM_H
+
+#include "onnxc_abi.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct onnxc_pool onnxc_pool;
+
+/* The number of CPUs that this process may use, going by its affinity mask and
+ * its container's CPU quota. At least 1. */
+size_t onnxc_default_threads(void);
+
+/* Starts a pool of `threads` workers, or onnxc_default_threads() for 0. The
+ * thread that runs a model is one of them. Returns NULL when the system refuses
+ * the memory or the threads. */
+onnxc_pool *onnxc_pool_create(size_t threads);
+
+/* The pool as a context's `executor`, valid for as long as the pool is.
+ * Any number of models and threads may share it: a loop that finds the pool
+ * busy runs on the thread that asked for it. */
+const onnxc_executor *onnxc_pool_executor(const onnxc_pool *pool);
+
+/* Stops the workers. No run may be using the pool. NULL is allowed. */
+void onnxc_pool_destroy(onnxc_pool *pool);
+
+/* Maps the file at `path` read-only and makes it the context's `weights`. If it
+ * cannot be mapped, returns ONNXC_WRONG_WEIGHTS with the cause in errno and
+ * leaves the context alone. The model checks the contents when it runs. */
+onnxc_status onnxc_map_weights(onnxc_context *context, const char *path);
+
+/* Undoes onnxc_map_weights. A context without weights is allowed. */
+void onnxc_unmap_weights(onnxc_context *context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* ONNXC_SHIM_H */

@@ -1,0 +1,16 @@
+/* The assertion of the C test programs. */
+#ifndef ONNXC_TEST_CHECK_H
+#define ONNXC_TEST_CHECK_H
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define CHECK(condition)                                                       \
+  do {                                                                         \
+    if (!(condition)) {                                                        \
+      fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition);  \
+      exit(1);                                                                 \
+    }                                                                          \
+  } while (0)
+
+#endif /* ONNXC_TEST_CHECK_H */
