@@ -1,0 +1,74 @@
+//===- Kernel.td - Flat memory for the kernel IR -----------*- tablegen -*-===//
+//
+// Offsets count elements of the type that is read or written. Accesses need
+// only that element's alignment. Lanes whose mask is false touch no memory, and
+// read as zero.
+//
+//===----------------------------------------------------------------------===//
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Kernel_Dialect : Dialect {
+  let name = "kernel";
+  let cppNamespace = "::onnxc::kernel";
+  let summary = "What the kernel IR needs beside scf, arith, math and vector";
+  let useDefaultTypePrinterParser = 1;
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
+    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
+def Kernel_Pointer : TypeDef<Kernel_Dialect, "Pointer"> {
+  let mnemonic = "ptr";
+  let summary = "An untyped address";
+}
+
+class Kernel_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Kernel_Dialect, mnemonic, traits>;
+
+defvar Mask = Optional<FixedVectorOfRankAndType<[1], [I1]>>;
+defvar Offsets = AnyTypeOf<[Index, FixedVectorOfRankAndType<[1], [Index]>]>;
+
+def Kernel_LoadOp : Kernel_Op<"load", [MemoryEffects<[MemRead]>]> {
+  let summary = "Reads a scalar or adjacent lanes, or gathers at a vector of offsets";
+  let arguments = (ins Kernel_Pointer:$base, Offsets:$offset, Mask:$mask);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $base `[` $offset `:` type($offset) `]` (`if` $mask^ `:` type($mask))?
+    attr-dict `:` type($result)
+  }];
+}
+
+def Kernel_StoreOp : Kernel_Op<"store", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Writes a scalar or adjacent lanes, or scatters at a vector of offsets";
+  let arguments = (ins AnyType:$value, Kernel_Pointer:$base, Offsets:$offset,
+                       Mask:$mask);
+  let assemblyFormat = [{
+    $value `,` $base `[` $offset `:` type($offset) `]`
+    (`if` $mask^ `:` type($mask))? attr-dict `:` type($value)
+  }];
+}
+
+def Kernel_AdvanceOp : Kernel_Op<"advance", [Pure]> {
+  let summary = "An address some elements on, which may lie outside the buffer";
+  let arguments = (ins Kernel_Pointer:$base, Index:$offset, TypeAttr:$element);
+  let results = (outs Kernel_Pointer:$result);
+  let assemblyFormat = "$base `[` $offset `]` `of` $element attr-dict";
+}
+
+def Kernel_PrefetchOp : Kernel_Op<"prefetch"> {
+  let summary = "Asks for a line in the second-level cache; any address will do";
+  let arguments = (ins Kernel_Pointer:$address);
+  let assemblyFormat = "$address attr-dict";
+}
+
+def Kernel_StackOp : Kernel_Op<"stack"> {
+  let summary = "A few elements in the function's frame, aligned for any vector";
+  let arguments = (ins I64Attr:$count, TypeAttr:$element);
+  let results = (outs Res<Kernel_Pointer, "", [MemAlloc]>:$result);
+  let assemblyFormat = "$count `of` $element attr-dict";
+}

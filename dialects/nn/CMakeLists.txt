@@ -1,0 +1,8 @@
+onnxc_dialect(NN nn)
+onnxc_tablegen(NNBase.td NNEnums.h.inc -gen-enum-decls)
+onnxc_tablegen(NNBase.td NNEnums.cpp.inc -gen-enum-defs)
+onnxc_tablegen(NNBase.td NNAttributes.h.inc -gen-attrdef-decls)
+onnxc_tablegen(NNBase.td NNAttributes.cpp.inc -gen-attrdef-defs)
+onnxc_tablegen(NNBase.td NNTypes.h.inc -gen-typedef-decls)
+onnxc_tablegen(NNBase.td NNTypes.cpp.inc -gen-typedef-defs)
+onnxc_library(onnxc-dialect-nn LINK onnxc-support)

@@ -1,0 +1,72 @@
+//===- NNBase.td - The nn dialect's attributes and types ---*- tablegen -*-===//
+
+#ifndef ONNXC_DIALECTS_NN_NNBASE_TD
+#define ONNXC_DIALECTS_NN_NNBASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def NN_Dialect : Dialect {
+  let name = "nn";
+  let cppNamespace = "::onnxc::nn";
+  let summary = "The few tensor primitives that every ONNX operator lowers to";
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+}
+
+def NN_StringType : TypeDef<NN_Dialect, "String"> {
+  let mnemonic = "string";
+  let summary = "The element of a string tensor";
+}
+
+def NN_ExtentAttr : AttrDef<NN_Dialect, "Extent"> {
+  let mnemonic = "extent";
+  let summary = "A symbolic integer";
+  let parameters = (ins "::onnxc::nn::Extent":$value);
+  let returnType = "::onnxc::nn::Extent";
+  let convertFromStorage = "$_self.getValue()";
+  let constBuilderCall = "::onnxc::nn::ExtentAttr::get($_builder.getContext(), $0)";
+  let hasCustomAssemblyFormat = 1;
+}
+
+def NN_ShapeParameter : AttrOrTypeParameter<"::onnxc::nn::Shape", ""> {
+  let cppAccessorType = "::onnxc::nn::ShapeRef";
+}
+
+def NN_ShapeAttr : AttrDef<NN_Dialect, "Shape"> {
+  let mnemonic = "shape";
+  let summary = "A list of symbolic integers; the encoding of a dynamic tensor";
+  let parameters = (ins NN_ShapeParameter:$extents);
+  let returnType = "::onnxc::nn::ShapeRef";
+  let convertFromStorage = "$_self.getExtents()";
+  let constBuilderCall = "::onnxc::nn::ShapeAttr::get($_builder.getContext(), ::onnxc::nn::Shape($0))";
+  let hasCustomAssemblyFormat = 1;
+}
+
+class NN_Enum<string name, string summary, list<list<string>> cases>
+    : I32EnumAttr<name, summary, !foreach(i, !range(cases),
+                  I32EnumAttrCase<cases[i][0], i, cases[i][1]>)> {
+  let cppNamespace = "::onnxc::nn";
+}
+
+def NN_Function : NN_Enum<"Fn", "a scalar function", [
+  // One operand.
+  ["Neg", "neg"], ["Abs", "abs"], ["Not", "not"],
+  ["Floor", "floor"], ["Ceil", "ceil"], ["Round", "round"],
+  ["Sqrt", "sqrt"], ["Exp", "exp"], ["Expm1", "expm1"], ["Log", "log"],
+  ["Log1p", "log1p"], ["Erf", "erf"], ["Tanh", "tanh"], ["Sigmoid", "sigmoid"],
+  ["Softplus", "softplus"], ["Sin", "sin"], ["Cos", "cos"], ["Tan", "tan"],
+  ["Asin", "asin"], ["Acos", "acos"], ["Atan", "atan"], ["Sinh", "sinh"],
+  ["Cosh", "cosh"], ["Asinh", "asinh"], ["Acosh", "acosh"], ["Atanh", "atanh"],
+  ["Cast", "cast"], ["Bitcast", "bitcast"],
+  // Two operands.
+  ["Add", "add"], ["Sub", "sub"], ["Mul", "mul"], ["Div", "div"],
+  ["Rem", "rem"], ["Pow", "pow"], ["Min", "min"], ["Max", "max"],
+  ["And", "and"], ["Or", "or"], ["Xor", "xor"],
+  ["ShiftLeft", "shift_left"], ["ShiftRight", "shift_right"],
+  ["Equal", "equal"], ["Less", "less"], ["LessEqual", "less_equal"],
+  // Three operands.
+  ["Select", "select"]]>;
+
+#endif // ONNXC_DIALECTS_NN_NNBASE_TD

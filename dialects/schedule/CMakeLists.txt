@@ -1,0 +1,2 @@
+onnxc_dialect(Schedule schedule)
+onnxc_library(onnxc-dialect-schedule LINK onnxc-dialect-kernel)
