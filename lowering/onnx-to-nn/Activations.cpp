@@ -1,0 +1,137 @@
+//===- Activations.cpp - Activation functions -----------------------------===//
+
+#include "lowering/onnx-to-nn/Activations.h"
+
+#include "lowering/onnx-to-nn/Helpers.h"
+#include "lowering/onnx-to-nn/Operators.h"
+
+#include <numbers>
+
+namespace onnxc::lowering {
+
+static Tensor elu(Tensor x, double alpha, double = 0) {
+  return where(x < 0, alpha * map(Fn::Expm1, {x}), x);
+}
+
+static Tensor hardSigmoid(Tensor x, double alpha, double beta) {
+  return clip(x * alpha + beta, 0, 1);
+}
+
+static Tensor gelu(Tensor x) {
+  return x * 0.5 * (erf(x * (1 / std::numbers::sqrt2)) + 1);
+}
+
+static Tensor tanhGelu(Tensor x) {
+  double scale = std::sqrt(2 / std::numbers::pi);
+  return x * 0.5 * (tanh(x * (x * x * (0.044715 * scale) + scale)) + 1);
+}
+
+static Tensor swish(Tensor x, double alpha) {
+  return x * sigmoid(alpha == 1 ? x : x * alpha);
+}
+
+/// These are also operators, whose attributes are named alpha and beta.
+static constexpr Activation operators[] = {
+    {"Relu", {}, {}, [](Tensor x, double, double) { return maximum(x, 0); }},
+    {"Tanh", {}, {}, [](Tensor x, double, double) { return tanh(x); }},
+    {"Sigmoid", {}, {}, [](Tensor x, double, double) { return sigmoid(x); }},
+    {"Softplus", {}, {}, [](Tensor x, double, double) { return softplus(x); }},
+    {"Softsign",
+     {},
+     {},
+     [](Tensor x, double, double) { return x / (abs(x) + 1); }},
+    {"Elu", 1.0, {}, elu},
+    {"HardSigmoid", 0.2, 0.5, hardSigmoid},
+    {"LeakyRelu",
+     0.01,
+     {},
+     [](Tensor x, double alpha, double) { return where(x < 0, x * alpha, x); }},
+    {"ThresholdedRelu",
+     1.0,
+     {},
+     [](Tensor x, double alpha, double) { return where(x > alpha, x, 0); }},
+    {"Affine", 1.0, 0.0,
+     [](Tensor x, double alpha, double beta) { return x * alpha + beta; }},
+    {"ScaledTanh", 1.0, 1.0,
+     [](Tensor x, double alpha, double beta) {
+       return tanh(x * beta) * alpha;
+     }},
+};
+
+Activation activationNamed(StringRef name) {
+  for (const Activation &activation : operators)
+    if (name.equals_insensitive(activation.name))
+      return activation;
+  fail(Problem::BadAttribute, "the activation '" + name + "' is unknown");
+}
+
+static Tensor lowerClip(Node &node) {
+  Tensor x = node.input(0);
+  if (Tensor low = node.optional(1))
+    x = maximum(x, toScalar(low));
+  if (Tensor high = node.optional(2))
+    x = minimum(x, toScalar(high));
+  return x;
+}
+
+static Tensor lowerShrink(Node &node) {
+  Tensor input = node.input(0);
+  Tensor x = isFloat(input) ? input : toF64(input);
+  double bias = node.getFloat("bias"), threshold = node.getFloat("lambd");
+  return cast(
+      where(x < -threshold, x + bias, where(x > threshold, x - bias, 0)),
+      input.elementType());
+}
+
+static void addVendorActivations(OperatorTable &table) {
+  table.addWidened("com.microsoft.Gelu",
+                   [](Node &node) { return gelu(node.input(0)); });
+  table.addWidened("com.microsoft.BiasGelu", [](Node &node) {
+    return gelu(node.input(0) + node.input(1));
+  });
+  table.addWidened("com.microsoft.FastGelu", [](Node &node) {
+    return tanhGelu(plus(node.input(0), node.optional(1)));
+  });
+  table.addWidened("com.microsoft.QuickGelu", [](Node &node) {
+    return swish(node.input(0), node.getFloat("alpha", 1.702));
+  });
+}
+
+void addActivations(OperatorTable &table) {
+  for (const Activation &activation : operators)
+    table.addWidened(activation.name, [&activation](Node &node) {
+      return activation.function(
+          node.input(0), node.getFloat("alpha", activation.alpha.value_or(0)),
+          node.getFloat("beta", activation.beta.value_or(0)));
+    });
+  table.add("Clip", lowerClip);
+  table.addWidened("Shrink", lowerShrink);
+  table.addWidened("PRelu", [](Node &node) {
+    Tensor x = node.input(0);
+    return where(x < 0, x * node.input(1), x);
+  });
+  table.addWidened("Selu", [](Node &node) {
+    return elu(node.input(0), node.getFloat("alpha")) * node.getFloat("gamma");
+  });
+  table.addWidened("Celu", [](Node &node) {
+    Tensor x = node.input(0);
+    double alpha = node.getFloat("alpha");
+    return where(x < 0, alpha * map(Fn::Expm1, {x / alpha}), x);
+  });
+  table.addWidened("HardSwish", [](Node &node) {
+    return node.input(0) * hardSigmoid(node.input(0), 1.0 / 6, 0.5);
+  });
+  table.addWidened("Swish", [](Node &node) {
+    return swish(node.input(0), node.getFloat("alpha"));
+  });
+  table.addWidened("Mish", [](Node &node) {
+    return node.input(0) * tanh(softplus(node.input(0)));
+  });
+  table.addWidened("Gelu", [](Node &node) {
+    bool exact = node.getChoice("approximate", {"none", "tanh"}) == "none";
+    return exact ? gelu(node.input(0)) : tanhGelu(node.input(0));
+  });
+  addVendorActivations(table);
+}
+
+} // namespace onnxc::lowering

@@ -1,0 +1,172 @@
+//===- Graph.cpp - Lowers the nodes of a graph in order -------------------===//
+
+#include "lowering/onnx-to-nn/Graph.h"
+
+#include "dialects/onnx/ONNX.h"
+#include "lowering/onnx-to-nn/Operators.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/ScopeExit.h"
+
+namespace onnxc::lowering {
+
+using mlir::Block;
+using mlir::Operation;
+using onnxir::operatorName;
+
+namespace {
+/// Thrown for a node whose input failed to lower, which has been reported.
+struct MissingInput {};
+} // namespace
+
+/// All ops of `block` but the last, which yields.
+static auto nodesIn(Block &block) { return llvm::drop_end(block); }
+
+void eraseUnusedNodes(Block &block) {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::drop_begin(llvm::reverse(block)))) {
+    if (op.use_empty()) {
+      op.erase();
+      continue;
+    }
+    for (mlir::Region &region : op.getRegions())
+      eraseUnusedNodes(region.front());
+  }
+}
+
+static bool isSupported(Operation *op) {
+  StringRef name = operatorName(op);
+  return name.empty() || name == "None" || name == "Yield" ||
+         OperatorTable::get().find(name) || onnxir::hasFunctionBody(op);
+}
+
+/// Reports each operator that lacks a lowering once, at its first node.
+static bool reportUnsupported(Block &block) {
+  llvm::MapVector<StringRef, SmallVector<Operation *>> unsupported;
+  block.walk([&](Operation *op) {
+    if (!isSupported(op))
+      unsupported[operatorName(op)].push_back(op);
+  });
+  for (auto &[name, ops] : unsupported)
+    report(ops.front()->getLoc(), Problem::UnsupportedOperator)
+        << "the operator " << name << " is not supported (" << ops.size()
+        << (ops.size() == 1 ? " node)" : " nodes)");
+  return !unsupported.empty();
+}
+
+void Graph::bindArguments(Block &block, ArrayRef<Lowered> arguments) {
+  if (arguments.size() != block.getNumArguments())
+    fail(Problem::BadOperands,
+         "the subgraph takes " + Twine(block.getNumArguments()) +
+             " inputs, but is given " + Twine(arguments.size()));
+  for (auto [argument, value] : llvm::zip(block.getArguments(), arguments))
+    lowered[argument] = value;
+}
+
+Values Graph::lookUp(mlir::ValueRange operands) const {
+  Values values;
+  for (mlir::Value operand : operands) {
+    auto found = lowered.find(operand);
+    if (found == lowered.end())
+      throw MissingInput();
+    values.push_back(found->second);
+  }
+  return values;
+}
+
+Values Graph::apply(Node &node) {
+  StringRef name = operatorName(node.op);
+  if (name == "None")
+    return Lowered();
+  const Lowering *lowering = OperatorTable::get().find(name);
+  Values outputs = lowering ? (*lowering)(node) : expand(node);
+  outputs.resize(node.outputCount());
+  for (auto [index, output] : llvm::enumerate(outputs))
+    if (!output && node.uses(index))
+      fail(Problem::BadOperands,
+           "output " + Twine(index) + " is used, but has no value here");
+  return outputs;
+}
+
+void Graph::lowerNode(Operation *op) {
+  llvm::scope_exit restore(
+      [this, outer = builder.getLoc()] { builder.setLoc(outer); });
+  builder.setLoc(op->getLoc());
+  Node node(*this, builder, op, lookUp(op->getOperands()));
+  try {
+    Values outputs = apply(node);
+    for (auto [result, output] : llvm::zip(op->getResults(), outputs))
+      lowered[result] = output;
+  } catch (BuildError &error) {
+    throw NodeError{std::move(error), op->getLoc()};
+  }
+}
+
+Values Graph::lowerBlock(Block &block, ArrayRef<Lowered> arguments) {
+  bindArguments(block, arguments);
+  for (Operation &op : nodesIn(block))
+    lowerNode(&op);
+  return lookUp(block.back().getOperands());
+}
+
+Values Graph::expand(const Node &node) {
+  if (!onnxir::hasFunctionBody(node.op))
+    fail(Problem::UnsupportedOperator,
+         "the operator " + operatorName(node.op) + " is not supported");
+  SmallVector<Type> types;
+  for (const Lowered &input : node.values)
+    types.push_back(input.type());
+
+  Block body;
+  mlir::OpBuilder bodyBuilder(builder.getContext());
+  bodyBuilder.setInsertionPointToEnd(&body);
+  auto results = onnxir::expandFunction(node.op, types, bodyBuilder);
+  if (failed(results))
+    throw MissingInput();
+  SmallVector<mlir::Value> used;
+  for (auto [index, result] : llvm::enumerate(*results))
+    if (result && node.uses(index))
+      used.push_back(result);
+  bodyBuilder.create(node.op->getLoc(), builder.getStringAttr("onnx.Yield"),
+                     used);
+  eraseUnusedNodes(body);
+
+  // The body's values die here, and later ones may take their addresses.
+  llvm::scope_exit forget([&] {
+    body.walk([&](Operation *op) {
+      for (mlir::Value result : op->getResults())
+        lowered.erase(result);
+    });
+  });
+  Values yielded = lowerBlock(body, {});
+  Values outputs;
+  const Lowered *next = yielded.begin();
+  for (auto [index, result] : llvm::enumerate(*results))
+    outputs.push_back(result && node.uses(index) ? *next++ : Lowered());
+  return outputs;
+}
+
+mlir::FailureOr<Values> Graph::lowerModel(Block &block,
+                                          ArrayRef<Lowered> arguments) {
+  bindArguments(block, arguments);
+  bool anyFailed = reportUnsupported(block);
+  for (Operation &op : nodesIn(block)) {
+    auto resume = builder.saveInsertionPoint();
+    try {
+      lowerNode(&op);
+      continue;
+    } catch (const NodeError &failure) {
+      if (failure.error.problem != Problem::UnsupportedOperator || !anyFailed)
+        report(failure.location, failure.error.problem)
+            << failure.error.message;
+    } catch (const MissingInput &) { // NOLINT(bugprone-empty-catch)
+    }
+    anyFailed = true;
+    builder.restoreInsertionPoint(resume);
+  }
+  if (anyFailed)
+    return mlir::failure();
+  return lookUp(block.back().getOperands());
+}
+
+} // namespace onnxc::lowering

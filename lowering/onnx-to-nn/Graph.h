@@ -1,0 +1,40 @@
+//===- Graph.h - Lowers the nodes of a graph in order -----------*- C++ -*-===//
+
+#ifndef ONNXC_LOWERING_ONNX_TO_NN_GRAPH_H
+#define ONNXC_LOWERING_ONNX_TO_NN_GRAPH_H
+
+#include "lowering/onnx-to-nn/Node.h"
+
+namespace onnxc::lowering {
+
+/// Reads onnx ops and builds their primitives elsewhere, so that a subgraph can
+/// be lowered more than once.
+class Graph {
+public:
+  explicit Graph(Builder &builder) : builder(builder) {}
+
+  /// Returns what `block` yields. Throws NodeError at the first failure.
+  Values lowerBlock(mlir::Block &block, ArrayRef<Lowered> arguments);
+  /// The same, but reports each failure and goes on with the nodes that do not
+  /// depend on it.
+  mlir::FailureOr<Values> lowerModel(mlir::Block &block,
+                                     ArrayRef<Lowered> arguments);
+  /// See Node::expand.
+  Values expand(const Node &node);
+
+private:
+  void bindArguments(mlir::Block &block, ArrayRef<Lowered> arguments);
+  Values lookUp(mlir::ValueRange operands) const;
+  void lowerNode(mlir::Operation *op);
+  Values apply(Node &node);
+
+  Builder &builder;
+  llvm::DenseMap<mlir::Value, Lowered> lowered;
+};
+
+/// Erases the onnx ops that nothing which `block` yields depends on.
+void eraseUnusedNodes(mlir::Block &block);
+
+} // namespace onnxc::lowering
+
+#endif // ONNXC_LOWERING_ONNX_TO_NN_GRAPH_H

@@ -1,0 +1,124 @@
+//===- Helpers.cpp - Small steps that many lowerings share ----------------===//
+
+#include "lowering/onnx-to-nn/Helpers.h"
+
+namespace onnxc::lowering {
+
+Tensor widen(Tensor x) { return x && isHalf(x.elementType()) ? toF32(x) : x; }
+
+Tensor alongAxis(Tensor vector, int64_t axis, int64_t rank) {
+  Shape shape(rank, 1);
+  shape[checkedAxis(axis, rank)] = vector.count();
+  return reshape(vector, shape);
+}
+
+Tensor positions(Tensor x, int64_t axis) {
+  return alongAxis(x.builder().arange(x.dim(axis)), axis, x.rank());
+}
+
+Tensor pick(Tensor x, int64_t axis, const Extent &at) {
+  return squeeze(sliceAxis(x, axis, at, 1), axis);
+}
+
+Tensor flip(Tensor x, int64_t axis) {
+  return sliceAxis(x, axis, x.dim(axis) - 1, x.dim(axis), -1);
+}
+
+Tensor swapAxes(Tensor x, int64_t a, int64_t b) {
+  Ints order = axisRange(0, x.rank());
+  std::swap(order[x.axis(a)], order[x.axis(b)]);
+  return transpose(x, order);
+}
+
+Tensor repeat(Tensor x, int64_t axis, const Extent &times) {
+  axis = x.axis(axis);
+  if (times == 1)
+    return x;
+  Tensor spaced = unsqueeze(x, axis + 1);
+  Shape shape = spaced.shape();
+  shape[axis + 1] = times;
+  return mergeAxes(broadcastTo(spaced, shape), axis, axis + 1);
+}
+
+Tensor dropAxes(Tensor x, IntsRef axes) {
+  Ints dropped = checkedAxes(axes, x.rank());
+  Shape shape;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (llvm::is_contained(dropped, axis))
+      x.builder().requireEqual(x.dim(axis), 1, "a squeezed extent and 1");
+    else
+      shape.push_back(x.dim(axis));
+  }
+  return reshape(x, shape);
+}
+
+Ints axisRange(int64_t first, int64_t end) {
+  return Ints(llvm::to_vector(llvm::seq(first, std::max(first, end))));
+}
+
+int64_t checkedAxis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank)
+    fail(Problem::BadAttribute,
+         "axis " + Twine(axis) + " is out of range for rank " + Twine(rank));
+  return axis < 0 ? axis + rank : axis;
+}
+
+Ints checkedAxes(IntsRef axes, int64_t rank) {
+  Ints checked;
+  for (int64_t axis : axes) {
+    if (llvm::is_contained(checked, checkedAxis(axis, rank)))
+      fail(Problem::BadAttribute, "axis " + Twine(axis) + " is given twice");
+    checked.push_back(checkedAxis(axis, rank));
+  }
+  return checked;
+}
+
+Ints constantInts(Tensor x, const Twine &what) {
+  std::optional<Ints> values = x.ints();
+  if (!values)
+    fail(Problem::NeedsConstant, what + " must be known at compile time");
+  return *values;
+}
+
+int64_t constantCount(Tensor x, const Twine &what) {
+  std::optional<int64_t> count = x.count().constant();
+  if (!count)
+    fail(Problem::DynamicRank, "the length of " + what + " is " +
+                                   x.count().pretty() + ", not a constant");
+  return *count;
+}
+
+Extent bindScalar(Tensor x, int64_t min, int64_t max) {
+  return x.builder().bind(reshape(toI64(x), {1}), min, max).front();
+}
+
+Extent divideEvenly(Builder &builder, const Extent &total, const Extent &parts,
+                    const Twine &what) {
+  if (provesLessEqual(parts, 0))
+    fail(Problem::BadAttribute,
+         what + " cannot be divided into " + parts.pretty() + " parts");
+  Extent part = floorDiv(total, parts);
+  builder.requireEqual(total, part * parts,
+                       what + " and a multiple of " + parts.pretty());
+  return part;
+}
+
+void requireRankAtLeast(Tensor x, int64_t rank, const Twine &what) {
+  if (x.rank() < rank)
+    fail(Problem::ShapeMismatch, what + " must have at least " + Twine(rank) +
+                                     " axes, but its shape is " +
+                                     pretty(x.shape()));
+}
+
+void requireShape(Tensor x, ShapeRef shape, const Twine &what) {
+  if (x.rank() != std::ssize(shape))
+    fail(Problem::ShapeMismatch, what + " must have the shape " +
+                                     pretty(shape) + ", not " +
+                                     pretty(x.shape()));
+  for (auto [axis, extent] : llvm::enumerate(shape))
+    x.builder().requireEqual(x.shape()[axis], extent,
+                             "axis " + Twine(axis) + " of " + what +
+                                 " and its expected extent");
+}
+
+} // namespace onnxc::lowering

@@ -1,0 +1,125 @@
+//===- LowerOnnxToNN.cpp - Replaces @main by one of nn primitives ---------===//
+
+#include "dialects/kernel/Kernel.h"
+#include "lowering/onnx-to-nn/Boundary.h"
+#include "lowering/onnx-to-nn/Graph.h"
+#include "lowering/onnx-to-nn/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace onnxc::lowering {
+namespace {
+
+using mlir::LogicalResult;
+using mlir::StringAttr;
+using mlir::func::FuncOp;
+
+/// Runs `step`, and reports its failure as that of an input or output.
+LogicalResult atBoundary(FuncOp model, StringRef kind, StringAttr name,
+                         llvm::function_ref<void()> step) {
+  try {
+    step();
+    return mlir::success();
+  } catch (const BuildError &error) {
+    report(model.getLoc(), error.problem)
+        << kind << " '" << (name ? name.strref() : "")
+        << "': " << error.message;
+    return mlir::failure();
+  }
+}
+
+LogicalResult lowerInto(FuncOp target, FuncOp model) {
+  mlir::Block &entry = *target.addEntryBlock();
+  Builder builder(model.getLoc(), model.getContext());
+  builder.setInsertionPointToEnd(&entry);
+  Boundary boundary(builder, entry);
+
+  Values inputs;
+  for (unsigned i = 0; i < model.getNumArguments(); ++i) {
+    auto name = model.getArgAttrOfType<StringAttr>(i, kNameAttr);
+    if (failed(atBoundary(model, "input", name, [&] {
+          inputs.push_back(
+              boundary.addInput(model.getArgument(i).getType(), name));
+        })))
+      return mlir::failure();
+  }
+  mlir::FailureOr<Values> outputs =
+      Graph(builder).lowerModel(model.front(), inputs);
+  if (failed(outputs))
+    return mlir::failure();
+  for (unsigned i = 0; i < model.getNumResults(); ++i) {
+    auto name = model.getResultAttrOfType<StringAttr>(i, kNameAttr);
+    if (failed(atBoundary(model, "output", name,
+                          [&] { boundary.addOutput((*outputs)[i], name); })))
+      return mlir::failure();
+  }
+
+  auto exit = mlir::func::ReturnOp::create(builder, boundary.results);
+  target.setFunctionType(builder.getFunctionType(entry.getArgumentTypes(),
+                                                 exit.getOperandTypes()));
+  target.setAllArgAttrs(boundary.argumentAttrs);
+  target.setAllResultAttrs(boundary.resultAttrs);
+  return mlir::success();
+}
+
+/// Later types may use such an op's symbols without using its results.
+bool bindsSymbols(mlir::Operation *op) {
+  auto binds = op->getAttrOfType<ShapeAttr>("binds");
+  return binds && !binds.getExtents().empty();
+}
+
+void eraseDeadPrimitives(mlir::Block &block) {
+  for (mlir::Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    if (isOpTriviallyDead(&op) && !bindsSymbols(&op))
+      op.erase();
+    else if (llvm::isa<IfOp, LoopOp>(op))
+      for (mlir::Region &region : op.getRegions())
+        eraseDeadPrimitives(region.front());
+  }
+}
+
+struct LowerOnnxToNN
+    : mlir::PassWrapper<LowerOnnxToNN, mlir::OperationPass<mlir::ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerOnnxToNN)
+
+  StringRef getArgument() const override { return "lower-onnx-to-nn"; }
+  StringRef getDescription() const override {
+    return "Lower ONNX operators to nn primitives, inferring all shapes";
+  }
+  void getDependentDialects(mlir::DialectRegistry &registry) const override {
+    registry.insert<NNDialect, kernel::KernelDialect, mlir::arith::ArithDialect,
+                    mlir::math::MathDialect, mlir::scf::SCFDialect,
+                    mlir::vector::VectorDialect>();
+  }
+
+  void runOnOperation() override {
+    auto model = getOperation().lookupSymbol<FuncOp>("main");
+    if (!model || model.empty()) {
+      report(getOperation().getLoc(), Problem::MalformedGraph)
+          << "the module has no @main";
+      return signalPassFailure();
+    }
+    eraseUnusedNodes(model.front());
+    mlir::OpBuilder builder(model);
+    auto target = FuncOp::create(builder, model.getLoc(), "main",
+                                 builder.getFunctionType({}, {}));
+    target->setDiscardableAttrs(model->getDiscardableAttrDictionary());
+    if (failed(lowerInto(target, model))) {
+      target.erase();
+      return signalPassFailure();
+    }
+    model.erase();
+    eraseDeadPrimitives(target.front());
+  }
+};
+
+} // namespace
+} // namespace onnxc::lowering
+
+std::unique_ptr<mlir::Pass> onnxc::createLowerOnnxToNNPass() {
+  return std::make_unique<lowering::LowerOnnxToNN>();
+}

@@ -1,0 +1,16 @@
+//===- Passes.h - From the onnx dialect to nn -------------------*- C++ -*-===//
+
+#ifndef ONNXC_LOWERING_ONNX_TO_NN_PASSES_H
+#define ONNXC_LOWERING_ONNX_TO_NN_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace onnxc {
+
+/// `lower-onnx-to-nn`: replaces @main by one of nn primitives, with all types
+/// inferred. Reports every node that fails for a reason of its own.
+std::unique_ptr<mlir::Pass> createLowerOnnxToNNPass();
+
+} // namespace onnxc
+
+#endif // ONNXC_LOWERING_ONNX_TO_NN_PASSES_H
