@@ -1,4 +1,5 @@
 onnxc_library(onnxc-compiler LINK
   onnxc-support
+  onnxc-target
   onnxc-dialect-onnx
 )

@@ -2,6 +2,7 @@
 
 #include "compiler/Registration.h"
 
+#include "codegen/target/Target.h"
 #include "dialects/onnx/ONNX.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -25,6 +26,7 @@ void registerDialects(DialectRegistry &registry) {
 void registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
+  registerPass(createSetTargetPass);
 }
 
 } // namespace onnxc

@@ -1,0 +1,1 @@
+onnxc_library(onnxc-target LINK onnxc-support)

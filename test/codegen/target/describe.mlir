@@ -1,0 +1,30 @@
+// RUN: onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=znver5" | FileCheck %s --check-prefix=ZEN5
+// ZEN5: cpu = "znver5", features = "", fma = 1 : i64, l1_bytes = 49152 : i64, l2_bytes = 1048576 : i64
+// ZEN5-SAME: vector_bytes = 64 : i64, vector_registers = 32
+
+// Without AVX there is no FMA either.
+// RUN: onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=x86-64-v3 features=-avx" | FileCheck %s --check-prefix=SSE
+// SSE: fma = 0 {{.*}} vector_bytes = 16 : i64, vector_registers = 16
+
+// RUN: onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=x86-64-v3 tile-for=x86-64-v4" | FileCheck %s --check-prefix=TILE
+// TILE: cpu = "x86-64-v3"{{.*}} vector_bytes = 64 : i64, vector_registers = 32
+
+// RUN: onnxc-opt %s --set-target="triple=aarch64-linux-gnu" | FileCheck %s --check-prefix=NEON
+// NEON: fma = 1 {{.*}} pointer_bytes = 8 {{.*}} vector_bytes = 16 : i64, vector_registers = 32
+
+// RUN: onnxc-opt %s --set-target="triple=thumbv7em-none-eabihf cpu=cortex-m4" | FileCheck %s --check-prefix=M4
+// M4: fma = 1 {{.*}} pointer_bytes = 4 {{.*}} vector_bytes = 4 : i64, vector_registers = 32
+
+// RUN: not onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=haswel" 2>&1 | FileCheck %s --check-prefix=CPU
+// CPU: 'haswel' is not a CPU of x86_64-unknown-linux-gnu; the closest name is 'haswell'
+
+// RUN: not onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=pentium4" 2>&1 | FileCheck %s --check-prefix=NARROW
+// NARROW: 'pentium4' cannot run 64-bit code
+
+// RUN: not onnxc-opt %s --set-target="triple=aarch64-linux-gnu features=+avx" 2>&1 | FileCheck %s --check-prefix=FEATURE
+// FEATURE: 'avx' is not a feature of aarch64
+
+// RUN: not onnxc-opt %s --set-target="triple=m68k-linux" 2>&1 | FileCheck %s --check-prefix=TRIPLE
+// TRIPLE: 'm68k-linux' is not a little-endian x86, AArch64
+
+module {}
