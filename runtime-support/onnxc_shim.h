@@ -38,6 +38,9 @@ onnxc_status onnxc_map_weights(onnxc_context *context, const char *path);
 /* Undoes onnxc_map_weights. A context without weights is allowed. */
 void onnxc_unmap_weights(onnxc_context *context);
 
+/* onnxc_status_text as a symbol, for bindings to other languages. */
+const char *onnxc_describe_status(onnxc_status status);
+
 #ifdef __cplusplus
 }
 #endif

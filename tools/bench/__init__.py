@@ -1,0 +1,1 @@
+"""Times onnxc beside ONNX Runtime and OpenVINO: `make bench`."""

@@ -1,0 +1,1 @@
+"""Checks pretrained models against ONNX Runtime on real inputs: `make check-models`."""

@@ -1,0 +1,88 @@
+"""Checks pretrained models against ONNX Runtime on real inputs. Each is compiled once."""
+
+import argparse
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+import onnxc
+from bench.accuracy import TOLERANCE, worst_error
+from pretrained.cases import NAMES, Case, Feed
+
+
+def run_all(case: Case, run: Callable[[Feed], Any], names: Sequence[str]) -> Iterator[Any]:
+    """Each engine carries its own state from run to run, so that errors add up as in use."""
+    carried, state = case.carried(), {}
+    for feed in case.feeds():
+        outputs = run(state | feed)
+        state = {into: outputs[names.index(source)] for into, source in carried.items()}
+        yield outputs
+
+
+def as_tensor(output: Any) -> Any:
+    """ONNX Runtime gives ZipMap's result as a list of dicts, and onnxc as a tensor."""
+    if isinstance(output, list) and isinstance(output[0], dict):
+        return np.array([list(row.values()) for row in output], np.float32)
+    return output
+
+
+def check(case: Case, threads: int | None) -> tuple[bool, str]:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(case.model, options, ["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    expected = list(run_all(case, lambda feed: [*map(as_tensor, session.run(None, feed))], names))
+    try:
+        start = time.perf_counter()
+        model = onnxc.compile(case.model, threads=threads)
+        seconds = time.perf_counter() - start
+        error = max(map(worst_error, run_all(case, model.run, names), expected))
+    except (onnxc.Error, ValueError) as failure:
+        return False, str(failure)
+    summary = f"relative error {error:.1e} in {len(expected)} runs, compiled in {seconds:.1f} s"
+    return error <= TOLERANCE, summary
+
+
+def prepare_and_check(case: Case, threads: int | None) -> tuple[bool, str]:
+    """Both steps have processes of their own, so that a crash fails one case."""
+    if not case.is_prepared():
+        command = [sys.executable, "-m", "pretrained.prepare", str(case.folder)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            return False, f"could not be downloaded or exported:\n{done.stderr[-2000:]}"
+    with ProcessPoolExecutor(1) as process:
+        try:
+            return process.submit(check, case, threads).result()
+        except BrokenProcessPool:
+            return False, "crashed"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="pretrained", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"cases, or their prefixes: {', '.join(NAMES)}")
+    parser.add_argument("--cache", type=Path, default=Path("build/pretrained"), help="for models")
+    parser.add_argument("--threads", type=int, help="default: all CPUs")
+    arguments = parser.parse_args()
+    prefixes = tuple(arguments.names) or NAMES
+    for prefix in prefixes:
+        if not any(name.startswith(prefix) for name in NAMES):
+            parser.error(f"no case starts with {prefix!r}; choose from {', '.join(NAMES)}")
+
+    failures = 0
+    for name in (name for name in NAMES if name.startswith(prefixes)):
+        passed, detail = prepare_and_check(Case(arguments.cache / name), arguments.threads)
+        print(f"{'ok    ' if passed else 'FAILED'} {name:28} {detail}", flush=True)
+        failures += not passed
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

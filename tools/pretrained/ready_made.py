@@ -1,0 +1,57 @@
+"""Cases whose ONNX file is downloaded, or comes from a converter other than PyTorch's."""
+
+import importlib.metadata
+import shutil
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+
+from pretrained import samples
+from pretrained.cases import Case, Feed
+
+
+def minilm(case: Case) -> None:
+    from transformers import AutoTokenizer
+
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), case.model)
+    tokenizer = AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    text = list(samples.SENTENCES)
+    batches = [text[:1], text[1:2], text[1:4], text, [" ".join(text * 2)], text[:4] * 4]
+    case.save([dict(tokenizer(batch, padding=True, return_tensors="np")) for batch in batches])
+
+
+def random_forest(case: Case) -> None:
+    from skl2onnx import to_onnx
+    from sklearn.datasets import load_digits
+    from sklearn.ensemble import RandomForestClassifier
+
+    images, labels = load_digits(return_X_y=True)
+    images = images.astype(np.float32)
+    forest = RandomForestClassifier(random_state=0).fit(images[:1200], labels[:1200])
+    case.model.write_bytes(to_onnx(forest, images[:1]).SerializeToString())
+    case.save([{"X": images[1200:1201]}, {"X": images[1200:]}])
+
+
+def piper(case: Case) -> None:
+    shutil.copyfile(samples.voice_file(), case.model)
+    case.save([samples.voice_feed(phonemes) for phonemes in samples.PHONEMES])
+
+
+def silero_vad(case: Case) -> None:
+    package = importlib.metadata.distribution("silero-vad")
+    shutil.copyfile(str(package.locate_file("silero_vad/data/silero_vad.onnx")), case.model)
+
+    def stream(rate: int, batch: int) -> list[Feed]:
+        """Chunks of 32 ms, each with the 4 ms before it."""
+        chunk, context = rate * 32 // 1000, rate * 4 // 1000
+        audio = np.pad(speech[:: samples.SPEECH_RATE // rate], (4 * chunk, 0))
+        rows = np.stack([np.roll(audio, -row * 8 * chunk) for row in range(batch)])
+        feeds = [
+            {"input": rows[:, start : start + context + chunk], "sr": np.array(rate, np.int64)}
+            for start in range(0, 24 * chunk, chunk)
+        ]
+        feeds[0]["state"] = np.zeros((2, batch, 128), np.float32)
+        return feeds
+
+    speech = samples.speech()
+    case.save(stream(16000, 1) + stream(8000, 2), {"state": "stateN"})

@@ -1,0 +1,31 @@
+"""Compile ONNX models to machine code and run them on NumPy arrays."""
+
+import importlib
+from types import ModuleType
+
+from onnxc._compiler import build, compile
+from onnxc._errors import CompileError, CompileWarning, Error, InputError, LoadError, RunError
+from onnxc._interface import Dim, TensorInfo
+from onnxc._model import Model, load
+
+__all__ = [
+    "CompileError",
+    "CompileWarning",
+    "Dim",
+    "Error",
+    "InputError",
+    "LoadError",
+    "Model",
+    "RunError",
+    "TensorInfo",
+    "build",
+    "compile",
+    "load",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`onnxc.backend` is imported on first use, since nothing else needs the onnx package."""
+    if name == "backend":
+        return importlib.import_module("onnxc.backend")
+    raise AttributeError(f"module 'onnxc' has no attribute {name!r}")

@@ -1,0 +1,108 @@
+"""Runs the compiler."""
+
+from __future__ import annotations
+
+import copy
+import os
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from onnxc._errors import CompileError, CompileWarning
+from onnxc._model import Model, StrPath, open_model
+from onnxc._paths import compiler_path
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+_COMMA_SEPARATED = {"inputs", "outputs", "cpu", "features"}
+
+
+def command_line(options: Mapping[str, Any]) -> Iterator[str]:
+    """Spells keyword arguments as flags."""
+    for key, value in options.items():
+        flag = "-O0" if key == "O0" else "--" + key.replace("_", "-")
+        if value is None or value is False:
+            continue
+        if value is True:
+            yield flag
+            continue
+        if isinstance(value, Mapping):
+            texts = [f"{name}={_setting(key, item)}" for name, item in value.items()]
+        elif isinstance(value, list | tuple):
+            texts = [",".join(value)] if key in _COMMA_SEPARATED else list(value)
+        else:
+            texts = [value]
+        for text in texts:
+            yield from (flag, str(text))
+
+
+def _setting(key: str, value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return (".." if key == "dim" else "x").join(map(str, value))
+    return str(value)
+
+
+def _source_file(model: StrPath | bytes | ModelProto, folder: Path) -> Path:
+    if isinstance(model, str | os.PathLike):
+        # A bare name that starts with a dash would read as a flag.
+        return Path(model).absolute() if os.fspath(model).startswith("-") else Path(model)
+    path = folder / "model.onnx"
+    if isinstance(model, bytes):
+        path.write_bytes(model)
+    elif hasattr(model, "graph") and hasattr(model, "SerializeToString"):
+        _save_proto(model, path)
+    else:
+        raise TypeError(f"the model must be a path, bytes or a ModelProto, not {type(model)}")
+    return path
+
+
+def _save_proto(model: ModelProto, path: Path) -> None:
+    import onnx
+    from google.protobuf.message import EncodeError
+
+    try:
+        serialized = model.SerializeToString()
+    except (EncodeError, ValueError):
+        serialized = None
+    if serialized is not None and len(serialized) <= onnx.checker.MAXIMUM_PROTOBUF:
+        path.write_bytes(serialized)
+    else:  # Saving with external data strips the proto of its tensors.
+        onnx.save_model(copy.deepcopy(model), path, save_as_external_data=True, location="data")
+
+
+def build(model: StrPath | bytes | ModelProto, output: StrPath, **options: Any) -> None:
+    """Does what `onnxc MODEL -o OUTPUT` does, with the options as keyword arguments."""
+    with tempfile.TemporaryDirectory(prefix="onnxc-") as folder:
+        source = _source_file(model, Path(folder))
+        done = subprocess.run(
+            [compiler_path(), source, "-o", output, *command_line(options)],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+        )
+    diagnostics = done.stderr.decode(errors="replace").strip()
+    if done.returncode < 0:
+        diagnostics = f"the compiler was ended by signal {-done.returncode}\n{diagnostics}"
+    if done.returncode != 0:
+        raise CompileError(diagnostics, done.returncode)
+    if diagnostics:
+        warnings.warn(diagnostics, CompileWarning, stacklevel=2)
+
+
+def compile(
+    model: StrPath | bytes | ModelProto, *, threads: int | None = None, **options: Any
+) -> Model:
+    """Compiles a model for this machine and loads it. `threads` defaults to all CPUs.
+
+    Options are those of the command line: `dim={"batch": 1, "seq": (1, 512)}`,
+    `shape={"image": (1, 3, 224, 224)}`, `io_layout="nhwc"`, `outputs=["a", "b"]`, `O0=True`.
+    """
+    options["cpu"] = options.get("cpu") or "native"
+    with tempfile.TemporaryDirectory(prefix="onnxc-") as folder:
+        library = Path(folder, "model.so")
+        build(model, library, **options)
+        return open_model(library, library, None, threads, options.get("weights_file"))

@@ -1,0 +1,147 @@
+"""A model's inputs, outputs and dynamic extents, and the checks of values against them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from onnxc import _abi
+from onnxc._elements import Shape, element_of
+from onnxc._errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Dim:
+    """A dynamic extent, with its inclusive bounds."""
+
+    name: str
+    min: int
+    max: int
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class TensorInfo:
+    """An input or output. For a sequence, `dtype` and `shape` are those of its elements.
+
+    An extent in `shape` is an int if it is fixed, else a Dim if it equals one, else None.
+    """
+
+    def __init__(self, info: _abi.TensorInfo, dims: Sequence[Dim]) -> None:
+        def extent(axis: int) -> int | Dim | None:
+            if info.shape[axis] >= 0:
+                return int(info.shape[axis])
+            index: int = info.dims[axis] if info.dims else -1
+            return dims[index] if index >= 0 else None
+
+        self.name = _text(info.name)
+        self.element = element_of(info.type)
+        self.dtype: np.dtype[Any] = self.element.dtype
+        self.shape = tuple(map(extent, range(info.rank))) if info.rank >= 0 else None
+        self.is_sequence = bool(info.flags & _abi.TENSOR_SEQUENCE)
+        self.is_optional = bool(info.flags & _abi.TENSOR_OPTIONAL)
+        self.is_boxed = bool(info.flags & _abi.TENSOR_BOXED) or self.is_sequence or self.is_optional
+        self.partner: int | None = info.partner if info.partner >= 0 else None
+
+    def __repr__(self) -> str:
+        kind = "optional " * self.is_optional + "sequence of " * self.is_sequence
+        return f"<{self.name!r}: {kind}{self.dtype}{_format_shape(self.shape)}>"
+
+    def coerce(self, value: Any) -> Any:
+        """The value as an array of the right type, a list of them, or None."""
+        try:
+            if value is None:
+                if self.is_optional:
+                    return None
+                raise InputError("is None, but is not optional")
+            if not self.is_sequence:
+                return self.element.coerce(value)
+            if not isinstance(value, list | tuple):
+                raise InputError("is a sequence: pass a list of arrays")
+            return [self.element.coerce(item) for item in value]
+        except InputError as error:
+            raise InputError(f"input {self.name!r} {error}") from None
+
+    def shapes_in(self, value: Any) -> tuple[Shape, ...]:
+        """The shapes of the arrays in a coerced value."""
+        if value is None:
+            return ()
+        return tuple(item.shape for item in value) if self.is_sequence else (value.shape,)
+
+
+class Interface:
+    def __init__(self, descriptor: _abi.Model) -> None:
+        dims = descriptor.dims[: descriptor.dim_count]
+        self.dims = tuple(Dim(_text(dim.name), dim.min, dim.max) for dim in dims)
+        self.inputs = self._tensors(descriptor.inputs[: descriptor.input_count])
+        self.outputs = self._tensors(descriptor.outputs[: descriptor.output_count])
+        self._names = {info.name for info in self.inputs}
+
+    def _tensors(self, infos: Iterable[_abi.TensorInfo]) -> tuple[TensorInfo, ...]:
+        return tuple(TensorInfo(info, self.dims) for info in infos)
+
+    def coerce(self, given: Mapping[str, Any] | Sequence[Any]) -> list[Any]:
+        """The inputs in graph order, each of the right type."""
+        if isinstance(given, dict | Mapping):
+            if given.keys() != self._names:
+                self._check_names(given.keys())
+            return [info.coerce(given.get(info.name)) for info in self.inputs]
+        if not isinstance(given, list | tuple):
+            raise InputError(f"pass a dict or a list of inputs; {self._expected()}")
+        if len(given) != len(self.inputs):
+            raise InputError(f"{len(given)} inputs were given; {self._expected()}")
+        return [info.coerce(value) for info, value in zip(self.inputs, given, strict=True)]
+
+    def _check_names(self, given: Iterable[str]) -> None:
+        names = set(given)
+        problems = [f"there is no input {name!r}" for name in given if name not in self._names]
+        problems += [
+            f"input {info.name!r} is missing"
+            for info in self.inputs
+            if info.name not in names and not info.is_optional
+        ]
+        if problems:
+            raise InputError(f"{', '.join(problems)}; {self._expected()}")
+
+    def _expected(self) -> str:
+        return f"the model takes {', '.join(map(repr, self.inputs)) or 'none'}"
+
+    def solve_dims(self, shapes: Sequence[Sequence[Shape]]) -> list[int]:
+        """The value of each dim, given the shapes of the arrays in each input."""
+        found: dict[Dim, tuple[int, str]] = {}
+        for info, input_shapes in zip(self.inputs, shapes, strict=True):
+            for shape in input_shapes:
+                _match_shape(info, shape, found)
+        return [found[dim][0] if dim in found else dim.min for dim in self.dims]
+
+
+def _match_shape(info: TensorInfo, shape: Shape, found: dict[Dim, tuple[int, str]]) -> None:
+    if info.shape is None:
+        return
+    mismatch = (
+        f"input {info.name!r} has shape {_format_shape(shape)}, "
+        f"but the model takes {_format_shape(info.shape)}"
+    )
+    if len(shape) != len(info.shape):
+        raise InputError(mismatch)
+    for size, extent in zip(shape, info.shape, strict=True):
+        if isinstance(extent, Dim):
+            if not extent.min <= size <= extent.max:
+                raise InputError(f"{mismatch} with {extent} in {extent.min}..{extent.max}")
+            known, source = found.setdefault(extent, (size, info.name))
+            if size != known:
+                raise InputError(f"{mismatch}, and {extent} is {known} in input {source!r}")
+        elif extent is not None and size != extent:
+            raise InputError(mismatch)
+
+
+def _format_shape(shape: Sequence[int | Dim | None] | None) -> str:
+    if shape is None:
+        return "[...]"
+    return f"[{', '.join('?' if extent is None else str(extent) for extent in shape)}]"
+
+
+def _text(name: bytes | None) -> str:
+    return (name or b"").decode(errors="surrogateescape")

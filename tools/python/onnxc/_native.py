@@ -1,0 +1,96 @@
+"""Owners of native resources: a model's library, a thread pool, mapped weights."""
+
+import ctypes
+import functools
+import os
+import re
+import weakref
+from collections.abc import Callable
+from ctypes import POINTER, c_char_p, c_int32, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+from onnxc import _abi
+from onnxc._errors import LoadError, RunError
+from onnxc._paths import shim_path
+
+_SYMBOL_TABLE_REACH = 1 << 16
+
+
+@functools.cache
+def _shim() -> ctypes.CDLL:
+    shim = ctypes.CDLL(str(shim_path()), use_errno=True)
+    signatures: dict[str, tuple[Any, ...]] = {
+        "onnxc_describe_status": (c_char_p, c_int32),
+        "onnxc_pool_create": (c_void_p, c_size_t),
+        "onnxc_pool_executor": (POINTER(_abi.Executor), c_void_p),
+        "onnxc_pool_destroy": (None, c_void_p),
+        "onnxc_map_weights": (c_int32, POINTER(_abi.Context), c_char_p),
+        "onnxc_unmap_weights": (None, POINTER(_abi.Context)),
+    }
+    for name, (result, *arguments) in signatures.items():
+        function = getattr(shim, name)
+        function.restype, function.argtypes = result, arguments
+    return shim
+
+
+def _release_with(owner: object, release: Callable[[Any], object], resource: object) -> None:
+    # Not at exit: a daemon thread may still be inside a run.
+    weakref.finalize(owner, release, resource).atexit = False
+
+
+def run_error(status: int) -> RunError:
+    return RunError(_shim().onnxc_describe_status(status).decode(), status)
+
+
+class Pool:
+    def __init__(self, threads: int | None) -> None:
+        if threads is not None and threads < 0:
+            raise ValueError(f"threads must not be negative, but is {threads}")
+        pool = _shim().onnxc_pool_create(threads or 0)
+        if not pool:
+            raise LoadError(f"cannot start {threads or 'the'} threads")
+        _release_with(self, _shim().onnxc_pool_destroy, pool)
+        self.executor = _shim().onnxc_pool_executor(pool)
+        self.workers: int = self.executor.contents.workers
+
+
+class Weights:
+    def __init__(self, path: Path) -> None:
+        self.context = _abi.Context()
+        if _shim().onnxc_map_weights(self.context, os.fsencode(path)) != _abi.OK:
+            raise LoadError(f"cannot map the weights in {path}: {os.strerror(ctypes.get_errno())}")
+        _release_with(self, _shim().onnxc_unmap_weights, self.context)
+
+
+class Library:
+    """A loaded model. The loader caches by path, so `private` must be one never used before."""
+
+    def __init__(self, private: Path, name: str | None, origin: Path) -> None:
+        try:
+            library = ctypes.CDLL(str(private))
+        except OSError as error:
+            cause = str(error).removeprefix(f"{private}: ")
+            raise LoadError(f"cannot load {origin}: {cause}") from None
+        _release_with(self, ctypes.CDLL(None).dlclose, c_void_p(library._handle))
+
+        exported = [n for n in _model_names(private) if hasattr(library, f"{n}_model")]
+        name = name or (exported[0] if len(exported) == 1 else origin.stem)
+        describe = getattr(library, f"{name}_model", None)
+        if describe is None:
+            hint = f"pass name= one of {exported}" if exported else "is it onnxc's output?"
+            raise LoadError(f"{origin} holds no model named {name!r}: {hint}")
+        describe.restype = POINTER(_abi.Model)
+        self.descriptor: _abi.Model = describe().contents
+        if self.descriptor.abi_version != _abi.VERSION:
+            raise LoadError(
+                f"{origin} has ABI version {self.descriptor.abi_version}, "
+                f"but this package runs version {_abi.VERSION}"
+            )
+
+
+def _model_names(path: Path) -> list[str]:
+    """Candidates from the dynamic symbols' names, which linkers put near the file's start."""
+    with path.open("rb") as file:
+        found = re.findall(rb"(?<=\0)(\w+)_model(?=\0)", file.read(_SYMBOL_TABLE_REACH))
+    return sorted({name.decode() for name in found})
