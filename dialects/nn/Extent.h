@@ -90,7 +90,7 @@ public:
       llvm::function_ref<std::optional<Extent>(const Atom &)> value) const;
   Extent substitute(const Extent &symbol, const Extent &value) const;
 
-  /// Text such as `2*batch*seq{1..512} + floordiv(width + 1, 2)`.
+  /// Text such as `2*batch*seq{1 to 512} + floordiv(width + 1, 2)`.
   std::string str() const;
   /// The same without ranges, for messages and comments.
   std::string pretty() const;

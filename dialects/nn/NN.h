@@ -36,7 +36,7 @@ Shape shapeOf(mlir::Type tensor);
 inline Shape shapeOf(mlir::Value tensor) { return shapeOf(tensor.getType()); }
 mlir::Type elementTypeOf(mlir::Value tensor);
 
-/// The bytes that an element takes in memory: at least one.
+/// The bytes that a number takes in memory: at least one.
 int64_t byteWidth(mlir::Type element);
 Extent byteSize(mlir::Type tensor);
 /// Whether this is a float type that is stored but not computed with.

@@ -1,0 +1,230 @@
+//===- Verifiers.cpp - What makes an nn op well formed --------------------===//
+//
+// Extents that merely might differ pass: run-time checks cover those.
+//
+//===----------------------------------------------------------------------===//
+
+#include "dialects/nn/NN.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+static bool mayEqual(const Extent &a, const Extent &b) {
+  return a == b || !provesDifferent(a, b);
+}
+
+static bool mayEqual(ShapeRef a, ShapeRef b) {
+  return llvm::equal(a, b, [](auto &x, auto &y) { return mayEqual(x, y); });
+}
+
+static size_t rankOf(Value tensor) { return shapeOf(tensor).size(); }
+
+static LogicalResult expect(Operation *op, bool holds, StringRef what) {
+  return holds ? success() : op->emitOpError("needs ") << what;
+}
+
+/// The result is like the first operand in element type and rank.
+static LogicalResult verifyLikeInput(Operation *op) {
+  Value input = op->getOperand(0), result = op->getResult(0);
+  return expect(op,
+                elementTypeOf(input) == elementTypeOf(result) &&
+                    rankOf(input) == rankOf(result),
+                "a result of its input's rank and element type");
+}
+
+/// The same, and `holds` is asked about the two shapes.
+static LogicalResult verifyShapes(Operation *op, StringRef what,
+                                  function_ref<bool(Shape, Shape)> holds) {
+  if (failed(verifyLikeInput(op)))
+    return failure();
+  return expect(
+      op, holds(shapeOf(op->getOperand(0)), shapeOf(op->getResult(0))), what);
+}
+
+LogicalResult ExtentsOp::verify() {
+  return expect(*this,
+                product(shapeOf(getType())) == int64_t(getValues().size()),
+                "one value per element");
+}
+
+LogicalResult IotaOp::verify() {
+  return expect(*this, getAxis() < rankOf(*this), "an axis of its result");
+}
+
+LogicalResult MapOp::verify() {
+  if (failed(expect(*this, getInputs().size() == arity(getFn()),
+                    "as many operands as its function takes")))
+    return failure();
+  auto fits = [&](Type input) { return shapeOf(input) == shapeOf(getType()); };
+  return expect(*this, llvm::all_of(getOperandTypes(), fits),
+                "operands of its result's shape");
+}
+
+LogicalResult BroadcastOp::verify() {
+  return verifyShapes(*this, "extents that stay or are 1",
+                      [](auto in, auto out) {
+                        return llvm::equal(in, out, [](auto &from, auto &to) {
+                          return mayEqual(from, to) || mayEqual(from, 1);
+                        });
+                      });
+}
+
+LogicalResult ReshapeOp::verify() {
+  return expect(
+      *this,
+      mayEqual(product(shapeOf(getInput())), product(shapeOf(getType()))),
+      "as many elements as its input has");
+}
+
+LogicalResult TransposeOp::verify() {
+  return verifyShapes(
+      *this, "a permutation of its input's axes", [&](auto in, auto out) {
+        return getOrder().size() == in.size() &&
+               isPermutationVector(getOrder()) &&
+               ShapeRef(applyPermutation(in, getOrder())) == ShapeRef(out);
+      });
+}
+
+LogicalResult SliceOp::verify() {
+  return verifyShapes(*this, "a start and a step per axis", [&](auto in, auto) {
+    return getStarts().size() == in.size() && getSteps().size() == in.size();
+  });
+}
+
+LogicalResult PadOp::verify() {
+  return verifyShapes(
+      *this, "an amount per axis and a scalar fill", [&](auto in, auto) {
+        return getLow().size() == in.size() && rankOf(getFill()) == 0;
+      });
+}
+
+LogicalResult ConcatOp::verify() {
+  Shape shape = shapeOf(getType());
+  Extent total = 0;
+  for (Value input : getInputs()) {
+    Shape part = shapeOf(input);
+    if (getAxis() >= shape.size() || part.size() != shape.size())
+      return expect(*this, false, "inputs of its result's rank");
+    total += part[getAxis()];
+  }
+  return expect(*this, !getInputs().empty() && total == shape[getAxis()],
+                "inputs that add up to its result");
+}
+
+static LogicalResult verifyIndexing(Operation *op, Value table, Value domain,
+                                    ValueRange indices,
+                                    ArrayRef<int64_t> axes) {
+  auto isAxis = [&](int64_t axis) {
+    return axis >= -1 && axis < int64_t(rankOf(domain));
+  };
+  auto spansDomain = [&](Value index) {
+    return shapeOf(index) == shapeOf(domain);
+  };
+  return expect(op,
+                axes.size() == rankOf(table) && llvm::all_of(axes, isAxis) &&
+                    size_t(llvm::count(axes, -1)) == indices.size() &&
+                    llvm::all_of(indices, spansDomain),
+                "an axis or a full index tensor for each axis of its input");
+}
+
+LogicalResult GatherOp::verify() {
+  return verifyIndexing(*this, getInput(), *this, getIndices(), getAxes());
+}
+
+LogicalResult ScatterOp::verify() {
+  return verifyIndexing(*this, getInput(), getUpdates(), getIndices(),
+                        getAxes());
+}
+
+LogicalResult ReduceOp::verify() {
+  return verifyShapes(*this, "an extent of 1 on just the reduced axes",
+                      [&](auto in, auto out) {
+                        for (int64_t axis : getAxes()) {
+                          if (size_t(axis) >= in.size())
+                            return false;
+                          in[axis] = 1;
+                        }
+                        return in == out;
+                      });
+}
+
+static LogicalResult verifyRowwise(Operation *op) {
+  return verifyShapes(
+      op, "a last axis, and its input's shape",
+      [](auto in, auto out) { return !in.empty() && in == out; });
+}
+
+LogicalResult SoftmaxOp::verify() { return verifyRowwise(*this); }
+LogicalResult NormalizeOp::verify() { return verifyRowwise(*this); }
+
+LogicalResult MatmulOp::verify() {
+  return verifyShapes(
+      *this, "[..., M, K] and [..., K, N]", [&](Shape in, Shape out) {
+        if (in.size() < 2)
+          return false;
+        Shape weights(ShapeRef(in).drop_back(2));
+        if (std::optional<ArrayRef<int64_t>> tile = getTile())
+          weights.append(
+              {ceilDiv(out.back(), tile->back()), in.back(), tile->back()});
+        else
+          weights.append({in.back(), out.back()});
+        return mayEqual(weights, shapeOf(getWeights())) &&
+               ShapeRef(in).drop_back() == ShapeRef(out).drop_back();
+      });
+}
+
+LogicalResult AttentionOp::verify() { return verifyLikeInput(*this); }
+
+template <typename Op>
+static LogicalResult verifyWindow(Op op) {
+  return verifyShapes(op, "a size, stride, dilation and pad per spatial axis",
+                      [&](Shape in, Shape) {
+                        return llvm::all_equal(
+                            {in.size() - 2, op.getWindow().size(),
+                             op.getStrides().size(), op.getDilations().size(),
+                             op.getLow().size()});
+                      });
+}
+
+LogicalResult ConvOp::verify() { return verifyWindow(*this); }
+LogicalResult PoolOp::verify() { return verifyWindow(*this); }
+
+LogicalResult BindOp::verify() {
+  auto isSymbol = [](const Extent &extent) { return extent.asSymbol(); };
+  return expect(*this,
+                product(shapeOf(getInput())) == int64_t(getSymbols().size()) &&
+                    llvm::all_of(getSymbols(), isSymbol),
+                "one symbol per element");
+}
+
+static LogicalResult verifyYield(Operation *op, Region &region) {
+  Operation *yield = region.front().getTerminator();
+  return expect(
+      op, isa<YieldOp>(yield) && yield->getNumOperands() == op->getNumResults(),
+      "a yield of one value per result");
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  if (failed(expect(*this, getBody()->getArgumentTypes() == getOperandTypes(),
+                    "a block argument for each operand")))
+    return failure();
+  auto anchors =
+      llvm::count_if(*getBody(), [](Operation &op) { return isAnchor(&op); });
+  if (failed(expect(*this, anchors <= 1, "at most one anchor")))
+    return failure();
+  return verifyYield(*this, getRegion());
+}
+
+LogicalResult IfOp::verifyRegions() {
+  return success(succeeded(verifyYield(*this, getThenRegion())) &&
+                 succeeded(verifyYield(*this, getElseRegion())));
+}
+
+LogicalResult LoopOp::verifyRegions() {
+  if (failed(expect(*this, getBody()->getNumArguments() == getNumOperands(),
+                    "a block argument for each operand")))
+    return failure();
+  return verifyYield(*this, getRegion());
+}
