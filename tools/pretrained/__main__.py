@@ -20,7 +20,8 @@ from pretrained.cases import NAMES, Case, Feed
 
 def run_all(case: Case, run: Callable[[Feed], Any], names: Sequence[str]) -> Iterator[Any]:
     """Each engine carries its own state from run to run, so that errors add up as in use."""
-    carried, state = case.carried(), {}
+    carried = case.carried()
+    state: Feed = {}
     for feed in case.feeds():
         outputs = run(state | feed)
         state = {into: outputs[names.index(source)] for into, source in carried.items()}

@@ -26,7 +26,7 @@ def export(
 ) -> None:
     """Exports `call(*inputs)`, which uses `model`. `axes` names the inputs' dynamic extents."""
 
-    class Wrapper(torch.nn.Module):  # type: ignore[misc]
+    class Wrapper(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
             self.model = model
@@ -135,9 +135,10 @@ def whisper_decoder(case: Case, exporter: str) -> None:
     tokens = tokens.numpy()
 
     def decode(ids: Any, audio: Any) -> Any:
-        return model.proj_out(
-            model.model.decoder(ids, encoder_hidden_states=audio, use_cache=False).last_hidden_state
-        )
+        # Without a mask the model looks for packed sequences, which TorchScript cannot export.
+        mask = torch.ones_like(ids)
+        states = model.model.decoder(ids, mask, encoder_hidden_states=audio, use_cache=False)
+        return model.proj_out(states.last_hidden_state)
 
     both = {"input_ids": tokens[:, :7], "audio": audio}
     axes = {"input_ids": {0: "batch", 1: "sequence"}, "audio": {0: "batch"}}

@@ -46,7 +46,7 @@ def silero_vad(case: Case) -> None:
         chunk, context = rate * 32 // 1000, rate * 4 // 1000
         audio = np.pad(speech[:: samples.SPEECH_RATE // rate], (4 * chunk, 0))
         rows = np.stack([np.roll(audio, -row * 8 * chunk) for row in range(batch)])
-        feeds = [
+        feeds: list[Feed] = [
             {"input": rows[:, start : start + context + chunk], "sr": np.array(rate, np.int64)}
             for start in range(0, 24 * chunk, chunk)
         ]

@@ -18,7 +18,7 @@ Shape = tuple[int, ...]
 def address(array: Array) -> int:
     try:
         # Several times quicker than `array.ctypes`, which shows in small models.
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     except (TypeError, ValueError):  # read-only, empty, or a type from ml_dtypes
         return array.ctypes.data
 

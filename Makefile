@@ -1,0 +1,60 @@
+# The everyday commands. Each installs and builds what it needs; docs/development.md has more.
+
+BUILD ?= build
+JOBS ?= $(shell nproc 2>/dev/null || echo 2)
+BENCH_PYTHON ?= .venv-bench/bin/python
+
+export ONNXC_BUILD_DIR := $(abspath $(BUILD))
+tool = $$(command -v $(1)-22 || echo $(1))
+run_bench_module = PYTHONPATH=tools:tools/python $(BENCH_PYTHON) -m
+sources = $$(find $(wildcard support dialects lowering codegen compiler runtime-support tools \
+  test examples) -name '*.c' -o -name '*.cpp' -o -name '*.h')
+
+.PHONY: build setup setup-bench test demo bench check-models lint format clean
+
+build: $(BUILD)/build.ninja
+	cmake --build $(BUILD) --parallel $(JOBS)
+
+$(BUILD)/build.ninja: | setup
+	cmake -S . -B $(BUILD) -G Ninja -DPython3_EXECUTABLE="$(CURDIR)/.venv/bin/python" \
+	  -DCMAKE_C_COMPILER=$(call tool,clang) -DCMAKE_CXX_COMPILER=$(call tool,clang++) $(CMAKE_FLAGS)
+
+setup:
+	@tools/setup.sh
+
+setup-bench: setup
+	@$(if $(filter .venv-bench/%,$(BENCH_PYTHON)),tools/setup.sh bench)
+
+test: build
+	.venv/bin/lit -sv -j $(JOBS) $(BUILD)/test
+	.venv/bin/python -m pytest -q -n $(JOBS) $(ARGS)
+
+demo: build
+	@mkdir -p $(BUILD)/demo
+	$(BUILD)/bin/onnxc examples/digits/digits.onnx -o $(BUILD)/demo/digits.o
+	$(CC) -std=c99 -Wall -Werror -I$(BUILD)/demo examples/digits/classify.c \
+	  $(BUILD)/demo/digits.o -lm -o $(BUILD)/demo/classify
+	$(BUILD)/demo/classify
+
+bench: build setup-bench
+	$(run_bench_module) bench --folder $(BUILD)/bench $(ARGS)
+
+check-models: build setup-bench
+	$(run_bench_module) pretrained --cache $(BUILD)/pretrained $(ARGS)
+
+lint: build
+	$(call tool,clang-format) --dry-run --Werror $(sources)
+	.venv/bin/ruff format --check
+	.venv/bin/ruff check
+	.venv/bin/mypy
+	.venv/bin/python tools/check_includes.py
+	printf '%s\n' $(sources) | grep -E '\.cpp$$|^runtime-support/.*\.c$$' | \
+	  xargs -P $(JOBS) -n 1 $(call tool,clang-tidy) --quiet -p $(BUILD)
+
+format: setup
+	$(call tool,clang-format) -i $(sources)
+	.venv/bin/ruff check --fix-only --quiet
+	.venv/bin/ruff format --quiet
+
+clean:
+	rm -rf $(BUILD) dist

@@ -1,0 +1,107 @@
+"""Times onnxc beside ONNX Runtime and OpenVINO, after checking that their outputs agree."""
+
+import argparse
+import dataclasses
+import importlib.metadata
+import json
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from bench import measure
+from bench.engines import ENGINES
+from bench.results import Network, Results, Timing, markdown
+
+NETWORKS = (
+    *("mlp", "resnet50", "mobilenet_v2", "efficientnet_b0", "unet"),
+    *("chess", "lstm", "minilm", "bert_base", "vit_b_16"),
+)
+
+
+def _counts(text: str) -> list[int]:
+    counts = [int(item) for item in text.split(",")]
+    if min(counts) < 1:
+        raise ValueError(text)
+    return counts
+
+
+def parse_arguments() -> argparse.Namespace:
+    all_threads = sorted({1, len(os.sched_getaffinity(0))})
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    add = parser.add_argument
+    add("networks", nargs="*", default=NETWORKS, help=f"default: {' '.join(NETWORKS)}")
+    add("--folder", type=Path, default=Path("build/bench"), help="for binaries and results")
+    add("--zoo", type=Path, help="has NETWORK.onnx, or gets it (default: FOLDER/zoo)")
+    add("--engines", type=lambda text: text.split(","), default=list(ENGINES), help="A,B,...")
+    add("--threads", type=_counts, default=all_threads, help="N,M,... (default: 1 and all)")
+    add("--rounds", type=int, default=5, help="turns for each engine (default: 5)")
+    add("--flags", type=shlex.split, default=[], help="for the compiler: --flags='--cpu native'")
+    arguments = parser.parse_args()
+    arguments.zoo = arguments.zoo or arguments.folder / "zoo"
+    if not set(arguments.engines) <= set(ENGINES):
+        parser.error(f"the engines are {', '.join(ENGINES)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    for name in arguments.networks:
+        if name not in NETWORKS and not (arguments.zoo / f"{name}.onnx").exists():
+            parser.error(f"there is no network {name}")
+    return arguments
+
+
+def cpu_name() -> str:
+    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return name[1] if name else platform.machine()
+
+
+def version(engine: str) -> str:
+    if engine != "onnxc":
+        return importlib.metadata.version(engine)
+    command = ["git", "-C", str(Path(__file__).parent), "describe", "--always", "--dirty"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+
+
+def measure_network(name: str, arguments: argparse.Namespace) -> Network:
+    path = arguments.zoo / f"{name}.onnx"
+    workload = measure.load_workload(path)
+    network = Network(name, path.stat().st_size, workload.flops)
+    files = dict.fromkeys(arguments.engines, path)
+    failed = {}
+    if "onnxc" in files:
+        files["onnxc"] = arguments.folder / f"{name}.so"
+        network.compilation = measure.compile_network(path, files["onnxc"], arguments.flags)
+        if not network.compilation:
+            del files["onnxc"]
+            failed["onnxc"] = Timing(failure="does not compile")
+    for threads in arguments.threads:
+        timings = measure.time_engines(files, workload, threads, arguments.rounds)
+        network.timings[threads] = failed | timings
+        summary = (f"{e} {t.failure or f'{t.median_ms:.4g} ms'}" for e, t in timings.items())
+        print(f"{name}, {threads} thread(s): {', '.join(summary)}", file=sys.stderr)
+    return network
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    if missing := [n for n in arguments.networks if not (arguments.zoo / f"{n}.onnx").exists()]:
+        subprocess.run([sys.executable, "-m", "bench.zoo", arguments.zoo, *missing], check=True)
+
+    versions = {engine: version(engine) for engine in arguments.engines}
+    results = Results(cpu_name(), versions, measure.fma_peaks(arguments.folder, arguments.threads))
+    results.networks = [measure_network(name, arguments) for name in arguments.networks]
+
+    report = markdown(results)
+    (arguments.folder / "results.md").write_text(report)
+    (arguments.folder / "results.json").write_text(
+        json.dumps(dataclasses.asdict(results), indent=1)
+    )
+    print(report, end="")
+    return 1 if results.failures() else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,77 @@
+"""Measures the machine, the compiler and the engines."""
+
+import contextlib
+import multiprocessing
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from bench.accuracy import TOLERANCE, worst_error
+from bench.engines import EngineError, Worker
+from bench.results import Compilation, Timing
+from bench.workload import Workload, describe
+from onnxc._paths import compiler_path
+
+SECONDS_PER_ROUND = 0.2
+
+
+def fma_peaks(folder: Path, thread_counts: Sequence[int]) -> dict[int, float]:
+    program, source = folder.absolute() / "fma_peak", Path(__file__).with_name("fma_peak.c")
+    flags = ["-O2", "-march=native", "-ffp-contract=fast", "-pthread"]
+    subprocess.run(["cc", *flags, source, "-o", program], check=True)
+    return {n: float(subprocess.check_output([program, str(n)])) for n in thread_counts}
+
+
+def load_workload(path: Path) -> Workload:
+    """In another process: this one's peak memory would count as the compiler's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(describe, path).result()
+
+
+def compile_network(path: Path, library: Path, flags: Sequence[str]) -> Compilation | None:
+    library.unlink(missing_ok=True)
+    command = [str(compiler_path()), str(path), "-o", str(library), *flags]
+    start = time.perf_counter()
+    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
+    seconds = time.perf_counter() - start
+    return None if status else Compilation(seconds, 1024 * usage.ru_maxrss, library.stat().st_size)
+
+
+def _check_outputs(worker: Worker, workload: Workload) -> Timing:
+    try:
+        error = worst_error(worker.first_outputs(), workload.expected)
+    except (EngineError, ValueError) as failure:
+        return Timing(failure=str(failure))
+    if error > TOLERANCE:
+        return Timing(failure=f"outputs differ from the expected by {error:.1e}")
+    return Timing(relative_error=error)
+
+
+def time_engines(
+    files: Mapping[str, Path], workload: Workload, threads: int, rounds: int
+) -> dict[str, Timing]:
+    """Times each engine whose outputs are right. They take turns, so that drift hits all alike."""
+    with contextlib.ExitStack() as stack:
+        workers = {}
+        for engine, path in files.items():
+            workers[engine] = Worker(engine, path, threads, workload.inputs)
+            stack.callback(workers[engine].close)
+        timings = {engine: _check_outputs(worker, workload) for engine, worker in workers.items()}
+
+        samples: dict[str, list[float]] = {engine: [] for engine in files}
+        for engine in (e for _ in range(rounds) for e in files if not timings[e].failure):
+            timing = timings[engine]
+            try:
+                times, timing.peak_bytes = workers[engine].time_round(SECONDS_PER_ROUND)
+            except EngineError as failure:
+                timing.failure = str(failure)
+                continue
+            samples[engine] += times
+            timing.median_ms = 1e3 * statistics.median(samples[engine])
+            timing.fastest_ms = 1e3 * min(samples[engine])
+            timing.runs = len(samples[engine])
+    return timings

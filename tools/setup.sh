@@ -1,0 +1,81 @@
+#!/bin/sh
+# Installs what building and testing need; `setup.sh bench` adds the benchmark's environment.
+# Does nothing, quickly, when all is in place.
+set -eu
+cd "$(dirname "$0")/.."
+
+packages="libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools clang-22 lld-22 liblld-22-dev
+  clang-tidy-22 clang-format-22 libzstd-dev zlib1g-dev libprotobuf-dev protobuf-compiler
+  build-essential cmake ninja-build ccache python3-venv"
+python=${PYTHON:-python3}
+
+fail() {
+  printf '%s\n' "$@" >&2
+  exit 1
+}
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    fail "There is no sudo here. Run this as root, then try again:" "  $*"
+  fi
+}
+
+install_with_apt() {
+  # shellcheck disable=SC2086
+  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' $packages 2>/dev/null || true)
+  missing=
+  for package in $packages; do
+    echo "$installed" | grep -qx "installed $package" || missing="$missing $package"
+  done
+  [ -n "$missing" ] || return 0
+
+  echo "Installing$missing"
+  as_root apt-get update -q || echo "Going on with the package lists at hand." >&2
+  # shellcheck disable=SC2086
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $missing ||
+    fail "apt could not install the packages. If this release of the system lacks LLVM 22," \
+      "add the repository that https://apt.llvm.org describes and try again."
+}
+
+check_without_apt() {
+  missing=
+  for program in cmake ninja protoc "$python"; do
+    command -v "$program" >/dev/null || missing="$missing $program"
+  done
+  command -v mlir-tblgen >/dev/null || [ -n "${MLIR_DIR:-}" ] || missing="$missing mlir-tblgen"
+  [ -z "$missing" ] || fail "Not found:$missing" \
+    "This system has no apt. Install these with its package manager, then try again:" \
+    "  LLVM, MLIR, Clang and LLD 22, with their development files and FileCheck" \
+    "  protobuf with protoc, and the development files of zlib and zstd" \
+    "  CMake 3.20, Ninja and Python 3.11, or later ones" \
+    "If MLIR is not on the PATH, set MLIR_DIR to its lib/cmake/mlir folder."
+}
+
+# make_venv FOLDER REQUIREMENTS: a copy of the requirements marks the environment as up to date.
+make_venv() {
+  cmp -s "$2" "$1/requirements.txt" && return 0
+  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    fail "Python 3.11 or later is needed. Name one with PYTHON=..."
+  echo "Setting up $1"
+  [ -x "$1/bin/pip" ] || "$python" -m venv "$1"
+  "$1/bin/python" -m pip install --quiet --disable-pip-version-check -r "$2"
+  cp "$2" "$1/requirements.txt"
+}
+
+# Makes `import onnxc` find this checkout.
+link_package() {
+  for site in "$1"/lib/python*/site-packages; do
+    echo "$PWD/tools/python" >"$site/onnxc.pth"
+  done
+}
+
+if command -v apt-get >/dev/null; then install_with_apt; else check_without_apt; fi
+make_venv .venv tools/requirements.txt
+link_package .venv
+if [ "${1:-}" = bench ]; then
+  make_venv .venv-bench tools/bench/requirements.txt
+fi
