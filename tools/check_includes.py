@@ -12,7 +12,7 @@ MAY_USE = {
     "proto": set(),
     "runtime-support": set(),
     "support": set(),
-    "dialects": {"support", "proto"},
+    "dialects": {"support", "proto", "runtime-support"},
     "lowering": {"support", "dialects"},
     "codegen": {"support", "dialects", "runtime-support"},
     "compiler": _BELOW_COMPILER,

@@ -66,8 +66,9 @@ make_venv() {
   cp "$2" "$1/requirements.txt"
 }
 
-# Makes `import onnxc` find this checkout.
+# Makes `import onnxc` find this checkout, unless the environment is borrowed from another.
 link_package() {
+  [ ! -L "$1" ] || return 0
   for site in "$1"/lib/python*/site-packages; do
     echo "$PWD/tools/python" >"$site/onnxc.pth"
   done

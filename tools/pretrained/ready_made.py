@@ -29,7 +29,10 @@ def random_forest(case: Case) -> None:
     images = images.astype(np.float32)
     forest = RandomForestClassifier(random_state=0).fit(images[:1200], labels[:1200])
     case.model.write_bytes(to_onnx(forest, images[:1]).SerializeToString())
-    case.save([{"X": images[1200:1201]}, {"X": images[1200:]}])
+    # Where the vote is tied, the label depends on the order of a sum, even within ONNX Runtime.
+    votes = np.sort(forest.predict_proba(images[1200:]))
+    decided = images[1200:][votes[:, -1] - votes[:, -2] > 1e-3]
+    case.save([{"X": decided[:1]}, {"X": decided}])
 
 
 def piper(case: Case) -> None:
