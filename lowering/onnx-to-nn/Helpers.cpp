@@ -6,6 +6,30 @@ namespace onnxc::lowering {
 
 Tensor widen(Tensor x) { return x && isHalf(x.elementType()) ? toF32(x) : x; }
 
+Tensor floorMod(Tensor a, Tensor b) {
+  std::optional<Shape> dividends = a.extents();
+  std::optional<Ints> divisor = b.count() == 1 ? b.ints() : std::nullopt;
+  if (dividends && !toConstants(*dividends) && divisor &&
+      divisor->front() > 0) {
+    for (Extent &value : *dividends)
+      value = mod(value, divisor->front());
+    return reshape(cast(a.builder().extents(*dividends), a.elementType()),
+                   broadcastShapes(a.builder(), a.shape(), b.shape()));
+  }
+  Tensor rest = a % b;
+  if (a.elementType().isUnsignedInteger())
+    return rest;
+  Tensor wrapped = where((rest < 0) ^ (b < 0), rest + b, rest);
+  return where(equal(rest, 0), isFloat(a) ? clip(b, -1, 1) * 0.0 : rest,
+               wrapped);
+}
+
+Tensor scaled(Tensor x, double factor) {
+  if (factor == 1)
+    return x;
+  return isFloat(x) ? x * factor : cast(toF64(x) * factor, x.elementType());
+}
+
 Tensor alongAxis(Tensor vector, int64_t axis, int64_t rank) {
   Shape shape(rank, 1);
   shape[checkedAxis(axis, rank)] = vector.count();
@@ -90,6 +114,30 @@ int64_t constantCount(Tensor x, const Twine &what) {
 
 Extent bindScalar(Tensor x, int64_t min, int64_t max) {
   return x.builder().bind(reshape(toI64(x), {1}), min, max).front();
+}
+
+Shape bindSizes(Tensor x, const Twine &what) {
+  Shape sizes = x.builder().bind(reshape(toI64(x), {constantCount(x, what)}));
+  for (const Extent &size : sizes) {
+    if (provesLess(size, 0))
+      fail(Problem::BadValue,
+           what + " must not be negative, but are " + pretty(sizes));
+    x.builder().requireLessEqual(0, size, "0 and each of " + what);
+  }
+  return sizes;
+}
+
+Shape bindOffsets(Tensor x, const Twine &what) {
+  // Past any extent, yet far from overflowing in sums.
+  constexpr int64_t far = int64_t(1) << 40;
+  Tensor values = reshape(toI64(x), {constantCount(x, what)});
+  std::optional<Shape> known = values.extents();
+  if (!known)
+    return x.builder().bind(clip(values, -far, far), -far, far);
+  for (Extent &value : *known)
+    if (value.isConstant())
+      value = std::clamp(value.value(), -far, far);
+  return *known;
 }
 
 Extent divideEvenly(Builder &builder, const Extent &total, const Extent &parts,

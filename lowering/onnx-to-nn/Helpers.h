@@ -20,6 +20,12 @@ inline Tensor toF64(Tensor x) { return cast(x, x.builder().getF64Type()); }
 inline Tensor toI32(Tensor x) { return cast(x, x.builder().getI32Type()); }
 inline Tensor toI64(Tensor x) { return cast(x, x.builder().getI64Type()); }
 
+inline Tensor isNaN(Tensor x) { return ~equal(x, x); }
+/// The remainder that has the divisor's sign.
+Tensor floorMod(Tensor a, Tensor b);
+/// `x * factor`, or `x` if that is 1. Integers are scaled as f64.
+Tensor scaled(Tensor x, double factor);
+
 inline Tensor flatten(Tensor x) { return reshape(x, {x.count()}); }
 /// The one element of `x`, at rank 0.
 inline Tensor toScalar(Tensor x) { return reshape(x, {}); }
@@ -52,6 +58,11 @@ Ints constantInts(Tensor x, const Twine &what);
 int64_t constantCount(Tensor x, const Twine &what);
 /// The one element of an integer tensor; see Builder::bind.
 Extent bindScalar(Tensor x, int64_t min = 0, int64_t max = kUnbounded);
+/// The elements of `x`, which `what` names, as extents that are not negative.
+Shape bindSizes(Tensor x, const Twine &what);
+/// The same for offsets and steps of either sign, where huge values mean "as
+/// far as possible".
+Shape bindOffsets(Tensor x, const Twine &what);
 /// `total / parts`, which must leave no remainder.
 Extent divideEvenly(Builder &builder, const Extent &total, const Extent &parts,
                     const Twine &what);

@@ -1,0 +1,249 @@
+//===- Recurrent.cpp - RNN, GRU and LSTM ----------------------------------===//
+//
+// The input's share of every gate is one product for all steps. A loop over
+// time then adds the state's share, with the directions as a batch axis: the
+// reverse direction runs forward over a reversed copy of the input.
+//
+//===----------------------------------------------------------------------===//
+
+#include "lowering/onnx-to-nn/Activations.h"
+#include "lowering/onnx-to-nn/Helpers.h"
+#include "lowering/onnx-to-nn/Indexing.h"
+#include "lowering/onnx-to-nn/Operators.h"
+
+namespace onnxc::lowering {
+
+namespace {
+/// What the three operators share. States are [direction, batch, hidden].
+class Recurrence {
+public:
+  Recurrence(Node &node, int64_t gates, ArrayRef<StringRef> defaults);
+
+  /// The input's and the state's bias: [direction, 1, gates * hidden], or null.
+  Tensor inputBias() const { return biasPart(0); }
+  Tensor stateBias() const { return biasPart(1); }
+  /// `count` gates of a tensor that has all of them along its last axis.
+  Tensor gate(Tensor all, int64_t first, int64_t count = 1) const {
+    return sliceAxis(all, -1, hidden * first, hidden * count);
+  }
+  /// The operator's activation number `which`, each direction with its own.
+  Tensor activate(size_t which, Tensor x) const;
+  /// The same after clipping, as for a gate.
+  Tensor open(size_t which, Tensor x) const;
+
+  /// From the input's share of the gates and the states, the next states. The
+  /// first of them is the output.
+  using Step = llvm::function_ref<Tensors(Tensor gates, TensorsRef states)>;
+  /// `initial` are the inputs that hold the first states.
+  Values run(Tensor bias, ArrayRef<unsigned> initial, Step step) const;
+
+  Extent directions, hidden;
+  /// [direction, hidden, gates * hidden].
+  Tensor stateWeights;
+
+private:
+  void readActivations(ArrayRef<StringRef> defaults);
+  Tensor biasPart(int64_t which) const;
+  Tensor initialState(unsigned input) const;
+  /// Reverses time in the reverse direction of [time, direction, batch, ...].
+  Tensor orient(Tensor x) const;
+
+  Node &node;
+  StringRef direction;
+  bool batchFirst;
+  Tensor sequence, lengths;
+  SmallVector<Activation> activations;
+};
+} // namespace
+
+Recurrence::Recurrence(Node &node, int64_t gates, ArrayRef<StringRef> defaults)
+    : node(node), direction(node.getChoice(
+                      "direction", {"forward", "reverse", "bidirectional"})),
+      batchFirst(node.getFlag("layout")), sequence(node.input(0, 3)),
+      lengths(node.optional(4)) {
+  if (batchFirst)
+    sequence = swapAxes(sequence, 0, 1);
+  directions = direction == "bidirectional" ? 2 : 1;
+  hidden = node.has("hidden_size") ? node.getInt("hidden_size")
+                                   : node.input(2, 3).dim(2);
+  requireShape(node.input(1), {directions, hidden * gates, sequence.dim(2)},
+               "W");
+  requireShape(node.input(2), {directions, hidden * gates, hidden}, "R");
+  if (Tensor bias = node.optional(3))
+    requireShape(bias, {directions, 2 * hidden * gates}, "B");
+  stateWeights = swapAxes(node.input(2), 1, 2);
+  readActivations(defaults);
+  if (!lengths)
+    return;
+  requireShape(lengths, {sequence.dim(1)}, "the sequence lengths");
+  lengths = toI64(lengths);
+  node.builder.require((lengths >= 0) & (lengths <= sequence.dim(0)),
+                       ONNXC_BAD_INDEX, "a sequence length is out of range");
+}
+
+void Recurrence::readActivations(ArrayRef<StringRef> defaults) {
+  size_t count = defaults.size() * directions.value();
+  SmallVector<StringRef> names = node.getStrings("activations");
+  if (names.empty())
+    for (size_t i = 0; i < count; ++i)
+      names.push_back(defaults[i % defaults.size()]);
+  if (names.size() < count)
+    fail(Problem::BadAttribute,
+         "there must be " + Twine(count) + " activations");
+  SmallVector<double> alphas = node.getFloats("activation_alpha");
+  SmallVector<double> betas = node.getFloats("activation_beta");
+  auto consume = [](std::optional<double> &parameter,
+                    SmallVector<double> &values) {
+    if (parameter && !values.empty()) {
+      parameter = values.front();
+      values.erase(values.begin());
+    }
+  };
+  for (StringRef name : ArrayRef(names).take_front(count)) {
+    Activation &activation = activations.emplace_back(activationNamed(name));
+    consume(activation.alpha, alphas);
+    consume(activation.beta, betas);
+  }
+}
+
+Tensor Recurrence::biasPart(int64_t which) const {
+  Tensor both = node.optional(3);
+  Extent width = stateWeights.dim(2);
+  return both ? unsqueeze(sliceAxis(both, 1, width * which, width), 1) : both;
+}
+
+Tensor Recurrence::activate(size_t which, Tensor x) const {
+  const Activation &first = activations[which];
+  if (directions == 1)
+    return first(x);
+  const Activation &second = activations[activations.size() / 2 + which];
+  if (std::tie(first.function, first.alpha, first.beta) ==
+      std::tie(second.function, second.alpha, second.beta))
+    return first(x);
+  return where(equal(positions(x, 0), 0), first(x), second(x));
+}
+
+Tensor Recurrence::open(size_t which, Tensor x) const {
+  if (node.has("clip"))
+    x = clip(x, -node.getFloat("clip"), node.getFloat("clip"));
+  return activate(which, x);
+}
+
+Tensor Recurrence::initialState(unsigned input) const {
+  Shape shape = {directions, sequence.dim(1), hidden};
+  Tensor state = node.optional(input);
+  if (!state)
+    return node.builder.full(shape, 0, sequence.elementType());
+  state = batchFirst ? swapAxes(state, 0, 1) : state;
+  requireShape(state, shape, "the initial state");
+  return reshape(state, shape);
+}
+
+Tensor Recurrence::orient(Tensor x) const {
+  if (direction == "forward")
+    return x;
+  Tensor last = sliceAxis(x, 1, x.dim(1) - 1, 1);
+  Tensor reversed =
+      lengths ? reverseSequences(last, lengths, 0, 2) : flip(last, 0);
+  return directions == 1 ? reversed
+                         : concat({sliceAxis(x, 1, 0, 1), reversed}, 1);
+}
+
+Values Recurrence::run(Tensor bias, ArrayRef<unsigned> initial,
+                       Step step) const {
+  Builder &b = node.builder;
+  Extent steps = sequence.dim(0), batch = sequence.dim(1);
+  Tensor rows = mergeAxes(swapAxes(orient(unsqueeze(sequence, 1)), 0, 1), 1, 2);
+  Tensor gates =
+      splitAxis(plus(matmul(rows, swapAxes(node.input(1), 1, 2)), bias), 1,
+                {steps, batch});
+  Tensor length = lengths ? unsqueeze(lengths, 1) : lengths;
+  Tensors inits;
+  for (unsigned input : initial)
+    inits.push_back(initialState(input));
+
+  Tensors results =
+      b.loop(steps, inits, [&](const Extent &time, TensorsRef states) {
+        Tensors next = step(pick(gates, 1, time), states);
+        Tensor output = next.front();
+        if (length) {
+          Tensor running = length > time;
+          output = where(running, output, 0);
+          for (auto [state, old] : llvm::zip(next, states))
+            state = where(running, state, old);
+        }
+        if (node.uses(0))
+          next.push_back(output);
+        return next;
+      });
+
+  Values outputs = {Lowered()};
+  if (node.uses(0)) {
+    Tensor y = orient(results.pop_back_val());
+    outputs[0] = batchFirst ? moveAxis(y, 2, 0) : y;
+  }
+  for (Tensor state : results) {
+    state = length ? where(length > 0, state, 0) : state;
+    outputs.push_back(batchFirst ? swapAxes(state, 0, 1) : state);
+  }
+  return outputs;
+}
+
+static Values lowerRnn(Node &node) {
+  Recurrence r(node, 1, {"Tanh"});
+  return r.run(plus(r.inputBias(), r.stateBias()), {5},
+               [&](Tensor gates, TensorsRef states) -> Tensors {
+                 return {r.open(0, matmul(states[0], r.stateWeights) + gates)};
+               });
+}
+
+/// The gates are update, reset and candidate.
+static Values lowerGru(Node &node) {
+  Recurrence r(node, 3, {"Sigmoid", "Tanh"});
+  bool resetLast = node.getFlag("linear_before_reset");
+  Tensor weights = r.stateWeights, stateBias = r.stateBias();
+  Tensor gateWeights = r.gate(weights, 0, 2),
+         candidateWeights = r.gate(weights, 2);
+  Tensor bias = resetLast ? r.inputBias() : plus(r.inputBias(), stateBias);
+  return r.run(bias, {5}, [&](Tensor gates, TensorsRef states) -> Tensors {
+    Tensor h = states[0];
+    Tensor own = resetLast ? plus(matmul(h, weights), stateBias)
+                           : matmul(h, gateWeights);
+    Tensor update = r.open(0, r.gate(own, 0) + r.gate(gates, 0));
+    Tensor reset = r.open(0, r.gate(own, 1) + r.gate(gates, 1));
+    Tensor past = resetLast ? reset * r.gate(own, 2)
+                            : matmul(reset * h, candidateWeights);
+    return {(1 - update) * r.open(1, past + r.gate(gates, 2)) + update * h};
+  });
+}
+
+/// The gates are input, output, forget and candidate.
+static Values lowerLstm(Node &node) {
+  Recurrence r(node, 4, {"Sigmoid", "Tanh", "Tanh"});
+  Tensor peepholes = node.optional(7);
+  if (peepholes) {
+    requireShape(peepholes, {r.directions, r.hidden * 3}, "P");
+    peepholes = unsqueeze(peepholes, 1);
+  }
+  auto step = [&](Tensor fromInput, TensorsRef states) -> Tensors {
+    Tensor gates = matmul(states[0], r.stateWeights) + fromInput;
+    auto gate = [&](int64_t which, Tensor cell) {
+      Tensor x = r.gate(gates, which);
+      return r.open(0, peepholes ? x + r.gate(peepholes, which) * cell : x);
+    };
+    Tensor input = gate(0, states[1]);
+    Tensor forget =
+        node.getFlag("input_forget") ? 1 - input : gate(2, states[1]);
+    Tensor cell = forget * states[1] + input * r.open(1, r.gate(gates, 3));
+    return {gate(1, cell) * r.activate(2, cell), cell};
+  };
+  return r.run(plus(r.inputBias(), r.stateBias()), {5, 6}, step);
+}
+
+void addRecurrent(OperatorTable &table) {
+  table.addWidened("RNN", lowerRnn);
+  table.addWidened("GRU", lowerGru);
+  table.addWidened("LSTM", lowerLstm);
+}
+
+} // namespace onnxc::lowering
