@@ -4,6 +4,7 @@
 
 #include "codegen/target/Target.h"
 #include "dialects/onnx/ONNX.h"
+#include "lowering/onnx-to-nn/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -27,6 +28,7 @@ void registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
   registerPass(createSetTargetPass);
+  registerPass(createLowerOnnxToNNPass);
 }
 
 } // namespace onnxc

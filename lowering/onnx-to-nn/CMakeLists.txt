@@ -1,1 +1,2 @@
 onnxc_library(onnxc-onnx-to-nn LINK onnxc-dialect-onnx onnxc-dialect-nn onnxc-dialect-kernel)
+target_compile_options(onnxc-onnx-to-nn PRIVATE -Wno-missing-designated-field-initializers)
