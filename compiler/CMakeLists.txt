@@ -1,6 +1,10 @@
+find_package(ZLIB REQUIRED)
 onnxc_library(onnxc-compiler LINK
-  onnxc-support
-  onnxc-target
-  onnxc-dialect-onnx
+  onnxc-lowering-onnx
   onnxc-onnx-to-nn
+  onnxc-dialect-schedule
+  onnxc-target
+  onnxc-shim
+  ZLIB::ZLIB
+  ${CMAKE_DL_LIBS}
 )

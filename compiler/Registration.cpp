@@ -3,8 +3,12 @@
 #include "compiler/Registration.h"
 
 #include "codegen/target/Target.h"
+#include "dialects/kernel/Kernel.h"
+#include "dialects/nn/NN.h"
 #include "dialects/onnx/ONNX.h"
+#include "dialects/schedule/Schedule.h"
 #include "lowering/onnx-to-nn/Passes.h"
+#include "lowering/onnx/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -21,14 +25,16 @@ void registerDialects(DialectRegistry &registry) {
   registry
       .insert<arith::ArithDialect, func::FuncDialect, math::MathDialect,
               memref::MemRefDialect, scf::SCFDialect, vector::VectorDialect>();
-  registry.insert<onnxir::ONNXDialect>();
+  registry.insert<onnxir::ONNXDialect, nn::NNDialect, kernel::KernelDialect,
+                  schedule::ScheduleDialect>();
 }
 
 void registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
-  registerPass(createSetTargetPass);
+  registerOnnxPasses();
   registerPass(createLowerOnnxToNNPass);
+  registerPass(createSetTargetPass);
 }
 
 } // namespace onnxc

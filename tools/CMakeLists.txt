@@ -1,1 +1,2 @@
+add_subdirectory(onnxc)
 add_subdirectory(onnxc-opt)

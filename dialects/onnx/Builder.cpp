@@ -79,4 +79,16 @@ Value Builder::ones(Value count) {
   return op("ConstantOfShape", {count}, {{"value", getI64TensorAttr({1})}});
 }
 
+void eraseUnusedNodes(Block &block) {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::drop_begin(llvm::reverse(block)))) {
+    if (op.use_empty()) {
+      op.erase();
+      continue;
+    }
+    for (Region &region : op.getRegions())
+      eraseUnusedNodes(region.front());
+  }
+}
+
 } // namespace onnxc::onnxir

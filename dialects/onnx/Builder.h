@@ -72,6 +72,9 @@ public:
   mlir::Location loc;
 };
 
+/// Erases the ops that the block's last op does not depend on, in regions too.
+void eraseUnusedNodes(mlir::Block &block);
+
 } // namespace onnxc::onnxir
 
 #endif // ONNXC_DIALECTS_ONNX_BUILDER_H

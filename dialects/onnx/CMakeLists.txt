@@ -1,4 +1,4 @@
-onnxc_library(onnxc-dialect-onnx LINK onnxc-support onnx)
+onnxc_library(onnxc-dialect-onnx LINK onnxc-dialect-nn onnx)
 
 # Schemas.def lists every version of every operator that libonnx's headers declare.
 get_target_property(folders onnx INTERFACE_INCLUDE_DIRECTORIES)

@@ -2,7 +2,7 @@
 
 #include "dialects/onnx/ElementTypes.h"
 
-#include "mlir/AsmParser/AsmParser.h"
+#include "dialects/nn/NN.h"
 #include "mlir/IR/BuiltinTypes.h"
 
 using namespace mlir;
@@ -23,10 +23,6 @@ Type natural(MLIRContext *context) {
   return IntegerType::get(context, Bits, IntegerType::Unsigned);
 }
 Type none(MLIRContext *) { return {}; }
-Type text(MLIRContext *context) {
-  return context->getLoadedDialect("nn") ? parseType("!nn.string", context)
-                                         : Type();
-}
 
 struct Element {
   StringLiteral name;
@@ -44,7 +40,7 @@ constexpr Element elements[] = {
     {"int16", 16, signless<16>},
     {"int32", 32, signless<32>},
     {"int64", 64, signless<64>},
-    {"string", 0, text},
+    {"string", 0, plain<nn::StringType>},
     {"bool", 8, signless<1>},
     {"float16", 16, plain<Float16Type>},
     {"double", 64, plain<Float64Type>},

@@ -2,7 +2,7 @@
 
 #include "lowering/onnx-to-nn/Graph.h"
 
-#include "dialects/onnx/ONNX.h"
+#include "dialects/onnx/Builder.h"
 #include "lowering/onnx-to-nn/Operators.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -12,6 +12,7 @@ namespace onnxc::lowering {
 
 using mlir::Block;
 using mlir::Operation;
+using onnxir::eraseUnusedNodes;
 using onnxir::operatorName;
 
 namespace {
@@ -22,22 +23,11 @@ struct MissingInput {};
 /// All ops of `block` but the last, which yields.
 static auto nodesIn(Block &block) { return llvm::drop_end(block); }
 
-void eraseUnusedNodes(Block &block) {
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::drop_begin(llvm::reverse(block)))) {
-    if (op.use_empty()) {
-      op.erase();
-      continue;
-    }
-    for (mlir::Region &region : op.getRegions())
-      eraseUnusedNodes(region.front());
-  }
-}
-
 static bool isSupported(Operation *op) {
   StringRef name = operatorName(op);
   return name.empty() || name == "None" || name == "Yield" ||
-         OperatorTable::get().find(name) || onnxir::hasFunctionBody(op);
+         name == "Invalid" || OperatorTable::get().find(name) ||
+         onnxir::hasFunctionBody(op);
 }
 
 /// Reports each operator that lacks a lowering once, at its first node.
@@ -78,6 +68,8 @@ Values Graph::apply(Node &node) {
   StringRef name = operatorName(node.op);
   if (name == "None")
     return Lowered();
+  if (name == "Invalid")
+    throw MissingInput();
   const Lowering *lowering = OperatorTable::get().find(name);
   Values outputs = lowering ? (*lowering)(node) : expand(node);
   outputs.resize(node.outputCount());

@@ -32,9 +32,6 @@ private:
   llvm::DenseMap<mlir::Value, Lowered> lowered;
 };
 
-/// Erases the onnx ops that nothing which `block` yields depends on.
-void eraseUnusedNodes(mlir::Block &block);
-
 } // namespace onnxc::lowering
 
 #endif // ONNXC_LOWERING_ONNX_TO_NN_GRAPH_H

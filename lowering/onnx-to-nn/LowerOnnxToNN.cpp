@@ -1,6 +1,7 @@
 //===- LowerOnnxToNN.cpp - Replaces @main by one of nn primitives ---------===//
 
 #include "dialects/kernel/Kernel.h"
+#include "dialects/onnx/Builder.h"
 #include "lowering/onnx-to-nn/Boundary.h"
 #include "lowering/onnx-to-nn/Graph.h"
 #include "lowering/onnx-to-nn/Passes.h"
@@ -103,7 +104,7 @@ struct LowerOnnxToNN
           << "the module has no @main";
       return signalPassFailure();
     }
-    eraseUnusedNodes(model.front());
+    onnxir::eraseUnusedNodes(model.front());
     mlir::OpBuilder builder(model);
     auto target = FuncOp::create(builder, model.getLoc(), "main",
                                  builder.getFunctionType({}, {}));

@@ -8,13 +8,10 @@
 using namespace mlir;
 
 namespace onnxc::onnxir {
-namespace {
-
 using Names = SmallVector<StringRef>;
 
-void appendCaptures(const onnx::GraphProto &graph, Names &names);
+static void appendCaptures(const onnx::GraphProto &graph, Names &names);
 
-/// A node's inputs, and what its subgraphs read from outside.
 void appendUses(const onnx::NodeProto &node, Names &names) {
   llvm::append_range(names, node.input());
   for (const onnx::AttributeProto &attribute : node.attribute())
@@ -22,7 +19,7 @@ void appendUses(const onnx::NodeProto &node, Names &names) {
       appendCaptures(attribute.g(), names);
 }
 
-void appendCaptures(const onnx::GraphProto &graph, Names &names) {
+static void appendCaptures(const onnx::GraphProto &graph, Names &names) {
   DenseSet<StringRef> seen;
   Names uses;
   for (const auto &input : graph.input())
@@ -41,6 +38,8 @@ void appendCaptures(const onnx::GraphProto &graph, Names &names) {
     if (seen.insert(name).second)
       names.push_back(name);
 }
+
+namespace {
 
 /// Sorts by depth-first search on a stack of its own, as chains can be long.
 class Sorter {

@@ -15,6 +15,10 @@ namespace onnxc::onnxir {
 using NodeList = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 using Locator = llvm::function_ref<mlir::Location(const onnx::NodeProto &)>;
 
+/// Appends a node's inputs, and what its subgraphs read from outside.
+void appendUses(const onnx::NodeProto &node,
+                llvm::SmallVector<llvm::StringRef> &names);
+
 /// The nodes that `outputs` depend on, each after its producers and otherwise
 /// in the file's order. The search stops at names for which `isGiven` holds.
 /// Reports a cycle, or a name that two nodes define.

@@ -2,9 +2,10 @@
 
 #include "dialects/onnx/ElementTypes.h"
 #include "dialects/onnx/upgrade/Upgrade.h"
-#include "runtime-support/onnxc_abi.h"
 #include "support/Diagnostics.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <onnx/onnx_pb.h>
 
 using namespace mlir;
 
@@ -17,7 +18,7 @@ static FailureOr<Values> constant(OldNode &old) {
     return report(b.loc, Problem::BadAttribute)
            << "a Constant needs exactly one value";
   auto strings = [&](ArrayRef<int64_t> shape, ArrayRef<StringRef> values) {
-    Type text = elementType(b.getContext(), ONNXC_TYPE_STRING);
+    Type text = elementType(b.getContext(), onnx::TensorProto::STRING);
     return b.constant(DenseStringElementsAttr::get(
         RankedTensorType::get(shape, text), values));
   };

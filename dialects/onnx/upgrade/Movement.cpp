@@ -1,15 +1,16 @@
 //===- Movement.cpp - Old forms of operators that move data ---------------===//
 
 #include "dialects/onnx/upgrade/Upgrade.h"
-#include "runtime-support/onnxc_abi.h"
 #include "support/Diagnostics.h"
+
+#include <onnx/onnx_pb.h>
 
 using namespace mlir;
 
 namespace onnxc::onnxir {
 
 static Value toInt64(Builder &b, Value value) {
-  return b.op("Cast", {value}, {b.intAttr("to", ONNXC_TYPE_INT64)});
+  return b.op("Cast", {value}, {b.intAttr("to", onnx::TensorProto::INT64)});
 }
 
 static FailureOr<Values> concat(OldNode &old) {

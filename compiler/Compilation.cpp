@@ -1,0 +1,121 @@
+//===- Compilation.cpp - One model's way through the compiler -------------===//
+
+#include "compiler/Compilation.h"
+
+#include "compiler/Pipeline.h"
+#include "compiler/Registration.h"
+#include "compiler/SavedIR.h"
+#include "compiler/State.h"
+#include "compiler/import/Import.h"
+#include "dialects/onnx/ONNX.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Verifier.h"
+
+using namespace mlir;
+
+namespace onnxc {
+
+Compilation::Compilation(Options given)
+    : options(std::move(given)), context(MLIRContext::Threading::DISABLED),
+      findings(&context, options.model), sourceFiles{options.model} {
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.loadDialect<func::FuncDialect, onnxir::ONNXDialect>();
+  context.printOpOnDiagnostic(false);
+}
+
+/// An option whose phase has run already must not be ignored in silence.
+static LogicalResult checkStillApplies(const Options &options, Phase done,
+                                       Location loc) {
+  const ImportOptions &import = options.import;
+  const std::tuple<bool, Phase, StringRef> uses[] = {
+      {!import.dims.empty(), Phase::Import, "--dim"},
+      {!import.shapes.empty(), Phase::Import, "--shape"},
+      {!import.inputs.empty(), Phase::Import, "--inputs"},
+      {!import.outputs.empty(), Phase::Import, "--outputs"},
+      {!import.externOps.empty(), Phase::Import, "--extern-op"},
+      {options.ioLayout != Layout::Auto, Phase::Simplify, "--io-layout"},
+      {!options.states.empty(), Phase::Lower, "--state"},
+      {options.layout != Layout::Auto, Phase::Optimize, "--layout"},
+      {options.stopAfter && *options.stopAfter < done, done, "--stop-after"}};
+  for (auto [isGiven, phase, flag] : uses)
+    if (isGiven && phase <= done)
+      return report(loc, Problem::BadOption)
+             << flag
+             << " comes too late for IR that was saved after the phase '"
+             << phaseNames[llvm::to_underlying(done)] << "'";
+  return success();
+}
+
+static bool namesTarget(const TargetOptions &target) {
+  return !(target.triple + target.cpu + target.features).empty();
+}
+
+LogicalResult Compilation::resume() {
+  FailureOr<SavedIR> saved = loadIR(options.model, &context);
+  if (failed(saved))
+    return failure();
+  ir = std::move(saved->module);
+  done = saved->phase;
+  return checkStillApplies(options, done, UnknownLoc::get(&context));
+}
+
+LogicalResult Compilation::load() {
+  Location loc = UnknownLoc::get(&context);
+  FailureOr<Target> target = Target::get(loc, options.target);
+  if (failed(target))
+    return failure();
+
+  if (!isIRFile(options.model)) {
+    auto imported = importModel(options.model, options.import, &context);
+    if (failed(imported))
+      return failure();
+    ir = std::move(imported->module);
+    llvm::append_range(sourceFiles, imported->dataFiles);
+  } else if (failed(resume())) {
+    return failure();
+  } else if (!namesTarget(options.target)) {
+    return success();
+  } else if (Target saved = Target::of(*ir);
+             done >= Phase::Configure &&
+             std::tie(saved.triple, saved.cpu, saved.features) !=
+                 std::tie(target->triple, target->cpu, target->features)) {
+    return report(loc, Problem::BadOption)
+           << "this IR is already configured for " << saved.cpu << " on "
+           << saved.triple;
+  }
+  target->attachTo(*ir);
+  return success();
+}
+
+LogicalResult Compilation::runPhase(Phase phase) {
+  PassManager passes(&context);
+  passes.enableVerifier(false);
+  if (options.timing)
+    passes.enableTiming();
+  addPasses(phase, options, passes);
+  if (failed(passes.run(*ir)) || failed(verify(*ir)))
+    return failure();
+  return phase == Phase::Lower ? pairStates(*ir, options.states) : success();
+}
+
+LogicalResult Compilation::runThrough(Phase last) {
+  if (!ir && failed(load()))
+    return failure();
+  // Lowering goes ahead after a faulty node, to report the others as well.
+  while (done < last && (done < Phase::Lower || !findings.hasErrors())) {
+    auto next = static_cast<Phase>(llvm::to_underlying(done) + 1);
+    if (failed(runPhase(next))) {
+      if (!findings.hasErrors())
+        report(UnknownLoc::get(&context), Problem::Internal)
+            << "the phase '" << phaseNames[llvm::to_underlying(next)]
+            << "' failed";
+      return failure();
+    }
+    done = next;
+  }
+  return failure(findings.hasErrors());
+}
+
+} // namespace onnxc

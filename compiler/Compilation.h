@@ -1,0 +1,49 @@
+//===- Compilation.h - One model's way through the compiler -----*- C++ -*-===//
+
+#ifndef ONNXC_COMPILER_COMPILATION_H
+#define ONNXC_COMPILER_COMPILATION_H
+
+#include "compiler/Findings.h"
+#include "compiler/Options.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace onnxc {
+
+/// Each step reports its problems to `findings`, which the caller prints.
+class Compilation {
+public:
+  explicit Compilation(Options options);
+
+  /// Loads the model, if that has not been done, and runs the phases up to and
+  /// including `last`.
+  mlir::LogicalResult runThrough(Phase last);
+
+  /// Does everything: writes `options.output` and the files that go with it.
+  mlir::LogicalResult writeOutputs();
+
+  mlir::ModuleOp module() { return *ir; }
+  /// The last phase that has run.
+  Phase phase() const { return done; }
+  /// The model and its external data.
+  const std::vector<std::string> &sources() const { return sourceFiles; }
+
+  Options options;
+  mlir::MLIRContext context;
+  Findings findings;
+
+private:
+  mlir::LogicalResult load();
+  mlir::LogicalResult resume();
+  mlir::LogicalResult runPhase(Phase phase);
+
+  mlir::OwningOpRef<mlir::ModuleOp> ir;
+  Phase done = Phase::Import;
+  std::vector<std::string> sourceFiles;
+};
+
+/// Whether `writeOutputs` knows the form that the path's extension asks for.
+bool isKnownOutput(llvm::StringRef path);
+
+} // namespace onnxc
+
+#endif // ONNXC_COMPILER_COMPILATION_H

@@ -1,0 +1,77 @@
+//===- Options.h - What the user can ask of a compile -----------*- C++ -*-===//
+
+#ifndef ONNXC_COMPILER_OPTIONS_H
+#define ONNXC_COMPILER_OPTIONS_H
+
+#include "codegen/target/Target.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace onnxc {
+
+/// The pipeline's steps, in order.
+enum class Phase : uint8_t {
+  Import,
+  Simplify,
+  Lower,
+  Optimize,
+  Configure,
+  Schedule,
+  Codegen
+};
+
+inline constexpr llvm::StringLiteral phaseNames[] = {
+    "import",    "simplify", "lower",  "optimize",
+    "configure", "schedule", "codegen"};
+
+/// `--dim seq=1..512`; a pinned extent has equal bounds.
+struct DimOption {
+  std::string name;
+  int64_t min, max;
+};
+
+/// `--shape image=batchx3x224x224`; each extent is a number or a name.
+struct ShapeOption {
+  std::string input;
+  std::vector<std::string> extents;
+};
+
+/// `--state IN=OUT`.
+struct StateOption {
+  std::string input, output;
+};
+
+/// Which part of the file is compiled, and for what shapes.
+struct ImportOptions {
+  std::vector<DimOption> dims;
+  std::vector<ShapeOption> shapes;
+  std::vector<std::string> inputs, outputs, externOps;
+};
+
+/// `Auto` at the inputs and outputs keeps the model's own.
+enum class Layout : uint8_t { Auto, NCHW, NHWC };
+
+struct Options {
+  std::string model;
+  ImportOptions import;
+  std::vector<StateOption> states;
+
+  TargetOptions target;
+  Layout layout = Layout::Auto, ioLayout = Layout::Auto;
+  bool optimize = true;
+  std::optional<Phase> stopAfter;
+  /// Whether to print how long each pass takes.
+  bool timing = false;
+
+  /// The rest default to what `output` implies.
+  std::string output, name, header, weightsFile, depfile;
+  bool externalWeights = false;
+  bool hidden = true;
+  bool portable = false;
+};
+
+} // namespace onnxc
+
+#endif // ONNXC_COMPILER_OPTIONS_H

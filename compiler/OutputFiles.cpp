@@ -1,0 +1,115 @@
+//===- OutputFiles.cpp - Writes outputs all at once, or not at all --------===//
+
+#include "compiler/OutputFiles.h"
+
+#include "codegen/emit/Emit.h"
+#include "compiler/Findings.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Signals.h"
+
+#include <fstream>
+
+using namespace mlir;
+namespace fs = llvm::sys::fs;
+
+namespace onnxc {
+
+static StringRef folderOf(StringRef path) {
+  StringRef folder = llvm::sys::path::parent_path(path);
+  return folder.empty() ? "." : folder;
+}
+
+/// Works for files that do not exist yet, too.
+static bool isSameFile(StringRef a, StringRef b) {
+  return fs::equivalent(a, b) ||
+         (llvm::sys::path::filename(a) == llvm::sys::path::filename(b) &&
+          fs::equivalent(folderOf(a), folderOf(b)));
+}
+
+static bool isGenerated(StringRef path) {
+  std::array<char, 256> start{};
+  std::ifstream(path.str(), std::ios::binary).read(start.data(), start.size());
+  return StringRef(start.data(), start.size()).contains(emit::kGeneratedMarker);
+}
+
+OutputFiles::~OutputFiles() {
+  for (const Pending &file : pending) {
+    std::remove(file.temporary.c_str());
+    llvm::sys::DontRemoveFileOnSignal(file.temporary);
+  }
+}
+
+FailureOr<std::string> OutputFiles::add(StringRef path) {
+  Location loc = fileLocation(context, path);
+  for (StringRef input : inputs)
+    if (isSameFile(path, input))
+      return report(loc, Problem::WouldOverwrite)
+             << "this would overwrite the input " << input;
+  for (const Pending &other : pending)
+    if (isSameFile(path, other.path))
+      return report(loc, Problem::WouldOverwrite)
+             << "two outputs would go to this file";
+  if (fs::exists(path) && !fs::is_regular_file(path))
+    return report(loc, Problem::CannotWrite)
+           << "this exists, and is not a regular file";
+
+  // The folder stays out of the pattern, as it may hold a percent sign.
+  std::string temporary;
+  std::error_code error = std::make_error_code(std::errc::file_exists);
+  while (error == std::errc::file_exists) {
+    temporary = (folderOf(path) + "/.onnxc-" +
+                 Twine::utohexstr(llvm::sys::Process::GetRandomNumber()))
+                    .str();
+    llvm::raw_fd_ostream(temporary, error, fs::CD_CreateNew);
+  }
+  if (error)
+    return report(loc, Problem::CannotWrite)
+           << "cannot write: " << error.message();
+  llvm::sys::RemoveFileOnSignal(temporary);
+  pending.push_back({path.str(), temporary});
+  return temporary;
+}
+
+FailureOr<std::string> OutputFiles::addSideFile(StringRef path) {
+  FailureOr<std::string> temporary = add(path);
+  if (succeeded(temporary) && fs::exists(path) && !isGenerated(path))
+    return report(fileLocation(context, path), Problem::WouldOverwrite)
+           << "onnxc did not generate this file, and will not overwrite it";
+  return temporary;
+}
+
+LogicalResult
+OutputFiles::write(StringRef path,
+                   function_ref<LogicalResult(raw_ostream &)> contents) {
+  FailureOr<std::string> temporary = add(path);
+  if (failed(temporary))
+    return failure();
+  std::error_code error;
+  llvm::raw_fd_ostream os(*temporary, error);
+  if (!error) {
+    LogicalResult result = contents(os);
+    os.close();
+    error = os.error();
+    os.clear_error();
+    if (!error)
+      return result;
+  }
+  return report(fileLocation(context, path), Problem::CannotWrite)
+         << "cannot write: " << error.message();
+}
+
+/// The first file comes last, so a build tool that sees it can trust the rest.
+LogicalResult OutputFiles::commit() {
+  for (; !pending.empty(); pending.pop_back()) {
+    const Pending &file = pending.back();
+    if (std::error_code error = fs::rename(file.temporary, file.path))
+      return report(fileLocation(context, file.path), Problem::CannotWrite)
+             << "cannot write: " << error.message();
+    llvm::sys::DontRemoveFileOnSignal(file.temporary);
+  }
+  return success();
+}
+
+} // namespace onnxc

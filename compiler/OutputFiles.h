@@ -1,0 +1,46 @@
+//===- OutputFiles.h - Writes all outputs or none ---------------*- C++ -*-===//
+
+#ifndef ONNXC_COMPILER_OUTPUTFILES_H
+#define ONNXC_COMPILER_OUTPUTFILES_H
+
+#include "mlir/IR/Location.h"
+
+#include <string>
+#include <vector>
+
+namespace onnxc {
+
+/// Each output is written to a temporary file beside it. `commit` renames them
+/// into place; without it, they are removed.
+class OutputFiles {
+public:
+  /// `inputs` are files that no output may replace.
+  OutputFiles(mlir::MLIRContext *context, std::vector<std::string> inputs)
+      : context(context), inputs(std::move(inputs)) {}
+  OutputFiles(const OutputFiles &) = delete;
+  ~OutputFiles();
+
+  /// Returns the temporary file to write in place of `path`.
+  mlir::FailureOr<std::string> add(llvm::StringRef path);
+  /// The same, but replaces an existing file only if onnxc generated it.
+  mlir::FailureOr<std::string> addSideFile(llvm::StringRef path);
+  /// Adds `path` and writes it.
+  mlir::LogicalResult
+  write(llvm::StringRef path,
+        llvm::function_ref<mlir::LogicalResult(llvm::raw_ostream &)> contents);
+
+  mlir::LogicalResult commit();
+
+private:
+  struct Pending {
+    std::string path, temporary;
+  };
+
+  mlir::MLIRContext *context;
+  std::vector<std::string> inputs;
+  std::vector<Pending> pending;
+};
+
+} // namespace onnxc
+
+#endif // ONNXC_COMPILER_OUTPUTFILES_H

@@ -1,0 +1,120 @@
+//===- Outputs.cpp - The output and the files that go with it -------------===//
+
+#include "codegen/emit/Emit.h"
+#include "compiler/Compilation.h"
+#include "compiler/OutputFiles.h"
+#include "compiler/SavedIR.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+namespace path = llvm::sys::path;
+
+namespace onnxc {
+
+/// `given`, or else the output with another extension.
+static std::string sideFile(const Options &options, StringRef given,
+                            StringRef extension) {
+  if (!given.empty())
+    return given.str();
+  SmallString<256> file(options.output);
+  path::replace_extension(file, extension);
+  return file.str().str();
+}
+
+static std::string escapeForMake(StringRef file) {
+  std::string escaped;
+  for (char c : file) {
+    if (c == ' ' || c == '#' || c == '$')
+      escaped += c == '$' ? '$' : '\\';
+    escaped += c;
+  }
+  return escaped;
+}
+
+static LogicalResult writeDepfile(Compilation &compilation,
+                                  OutputFiles &files) {
+  return files.write(compilation.options.depfile, [&](raw_ostream &os) {
+    os << escapeForMake(compilation.options.output) << ":";
+    for (StringRef source : compilation.sources())
+      os << " " << escapeForMake(source);
+    os << "\n";
+    return success();
+  });
+}
+
+static LogicalResult writeIR(Compilation &compilation, OutputFiles &files) {
+  const Options &options = compilation.options;
+  if (failed(
+          compilation.runThrough(options.stopAfter.value_or(Phase::Codegen))))
+    return failure();
+  return files.write(options.output, [&](raw_ostream &os) {
+    return saveIR(compilation.module(), compilation.phase(), options.output,
+                  os);
+  });
+}
+
+static emit::Options emitOptions(const Options &options) {
+  emit::Options emit;
+  emit.form = *emit::formOf(path::extension(options.output));
+  emit.name = emit::modelName(options.name.empty() ? path::stem(options.output)
+                                                   : StringRef(options.name));
+  emit.hidden = options.hidden;
+  emit.portable = options.portable;
+  emit.externalWeights = options.externalWeights;
+  emit.codeName = path::filename(options.output);
+  emit.headerName = path::filename(sideFile(options, options.header, "h"));
+  emit.weightsName =
+      path::filename(sideFile(options, options.weightsFile, "safetensors"));
+  return emit;
+}
+
+static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
+  const Options &options = compilation.options;
+  emit::Options emit = emitOptions(options);
+  emit::Paths paths;
+  auto keep = [](FailureOr<std::string> temporary, std::string &place) {
+    if (succeeded(temporary))
+      place = *temporary;
+    return succeeded(temporary);
+  };
+
+  // Paths are refused before the work, as far as they are known by then.
+  bool isForReading =
+      emit.form == emit::Form::LLVMIR || emit.form == emit::Form::Assembly;
+  if (!keep(files.add(options.output), paths.code) ||
+      ((!isForReading || !options.header.empty()) &&
+       !keep(files.addSideFile(sideFile(options, options.header, "h")),
+             paths.header)) ||
+      failed(compilation.runThrough(Phase::Codegen)))
+    return failure();
+
+  ModuleOp module = compilation.module();
+  std::string weights = sideFile(options, options.weightsFile, "safetensors");
+  if (!emit.externalWeights && emit::needsExternalWeights(module)) {
+    emit.externalWeights = true;
+    report(module.getLoc(), Problem::WeightsMoved)
+        << "the weights are too large to link, and go to " << weights;
+  }
+  if (emit.externalWeights && !keep(files.addSideFile(weights), paths.weights))
+    return failure();
+  return emit::emitModel(module, emit, paths);
+}
+
+bool isKnownOutput(StringRef file) {
+  return isIRFile(file) || emit::formOf(path::extension(file));
+}
+
+LogicalResult Compilation::writeOutputs() {
+  // After a faulty node, the phases may still find more to report.
+  if (failed(runThrough(Phase::Import)))
+    return ir && !isIRFile(options.model) ? runThrough(Phase::Lower)
+                                          : failure();
+  OutputFiles files(&context, sources());
+  auto write = isIRFile(options.output) ? writeIR : writeCode;
+  if (failed(write(*this, files)) ||
+      (!options.depfile.empty() && failed(writeDepfile(*this, files))))
+    return failure();
+  return files.commit();
+}
+
+} // namespace onnxc

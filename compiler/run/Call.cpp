@@ -1,0 +1,177 @@
+//===- Call.cpp - The arguments of one run --------------------------------===//
+
+#include "compiler/run/LoadedModel.h"
+#include "dialects/onnx/ElementTypes.h"
+
+using namespace mlir;
+
+namespace onnxc {
+
+/// Such as `float[batch, 3]`.
+static std::string typeText(const onnxc_tensor_info &info,
+                            ArrayRef<onnxc_dim_info> dims) {
+  SmallVector<std::string> extents;
+  for (int32_t axis = 0; axis < info.rank; ++axis)
+    extents.push_back(info.shape[axis] >= 0  ? std::to_string(info.shape[axis])
+                      : info.dims[axis] >= 0 ? dims[info.dims[axis]].name
+                                             : "?");
+  return (info.flags & ONNXC_TENSOR_SEQUENCE ? "a sequence of " : "") +
+         onnxir::elementTypeName(info.type).str() + "[" +
+         llvm::join(extents, ", ") + "]";
+}
+
+static Data unbox(const onnxc_tensor &tensor) {
+  Data data{"", tensor.type};
+  if (tensor.type == ONNXC_TYPE_NONE)
+    return data;
+  data.shape.assign(tensor.shape, tensor.shape + tensor.rank);
+  auto count = static_cast<size_t>(data.count());
+  if (tensor.type == ONNXC_TYPE_SEQUENCE) {
+    for (const auto &element :
+         ArrayRef(static_cast<onnxc_tensor *>(tensor.data), count))
+      data.elements.push_back(unbox(element));
+  } else if (tensor.type == ONNXC_TYPE_STRING) {
+    for (const auto &text :
+         ArrayRef(static_cast<onnxc_string *>(tensor.data), count))
+      data.strings.push_back(StringRef(text.data, text.length).str());
+  } else {
+    const auto *bytes = static_cast<const char *>(tensor.data);
+    data.bytes.assign(bytes, bytes + *data.byteSize());
+  }
+  return data;
+}
+
+onnxc_tensor Call::box(Data &data) {
+  onnxc_tensor tensor{
+      {}, data.type, static_cast<int32_t>(data.shape.size()), nullptr};
+  llvm::copy(data.shape, tensor.shape);
+  if (data.type == ONNXC_TYPE_SEQUENCE) {
+    std::vector<onnxc_tensor> &elements = boxes.emplace_back();
+    for (Data &element : data.elements)
+      elements.push_back(box(element));
+    tensor = {{std::ssize(elements)}, data.type, 1, elements.data()};
+  } else if (data.type == ONNXC_TYPE_STRING) {
+    std::vector<onnxc_string> &texts = strings.emplace_back();
+    for (const std::string &text : data.strings)
+      texts.push_back({text.data(), text.size()});
+    tensor.data = texts.data();
+  } else {
+    tensor.data = data.bytes.data();
+  }
+  // An empty vector has a null pointer, which a model may refuse.
+  if (!tensor.data)
+    tensor.data = buffers.emplace_back(1).data();
+  return tensor;
+}
+
+LogicalResult Call::checkInput(const onnxc_tensor_info &info,
+                               const Data &data) {
+  auto refuse = [&] {
+    return report(loc, Problem::BadInputData)
+           << "input '" << Twine(info.name) << "' is " << data.typeText()
+           << ", but ";
+  };
+  auto isElement = [&](const Data &element) {
+    return element.type == info.type && element.shape.size() <= ONNXC_MAX_RANK;
+  };
+  // A model checks the shapes inside a box itself.
+  bool isBoxed = info.flags & ONNXC_TENSOR_BOXED;
+  bool fits =
+      info.flags & ONNXC_TENSOR_SEQUENCE
+          ? data.type == ONNXC_TYPE_SEQUENCE &&
+                llvm::all_of(data.elements, isElement)
+          : isElement(data) && (isBoxed || std::ssize(data.shape) == info.rank);
+  if (data.type == ONNXC_TYPE_NONE)
+    fits = info.flags & ONNXC_TENSOR_OPTIONAL;
+  for (int32_t axis = 0; fits && !isBoxed && axis < info.rank; ++axis)
+    fits = info.shape[axis] < 0 || info.shape[axis] == data.shape[axis];
+  if (!fits)
+    return refuse() << "the model takes " << typeText(info, loaded.dims());
+
+  for (int32_t axis = 0; !isBoxed && axis < info.rank; ++axis) {
+    if (info.dims[axis] < 0)
+      continue;
+    const onnxc_dim_info &dim = model.dims[info.dims[axis]];
+    int64_t extent = data.shape[axis];
+    int64_t before = std::exchange(dims[info.dims[axis]], extent);
+    if (before >= 0 && before != extent)
+      return refuse() << "'" << Twine(dim.name) << "' is " << before
+                      << " elsewhere";
+    if (extent < dim.min || extent > dim.max)
+      return refuse() << "'" << Twine(dim.name) << "' must be from " << dim.min
+                      << " to " << dim.max;
+  }
+  return success();
+}
+
+LogicalResult Call::bindOutput(size_t index) {
+  const onnxc_tensor_info &info = model.outputs[index];
+  onnxc_tensor &tensor = outputs[index];
+  if (info.flags & ONNXC_TENSOR_BOXED) {
+    pointers.push_back(&tensor);
+    return success();
+  }
+  tensor.type = info.type;
+  tensor.rank = info.rank;
+  if (failed(check(model.output_shape(dims.data(), index, tensor.shape))))
+    return failure();
+  Data room{"", info.type, {tensor.shape, tensor.shape + tensor.rank}};
+  if (!room.byteSize())
+    return check(ONNXC_NO_MEMORY);
+  size_t size = info.type == ONNXC_TYPE_STRING
+                    ? room.count() * sizeof(onnxc_string)
+                    : *room.byteSize();
+  tensor.data = buffers.emplace_back(std::max<size_t>(size, 1)).data();
+  pointers.push_back(tensor.data);
+  return success();
+}
+
+LogicalResult Call::bind(MutableArrayRef<Data> inputs) {
+  dims.assign(model.dim_count, -1);
+  for (auto [info, data] : llvm::zip_equal(loaded.inputs(), inputs)) {
+    if (failed(checkInput(info, data)))
+      return failure();
+    onnxc_tensor tensor = box(data);
+    pointers.push_back(info.flags & ONNXC_TENSOR_BOXED
+                           ? boxes.emplace_back(1, tensor).data()
+                           : tensor.data);
+  }
+  outputs.resize(model.output_count);
+  for (size_t index = 0; index < outputs.size(); ++index)
+    if (failed(bindOutput(index)))
+      return failure();
+  context.workspace_bytes =
+      model.workspace_bytes(dims.data(), loaded.threads());
+  if (context.workspace_bytes == SIZE_MAX)
+    return check(ONNXC_BAD_EXTENT);
+  context.workspace = buffers.emplace_back(context.workspace_bytes).data();
+  return success();
+}
+
+LogicalResult Call::check(onnxc_status status) const {
+  if (status == ONNXC_OK)
+    return success();
+  return report(loc, Problem::RunFailed) << Twine(onnxc_status_text(status));
+}
+
+void Call::freeOutputs() {
+  for (auto [info, tensor] : llvm::zip(loaded.outputs(), outputs))
+    if (info.flags & ONNXC_TENSOR_BOXED && tensor.data) {
+      model.free_tensor(&context, &tensor);
+      tensor = {};
+    }
+}
+
+LogicalResult Call::run() {
+  freeOutputs();
+  return check(model.run(&context, dims.data(), pointers.data()));
+}
+
+std::vector<Data> Call::results() const {
+  std::vector<Data> values;
+  for (auto [info, tensor] : llvm::zip(loaded.outputs(), outputs))
+    values.emplace_back(unbox(tensor)).name = info.name;
+  return values;
+}
+
+} // namespace onnxc

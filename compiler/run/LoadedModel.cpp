@@ -1,0 +1,94 @@
+//===- LoadedModel.cpp - A compiled model, in this process ----------------===//
+
+#include "compiler/run/LoadedModel.h"
+
+#include "codegen/emit/Emit.h"
+#include "compiler/SavedIR.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+#include <dlfcn.h>
+
+using namespace mlir;
+namespace fs = llvm::sys::fs;
+namespace path = llvm::sys::path;
+
+namespace onnxc {
+
+LoadedModel::~LoadedModel() {
+  onnxc_pool_destroy(pool);
+  onnxc_unmap_weights(&context);
+  if (handle)
+    dlclose(handle);
+}
+
+LogicalResult LoadedModel::load(const std::string &library,
+                                const std::string &name, StringRef weights,
+                                Location loc) {
+  SmallString<256> file(library);
+  (void)fs::make_absolute(file);
+  handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!handle)
+    return report(loc, Problem::LinkFailed) << Twine(dlerror());
+  std::string symbol = name + "_model";
+  auto *describe =
+      reinterpret_cast<const onnxc_model *(*)()>(dlsym(handle, symbol.c_str()));
+  if (!describe)
+    return report(loc, Problem::UnknownName) << "the library has no " << symbol
+                                             << "; give its prefix with --name";
+  model = describe();
+  if (model->abi_version != ONNXC_ABI_VERSION)
+    return report(loc, Problem::WrongVersion)
+           << "the library has version " << model->abi_version << " of the ABI";
+  if (llvm::any_of(inputs(),
+                   [](const auto &info) { return info.partner >= 0; }))
+    return report(loc, Problem::BadOption)
+           << "a model with --state runs only from C or Python";
+  if (!model->weights_file)
+    return success();
+
+  path::remove_filename(file);
+  path::append(file, model->weights_file);
+  if (!weights.empty())
+    file = weights;
+  if (onnxc_map_weights(&context, file.c_str()) != ONNXC_OK)
+    return report(fileLocation(loc.getContext(), file), Problem::CannotRead)
+           << Twine(std::strerror(errno));
+  return success();
+}
+
+FailureOr<std::unique_ptr<LoadedModel>>
+LoadedModel::open(Compilation &compilation, size_t threads) {
+  Location loc = UnknownLoc::get(&compilation.context);
+  Options &options = compilation.options;
+  std::string library = options.model;
+  SmallString<256> folder;
+  llvm::scope_exit cleanUp([&] {
+    if (!folder.empty())
+      (void)fs::remove_directories(folder);
+  });
+  if (!library.ends_with(".so")) {
+    if (std::error_code error = fs::createUniqueDirectory("onnxc", folder))
+      return report(loc, Problem::CannotWrite)
+             << "cannot make a temporary folder: " << error.message();
+    library = options.output = (folder + "/model.so").str();
+    if (options.target.cpu.empty() && !isIRFile(options.model))
+      options.target.cpu = "native";
+    if (failed(compilation.writeOutputs()))
+      return failure();
+  }
+
+  std::unique_ptr<LoadedModel> loaded(new LoadedModel);
+  std::string name = emit::modelName(
+      options.name.empty() ? path::stem(library) : StringRef(options.name));
+  if (failed(loaded->load(library, name, options.weightsFile, loc)))
+    return failure();
+  loaded->pool = onnxc_pool_create(threads);
+  if (!loaded->pool)
+    return report(loc, Problem::RunFailed) << "cannot start the threads";
+  loaded->context.executor = onnxc_pool_executor(loaded->pool);
+  return loaded;
+}
+
+} // namespace onnxc

@@ -1,0 +1,84 @@
+//===- LoadedModel.h - A compiled model, in this process --------*- C++ -*-===//
+
+#ifndef ONNXC_COMPILER_RUN_LOADEDMODEL_H
+#define ONNXC_COMPILER_RUN_LOADEDMODEL_H
+
+#include "compiler/Compilation.h"
+#include "compiler/run/Data.h"
+#include "runtime-support/onnxc_shim.h"
+
+#include <deque>
+
+namespace onnxc {
+
+/// Runs the same machine code that users link, through its descriptor.
+class LoadedModel {
+public:
+  /// Compiles to a temporary library and loads that; a model that is a .so
+  /// already is loaded as it is. 0 threads means one for each CPU.
+  static mlir::FailureOr<std::unique_ptr<LoadedModel>>
+  open(Compilation &compilation, size_t threads);
+  ~LoadedModel();
+
+  llvm::ArrayRef<onnxc_tensor_info> inputs() const {
+    return {model->inputs, static_cast<size_t>(model->input_count)};
+  }
+  llvm::ArrayRef<onnxc_tensor_info> outputs() const {
+    return {model->outputs, static_cast<size_t>(model->output_count)};
+  }
+  llvm::ArrayRef<onnxc_dim_info> dims() const {
+    return {model->dims, static_cast<size_t>(model->dim_count)};
+  }
+  size_t threads() const { return context.executor->workers; }
+
+private:
+  friend class Call;
+  LoadedModel() = default;
+  mlir::LogicalResult load(const std::string &library, const std::string &name,
+                           llvm::StringRef weights, mlir::Location loc);
+
+  void *handle = nullptr;
+  const onnxc_model *model = nullptr;
+  onnxc_pool *pool = nullptr;
+  onnxc_context context = {};
+};
+
+/// The arguments of one run, which can be repeated. Problems go to `loc`.
+class Call {
+public:
+  Call(const LoadedModel &loaded, mlir::Location loc)
+      : loaded(loaded), model(*loaded.model), context(loaded.context),
+        loc(loc) {}
+  Call(const Call &) = delete;
+  ~Call() { freeOutputs(); }
+
+  /// Checks the inputs, which are in the model's order and must outlive the
+  /// call, and makes room for the outputs and the workspace.
+  mlir::LogicalResult bind(llvm::MutableArrayRef<Data> inputs);
+  mlir::LogicalResult run();
+  std::vector<Data> results() const;
+
+private:
+  mlir::LogicalResult checkInput(const onnxc_tensor_info &info,
+                                 const Data &data);
+  mlir::LogicalResult bindOutput(size_t index);
+  mlir::LogicalResult check(onnxc_status status) const;
+  onnxc_tensor box(Data &data);
+  void freeOutputs();
+
+  const LoadedModel &loaded;
+  const onnxc_model &model;
+  onnxc_context context;
+  mlir::Location loc;
+  std::vector<int64_t> dims;
+  std::vector<void *> pointers;
+  std::vector<onnxc_tensor> outputs;
+  /// Whatever `pointers` and `context` refer to.
+  std::deque<std::vector<onnxc_tensor>> boxes;
+  std::deque<std::vector<onnxc_string>> strings;
+  std::deque<std::vector<char>> buffers;
+};
+
+} // namespace onnxc
+
+#endif // ONNXC_COMPILER_RUN_LOADEDMODEL_H

@@ -1,0 +1,33 @@
+//===- Passes.td - Passes on the onnx dialect --------------*- tablegen -*-===//
+
+include "mlir/Pass/PassBase.td"
+
+def RemoveIdentities : Pass<"remove-identities", "mlir::ModuleOp"> {
+  let summary = "Bypass Identity, which hides constants from the other passes";
+}
+
+def RemoveDeadNodes : Pass<"remove-dead-nodes", "mlir::ModuleOp"> {
+  let summary = "Erase the nodes that no output depends on";
+}
+
+def FoldBatchNorm : Pass<"fold-batch-norm", "mlir::ModuleOp"> {
+  let summary = "Fold BatchNormalization into Conv, ConvTranspose or Gemm";
+  let description = [{
+    The new weights are expressions of the old ones, which are evaluated later,
+    as they are packed.
+  }];
+}
+
+def RecognizeNorms : Pass<"recognize-norms", "mlir::ModuleOp"> {
+  let summary = "Replace spelled-out layer and RMS norms by their operators";
+}
+
+def SetIOLayout : Pass<"set-io-layout", "mlir::ModuleOp"> {
+  let summary = "Transpose the images among the inputs and outputs";
+  let description = [{
+    Every tensor of rank 4 counts as an image. It is NHWC in the model if a
+    Transpose to or from NCHW adjoins it, with only elementwise work between,
+    and NCHW otherwise.
+  }];
+  let options = [Option<"nhwc", "nhwc", "bool", "true", "NHWC, or else NCHW">];
+}

@@ -1,0 +1,190 @@
+//===- CommandLine.cpp - What the user typed ------------------------------===//
+
+#include "tools/onnxc/CommandLine.h"
+
+#include "compiler/Compilation.h"
+#include "compiler/SavedIR.h"
+#include "compiler/run/DataFiles.h"
+#include "tools/onnxc/Flags.h"
+
+using llvm::ArrayRef;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::StringRef;
+
+namespace onnxc {
+namespace {
+
+/// Indexed by Command.
+constexpr llvm::StringLiteral commandNames[] = {"compile", "run", "verify",
+                                                "bench", "doctor"};
+
+constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
+
+  onnxc MODEL -o OUT [options]     compile; OUT's extension picks the form
+      .o .a .so      machine code, and a header beside it
+      .c             C source, and the same header
+      .mlir .mlirbc  the IR after --stop-after; accepted as MODEL again
+      .ll .s         for reading
+  onnxc run MODEL [NAME=]FILE...   run on .npy, .npz, .pb or .safetensors files
+  onnxc verify MODEL [DIR]         compare with test_data_set_* folders
+  onnxc bench MODEL [FILE...]      measure the latency
+  onnxc doctor MODEL               list what stops it compiling or slows it
+
+Exit status: 0 done, 1 the model or a file is at fault, 2 the command line is.
+
+Options:
+)";
+
+Error unknownFlag(StringRef name) {
+  auto distance = [&](const Flag &flag) {
+    return name.edit_distance(flag.name);
+  };
+  const Flag &nearest =
+      *llvm::min_element(allFlags(), [&](const Flag &a, const Flag &b) {
+        return distance(a) < distance(b);
+      });
+  std::string message = "unknown option '" + name.str() + "'";
+  if (name.size() > 3 && distance(nearest) <= 2)
+    message += "; did you mean '" + nearest.name.str() + "'?";
+  return createStringError(message);
+}
+
+/// Consumes a flag and its value from the front of `rest`.
+Error parseFlag(ArrayRef<const char *> &rest, CommandLine &line) {
+  StringRef word = rest.consume_front();
+  auto [name, value] = word.split('=');
+  bool hasValue = word.contains('=');
+  const Flag *flag = llvm::find_if(
+      allFlags(), [&](const Flag &known) { return known.name == name; });
+  if (flag == allFlags().end())
+    return unknownFlag(name);
+  if (!(flag->commands & only(line.command)))
+    return createStringError(name + " does not apply to '" +
+                             commandNames[llvm::to_underlying(line.command)] +
+                             "'");
+  if (flag->value.empty() && hasValue)
+    return createStringError(name + " takes no value");
+  if (!flag->value.empty() && !hasValue) {
+    if (rest.empty())
+      return createStringError(name + " needs a value: " + flag->value);
+    value = rest.consume_front();
+  }
+  if (!flag->set(line, value))
+    return createStringError("'" + value + "' is not valid for " + name +
+                             ", which takes " + flag->value);
+  return Error::success();
+}
+
+Error checkCompile(const Options &options) {
+  if (options.output.empty())
+    return createStringError("no output; name one, as in -o model.o");
+  if (!isKnownOutput(options.output))
+    return createStringError("'" + options.output +
+                             "' must end in .o, .a, .so, " +
+                             ".c, .ll, .s, .mlir or .mlirbc");
+  if (options.stopAfter && !isIRFile(options.output))
+    return createStringError("--stop-after needs a .mlir or .mlirbc output");
+  if (options.portable && !options.output.ends_with(".c"))
+    return createStringError("--portable needs a .c output");
+  return Error::success();
+}
+
+Error checkOperands(const CommandLine &line) {
+  if (line.options.model.empty())
+    return createStringError("no model is named");
+  bool takesFiles =
+      line.command == Command::Run || line.command == Command::Bench;
+  size_t limit = line.command == Command::Verify ? 1 : 0;
+  if (!takesFiles && line.operands.size() > limit)
+    return createStringError("unexpected argument '" + line.operands[limit] +
+                             "'");
+  std::vector<std::string> files =
+      takesFiles ? line.operands : std::vector<std::string>();
+  if (!line.results.empty())
+    files.push_back(line.results);
+  for (const std::string &file : files)
+    if (!isDataFile(file))
+      return createStringError("'" + file +
+                               "' must end in .npy, .npz, .pb or .safetensors");
+  return line.command == Command::Compile ? checkCompile(line.options)
+                                          : Error::success();
+}
+
+std::string escapeBars(StringRef text) {
+  llvm::SmallVector<StringRef> parts;
+  text.split(parts, '|');
+  return llvm::join(parts, "\\|");
+}
+
+std::string formOf(const Flag &flag) {
+  return (flag.name + (flag.value.empty() ? "" : " ") + flag.value).str();
+}
+
+/// Empty if the flag applies to every command.
+std::string commandsOf(const Flag &flag) {
+  llvm::SmallVector<StringRef> names;
+  for (auto [index, name] : llvm::enumerate(commandNames))
+    if (flag.commands & only(static_cast<Command>(index)))
+      names.push_back(name);
+  return names.size() == std::size(commandNames) ? "" : llvm::join(names, ", ");
+}
+
+} // namespace
+
+llvm::Expected<CommandLine> parseCommandLine(ArrayRef<const char *> rest) {
+  CommandLine line;
+  if (const auto *name = llvm::find(commandNames, rest.empty() ? "" : rest[0]);
+      name != std::end(commandNames)) {
+    line.command = static_cast<Command>(name - commandNames);
+    rest.consume_front();
+  }
+  for (bool onlyOperands = false; !rest.empty();) {
+    StringRef word = rest.front();
+    if (!onlyOperands && word.starts_with("-") && word != "--") {
+      if (Error error = parseFlag(rest, line))
+        return error;
+      continue;
+    }
+    rest.consume_front();
+    if (!onlyOperands && word == "--")
+      onlyOperands = true;
+    else if (line.options.model.empty())
+      line.options.model = word;
+    else
+      line.operands.push_back(word.str());
+  }
+  if (!line.help && !line.version && !line.listCodes && !line.listOptions)
+    if (Error error = checkOperands(line))
+      return error;
+  return line;
+}
+
+void printHelp(llvm::raw_ostream &os) {
+  os << usage;
+  for (const Flag &flag : allFlags()) {
+    if (flag.help.empty())
+      continue;
+    std::string commands = commandsOf(flag);
+    os << "  " << formOf(flag)
+       << (commands.empty() ? "" : "  (" + commands + ")") << "\n      "
+       << flag.help << "\n";
+  }
+}
+
+void printOptionTable(llvm::raw_ostream &os) {
+  os << "| Option | Meaning | Only for |\n|---|---|---|\n";
+  for (const Flag &flag : allFlags())
+    if (!flag.help.empty())
+      os << "| `" << escapeBars(formOf(flag)) << "` | " << flag.help << " | "
+         << commandsOf(flag) << " |\n";
+}
+
+void printCodeTable(llvm::raw_ostream &os) {
+  os << "| Code | Meaning | Remedy |\n|---|---|---|\n";
+  for (const ProblemInfo &info : allProblems())
+    os << "| " << info.code << " | " << info.title << " | " << info.remedy
+       << " |\n";
+}
+
+} // namespace onnxc

@@ -1,0 +1,31 @@
+//===- Commands.h - The commands that run a model ---------------*- C++ -*-===//
+
+#ifndef ONNXC_TOOLS_ONNXC_COMMANDS_H
+#define ONNXC_TOOLS_ONNXC_COMMANDS_H
+
+#include "compiler/run/LoadedModel.h"
+#include "tools/onnxc/CommandLine.h"
+
+namespace onnxc {
+
+/// These print to standard output, and report problems to the compilation.
+mlir::LogicalResult runCommand(const CommandLine &line,
+                               Compilation &compilation);
+mlir::LogicalResult verifyCommand(const CommandLine &line,
+                                  Compilation &compilation);
+mlir::LogicalResult benchCommand(const CommandLine &line,
+                                 Compilation &compilation);
+
+/// Reads `[NAME=]FILE` operands into the model's order. An archive's tensors go
+/// by their names, and a bare file to the first input that has nothing yet.
+mlir::FailureOr<std::vector<std::optional<Data>>>
+readInputs(llvm::ArrayRef<std::string> operands, const LoadedModel &model,
+           mlir::MLIRContext *context);
+
+/// The position of the tensor called `name`.
+std::optional<size_t> findTensor(llvm::ArrayRef<onnxc_tensor_info> tensors,
+                                 llvm::StringRef name);
+
+} // namespace onnxc
+
+#endif // ONNXC_TOOLS_ONNXC_COMMANDS_H

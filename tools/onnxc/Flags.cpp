@@ -1,0 +1,197 @@
+//===- Flags.cpp - The table of options -----------------------------------===//
+
+#include "tools/onnxc/Flags.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <cmath>
+
+using llvm::StringRef;
+
+namespace onnxc {
+namespace {
+
+constexpr Commands compile = only(Command::Compile), run = only(Command::Run),
+                   verify = only(Command::Verify), bench = only(Command::Bench),
+                   doctor = only(Command::Doctor),
+                   running = run | verify | bench,
+                   all = compile | running | doctor;
+
+constexpr size_t maxThreads = 4096;
+
+/// Every setter takes these.
+using Line = CommandLine &;
+using Text = StringRef;
+
+template <typename T>
+bool assign(T &place, const T &value) {
+  place = value;
+  return true;
+}
+
+bool setText(std::string &place, Text text) {
+  place = text;
+  return !text.empty();
+}
+
+/// Sets `place` to the position of `text` among `choices`.
+template <typename T>
+bool choose(T &place, Text text, llvm::ArrayRef<llvm::StringLiteral> choices) {
+  const auto *found = llvm::find(choices, text);
+  place = static_cast<T>(found - choices.begin());
+  return found != choices.end();
+}
+
+bool setLayout(Layout &place, Text text) {
+  return choose(place, text, {"auto", "nchw", "nhwc"});
+}
+
+bool setTolerance(double &place, Text text) {
+  return llvm::to_float(text, place) && std::isfinite(place) && place >= 0;
+}
+
+bool addNames(std::vector<std::string> &names, Text text) {
+  for (StringRef name : llvm::split(text, ',')) {
+    if (name.empty() || llvm::is_contained(names, name))
+      return false;
+    names.push_back(name.str());
+  }
+  return true;
+}
+
+/// A later setting replaces an earlier one, as with other options.
+bool addDim(Line line, Text text) {
+  auto [name, range] = text.rsplit('=');
+  auto [low, high] =
+      range.contains("..") ? range.split("..") : std::pair(range, range);
+  DimOption dim{name.str(), 0, 0};
+  if (name.empty() || !llvm::to_integer(low, dim.min, 10) ||
+      !llvm::to_integer(high, dim.max, 10) || dim.min < 0 ||
+      dim.min > dim.max || dim.max > INT32_MAX)
+    return false;
+  std::vector<DimOption> &dims = line.options.import.dims;
+  llvm::erase_if(dims,
+                 [&](const DimOption &old) { return old.name == dim.name; });
+  dims.push_back(dim);
+  return true;
+}
+
+bool isExtent(StringRef text) {
+  if (int64_t number = 0; llvm::to_integer(text, number, 10))
+    return number >= -1;
+  return text == "?" ||
+         (!text.empty() && (llvm::isAlpha(text[0]) || text[0] == '_'));
+}
+
+/// Commas may separate the extents instead, for names that have an x.
+bool addShape(Line line, Text text) {
+  auto [name, list] = text.rsplit('=');
+  ShapeOption shape{name.str(), {}};
+  char separator = list.contains(',') ? ',' : 'x';
+  list.consume_back(",");
+  if (!list.empty())
+    for (StringRef extent : llvm::split(list, separator))
+      shape.extents.push_back(extent.str());
+  std::vector<ShapeOption> &shapes = line.options.import.shapes;
+  llvm::erase_if(
+      shapes, [&](const ShapeOption &old) { return old.input == shape.input; });
+  shapes.push_back(shape);
+  return !name.empty() && text.contains('=') &&
+         llvm::all_of(shape.extents, isExtent);
+}
+
+bool addState(Line line, Text text) {
+  auto [input, output] = text.split('=');
+  line.options.states.push_back({input.str(), output.str()});
+  return !input.empty() && !output.empty();
+}
+
+bool setName(Line line, Text text) {
+  auto isWordy = [](char c) { return llvm::isAlnum(c) || c == '_'; };
+  return setText(line.options.name, text) && !llvm::isDigit(text[0]) &&
+         llvm::all_of(text, isWordy);
+}
+
+bool setOutput(Line line, Text text) {
+  return setText(
+      line.command == Command::Run ? line.results : line.options.output, text);
+}
+
+bool addFeatures(Line line, Text text) {
+  std::string &features = line.options.target.features;
+  features += (features.empty() ? "" : ",") + text.str();
+  return true;
+}
+
+// clang-format off
+constexpr Flag flags[] = {
+    {"-o", "OUT", compile | run, "the file to write; its extension picks the form", setOutput},
+    {"--name", "IDENTIFIER", compile | running,
+     "the prefix of every exported symbol and macro (default: OUT's stem)", setName},
+    {"--dim", "NAME=N|NAME=MIN..MAX", all, "pin or bound a dynamic extent", addDim},
+    {"--shape", "INPUT=1x3xHxW", all, "set an input's shape, in numbers and names", addShape},
+    {"--inputs", "A,B", all, "compile from these tensors on",
+     [](Line l, Text t) { return addNames(l.options.import.inputs, t); }},
+    {"--outputs", "C,D", all, "compile up to these tensors",
+     [](Line l, Text t) { return addNames(l.options.import.outputs, t); }},
+    {"--state", "IN=OUT", compile | doctor, "let an input and an output share a buffer", addState},
+    {"--extern-op", "DOMAIN.NAME", compile | doctor,
+     "call a C function of yours for this operator",
+     [](Line l, Text t) { return addNames(l.options.import.externOps, t); }},
+    {"--target", "TRIPLE", compile | doctor, "LLVM's target triple (default: this machine's)",
+     [](Line l, Text t) { return setText(l.options.target.triple, t); }},
+    {"--cpu", "NAME", all, "LLVM's name of the CPU (default: native)",
+     [](Line l, Text t) { return setText(l.options.target.cpu, t); }},
+    {"--features", "+A,-B", all, "turn LLVM's CPU features on or off", addFeatures},
+    {"--layout", "auto|nchw|nhwc", all, "the layout of images inside the model (default: auto)",
+     [](Line l, Text t) { return setLayout(l.options.layout, t); }},
+    {"--io-layout", "nchw|nhwc", all,
+     "the layout of image inputs and outputs (default: the model's)",
+     [](Line l, Text t) { return t != "auto" && setLayout(l.options.ioLayout, t); }},
+    {"--weights", "embed|external", compile | running,
+     "external writes OUT's stem + .safetensors (default: embed)",
+     [](Line l, Text t) { return choose(l.options.externalWeights, t, {"embed", "external"}); }},
+    {"--header", "PATH", compile, "where the header goes (default: OUT's stem + .h)",
+     [](Line l, Text t) { return setText(l.options.header, t); }},
+    {"--weights-file", "PATH", compile | running, "where external weights go, or a .so finds them",
+     [](Line l, Text t) { return setText(l.options.weightsFile, t); }},
+    {"--visibility", "default|hidden", compile, "of the symbols in .o and .a (default: hidden)",
+     [](Line l, Text t) { return choose(l.options.hidden, t, {"default", "hidden"}); }},
+    {"--portable", "", compile, "write a .c file in strict C99",
+     [](Line l, Text) { return assign(l.options.portable, true); }},
+    {"--depfile", "FILE", compile, "write Make-style dependencies, external data included",
+     [](Line l, Text t) { return setText(l.options.depfile, t); }},
+    {"-O0", "", all, "no fusion, layout change or tuned kernels",
+     [](Line l, Text) { return assign(l.options.optimize, false); }},
+    {"--stop-after", "import|simplify|lower|optimize|configure|schedule|codegen", compile,
+     "the last phase before a .mlir or .mlirbc is written (default: codegen)",
+     [](Line l, Text t) { return choose(l.options.stopAfter.emplace(), t, phaseNames); }},
+    {"--timing", "", all, "print the time that each pass takes",
+     [](Line l, Text) { return assign(l.options.timing, true); }},
+    {"--threads", "N", running, "the number of threads (default: one for each CPU)",
+     [](Line l, Text t) { return llvm::to_integer(t, l.threads, 10) && l.threads <= maxThreads; }},
+    {"--input", "[NAME=]FILE", run | bench, "the same as an operand after MODEL",
+     [](Line l, Text t) { return setText(l.operands.emplace_back(), t); }},
+    {"--rtol", "X", verify, "the relative tolerance for floats (default: 1e-3)",
+     [](Line l, Text t) { return setTolerance(l.tolerance.relative, t); }},
+    {"--atol", "X", verify, "the absolute tolerance for floats (default: 1e-5)",
+     [](Line l, Text t) { return setTolerance(l.tolerance.absolute, t); }},
+    {"--runs", "N", bench, "the number of timed runs (default: a second's worth)",
+     [](Line l, Text t) { return llvm::to_integer(t, l.runs, 10) && l.runs > 0; }},
+    {"--json", "", bench | doctor, "print JSON", [](Line l, Text) { return assign(l.json, true); }},
+    {"--version", "", all, "print the version", [](Line l, Text) { return assign(l.version, true); }},
+    {"--help", "", all, "print the commands and options",
+     [](Line l, Text) { return assign(l.help, true); }},
+    {"-h", "", all, "", [](Line l, Text) { return assign(l.help, true); }},
+    {"--list-codes", "", all, "", [](Line l, Text) { return assign(l.listCodes, true); }},
+    {"--list-options", "", all, "", [](Line l, Text) { return assign(l.listOptions, true); }},
+    {"--tile-for", "CPU", all, "",
+     [](Line l, Text t) { return setText(l.options.target.tileFor, t); }},
+};
+// clang-format on
+
+} // namespace
+
+llvm::ArrayRef<Flag> allFlags() { return flags; }
+
+} // namespace onnxc

@@ -1,0 +1,87 @@
+//===- Main.cpp - onnxc: picks a command and prints its findings ----------===//
+
+#include "compiler/Doctor.h"
+#include "tools/onnxc/Commands.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/PrettyStackTrace.h"
+
+using namespace onnxc;
+
+namespace {
+
+enum ExitStatus : uint8_t { Done, ModelAtFault, CommandLineAtFault };
+
+mlir::LogicalResult dispatch(const CommandLine &line,
+                             Compilation &compilation) {
+  switch (line.command) {
+  case Command::Compile:
+    return compilation.writeOutputs();
+  case Command::Run:
+    return runCommand(line, compilation);
+  case Command::Verify:
+    return verifyCommand(line, compilation);
+  case Command::Bench:
+    return benchCommand(line, compilation);
+  case Command::Doctor:
+    examine(compilation);
+    return mlir::success();
+  }
+  llvm_unreachable("unknown command");
+}
+
+void printFindings(const CommandLine &line, const Findings &findings) {
+  if (line.command != Command::Doctor) {
+    llvm::outs().flush();
+    return findings.print(llvm::errs(), /*everything=*/false);
+  }
+  if (line.json)
+    return findings.printJson(llvm::outs());
+  findings.print(llvm::outs(), /*everything=*/true);
+  llvm::outs() << printable(line.options.model)
+               << (findings.hasErrors() ? ": does not compile\n"
+                                        : ": compiles\n");
+}
+
+ExitStatus execute(const CommandLine &line) {
+  Compilation compilation(line.options);
+  mlir::Location loc = mlir::UnknownLoc::get(&compilation.context);
+  try {
+    if (failed(dispatch(line, compilation)) &&
+        !compilation.findings.hasErrors())
+      report(loc, Problem::Internal) << "a step failed without saying why";
+  } catch (const std::bad_alloc &) {
+    report(loc, Problem::TooLarge) << "out of memory";
+  } catch (const std::exception &error) {
+    report(loc, Problem::Internal) << llvm::Twine(error.what());
+  }
+  printFindings(line, compilation.findings);
+  return compilation.findings.hasErrors() ? ModelAtFault : Done;
+}
+
+} // namespace
+
+int main(int argc, const char **argv) {
+  llvm::InitLLVM initialization(argc, argv);
+  // LLVM's handler would abort, where `execute` can explain.
+  std::set_new_handler(nullptr);
+  llvm::setBugReportMsg("onnxc has crashed. Please report this with the model "
+                        "and the command line.\n");
+  llvm::Expected<CommandLine> line =
+      parseCommandLine(llvm::ArrayRef(argv, argc).drop_front());
+  if (!line) {
+    llvm::errs() << "onnxc: error: " << printable(toString(line.takeError()))
+                 << "\n  onnxc --help lists the commands and options\n";
+    return CommandLineAtFault;
+  }
+  if (line->help)
+    printHelp(llvm::outs());
+  else if (line->version)
+    llvm::outs() << "onnxc " ONNXC_VERSION "\n";
+  else if (line->listCodes)
+    printCodeTable(llvm::outs());
+  else if (line->listOptions)
+    printOptionTable(llvm::outs());
+  else
+    return execute(*line);
+  return Done;
+}
