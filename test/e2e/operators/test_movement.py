@@ -1,0 +1,109 @@
+"""Shape and data movement operators, with extents that are known only at run time."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import onnxc
+from harness import Graph, check, compile_model, parse, reference
+
+INT64_MAX, INT64_MIN = 2**63 - 1, -(2**63)
+
+
+def test_slice_bounds_on_a_dynamic_axis():
+    graph = Graph()
+    x = graph.input(["N", 2])
+    starts, ends = [0, 2, -3, INT64_MAX, INT64_MIN], [0, 4, -1, INT64_MAX, INT64_MIN]
+    for start, end, step in itertools.product(starts, ends, [1, 3, -2]):
+        if step > 0 or end != INT64_MAX:  # ONNX Runtime departs from the standard there
+            graph.output(graph.Slice(x, [start], [end], [0], [step]))
+    check(graph.model(), dims=[{"N": n} for n in (0, 1, 2, 7)])
+
+
+def test_slice_with_run_time_bounds():
+    model = parse("""(float[4, N] x, int64[1] a, int64[1] b, int64[1] axis, int64[1] step)
+                     => (float[?, ?] y) { y = Slice(x, a, b, axis, step) }""")
+    x = np.arange(20, dtype=np.float32).reshape(4, 5)
+    cases = itertools.product([0, 3, -2, 99, -99], [1, -1, 99, INT64_MIN], [0, -1], [2, -1])
+    names = ["a", "b", "axis", "step"]
+    check(model, *[{"x": x, **dict(zip(names, np.array(c)[:, None], strict=True))} for c in cases])
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "wrap"])
+def test_pad(mode):
+    graph = Graph()
+    x = graph.input(["N", "M"])
+    for pads in [[0, 2, 1, 0], [2, 1, 2, 2], [-1, 1, 1, 0], [0, -1, 0, 1]]:
+        graph.output(graph.Pad(x, pads, mode=mode))
+    check(graph.model(), dims=[{"N": 3, "M": 3}, {"N": 5, "M": 19}])
+
+
+def test_split_tile_and_expand():
+    graph = Graph()
+    x = graph.input(["N", 1, 3])
+    graph.output(*graph.Split(x, outputs=3, num_outputs=3))
+    graph.output(graph.Tile(x, [2, 3, 1]), graph.Tile(x, graph.Shape(x)))
+    graph.output(graph.Expand(x, graph.Concat([2], graph.Shape(x, end=1), [4, 1], axis=0)))
+    check(graph.model(), dims=[{"N": 3}, {"N": 8}])
+
+
+def test_shape_arithmetic_leaves_output_shapes_known():
+    """As a windowed transformer pads a sequence to whole windows."""
+    graph = Graph()
+    x = graph.input(["N", 3])
+    short = graph.Mod(graph.Neg(graph.Shape(x, end=1)), [4])
+    padded = graph.Pad(x, graph.Concat([0, 0], short, [0], axis=0))
+    length = graph.Cast(graph.Gather(graph.Shape(x), 0), to=1)
+    graph.output(graph.Reshape(padded, [-1, 4, 3]), graph.Range(0.0, length, 2.0))
+    compiled = check(graph.model(), dims=[{"N": n} for n in (1, 4, 7)])
+    assert not any(output.boxed for output in compiled.outputs)
+
+
+def test_run_time_axes():
+    model = parse("""(float[2, N, 3] x, int64[2] axes) => (float[?] a, float[?, ?, ?, ?, ?] b,
+                                                           float[?, ?, ?] c) {
+        a = ReduceMean<keepdims = 0>(x, axes)
+        b = Unsqueeze(x, axes)
+        c = Squeeze(b, axes)
+    }""")
+    x = np.arange(24, dtype=np.float32).reshape(2, 4, 3)
+    check(model, *[{"x": x, "axes": np.array(a)} for a in ([0, 1], [2, 0], [-1, 1])])
+
+
+@pytest.mark.parametrize(
+    ("node", "bad"),
+    [
+        ("Gather(x, i)", [0, 4]),
+        ("Gather(x, i)", [-5, 0]),
+        ("GatherND(x, i)", [1, 3]),
+        ("Reshape(x, i)", [5, 3]),
+        ("Reshape(x, i)", [-1, -1]),
+        ("Reshape(x, i)", [2**62 + 3, 4]),
+        ("Expand(x, i)", [3, 3]),
+        ("Tile(x, i)", [-1, 1]),
+        ("Squeeze(x, i)", [0, 1]),
+        ("Unsqueeze(x, i)", [0, 9]),
+        ("Slice(x, i, i, i, i)", [0, 1]),
+    ],
+)
+def test_bad_values_fail_the_run(node, bad):
+    model = compile_model(parse(f"(float[4, 3] x, int64[2] i) => (y) {{ y = {node} }}"))
+    with pytest.raises(onnxc.RunError):
+        model.run({"x": np.zeros((4, 3), np.float32), "i": np.array(bad)})
+
+
+def test_einsum():
+    graph = Graph()
+    a, b, c = graph.input(["N", 3, 4]), graph.input(["N", 4, 5]), graph.input([4, 4])
+    for equation, *operands in [
+        ("bij,bjk->bki", a, b),
+        ("...ij,...jk", a, b),
+        ("bij,jj,bjk->k", a, c, b),
+        ("bij,ck->kjb", a, c),
+        ("Bij,ji", b, graph.input([5, 4])),
+        ("bij, bij -> bi", a, graph.input([1, 3, 4])),
+        ("ii", c),
+    ]:
+        graph.output(graph.Einsum(*operands, equation=equation))
+    check(graph.model(), dims=[{"N": 1}, {"N": 6}], oracle=reference)

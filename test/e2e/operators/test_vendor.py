@@ -1,0 +1,130 @@
+"""ONNX Runtime's own operators, against ONNX Runtime."""
+
+import functools
+
+import numpy as np
+import pytest
+
+from harness import Graph, check, random_inputs
+
+SIZES = [{"B": 1, "S": 1, "P": 4, "T": 5}, {"B": 2, "S": 5, "P": 3, "T": 8}]
+
+
+@pytest.fixture
+def graph():
+    graph = Graph()
+    graph.vendor = functools.partial(graph.node, domain="com.microsoft")
+    return graph
+
+
+def feeds(model, sizes, **special):
+    """Random inputs, but for those that `special` computes from the extents."""
+    return [
+        random_inputs(model, dims) | {k: np.asarray(f(**dims), np.int32) for k, f in special.items()}
+        for dims in sizes
+    ]
+
+
+def test_activations_and_fused_products(graph):
+    x, image = graph.input(["B", "S", 6]), graph.input(["B", 2, 5, 5])
+    bias, filters = graph.weight([6]), graph.weight([2, 2, 3, 3])
+    graph.output(graph.vendor("Gelu", x), graph.vendor("QuickGelu", x))
+    graph.output(graph.vendor("BiasGelu", x, bias), graph.vendor("FastGelu", x, bias))
+    graph.output(graph.vendor("FusedMatMul", x, x, transB=1, alpha=0.5))
+    graph.output(graph.vendor("FusedMatMul", x, x, transA=1, transBatchA=1, transBatchB=1))
+    conv = functools.partial(graph.vendor, "FusedConv", image, filters, pads=[1] * 4)
+    graph.output(conv(graph.weight([2]), image, activation="Relu"))
+    graph.output(conv(activation="Clip", activation_params=[-0.5, 1.0]))
+    graph.output(conv(activation="HardSigmoid", activation_params=[0.3, 0.4]))
+    settings = {"activation": "LeakyRelu", "activation_alpha": 0.2, "transB": 1}
+    graph.output(graph.vendor("FusedGemm", graph.input(["B", 6]), graph.weight([3, 6]), **settings))
+    check(graph.model(), dims=SIZES)
+
+
+def test_norms(graph):
+    x, skip = graph.input(["B", "S", 8]), graph.input(["B", "S", 8])
+    scale, shift, bias = (graph.weight([8]) for _ in range(3))
+    for name, operands in [
+        ("SkipLayerNormalization", [scale, shift, bias]),
+        ("SkipLayerNormalization", [scale]),
+        ("SkipSimplifiedLayerNormalization", [scale, bias]),
+    ]:
+        y, _, _, total = graph.vendor(name, x, skip, *operands, outputs=4)
+        graph.output(y, total)
+    check(graph.model(), dims=SIZES)
+
+
+def test_embedding(graph):
+    ids, segments, mask = (graph.input(["B", "S"], np.int32, n) for n in ("ids", "seg", "mask"))
+    tables = [graph.weight([rows, 8]) for rows in (11, 6, 2)]
+    operands = [ids, segments, *tables, graph.weight([8]), graph.weight([8]), mask]
+    graph.output(*graph.vendor("EmbedLayerNormalization", *operands, outputs=3))
+    model = graph.model()
+
+    def count(B, S, **_):
+        return np.arange(B * S).reshape(B, S)
+
+    special = {"seg": lambda **d: count(**d) % 2, "mask": lambda **d: count(**d) < 8}
+    check(model, *feeds(model, SIZES, ids=count, **special))
+
+
+MASKS = {
+    "ends": lambda B, S, **_: np.maximum(S - np.arange(B), 1),
+    "flags": lambda B, T, **_: np.arange(B * T).reshape(B, T) % 3 != 1,
+}
+
+
+def test_attention(graph):
+    x, past = graph.input(["B", "S", 6]), graph.input([2, "B", 2, "P", 4])
+    ends, flags = graph.input(["B"], np.int32, "ends"), graph.input(["B", "T"], np.int32, "flags")
+    attend = functools.partial(graph.vendor, "Attention", x, num_heads=2)
+    weights = graph.weight([6, 24], 6), graph.weight([24])
+    graph.output(attend(*weights, ends, qkv_hidden_sizes=[6, 6, 12], scale=0.3))
+    graph.output(attend(*weights, None, None, graph.input([1, 2, "S", "S"])))
+    graph.output(*attend(*weights, flags, past, unidirectional=1, outputs=2))
+    model = graph.model()
+    check(model, *feeds(model, SIZES, **MASKS))
+
+
+def test_multi_head_attention(graph):
+    q, k, v = (graph.input(["B", "S", 8]) for _ in range(3))
+    past = [graph.input(["B", 2, "P", 4]) for _ in range(2)]
+    ends, flags = graph.input(["B"], np.int32, "ends"), graph.input(["B", "T"], np.int32, "flags")
+    attend = functools.partial(graph.vendor, "MultiHeadAttention", q, num_heads=2)
+    graph.output(attend(k, v, graph.weight([24]), ends), attend(*past))
+    graph.output(*attend(k, v, None, flags, None, *past, unidirectional=1, outputs=3))
+    model = graph.model()
+    check(model, *feeds(model, SIZES, **MASKS))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"softcap": 1.5, "smooth_softmax": 1},
+        {"do_rotary": 1, "local_window_size": 2},
+        {"do_rotary": 1, "rotary_interleaved": 1, "packed": True},
+    ],
+    ids=["capped", "windowed", "packed"],
+)
+def test_group_query_attention(graph, settings):
+    settings = {"num_heads": 4, "kv_num_heads": 2, **settings}
+    widths = [128, None, None] if settings.pop("packed", False) else [64, 32, 32]
+    operands = [width and graph.input(["B", "S", width]) for width in widths]
+    operands += [graph.input(["B", 2, "P", 16]) for _ in range(2)]
+    operands += [graph.input(["B"], np.int32, "last"), graph.input([], np.int32, "total")]
+    operands += [graph.weight([9, 8]) for _ in range(2 * settings.get("do_rotary", 0))]
+    graph.output(*graph.vendor("GroupQueryAttention", *operands, outputs=3, **settings))
+    model = graph.model()
+    sizes = [{"B": 2, "S": 5, "P": 0}, {"B": 2, "S": 1, "P": 5}, {"B": 1, "S": 3, "P": 4}]
+    special = {"last": lambda B, S, P: [S + P - 1] * B, "total": lambda B, S, P: S + P}
+    check(model, *feeds(model, sizes, **special))
+
+
+def test_rotary_embedding(graph):
+    merged, split = graph.input([2, 3, 16]), graph.input([2, 2, 3, 8])
+    places, caches = [[0, 4, 2], [5, 1, 1]], [graph.weight([6, 4]) for _ in range(2)]
+    rotate = functools.partial(graph.vendor, "RotaryEmbedding")
+    graph.output(rotate(merged, places, *caches), rotate(split, [2], *caches, interleaved=1))
+    partial = [graph.weight([6, 2]) for _ in range(2)]
+    graph.output(rotate(merged, places, *partial, num_heads=2, rotary_embedding_dim=4))
+    check(graph.model())

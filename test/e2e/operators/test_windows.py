@@ -1,0 +1,80 @@
+"""The geometry of convolutions, pools and Resize, on extents known only at run time."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from harness import Graph, check, reference
+
+SIZES = [{"H": 5, "W": 8}, {"H": 6, "W": 7}, {"H": 9, "W": 4}]
+
+
+def image(graph, channels=2):
+    return graph.input([1, channels, "H", "W"])
+
+
+@pytest.mark.parametrize("rule", ["SAME_UPPER", "SAME_LOWER", "VALID"])
+def test_auto_pad(rule):
+    graph = Graph()
+    x = image(graph)
+    for kernel, strides in [([3, 2], [2, 2]), ([4, 3], [1, 3])]:
+        settings = {"kernel_shape": kernel, "strides": strides, "auto_pad": rule}
+        graph.output(graph.Conv(x, graph.weight([3, 2, *kernel]), **settings))
+        graph.output(graph.MaxPool(x, **settings), graph.AveragePool(x, **settings))
+    settings = {"strides": [2, 3], "auto_pad": rule}
+    graph.output(graph.ConvTranspose(x, graph.weight([2, 3, 3, 4]), **settings))
+    check(graph.model(), dims=SIZES)
+
+
+def test_ceil_mode():
+    graph = Graph()
+    x = image(graph)
+    settings = {"kernel_shape": [3, 2], "strides": [3, 2], "pads": [1, 0, 1, 1], "ceil_mode": 1}
+    graph.output(graph.AveragePool(x, count_include_pad=1, **settings))
+    graph.output(graph.AveragePool(x, **settings), graph.LpPool(x, p=3, **settings))
+    for order in (0, 1):
+        graph.output(*graph.MaxPool(x, outputs=2, storage_order=order, **settings))
+    check(graph.model(), dims=SIZES)
+
+
+def test_transposed_convolution():
+    graph = Graph()
+    x = image(graph, 4)
+    for kernel, settings in [
+        ([3, 2], {"strides": [2, 3], "dilations": [2, 2], "group": 2}),
+        ([3, 3], {"strides": [1, 2], "dilations": [2, 1], "pads": [3, 0, 1, 2]}),
+        ([1, 4], {"strides": [3, 2], "output_padding": [2, 1], "pads": [1, 3, 2, 3], "group": 4}),
+    ]:
+        bias = graph.weight([3 * settings.get("group", 1)])
+        graph.output(graph.ConvTranspose(x, graph.weight([4, 3, *kernel]), bias, **settings))
+    check(graph.model(), dims=SIZES)
+
+
+TRANSFORMS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "asymmetric"]
+
+
+@pytest.mark.parametrize("transform", [*TRANSFORMS, "align_corners"])
+def test_resize(transform):
+    graph = Graph()
+    x = image(graph)
+    modes = [{"nearest_mode": m} for m in ("floor", "ceil", "round_prefer_floor")]
+    modes += [{"mode": "linear"}, {"mode": "cubic", "exclude_outside": 1}]
+    for mode, scales in itertools.product(modes, [[2.0, 4.0], [0.5, 1.25]]):
+        settings = {"coordinate_transformation_mode": transform, "axes": [2, 3], **mode}
+        graph.output(graph.Resize(x, None, scales, **settings))
+    check(graph.model(), dims=SIZES, oracle=reference)
+
+
+def test_resize_with_antialiasing_to_a_fixed_size():
+    graph = Graph()
+    x = image(graph)
+    for mode in ("linear", "cubic"):
+        graph.output(graph.Resize(x, None, None, [1, 2, 3, 5], mode=mode, antialias=1))
+    check(graph.model(), dims=SIZES, oracle=reference)
+
+
+def test_scale_times_extent_is_rounded_as_a_float():
+    graph = Graph()
+    graph.output(graph.Resize(graph.input(["N"]), None, [0.7]))
+    check(graph.model(), {"x0": np.arange(10, dtype=np.float32)})
