@@ -34,6 +34,7 @@ void registerPasses() {
   registerCSEPass();
   registerOnnxPasses();
   registerPass(createLowerOnnxToNNPass);
+  registerPass(createListOperatorsPass);
   registerPass(createSetTargetPass);
 }
 

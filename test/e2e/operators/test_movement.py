@@ -57,7 +57,7 @@ def test_shape_arithmetic_leaves_output_shapes_known():
     length = graph.Cast(graph.Gather(graph.Shape(x), 0), to=1)
     graph.output(graph.Reshape(padded, [-1, 4, 3]), graph.Range(0.0, length, 2.0))
     compiled = check(graph.model(), dims=[{"N": n} for n in (1, 4, 7)])
-    assert not any(output.boxed for output in compiled.outputs)
+    assert not any(output.is_boxed for output in compiled.outputs)
 
 
 def test_run_time_axes():

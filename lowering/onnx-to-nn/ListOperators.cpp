@@ -1,0 +1,76 @@
+//===- ListOperators.cpp - The table in docs/operators.md -----------------===//
+
+#include "dialects/onnx/Schemas.h"
+#include "lowering/onnx-to-nn/Operators.h"
+#include "lowering/onnx-to-nn/Passes.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <map>
+#include <onnx/defs/schema.h>
+
+namespace onnxc::lowering {
+namespace {
+
+std::string versionsOf(StringRef name) {
+  SmallVector<std::string> versions;
+  for (const onnx::OpSchema *schema : onnxir::schemaHistory(name))
+    versions.push_back(std::to_string(schema->SinceVersion()));
+  return llvm::join(versions, ", ");
+}
+
+StringRef supportOf(StringRef name) {
+  if (OperatorTable::get().find(name))
+    return "yes";
+  const onnx::OpSchema &newest = *onnxir::schemaHistory(name).back();
+  if (newest.HasFunction() || newest.HasContextDependentFunction())
+    return "yes, by its function body";
+  return newest.Deprecated() ? "yes, as its successor" : "**no**";
+}
+
+/// The standard's operators and those in the table, by domain.
+std::map<std::string, std::set<std::string>> allOperators() {
+  std::map<std::string, std::set<std::string>> domains;
+  for (StringRef name : OperatorTable::get().names()) {
+    size_t dot = name.rfind('.');
+    domains[name.take_front(dot + 1).str()].insert(name.substr(dot + 1).str());
+  }
+  for (const onnx::OpSchema &schema : onnx::OpSchemaRegistry::get_all_schemas())
+    domains[schema.domain().empty() ? "" : schema.domain() + "."].insert(
+        schema.Name());
+  return domains;
+}
+
+struct ListOperators
+    : mlir::PassWrapper<ListOperators, mlir::OperationPass<mlir::ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListOperators)
+
+  StringRef getArgument() const override { return "list-operators"; }
+  StringRef getDescription() const override {
+    return "Print the supported operators as Markdown";
+  }
+
+  void runOnOperation() override {
+    llvm::raw_ostream &os = llvm::outs();
+    os << "## All operators\n";
+    for (const auto &[prefix, names] : allOperators()) {
+      os << "\n### "
+         << (prefix.empty() ? "ai.onnx" : StringRef(prefix).drop_back())
+         << "\n\n| Operator | Versions | Supported |\n|---|---|---|\n";
+      for (const std::string &name : names) {
+        std::string versions = versionsOf(prefix + name);
+        os << "| " << name << " | "
+           << (versions.empty() ? "not standard" : versions) << " | "
+           << supportOf(prefix + name) << " |\n";
+      }
+    }
+  }
+};
+
+} // namespace
+} // namespace onnxc::lowering
+
+std::unique_ptr<mlir::Pass> onnxc::createListOperatorsPass() {
+  return std::make_unique<lowering::ListOperators>();
+}
