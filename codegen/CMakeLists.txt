@@ -1,1 +1,3 @@
 add_subdirectory(target)
+add_subdirectory(cpu)
+add_subdirectory(schedule)

@@ -7,4 +7,7 @@ onnxc_library(onnxc-compiler LINK
   onnxc-shim
   ZLIB::ZLIB
   ${CMAKE_DL_LIBS}
+  onnxc-nn-passes
+  onnxc-cpu
+  onnxc-schedule
 )

@@ -96,7 +96,7 @@ void examine(Compilation &compilation) {
     examineOutputs(mainOf(compilation), hints);
     examinePrimitives(mainOf(compilation));
   }
-  (void)compilation.runThrough(Phase::Codegen);
+  (void)compilation.runThrough(Phase::Schedule);
 }
 
 } // namespace onnxc

@@ -18,13 +18,13 @@ enum class Phase : uint8_t {
   Lower,
   Optimize,
   Configure,
-  Schedule,
-  Codegen
+  Codegen,
+  Schedule
 };
 
 inline constexpr llvm::StringLiteral phaseNames[] = {
     "import",    "simplify", "lower",  "optimize",
-    "configure", "schedule", "codegen"};
+    "configure", "codegen", "schedule"};
 
 /// `--dim seq=1..512`; a pinned extent has equal bounds.
 struct DimOption {

@@ -45,7 +45,7 @@ static LogicalResult writeDepfile(Compilation &compilation,
 static LogicalResult writeIR(Compilation &compilation, OutputFiles &files) {
   const Options &options = compilation.options;
   if (failed(
-          compilation.runThrough(options.stopAfter.value_or(Phase::Codegen))))
+          compilation.runThrough(options.stopAfter.value_or(Phase::Schedule))))
     return failure();
   return files.write(options.output, [&](raw_ostream &os) {
     return saveIR(compilation.module(), compilation.phase(), options.output,
@@ -85,7 +85,7 @@ static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
       ((!isForReading || !options.header.empty()) &&
        !keep(files.addSideFile(sideFile(options, options.header, "h")),
              paths.header)) ||
-      failed(compilation.runThrough(Phase::Codegen)))
+      failed(compilation.runThrough(Phase::Schedule)))
     return failure();
 
   ModuleOp module = compilation.module();

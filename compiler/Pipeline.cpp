@@ -2,8 +2,13 @@
 
 #include "compiler/Pipeline.h"
 
+#include "codegen/cpu/Passes.h"
+#include "codegen/schedule/Passes.h"
+#include "lowering/nn/Passes.h"
 #include "lowering/onnx-to-nn/Passes.h"
 #include "lowering/onnx/Passes.h"
+
+#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -27,16 +32,33 @@ static void lower(const Options &options, OpPassManager &passes) {
 }
 
 /// Chooses layouts.
-static void optimize(const Options &options, OpPassManager &passes) {}
+static void optimize(const Options &options, OpPassManager &passes) {
+  if (!options.optimize)
+    return;
+  passes.addPass(createCSEPass());
+  passes.addPass(nn::createAssignLayout({options.layout == Layout::NCHW}));
+  passes.addPass(createCSEPass());
+}
 
 /// Chooses tiles, packs the weights and fuses primitives into kernels.
-static void configure(const Options &options, OpPassManager &passes) {}
-
-/// Builds the host program and plans its memory.
-static void schedule(const Options &options, OpPassManager &passes) {}
+static void configure(const Options &options, OpPassManager &passes) {
+  passes.addPass(cpu::createConfigure({/*plain=*/!options.optimize}));
+  passes.addPass(createCSEPass());
+  passes.addPass(nn::createFoldConstants());
+  passes.addPass(nn::createFuse({/*viewsOnly=*/!options.optimize}));
+}
 
 /// Generates the kernels' loops.
-static void codegen(const Options &options, OpPassManager &passes) {}
+static void codegen(const Options &options, OpPassManager &passes) {
+  passes.addPass(cpu::createGenerateKernels({/*plain=*/!options.optimize}));
+  passes.addPass(createCSEPass());
+}
+
+/// Builds the host program and plans its memory.
+static void planHost(const Options &options, OpPassManager &passes) {
+  passes.addPass(schedule::createAssignBuffers());
+  passes.addPass(schedule::createPlanMemory());
+}
 
 void addPasses(Phase phase, const Options &options, OpPassManager &passes) {
   switch (phase) {
@@ -50,10 +72,10 @@ void addPasses(Phase phase, const Options &options, OpPassManager &passes) {
     return optimize(options, passes);
   case Phase::Configure:
     return configure(options, passes);
-  case Phase::Schedule:
-    return schedule(options, passes);
   case Phase::Codegen:
     return codegen(options, passes);
+  case Phase::Schedule:
+    return planHost(options, passes);
   }
 }
 

@@ -2,11 +2,14 @@
 
 #include "compiler/Registration.h"
 
+#include "codegen/cpu/Passes.h"
+#include "codegen/schedule/Passes.h"
 #include "codegen/target/Target.h"
 #include "dialects/kernel/Kernel.h"
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/ONNX.h"
 #include "dialects/schedule/Schedule.h"
+#include "lowering/nn/Passes.h"
 #include "lowering/onnx-to-nn/Passes.h"
 #include "lowering/onnx/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -36,6 +39,9 @@ void registerPasses() {
   registerPass(createLowerOnnxToNNPass);
   registerPass(createListOperatorsPass);
   registerPass(createSetTargetPass);
+  nn::registerNNPasses();
+  cpu::registerCpuPasses();
+  schedule::registerSchedulePasses();
 }
 
 } // namespace onnxc

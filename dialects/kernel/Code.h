@@ -154,6 +154,10 @@ private:
   int64_t symbolCount = 0;
 };
 
+/// An element of a tensor as a constant of its register type.
+Val scalarConstant(Code &code, mlir::TypedAttr element);
+/// `count` adjacent lanes of a vector; a single one is a scalar.
+Val extractLanes(Val vector, int64_t first, int64_t count);
 /// The value of a bool that is a constant.
 std::optional<bool> knownTruth(Val condition);
 

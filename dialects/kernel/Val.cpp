@@ -66,6 +66,28 @@ Val Val::bitcast(Type element) const {
   return owner->make<arith::BitcastOp>(withLanes(element, lanes()), ssa);
 }
 
+Val scalarConstant(Code &code, TypedAttr element) {
+  Type type = registerType(element.getType());
+  if (type == element.getType())
+    return code.constant(element);
+  auto real = dyn_cast<FloatAttr>(element);
+  APInt bits = real ? real.getValue().bitcastToAPInt()
+                    : cast<IntegerAttr>(element).getValue();
+  return code.get(element.getType().isSignlessInteger() ? bits.getSExtValue()
+                                                        : bits.getZExtValue(),
+                  type);
+}
+
+Val extractLanes(Val vector, int64_t first, int64_t count) {
+  if (vector.lanes() == count || !vector.isVector())
+    return vector.spread(count);
+  if (count == 1)
+    return vector.code().make<vector::ExtractOp>(vector.value(), first);
+  return vector.code().make<vector::ShuffleOp>(
+      vector.value(), vector.value(),
+      llvm::to_vector(llvm::seq(first, first + count)));
+}
+
 //===----------------------------------------------------------------------===//
 // Arithmetic
 //===----------------------------------------------------------------------===//

@@ -126,8 +126,9 @@ def NN_MatmulOp : NN_Primitive<"matmul",
     (ins Tensor:$input, Tensor:$weights, OptionalAttr<Ints>:$tile),
     "$input `,` $weights", "[batch..., M, K] times [batch..., K, N]"> {
   let description = [{
-    With a `tile` of [rows, columns], the weights are packed into zero-padded
-    panels: [batch..., ceil(N / columns), K, columns].
+    With a `tile` of [rows, columns, panel], that many rows and columns are
+    summed in registers, and the weights are packed into zero-padded panels:
+    [batch..., ceil(N / panel), K, panel].
   }];
 }
 
@@ -139,9 +140,9 @@ def NN_ConvOp : NN_Primitive<"conv",
     "Convolves [N, space..., C] with [window..., C / groups, M]"> {
   let description = [{
     Reads outside the input give zero; `low` is the padding before each axis.
-    With a `tile` of [rows, columns], the weights are packed as for a matmul:
-    [groups, panels, window... * C / groups, columns]. With `winograd`, the edge
-    of an output patch, they are transformed first: [points, panels, C, columns].
+    With a `tile`, the weights are packed as for a matmul:
+    [groups, panels, window... * C / groups, panel]. With `winograd`, the edge
+    of an output patch, they are transformed first: [panels, points, C, panel].
   }];
 }
 
@@ -187,7 +188,8 @@ def NN_KernelOp : NN_Op<"kernel", [Pure, IsolatedFromAbove, SingleBlock]> {
 // Symbols, checks and control flow
 //
 // No SSA edge leads from the op that binds a symbol to the types that use it,
-// so passes may move ops later but never earlier.
+// so these ops never count as dead, and passes may move any op later but none
+// earlier.
 //===----------------------------------------------------------------------===//
 
 def NN_BindOp : NN_Op<"bind"> {
@@ -205,7 +207,7 @@ def NN_CheckOp : NN_Op<"check"> {
   let assemblyFormat = "$margin `else` $status attr-dict";
 }
 
-def NN_IfOp : NN_Op<"if", [RecursiveMemoryEffects, SingleBlock]> {
+def NN_IfOp : NN_Op<"if", [SingleBlock]> {
   let summary = "Runs one of two regions";
   let description = [{
     Where the branches' extents differ, the result has one of the `binds`
@@ -221,7 +223,7 @@ def NN_IfOp : NN_Op<"if", [RecursiveMemoryEffects, SingleBlock]> {
   let hasRegionVerifier = 1;
 }
 
-def NN_LoopOp : NN_Op<"loop", [RecursiveMemoryEffects, SingleBlock]> {
+def NN_LoopOp : NN_Op<"loop", [SingleBlock]> {
   let summary = "Runs a region `trips` times, with the symbol `counter` counting";
   let description = [{
     The body takes the carried values and yields their successors, then any

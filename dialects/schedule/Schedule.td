@@ -88,6 +88,18 @@ def Schedule_LaunchOp : Schedule_Op<"launch",
   }];
 }
 
+def Schedule_DispatchOp : Schedule_Op<"dispatch",
+    "A launch that is still on tensors; a last buffer is `scratch` bytes a worker",
+    (ins FlatSymbolRefAttr:$callee, Variadic<AnyRankedTensor>:$inputs,
+         NN_ShapeAttr:$symbols, NN_ExtentAttr:$items, NN_ExtentAttr:$cycles,
+         NN_ExtentAttr:$scratch), "", [Pure]> {
+  let results = (outs Variadic<AnyRankedTensor>:$outputs);
+  let assemblyFormat = [{
+    $callee `(` $inputs `)` `symbols` $symbols `items` $items `cycles` $cycles
+    `scratch` $scratch attr-dict `:` functional-type(operands, results)
+  }];
+}
+
 def Schedule_CopyOp : Schedule_Op<"copy", "Copies bytes that may overlap",
   (ins Pointer:$source, Pointer:$target, NN_ExtentAttr:$bytes),
   "$source `to` $target $bytes">;

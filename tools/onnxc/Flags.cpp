@@ -163,7 +163,7 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return setText(l.options.depfile, t); }},
     {"-O0", "", all, "no fusion, layout change or tuned kernels",
      [](Line l, Text) { return assign(l.options.optimize, false); }},
-    {"--stop-after", "import|simplify|lower|optimize|configure|schedule|codegen", compile,
+    {"--stop-after", "import|simplify|lower|optimize|configure|codegen|schedule", compile,
      "the last phase before a .mlir or .mlirbc is written (default: codegen)",
      [](Line l, Text t) { return choose(l.options.stopAfter.emplace(), t, phaseNames); }},
     {"--timing", "", all, "print the time that each pass takes",

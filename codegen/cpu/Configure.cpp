@@ -1,0 +1,168 @@
+//===- Configure.cpp - Chooses algorithms and tiles, and packs weights ----===//
+
+#include "codegen/cpu/CostModel.h"
+#include "codegen/cpu/Passes.h"
+#include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/Indexing.h"
+#include "dialects/nn/Rewriting.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::cpu {
+#define GEN_PASS_DEF_CONFIGURE
+#include "codegen/cpu/Passes.h.inc"
+
+namespace {
+
+using nn::Builder;
+
+/// Builds right after the definition of `weights`, and so outside any loop that
+/// they do not depend on.
+template <typename Build>
+Tensor besideWeights(Tensor weights, Build build) {
+  OpBuilder::InsertionGuard guard(weights.builder());
+  weights.builder().setInsertionPointAfterValue(weights.value());
+  return build(weights);
+}
+
+/// [..., K, N] as [..., ceil(N / panel), K, panel].
+Tensor toPanels(Tensor weights, int64_t panel) {
+  Extent columns = weights.dim(-1);
+  weights = padAxis(weights, -1, 0, roundUp(columns, panel) - columns);
+  return moveAxis(splitAxis(weights, -1, {ceilDiv(columns, panel), panel}), -2,
+                  -3);
+}
+
+bool hasAdjacentLastAxis(Tensor x) {
+  std::optional<Strided> strided = asStrided(x.value(), isMarkedStored);
+  return x.dim(-1) == 1 || (strided && strided->strides.back() == 1);
+}
+
+class Configurer {
+public:
+  Configurer(const Target &target, bool plain) : target(target), plain(plain) {}
+
+  Tensor operator()(Builder &builder, Operation *op) const {
+    if (auto matmul = dyn_cast<MatmulOp>(op); matmul && !matmul.getTile())
+      return configure(builder, matmul);
+    auto conv = dyn_cast<ConvOp>(op);
+    if (conv && !isDepthwise(conv))
+      return conv.getTile() ? Tensor() : configure(builder, conv);
+    // Each input is read many times, so gather its channels only once.
+    if (isa<ConvOp, PoolOp>(op) &&
+        !hasAdjacentLastAxis(builder.wrap(op->getOperand(0))))
+      markStored(op->getOperand(0));
+    return {};
+  }
+
+private:
+  TileShape tileFor(Type element, const Extent &rows, const Extent &columns,
+                    bool regularRows) const {
+    return plain ? TileShape()
+                 : chooseTile(target, byteWidth(element), rows, columns,
+                              regularRows);
+  }
+
+  /// Panels need no copy if their rows are whole, and close or read only once.
+  void storeIfWorthIt(Tensor panels, const Extent &rows,
+                      const TileShape &tile) const {
+    std::optional<Strided> strided = asStrided(panels.value(), isMarkedStored);
+    constexpr int64_t kCloseRows = 128;
+    bool isUsable = strided && hasAdjacentLastAxis(panels) &&
+                    (provesLessEqual(strided->strides.end()[-2], kCloseRows) ||
+                     provesLessEqual(rows, tile.rows));
+    if (!isUsable && !plain)
+      markStored(panels.value());
+  }
+
+  static DenseI64ArrayAttr toAttr(Builder &builder, const TileShape &tile) {
+    return builder.getDenseI64ArrayAttr(
+        {tile.rows, tile.columns, tile.columns});
+  }
+
+  Tensor configure(Builder &builder, MatmulOp op) const {
+    Tensor result = builder.wrap(op), weights = builder.wrap(op.getWeights());
+    TileShape tile =
+        tileFor(result.elementType(), result.dim(-2), result.dim(-1), true);
+    Shape packed = weights.shape();
+    Tensor panels = besideWeights(unbroadcast(weights), [&](Tensor distinct) {
+      Shape shape = distinct.shape();
+      if (!llvm::equal(ShapeRef(shape).take_back(2),
+                       ShapeRef(packed).take_back(2)))
+        return Tensor();
+      return toPanels(distinct, tile.columns);
+    });
+    if (!panels)
+      panels = toPanels(weights, tile.columns);
+    storeIfWorthIt(panels, result.dim(-2), tile);
+    packed.pop_back_n(2);
+    packed.append({panels.dim(-3), panels.dim(-2), panels.dim(-1)});
+    return builder.wrap(MatmulOp::create(builder, op.getType(), op.getInput(),
+                                         broadcastTo(panels, packed).value(),
+                                         toAttr(builder, tile)));
+  }
+
+  /// The input with the padding that the windows reach, so that tiles need not
+  /// test for borders.
+  Tensor padded(Builder &builder, ConvOp op) const {
+    Tensor x = builder.wrap(op.getInput()), result = builder.wrap(op);
+    Shape low(x.rank()), high(x.rank());
+    for (auto [i, size] : llvm::enumerate(op.getWindow())) {
+      auto axis = int64_t(i) + 1;
+      low[axis] = op.getLow()[i];
+      Extent reach = (result.dim(axis) - 1) * op.getStrides()[i] +
+                     (size - 1) * op.getDilations()[i] + 1;
+      high[axis] = max(reach - low[axis] - x.dim(axis), 0);
+    }
+    // A few channels are best left in their planes, and read from there.
+    auto view = op.getInput().getDefiningOp<TransposeOp>();
+    if (!view || !provesLess(x.dim(-1), lanesOf(target, 4)))
+      return pad(x, low, high);
+    Ints inverse = invertPermutationVector(view.getOrder());
+    return transpose(pad(builder.wrap(view.getInput()),
+                         applyPermutation(ShapeRef(low), inverse),
+                         applyPermutation(ShapeRef(high), inverse)),
+                     view.getOrder());
+  }
+
+  Tensor configure(Builder &builder, ConvOp op) const {
+    Tensor result = builder.wrap(op);
+    auto groups = int64_t(op.getGroups());
+    Extent columns = floorDiv(result.dim(-1), groups);
+    Extent rows = product(ShapeRef(result.shape()).drop_back());
+    auto isOne = [](int64_t value) { return value == 1; };
+    TileShape tile = tileFor(result.elementType(), rows, columns,
+                             llvm::all_of(op.getWindow(), isOne) &&
+                                 llvm::all_of(op.getStrides(), isOne));
+    Tensor panels =
+        besideWeights(builder.wrap(op.getWeights()), [&](Tensor weights) {
+          Tensor matrix =
+              splitAxis(mergeAxes(weights, 0, -2), 1, {groups, columns});
+          return toPanels(moveAxis(matrix, 1, 0), tile.columns);
+        });
+    storeIfWorthIt(panels, rows, tile);
+    return builder.wrap(ConvOp::create(
+        builder, op.getType(), padded(builder, op).value(), panels.value(),
+        op.getWindow(), op.getStrides(), op.getDilations(),
+        Shape(op.getWindow().size()), groups, toAttr(builder, tile), nullptr));
+  }
+
+  const Target &target;
+  bool plain;
+};
+
+struct Configure : impl::ConfigureBase<Configure> {
+  using ConfigureBase::ConfigureBase;
+
+  void runOnOperation() override {
+    Target target = Target::of(getOperation());
+    if (failed(rewriteGraph(getOperation(), Configurer(target, plain))))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace onnxc::cpu

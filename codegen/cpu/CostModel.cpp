@@ -1,0 +1,56 @@
+//===- CostModel.cpp - Chooses register tiles -----------------------------===//
+//
+// The model is a core that starts two FMAs and two loads a cycle, with four
+// cycles from one FMA to the next on the same sum.
+//
+//===----------------------------------------------------------------------===//
+
+#include "codegen/cpu/CostModel.h"
+
+namespace onnxc::cpu {
+
+/// Stands in for an extent that is unknown until run time.
+constexpr int64_t kTypicalExtent = 192;
+
+int64_t lanesOf(const Target &target, int64_t bytes) {
+  // Narrow elements are mostly converted from or to 32 bits.
+  return std::max<int64_t>(target.vectorBytes / std::max<int64_t>(bytes, 4), 1);
+}
+
+static double stepCycles(double rows, double vectors) {
+  // Loads cost a little even when hidden, and weights come from further away.
+  return std::max({rows * vectors / 2, (rows + vectors) / 2, 4.0}) +
+         0.03 * rows + 0.05 * vectors;
+}
+
+TileShape chooseTile(const Target &target, int64_t elementBytes,
+                     const nn::Extent &rows, const nn::Extent &columns,
+                     bool regularRows) {
+  auto estimate = [](const nn::Extent &extent) {
+    return std::max<int64_t>(extent.constant().value_or(
+                                 std::min(extent.range().max, kTypicalExtent)),
+                             1);
+  };
+  int64_t m = estimate(rows), n = estimate(columns);
+  int64_t lanes = lanesOf(target, elementBytes);
+  int64_t mostRows = regularRows && rows.isConstant() ? 14 : 8;
+  // Without FMA, each product needs a register before it is added.
+  int64_t registers = target.vectorRegisters - (target.hasFma ? 1 : 2);
+
+  TileShape best{1, lanes, INFINITY};
+  for (int64_t vectors = 1; vectors <= 8; ++vectors) {
+    // A single row uses each weight once, straight from memory.
+    int64_t height =
+        std::min({m, mostRows, std::max<int64_t>(registers / vectors - 1, 1)});
+    int64_t tiles = llvm::divideCeilSigned(m, height);
+    double cycles = double(tiles * llvm::divideCeilSigned(n, vectors * lanes)) *
+                    stepCycles(double(m) / double(tiles), double(vectors));
+    if (cycles < best.cycles)
+      best = {llvm::divideCeilSigned(m, tiles), vectors * lanes, cycles};
+  }
+  if (n < best.columns && best.columns == lanes)
+    best.columns = int64_t(llvm::PowerOf2Ceil(n));
+  return best;
+}
+
+} // namespace onnxc::cpu

@@ -1,0 +1,208 @@
+//===- Elemental.cpp - Computes tensors element by element ----------------===//
+
+#include "codegen/cpu/Elemental.h"
+
+#include "dialects/nn/Indexing.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::cpu {
+
+/// One evaluation, which computes each (tensor, index) once. A copy serves each
+/// branch, so that nothing computed there is used outside it.
+class Elemental::Reader {
+public:
+  Reader(const Elemental &owner, Lanes lanes, Val anchorValue = {})
+      : owner(owner), code(owner.code), lanes(std::move(lanes)),
+        anchorValue(anchorValue) {}
+
+  Val read(Value tensor, ShapeRef index) {
+    if (tensor == owner.anchor)
+      return anchorValue;
+    for (const Known &entry : known)
+      if (entry.tensor == tensor && ShapeRef(entry.index) == index)
+        return entry.value;
+    Val value = compute(tensor, index);
+    known.push_back({tensor, Shape(index), value});
+    return value;
+  }
+
+private:
+  Val compute(Value tensor, ShapeRef index) {
+    Operation *op = tensor.getDefiningOp();
+    if (!op)
+      return lanes.load(owner.buffers.lookup(tensor),
+                        linearize(index, shapeOf(tensor)));
+    if (isView(op))
+      return read(op->getOperand(0), indexIntoInput(op, index));
+    return TypeSwitch<Operation *, Val>(op)
+        .Case<ConstantOp, ExtentsOp, IotaOp, MapOp, PadOp, ConcatOp, GatherOp>(
+            [&](auto op) { return emit(op, index); })
+        .DefaultUnreachable("fusion puts no other op around an anchor");
+  }
+
+  Val emit(ConstantOp op, ShapeRef) {
+    return kernel::scalarConstant(
+        code,
+        cast<DenseElementsAttr>(op.getValue()).getSplatValue<TypedAttr>());
+  }
+
+  Val emit(ExtentsOp op, ShapeRef index) {
+    Type type = kernel::registerType(elementTypeOf(op));
+    Extent position = linearize(index, shapeOf(op.getType()));
+    Val value = code.get(0, type);
+    for (auto [i, extent] : llvm::enumerate(op.getValues()))
+      value = select(code.lessEqual(int64_t(i), position),
+                     code.get(extent, type), value);
+    return value;
+  }
+
+  Val emit(IotaOp op, ShapeRef index) {
+    return code.get(index[op.getAxis()], elementTypeOf(op));
+  }
+
+  Val emit(MapOp op, ShapeRef index) {
+    if (auto inner = op.getInputs()[0].getDefiningOp<MapOp>();
+        inner && op.getFn() == Fn::Tanh && inner.getFn() == Fn::Softplus)
+      return tanhOfSoftplus(read(inner.getInputs()[0], index));
+    Vals operands;
+    for (Value input : op.getInputs())
+      operands.push_back(read(input, index));
+    return kernel::apply(op.getFn(), operands,
+                         elementTypeOf(op.getInputs().back()),
+                         elementTypeOf(op));
+  }
+
+  /// Mish's gate takes one exponential: with n = e^x (e^x + 2) it is
+  /// n / (n + 2), which past x = 20 is 1 even in f64.
+  Val tanhOfSoftplus(Val x) {
+    Val power = code.make<math::ExpOp>(minimum(20, x).value());
+    Val n = power * (power + 2);
+    return n / (n + 2);
+  }
+
+  Val emit(PadOp op, ShapeRef index) {
+    Shape inner(index);
+    for (auto [position, low] : llvm::zip(inner, op.getLow()))
+      position -= low;
+    Shape bounds = shapeOf(op.getInput()), outer = shapeOf(op.getType());
+    SmallVector<int64_t> padded;
+    for (size_t axis = 0; axis < inner.size(); ++axis)
+      if (op.getLow()[axis] != 0 || bounds[axis] != outer[axis])
+        padded.push_back(int64_t(axis));
+    return readWithin(op.getInput(), inner, padded, read(op.getFill(), {}));
+  }
+
+  Val emit(ConcatOp op, ShapeRef index) {
+    Val value = code.get(0, kernel::registerType(elementTypeOf(op)));
+    Shape inner(index);
+    for (Value input : op.getInputs()) {
+      value = readWithin(input, inner, int64_t(op.getAxis()), value);
+      inner[op.getAxis()] -= shapeOf(input)[op.getAxis()];
+    }
+    return value;
+  }
+
+  Val emit(GatherOp op, ShapeRef index) {
+    Shape source;
+    auto next = op.getIndices().begin();
+    for (auto [axis, extent] : llvm::zip(op.getAxes(), shapeOf(op.getInput())))
+      source.push_back(axis < 0 ? code.name(read(*next++, index), extent)
+                                : index[axis]);
+    return read(op.getInput(), source);
+  }
+
+  /// `tensor` where `index` lies inside it along `axes`, and else `otherwise`.
+  Val readWithin(Value tensor, ShapeRef index, ArrayRef<int64_t> axes,
+                 Val otherwise) {
+    Shape shape = shapeOf(tensor);
+    Val uniform = code.get(1, code.getI1Type()), perLane = uniform;
+    for (int64_t axis : axes) {
+      // Dividing first lets lanes that cannot straddle a bound drop out.
+      for (const Extent &margin :
+           {index[axis], shape[axis] - 1 - index[axis]}) {
+        Extent coarse = floorDiv(margin, lanes.count);
+        if (!code.varies(coarse))
+          uniform = uniform &
+                    code.lessEqual(0, code.varies(margin) ? coarse : margin);
+        else if (!provesLessEqual(0, margin))
+          perLane = perLane & code.lessEqual(0, margin);
+      }
+    }
+    Reader branch = *this;
+    if (perLane.isVector()) {
+      branch.lanes.mask = lanes.mask ? lanes.mask & perLane : perLane;
+      uniform =
+          uniform & code.make<vector::ReductionOp>(vector::CombiningKind::OR,
+                                                   branch.lanes.mask.value());
+    } else {
+      uniform = uniform & perLane;
+    }
+    auto inside = [&] {
+      return Vals{select(perLane, branch.read(tensor, index), otherwise)};
+    };
+    return code.choose(uniform, inside, [&] { return Vals{otherwise}; })[0];
+  }
+
+  struct Known {
+    Value tensor;
+    Shape index;
+    Val value;
+  };
+  const Elemental &owner;
+  Code &code;
+  Lanes lanes;
+  Val anchorValue;
+  SmallVector<Known> known;
+};
+
+Elemental::Elemental(Code &code, KernelOp kernel, ValueRange pointers)
+    : code(code), yielded(kernel.getBody()->getTerminator()->getOperand(0)) {
+  for (auto [tensor, pointer] :
+       llvm::zip(kernel.getBody()->getArguments(), pointers))
+    buffers[tensor] = {code.wrap(pointer), elementTypeOf(tensor)};
+  buffers[yielded] = {code.wrap(pointers.back()), elementTypeOf(yielded)};
+
+  for (Operation &op : *kernel.getBody())
+    if (isAnchor(&op))
+      anchor = op.getResult(0);
+  // Fusion has made sure that all ways to the result rearrange alike.
+  for (Value value = anchor; value && value != yielded;) {
+    Operation *user = *value.user_begin();
+    if (isView(user))
+      trailingViews.push_back(user);
+    value = user->getResult(0);
+  }
+}
+
+Val Elemental::read(Value tensor, ShapeRef index, const Lanes &lanes) const {
+  return Reader(*this, lanes).read(tensor, index);
+}
+
+StridedBuffer Elemental::locate(Value tensor) const {
+  Strided strided = *asStrided(tensor);
+  return {buffers.lookup(strided.base).advance(strided.offset),
+          strided.strides};
+}
+
+void Elemental::write(ShapeRef index, Val value, const Lanes &lanes) const {
+  lanes.store(output(), linearize(index, shapeOf(yielded)), value);
+}
+
+void Elemental::finish(ShapeRef index, Val value, const Lanes &lanes) const {
+  Shape target(index);
+  for (Operation *view : trailingViews) {
+    if (auto transpose = dyn_cast<TransposeOp>(view))
+      applyPermutationToVector(target, transpose.getOrder());
+    else
+      target = reshapeIndex(target, shapeOf(view->getOperand(0)),
+                            shapeOf(view->getResult(0)));
+  }
+  write(target, Reader(*this, lanes, value).read(yielded, target), lanes);
+}
+
+} // namespace onnxc::cpu

@@ -1,0 +1,45 @@
+//===- Elemental.h - Computes tensors element by element --------*- C++ -*-===//
+
+#ifndef ONNXC_CODEGEN_CPU_ELEMENTAL_H
+#define ONNXC_CODEGEN_CPU_ELEMENTAL_H
+
+#include "codegen/cpu/Lanes.h"
+
+namespace onnxc::cpu {
+
+/// Memory that holds a tensor's element i at dot(strides, i).
+struct StridedBuffer {
+  Buffer buffer;
+  Shape strides;
+};
+
+/// Emits everything in a kernel but its anchor. An index is pushed back through
+/// the ops until it reaches memory, and values come forward again.
+class Elemental {
+public:
+  /// `pointers` are those of the kernel's inputs, and then of its result.
+  Elemental(Code &code, nn::KernelOp kernel, mlir::ValueRange pointers);
+
+  Val read(mlir::Value tensor, ShapeRef index, const Lanes &lanes) const;
+  /// For a tensor that fusion has left with nothing but views over memory.
+  StridedBuffer locate(mlir::Value tensor) const;
+
+  mlir::Value result() const { return yielded; }
+  Buffer output() const { return buffers.lookup(yielded); }
+  void write(ShapeRef index, Val value, const Lanes &lanes) const;
+  /// Takes the anchor's `value` at `index` through the epilogue to memory.
+  void finish(ShapeRef index, Val value, const Lanes &lanes) const;
+
+private:
+  class Reader;
+
+  Code &code;
+  mlir::Value yielded, anchor;
+  llvm::DenseMap<mlir::Value, Buffer> buffers;
+  /// The views on the way from the anchor to the result.
+  llvm::SmallVector<mlir::Operation *> trailingViews;
+};
+
+} // namespace onnxc::cpu
+
+#endif // ONNXC_CODEGEN_CPU_ELEMENTAL_H

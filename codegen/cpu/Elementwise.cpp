@@ -1,0 +1,158 @@
+//===- Elementwise.cpp - Kernels without an anchor, and scatter -----------===//
+
+#include "codegen/cpu/Generators.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::cpu {
+
+/// The vectors in one item: few enough to share out, enough to hide its set-up.
+constexpr int64_t kVectorsPerItem = 256;
+
+using ElementBody = std::function<void(ShapeRef index, const Lanes &)>;
+
+/// Visits `shape` as rows, each made of its last `merged` axes.
+static Work rowsOf(const Stage &stage, ShapeRef shape, size_t merged,
+                   int64_t width, const ElementBody &body) {
+  Shape outer(shape.drop_back(merged)), inner(shape.take_back(merged));
+  VectorLoop loop{stage.code, product(inner), width};
+  Shape grid = outer;
+  grid.push_back(loop.pieces(kVectorsPerItem));
+  return {
+      product(grid),
+      product(outer) * ceilDiv(loop.count, width) * stage.elementalCycles * 2,
+      [=](const Extent &item) {
+        Shape row = delinearize(item, grid);
+        Extent piece = row.pop_back_val();
+        loop.runPiece(piece, kVectorsPerItem,
+                      [&](const Extent &start, const Lanes &lanes) {
+                        Shape index = row;
+                        index.append(delinearize(start + lanes.lane, inner));
+                        body(index, lanes);
+                      });
+      }};
+}
+
+/// How many operations of `work` handle their lanes one by one, found by
+/// emitting it into a block that is then thrown away.
+static int64_t countSlowLanes(Code &code, const Work &work) {
+  Region trial;
+  OpBuilder::InsertionGuard guard(code);
+  Block *block = code.createBlock(&trial);
+  Value item = block->addArgument(code.getIndexType(), code.getLoc());
+  work.emitItem(code.name(code.wrap(item), work.items));
+  int64_t most = 0;
+  llvm::SmallDenseMap<Block *, int64_t> counts;
+  block->walk([&](Operation *op) {
+    auto load = dyn_cast<kernel::LoadOp>(op);
+    auto store = dyn_cast<kernel::StoreOp>(op);
+    Value offset = load    ? load.getOffset()
+                   : store ? store.getOffset()
+                           : Value();
+    if ((offset && isa<VectorType>(offset.getType())) ||
+        (isa<arith::DivUIOp>(op) && isa<VectorType>(op->getResultTypes()[0])))
+      most = std::max(most, ++counts[op->getBlock()]);
+  });
+  return most;
+}
+
+/// Makes rows as long as they can be without turning loads into gathers.
+static Work cover(const Stage &stage, Value tensor, const ElementBody &body) {
+  Shape shape = shapeOf(tensor);
+  int64_t width = stage.lanesOf(elementTypeOf(tensor), 2);
+  size_t merged = std::min<size_t>(shape.size(), 1);
+  while (merged < shape.size() &&
+         product(ShapeRef(shape).take_back(merged)) == 1)
+    ++merged;
+  Work best = rowsOf(stage, shape, merged, width, body);
+  if (width == 1 || merged == shape.size())
+    return best;
+  int64_t slow = countSlowLanes(stage.code, best);
+  // Very short rows waste more lanes than gathering costs.
+  for (; merged < shape.size(); ++merged) {
+    bool isShort = provesLess(product(ShapeRef(shape).take_back(merged)), 3);
+    Work longer = rowsOf(stage, shape, merged + 1, width, body);
+    int64_t slower = countSlowLanes(stage.code, longer);
+    if (slower > slow && !isShort)
+      break;
+    best = longer;
+    slow = slower;
+  }
+  return best;
+}
+
+/// Copies each part in a loop nest of its own, with no test per element.
+static Work concatenate(const Stage &stage, ConcatOp op) {
+  SmallVector<Work> parts;
+  Work all{0, 0, nullptr};
+  Extent start = 0;
+  for (Value input : op.getInputs()) {
+    parts.push_back(cover(
+        stage, input,
+        [=, &stage, axis = op.getAxis()](ShapeRef index, const Lanes &lanes) {
+          Shape target(index);
+          target[axis] += start;
+          stage.tensors.write(target, stage.tensors.read(input, index, lanes),
+                              lanes);
+        }));
+    start += shapeOf(input)[op.getAxis()];
+    all.items += parts.back().items;
+    all.cycles += parts.back().cycles;
+  }
+  all.emitItem = [parts, &code = stage.code](Extent item) {
+    for (const Work &part : parts) {
+      code.when(code.lessEqual(0, item) & code.lessEqual(item + 1, part.items),
+                [&] { part.emitItem(code.name(code.eval(item), part.items)); });
+      item -= part.items;
+    }
+  };
+  return all;
+}
+
+static Work copyToOutput(const Stage &stage, Value tensor) {
+  return cover(stage, tensor, [=, &stage](ShapeRef index, const Lanes &lanes) {
+    stage.tensors.write(index, stage.tensors.read(tensor, index, lanes), lanes);
+  });
+}
+
+Work elementwise(const Stage &stage) {
+  if (auto concat = stage.tensors.result().getDefiningOp<ConcatOp>())
+    return concatenate(stage, concat);
+  return copyToOutput(stage, stage.tensors.result());
+}
+
+/// Updates may collide, so one worker applies them all, in order.
+Work generate(const Stage &stage, ScatterOp op) {
+  auto update = [&stage, op](ShapeRef index, const Lanes &lanes) mutable {
+    Shape shape = shapeOf(op.getType()), target;
+    auto next = op.getIndices().begin();
+    for (auto [axis, extent] : llvm::zip(op.getAxes(), shape))
+      target.push_back(
+          axis < 0 ? stage.code.name(stage.tensors.read(*next++, index, lanes),
+                                     extent)
+                   : index[axis]);
+    Val value = stage.tensors.read(op.getUpdates(), index, lanes);
+    Type element = elementTypeOf(op);
+    if (op.getCombine()) {
+      Val old = lanes.load(stage.tensors.output(), linearize(target, shape));
+      value = kernel::apply(*op.getCombine(), {old, value}, element, element);
+    }
+    stage.tensors.write(target, value, lanes);
+  };
+  Shape domain = shapeOf(op.getUpdates());
+  bool lanesDiffer =
+      !domain.empty() &&
+      llvm::is_contained(op.getAxes(), int64_t(domain.size()) - 1);
+  std::array steps = {copyToOutput(stage, op.getInput()),
+                      rowsOf(stage, domain, domain.empty() ? 0 : 1,
+                             lanesDiffer ? stage.lanesOf(elementTypeOf(op)) : 1,
+                             update)};
+  return {1, steps[0].cycles + steps[1].cycles,
+          [steps, &stage](const Extent &) {
+            for (const Work &step : steps)
+              stage.code.loop(step.items, step.emitItem);
+          }};
+}
+
+} // namespace onnxc::cpu

@@ -1,0 +1,174 @@
+//===- GenerateKernels.cpp - Turns kernels and routines into functions ----===//
+
+#include "codegen/cpu/Generators.h"
+#include "codegen/cpu/Passes.h"
+#include "dialects/nn/Rewriting.h"
+#include "dialects/schedule/Schedule.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::cpu {
+#define GEN_PASS_DEF_GENERATEKERNELS
+#include "codegen/cpu/Passes.h.inc"
+
+namespace {
+
+Operation *anchorOf(KernelOp kernel) {
+  for (Operation &op : *kernel.getBody())
+    if (isAnchor(&op))
+      return &op;
+  return nullptr;
+}
+
+int64_t elementalCycles(KernelOp kernel) {
+  int64_t cycles = kernel->getNumOperands();
+  for (MapOp map : kernel.getOps<MapOp>())
+    cycles += map.getFn() >= Fn::Sqrt && map.getFn() <= Fn::Atanh ? 8 : 1;
+  return std::max<int64_t>(cycles / 2, 1);
+}
+
+Work describeKernel(const Stage &stage, KernelOp kernel) {
+  Operation *anchor = anchorOf(kernel);
+  if (!anchor)
+    return elementwise(stage);
+  return TypeSwitch<Operation *, Work>(anchor)
+      .Case<ScatterOp, ReduceOp, SoftmaxOp, NormalizeOp, MatmulOp, PoolOp>(
+          [&](auto op) { return generate(stage, op); })
+      .Case([&](ConvOp op) {
+        return op.getTile() ? denseConv(stage, op) : depthwiseConv(stage, op);
+      })
+      .DefaultUnreachable("every anchor has a generator");
+}
+
+Work describeRoutine(Code &code, RoutineOp routine, ValueRange pointers) {
+  // Nothing is known of its loops, so guess that it passes over its tensors.
+  Extent elements = 0;
+  for (Type type :
+       llvm::concat<Type>(routine.getOperandTypes(), routine.getResultTypes()))
+    elements += product(shapeOf(type));
+  return {routine.getItems(), elements * 4 + routine.getItems() * 100,
+          [=, &code](const Extent &item) mutable {
+            SmallVector<Value> arguments(pointers);
+            for (const Extent &symbol : routine.getSymbols())
+              arguments.push_back(code.eval(symbol).value());
+            arguments.push_back(code.eval(item).value());
+            IRMapping mapping;
+            mapping.map(routine.getBody()->getArguments(), arguments);
+            for (Operation &op : *routine.getBody())
+              code.clone(op, mapping);
+          }};
+}
+
+/// All that a dispatch needs but its tensors.
+struct Function {
+  func::FuncOp op;
+  Shape symbols;
+  Extent items, cycles, scratchBytes;
+};
+
+/// Its arguments are the buffers, the scratch memory if it has any, the symbols
+/// that it turns out to need, and then `begin`, `end` and `worker`.
+Function buildFunction(Operation *source, StringRef name,
+                       const Target &target) {
+  Code code(source->getLoc(), source->getParentOfType<func::FuncOp>());
+  Function function;
+  function.op = func::FuncOp::create(code, name, code.getFunctionType({}, {}));
+  function.op.setPrivate();
+  Block *block = function.op.addEntryBlock();
+  code.setInsertionPointToEnd(block);
+  auto addArgument = [&](Type type) {
+    return block->addArgument(type, code.getLoc());
+  };
+  SmallVector<Value> pointers;
+  for (unsigned i = 0; i < source->getNumOperands() + source->getNumResults();
+       ++i)
+    pointers.push_back(addArgument(code.getType<kernel::PointerType>()));
+  Value scratch = addArgument(code.getType<kernel::PointerType>());
+  Val begin = code.wrap(addArgument(code.getIndexType()));
+  Val end = code.wrap(addArgument(code.getIndexType()));
+  Val worker = code.wrap(addArgument(code.getIndexType()));
+  code.resolve = [&](const Extent &symbol) {
+    function.symbols.push_back(symbol);
+    Val value = code.wrap(block->insertArgument(
+        block->getNumArguments() - 3, code.getIndexType(), code.getLoc()));
+    code.bind(symbol, value);
+    return value;
+  };
+
+  auto kernel = dyn_cast<KernelOp>(source);
+  std::optional<Elemental> tensors;
+  std::optional<Stage> stage;
+  if (kernel)
+    stage.emplace(code, tensors.emplace(code, kernel, pointers), target, Val(),
+                  elementalCycles(kernel));
+  Work work = kernel ? describeKernel(*stage, kernel)
+                     : describeRoutine(code, cast<RoutineOp>(source), pointers);
+  function.items = work.items;
+  function.cycles = work.cycles;
+  function.scratchBytes = roundUp(work.scratchBytes, schedule::kAlignment);
+  if (function.scratchBytes == 0)
+    block->eraseArgument(pointers.size());
+  else
+    stage->scratch = Buffer(code.wrap(scratch), code.getI8Type())
+                         .advance(worker * function.scratchBytes)
+                         .base;
+  if (work.items == 1)
+    work.emitItem(0);
+  else if (work.items != 0)
+    code.loopFrom(begin, end, work.items, work.emitItem);
+  func::ReturnOp::create(code);
+  function.op.setType(code.getFunctionType(block->getArgumentTypes(), {}));
+  return function;
+}
+
+/// The text of a kernel's body, which is the same for kernels that are alike.
+std::string fingerprint(Operation *op) {
+  Operation *copy = op->clone();
+  copy->setOperands({});
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  copy->print(os, OpPrintingFlags().printGenericOpForm().useLocalScope());
+  os << op->getOperandTypes();
+  copy->erase();
+  return text;
+}
+
+StringRef kindOf(Operation *op) {
+  auto kernel = dyn_cast<KernelOp>(op);
+  if (kernel && !anchorOf(kernel))
+    return "elementwise";
+  return (kernel ? anchorOf(kernel) : op)->getName().stripDialect();
+}
+
+struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
+  using GenerateKernelsBase::GenerateKernelsBase;
+
+  void runOnOperation() override {
+    Target target = Target::of(getOperation());
+    if (plain)
+      target.vectorBytes = 1;
+    llvm::StringMap<Function> functions;
+    for (Operation *op : graphOps(getOperation())) {
+      if (!isa<KernelOp, RoutineOp>(op))
+        continue;
+      std::string name = (kindOf(op) + "_" + Twine(functions.size())).str();
+      auto [entry, isNew] = functions.try_emplace(fingerprint(op));
+      Function &function = entry->second;
+      if (isNew)
+        function = buildFunction(op, name, target);
+      OpBuilder builder(op);
+      op->replaceAllUsesWith(schedule::DispatchOp::create(
+          builder, op->getLoc(), op->getResultTypes(), function.op.getName(),
+          op->getOperands(), function.symbols, function.items, function.cycles,
+          function.scratchBytes));
+      op->erase();
+    }
+  }
+};
+
+} // namespace
+} // namespace onnxc::cpu

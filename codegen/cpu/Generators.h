@@ -1,0 +1,55 @@
+//===- Generators.h - One loop nest for each kind of anchor -----*- C++ -*-===//
+
+#ifndef ONNXC_CODEGEN_CPU_GENERATORS_H
+#define ONNXC_CODEGEN_CPU_GENERATORS_H
+
+#include "codegen/cpu/CostModel.h"
+#include "codegen/cpu/Elemental.h"
+
+namespace onnxc::cpu {
+
+/// What a generator works with.
+struct Stage {
+  Code &code;
+  const Elemental &tensors;
+  const Target &target;
+  /// Memory that is this worker's alone.
+  Val scratch;
+  /// A guess at the cycles for one register's worth of the elementwise ops.
+  int64_t elementalCycles;
+
+  /// How many elements fill a register.
+  int64_t lanesOf(mlir::Type element) const {
+    return cpu::lanesOf(target, nn::byteWidth(element));
+  }
+  /// The lanes of so many registers, where the target has vectors at all.
+  int64_t lanesOf(mlir::Type element, int64_t registers) const {
+    return lanesOf(element) == 1 ? 1 : lanesOf(element) * registers;
+  }
+};
+
+/// A kernel's output, cut into items that depend on its shapes alone: so
+/// results never depend on the number of threads. The caller owns the loop over
+/// them.
+struct Work {
+  Extent items;
+  /// A guess at one core's time for all items.
+  Extent cycles;
+  std::function<void(Extent item)> emitItem;
+  Extent scratchBytes = 0;
+};
+
+/// For a kernel without an anchor.
+Work elementwise(const Stage &stage);
+Work generate(const Stage &stage, nn::ScatterOp op);
+Work generate(const Stage &stage, nn::ReduceOp op);
+Work generate(const Stage &stage, nn::SoftmaxOp op);
+Work generate(const Stage &stage, nn::NormalizeOp op);
+Work generate(const Stage &stage, nn::MatmulOp op);
+Work generate(const Stage &stage, nn::PoolOp op);
+Work denseConv(const Stage &stage, nn::ConvOp op);
+Work depthwiseConv(const Stage &stage, nn::ConvOp op);
+
+} // namespace onnxc::cpu
+
+#endif // ONNXC_CODEGEN_CPU_GENERATORS_H

@@ -1,0 +1,17 @@
+//===- Passes.h - From nn to CPU kernels ------------------------*- C++ -*-===//
+
+#ifndef ONNXC_CODEGEN_CPU_PASSES_H
+#define ONNXC_CODEGEN_CPU_PASSES_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace onnxc::cpu {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "codegen/cpu/Passes.h.inc"
+
+} // namespace onnxc::cpu
+
+#endif // ONNXC_CODEGEN_CPU_PASSES_H

@@ -1,0 +1,22 @@
+//===- Passes.td - From nn to CPU kernels ------------------*- tablegen -*-===//
+
+include "mlir/Pass/PassBase.td"
+
+class CpuPass<string name> : Pass<name, "::mlir::ModuleOp"> {
+  let options = [Option<"plain", "plain", "bool", "false",
+                        "Use scalar loops, with no tiles and no vectors">];
+}
+
+def Configure : CpuPass<"cpu-configure"> {
+  let summary = "Choose each contraction's algorithm and tile, and pack its weights";
+  let description = [{
+    Packing is spelled in primitives. So constant weights are packed when
+    constants are folded, and any others by a kernel at run time.
+  }];
+}
+
+def GenerateKernels : CpuPass<"cpu-generate-kernels"> {
+  let summary = "Turn each kernel and routine into a function of kernel IR";
+  let description = [{ Kernels that are alike share one function. }];
+  let dependentDialects = ["::onnxc::schedule::ScheduleDialect"];
+}

@@ -1,0 +1,34 @@
+//===- Rows.h - Passes over one row in scratch memory -----------*- C++ -*-===//
+
+#ifndef ONNXC_CODEGEN_CPU_ROWS_H
+#define ONNXC_CODEGEN_CPU_ROWS_H
+
+#include "codegen/cpu/Lanes.h"
+
+namespace onnxc::cpu {
+
+/// A row in memory with room for a whole last vector, so that only arithmetic
+/// has to mind the tail.
+struct ScratchRow {
+  using Source = llvm::function_ref<Val(Extent position, const Lanes &)>;
+
+  ScratchRow(Buffer buffer, const Extent &length, int64_t width)
+      : buffer(buffer), loop{buffer.base.code(), length, width, false} {}
+
+  Val at(const Extent &start) const { return buffer.load(start, loop.width); }
+
+  /// What a softmax divides by, and what it subtracted first.
+  struct Exponentials {
+    Val sum, largest;
+  };
+  /// Fills the row from `source`, and sums exp(x - largest) over it. Those
+  /// powers replace the row if `keepPowers`.
+  Exponentials exponentiate(Source source, bool keepPowers) const;
+
+  Buffer buffer;
+  VectorLoop loop;
+};
+
+} // namespace onnxc::cpu
+
+#endif // ONNXC_CODEGEN_CPU_ROWS_H

@@ -1,0 +1,170 @@
+//===- Tile.cpp - The register tile of every contraction ------------------===//
+
+#include "codegen/cpu/Tile.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::cpu {
+
+constexpr int64_t kCacheLine = 64;
+/// A loop's body has about this many FMAs, which hides the loop's own cost.
+constexpr int64_t kProductsPerTrip = 48;
+
+Axes mergeAxes(ArrayRef<Axis> axes) {
+  Axes merged;
+  for (const Axis &axis : axes) {
+    if (axis.size == 1)
+      continue;
+    if (!merged.empty() && merged.back().stride == axis.size * axis.stride)
+      merged.back() = {merged.back().size * axis.size, axis.stride};
+    else
+      merged.push_back(axis);
+  }
+  return merged;
+}
+
+static Extent sizeOf(ArrayRef<Axis> axes) {
+  Extent size = 1;
+  for (const Axis &axis : axes)
+    size *= axis.size;
+  return size;
+}
+
+Extent offsetAlong(ArrayRef<Axis> axes, const Extent &position) {
+  Shape sizes =
+      llvm::map_to_vector<4>(axes, [](auto &axis) { return axis.size; });
+  Extent offset = 0;
+  for (auto [axis, index] : llvm::zip(axes, delinearize(position, sizes)))
+    offset += index * axis.stride;
+  return offset;
+}
+
+namespace {
+struct TileLoops {
+  explicit TileLoops(const Tile &tile)
+      : tile(tile), code(tile.weights.base.code()),
+        lanes(std::min(tile.lanes, tile.columns)),
+        vectors(tile.columns / lanes),
+        unroll(lanes == 1 ? 1
+                          : std::clamp<int64_t>(
+                                kProductsPerTrip / (vectors * tile.rows.size()),
+                                1, 4)) {}
+
+  /// One k, which is `offset` into each row.
+  void step(const Extent &k, const Extent &offset, Vals &sums) const {
+    Vals weights;
+    for (int64_t j = 0; j < vectors; ++j) {
+      Extent start = k * tile.weightStride + j * lanes * tile.columnStride;
+      Lanes all = Lanes::first(code, lanes, lanes);
+      weights.push_back(
+          all.load(tile.weights, start + all.lane * tile.columnStride));
+    }
+    Val *sum = sums.begin();
+    for (const Buffer &row : tile.rows) {
+      Val x = row.load(offset).spread(lanes);
+      for (Val weight : weights) {
+        *sum = fma(x, weight, *sum);
+        ++sum;
+      }
+    }
+  }
+
+  /// `count` steps along `axes` with no loop.
+  Vals steps(ArrayRef<Axis> axes, int64_t count, const Extent &k,
+             const Extent &offset, Vals sums) const {
+    for (int64_t byte = 0; byte < count * tile.aheadBytes; byte += kCacheLine)
+      Buffer(tile.ahead, code.getI8Type()).prefetch(k * tile.aheadBytes + byte);
+    for (int64_t i = 0; i < count; ++i)
+      step(k + i, offset + offsetAlong(axes, i), sums);
+    return sums;
+  }
+
+  Vals nest(ArrayRef<Axis> axes, const Extent &k, const Extent &offset,
+            ValsRef sums) const {
+    Extent size = sizeOf(axes);
+    if (size.isConstant() &&
+        size.value() <= std::max<int64_t>(unroll * 2 + 1, 1))
+      return steps(axes, size.value(), k, offset, Vals(sums));
+    const Axis &axis = axes.front();
+    if (axes.size() > 1)
+      return code.loop(axis.size, sums, [&](const Extent &i, ValsRef sums) {
+        return nest(axes.drop_front(), k + i * sizeOf(axes.drop_front()),
+                    offset + i * axis.stride, sums);
+      });
+    auto stepsFrom = [&](const Extent &first, int64_t count, ValsRef sums) {
+      return steps(axis, count, k + first, offset + first * axis.stride,
+                   Vals(sums));
+    };
+    Extent trips = floorDiv(size, unroll);
+    Vals most = code.loop(trips, sums, [&](const Extent &i, ValsRef sums) {
+      return stepsFrom(i * unroll, unroll, sums);
+    });
+    return code.loop(mod(size, unroll), most,
+                     [&](const Extent &i, ValsRef sums) {
+                       return stepsFrom(trips * unroll + i, 1, sums);
+                     });
+  }
+
+  const Tile &tile;
+  Code &code;
+  int64_t lanes, vectors, unroll;
+};
+} // namespace
+
+void Tile::emit(Buffer target, const Extent &stride) const {
+  TileLoops loops(*this);
+  Val zero = loops.code.get(
+      0, kernel::withLanes(kernel::registerType(weights.element), loops.lanes));
+  Vals sums = loops.nest(mergeAxes(depth), 0, 0,
+                         Vals(rows.size() * loops.vectors, zero));
+  for (auto [number, sum] : llvm::enumerate(sums)) {
+    auto i = int64_t(number);
+    target.store(i / loops.vectors * stride + i % loops.vectors * loops.lanes,
+                 sum);
+  }
+}
+
+RowTiles::RowTiles(const Extent &count, int64_t height)
+    : count(count), tiles(ceilDiv(count, height)), height(height) {
+  // A short last tile is mostly waiting, so 49 rows are 4 * 6 + 5 * 5.
+  if (count.isConstant() && count != 0) {
+    this->height = ceilDiv(count, tiles).value();
+    fullTiles = count.value() - tiles.value() * (this->height - 1);
+  }
+}
+
+Extent RowTiles::begin(const Extent &tile) const {
+  return fullTiles < 0 ? tile * height
+                       : tile * (height - 1) + min(tile, fullTiles);
+}
+
+Extent RowTiles::rowsIn(const Extent &tile) const {
+  return fullTiles < 0 ? min(count - tile * height, height)
+                       : height - indicator(fullTiles, tile);
+}
+
+void RowTiles::emit(Code &code, const Extent &tile,
+                    function_ref<void(ShapeRef)> body) const {
+  auto withHeight = [&](int64_t rows, bool clamps) {
+    Shape numbers;
+    for (int64_t i = 0; i < rows; ++i)
+      numbers.push_back(clamps ? min(begin(tile) + i, count - 1)
+                               : begin(tile) + i);
+    body(numbers);
+  };
+  if (fullTiles >= 0)
+    return code.when(
+        code.lessEqual(tile + 1, fullTiles), [&] { withHeight(height, false); },
+        [&] { withHeight(height - 1, false); });
+  int64_t half = (height + 1) / 2;
+  auto fewRows = [&] {
+    code.when(
+        code.lessEqual(half == 1 ? 0 : rowsIn(tile), 1),
+        [&] { withHeight(1, false); }, [&] { withHeight(half, true); });
+  };
+  code.when(code.lessEqual(rowsIn(tile), half), fewRows,
+            [&] { withHeight(height, true); });
+}
+
+} // namespace onnxc::cpu

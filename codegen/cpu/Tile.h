@@ -1,0 +1,66 @@
+//===- Tile.h - The register tile of every contraction ----------*- C++ -*-===//
+
+#ifndef ONNXC_CODEGEN_CPU_TILE_H
+#define ONNXC_CODEGEN_CPU_TILE_H
+
+#include "codegen/cpu/Lanes.h"
+
+namespace onnxc::cpu {
+
+/// An axis to step along in memory.
+struct Axis {
+  Extent size, stride;
+};
+using Axes = llvm::SmallVector<Axis, 4>;
+
+/// The same walk over as few axes as its strides allow.
+Axes mergeAxes(llvm::ArrayRef<Axis> axes);
+/// The offset of step `position` of that walk.
+Extent offsetAlong(llvm::ArrayRef<Axis> axes, const Extent &position);
+
+/// sum[i][j] = the sum over k of rows[i][k] * weights[k][j], all in registers:
+/// each step loads a few vectors of weights, and for each row broadcasts one
+/// element and multiplies it into them.
+struct Tile {
+  llvm::SmallVector<Buffer> rows;
+  /// How k walks through each row.
+  Axes depth;
+  Buffer weights;
+  /// The distances between the weights of one k and the next, and of one column
+  /// and the next.
+  Extent weightStride, columnStride = 1;
+  int64_t columns = 1;
+  /// Of one register.
+  int64_t lanes = 1;
+
+  /// Memory to prefetch on the way, at so many bytes for each k.
+  Val ahead;
+  int64_t aheadBytes = 0;
+
+  /// Emits the loops, and stores row i at `target[i * stride]`.
+  void emit(Buffer target, const Extent &stride) const;
+};
+
+/// Cuts `count` rows into tiles of at most `height`.
+class RowTiles {
+public:
+  RowTiles(const Extent &count, int64_t height);
+
+  Extent size() const { return tiles; }
+  Extent begin(const Extent &tile) const;
+  Extent rowsIn(const Extent &tile) const;
+  /// Calls `body`, in a branch for each height that `tile` may have, with the
+  /// number of each row. A spare row repeats the last.
+  void emit(Code &code, const Extent &tile,
+            llvm::function_ref<void(ShapeRef rows)> body) const;
+
+private:
+  Extent count, tiles;
+  int64_t height;
+  /// If not negative, this many tiles are full and the rest one row shorter.
+  int64_t fullTiles = -1;
+};
+
+} // namespace onnxc::cpu
+
+#endif // ONNXC_CODEGEN_CPU_TILE_H

@@ -1,0 +1,196 @@
+//===- Window.cpp - Depthwise convolution and pooling ---------------------===//
+//
+// The lanes are channels. An item is a run of neighbouring outputs along the
+// last spatial axis, which share their loads.
+//
+//===----------------------------------------------------------------------===//
+
+#include "codegen/cpu/Generators.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::cpu {
+namespace {
+
+/// Wider windows loop over their last axis too, and share no loads.
+constexpr int64_t kMostUnrolledTaps = 9;
+
+class WindowGenerator {
+public:
+  template <typename Op>
+  WindowGenerator(const Stage &stage, Op op, Value weights, Fn combine)
+      : stage(stage), code(stage.code), input(op.getInput()), weights(weights),
+        combine(combine), element(elementTypeOf(op)), window(op.getWindow()),
+        strides(op.getStrides()), dilations(op.getDilations()),
+        low(op.getLow()), inShape(shapeOf(input)),
+        outShape(shapeOf(op.getType())), width(outShape.end()[-2]) {
+    // Enough sums to hide the latency of an FMA, with registers to spare.
+    int64_t most = stage.lanesOf(element) == 1 ? 1 : weights ? 8 : 4;
+    run = most;
+    if (width.isConstant() && width != 0)
+      run = ceilDiv(width, ceilDiv(width, most)).value();
+    runs = ceilDiv(width, run);
+  }
+
+  Work work() const {
+    Shape grid(ShapeRef(outShape).drop_back(2));
+    grid.push_back(runs);
+    Extent vectors = ceilDiv(product(outShape), stage.lanesOf(element));
+    return {product(grid),
+            vectors * (product(toShape(window)) + stage.elementalCycles),
+            [*this, grid](const Extent &item) {
+              Shape row = delinearize(item, grid);
+              Extent number = row.pop_back_val();
+              emitByPlace(row, number);
+            }};
+  }
+
+private:
+  Extent source(size_t axis, const Extent &position, const Extent &tap) const {
+    return position * strides[axis] + tap * dilations[axis] - low[axis];
+  }
+
+  Val isInside(size_t axis, const Extent &position) const {
+    return code.lessEqual(0, position) &
+           code.lessEqual(position + 1, inShape[axis + 1]);
+  }
+
+  /// Gives runs at the border code of their own, so that the rest test nothing.
+  void emitByPlace(ShapeRef row, const Extent &number) const {
+    size_t last = window.size() - 1;
+    if (!runs.isConstant()) {
+      Extent start = number * run;
+      Val interior =
+          isInside(last, source(last, start, 0)) &
+          isInside(last, source(last, start + run - 1, window[last] - 1)) &
+          code.lessEqual(start + run, width);
+      return code.when(
+          interior, [&] { emitRun(row, start, run, /*checked=*/false); },
+          [&] { emitRun(row, start, run, /*checked=*/true); });
+    }
+    // With constant positions, or a narrow range of them, the tests fold away.
+    Extent finalStart = (runs - 1) * run;
+    auto middle = [&] {
+      Extent inner = code.name(code.eval(number - 1), runs - 2);
+      emitRun(row, (inner + 1) * run, run, /*checked=*/true);
+    };
+    auto notLast = [&] {
+      code.when(
+          runs == 2 ? code.lessEqual(0, 0) : code.lessEqual(number, 0),
+          [&] { emitRun(row, 0, run, /*checked=*/true); }, middle);
+    };
+    code.when(
+        code.lessEqual(runs - 1, number),
+        [&] { emitRun(row, finalStart, (width - finalStart).value(), true); },
+        notLast);
+  }
+
+  void emitRun(ShapeRef row, const Extent &start, int64_t count,
+               bool checked) const {
+    VectorLoop channels{code, outShape.back(), stage.lanesOf(element)};
+    channels.run([&](const Extent &first, const Lanes &lanes) {
+      Site site{row, start, first + lanes.lane, lanes, checked};
+      Vals sums(count, identity().spread(lanes.count));
+      sums = emitTaps(site, {}, sums);
+      for (auto [i, sum] : llvm::enumerate(sums)) {
+        Shape index(row);
+        index.append({start + int64_t(i), site.channel});
+        code.when(code.lessEqual(checked ? index.end()[-2] + 1 : 0, width),
+                  [&] { stage.tensors.finish(index, sum, lanes); });
+      }
+    });
+  }
+
+  struct Site {
+    ShapeRef row;
+    Extent start, channel;
+    const Lanes &lanes;
+    bool checked;
+  };
+
+  /// Loops over the window's axes from `taps.size()` on.
+  Vals emitTaps(const Site &site, const Shape &taps, ValsRef sums) const {
+    size_t axis = taps.size();
+    bool isLast = axis + 1 == window.size();
+    if (isLast && window[axis] <= kMostUnrolledTaps)
+      return emitLine(site, taps,
+                      toShape(llvm::to_vector(llvm::seq(window[axis]))),
+                      Vals(sums));
+    return code.loop(window[axis], sums, [&](const Extent &tap, ValsRef sums) {
+      if (isLast)
+        return emitLine(site, taps, tap, Vals(sums));
+      Shape deeper = taps;
+      deeper.push_back(tap);
+      return code.choose(
+          isInside(axis, source(axis, site.row[axis + 1], tap)),
+          [&] { return emitTaps(site, deeper, sums); },
+          [&] { return Vals(sums); });
+    });
+  }
+
+  /// Reads each input of one line once, and adds it to all sums that it is in.
+  Vals emitLine(const Site &site, ShapeRef taps, ShapeRef lastTaps,
+                Vals sums) const {
+    size_t last = taps.size();
+    Shape index = {site.row[0]};
+    for (auto [axis, tap] : llvm::enumerate(taps))
+      index.push_back(source(axis, site.row[axis + 1], tap));
+    index.append({0, site.channel});
+
+    Vals factors;
+    std::map<int64_t, SmallVector<std::pair<size_t, size_t>>> uses;
+    for (auto [t, tap] : llvm::enumerate(lastTaps)) {
+      Shape entry(taps);
+      entry.append({tap, 0, site.channel});
+      if (weights)
+        factors.push_back(stage.tensors.read(weights, entry, site.lanes));
+      for (size_t i = 0; i < sums.size(); ++i)
+        uses[int64_t(i * strides[last] + t * dilations[last])].emplace_back(i,
+                                                                            t);
+    }
+    for (auto &[distance, users] : uses) {
+      index[last + 1] = source(last, site.start, lastTaps[0]) + distance;
+      Val inside =
+          site.checked ? isInside(last, index[last + 1]) : code.lessEqual(0, 0);
+      if (knownTruth(inside) == false)
+        continue;
+      Val x = code.choose(
+          inside,
+          [&] { return Vals{stage.tensors.read(input, index, site.lanes)}; },
+          [&] { return Vals{identity()}; })[0];
+      for (auto [i, t] : users)
+        sums[i] = weights
+                      ? fma(x, factors[t], sums[i])
+                      : kernel::apply(combine, {sums[i], x}, element, element);
+    }
+    return sums;
+  }
+
+  Val identity() const {
+    return kernel::scalarConstant(code, identityOf(combine, element));
+  }
+
+  const Stage &stage;
+  Code &code;
+  Value input, weights;
+  Fn combine;
+  Type element;
+  ArrayRef<int64_t> window, strides, dilations;
+  ShapeRef low;
+  Shape inShape, outShape;
+  Extent width, runs;
+  int64_t run;
+};
+
+} // namespace
+
+Work generate(const Stage &stage, PoolOp op) {
+  return WindowGenerator(stage, op, nullptr, op.getCombine()).work();
+}
+
+Work depthwiseConv(const Stage &stage, ConvOp op) {
+  return WindowGenerator(stage, op, op.getWeights(), Fn::Add).work();
+}
+
+} // namespace onnxc::cpu

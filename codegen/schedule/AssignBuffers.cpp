@@ -1,0 +1,100 @@
+//===- AssignBuffers.cpp - Turns the model's function into a host program -===//
+
+#include "codegen/schedule/HostBuilder.h"
+#include "codegen/schedule/Passes.h"
+
+using namespace mlir;
+
+namespace onnxc::schedule {
+#define GEN_PASS_DEF_ASSIGNBUFFERS
+#include "codegen/schedule/Passes.h.inc"
+
+namespace {
+
+/// The symbols of the inputs, in order of first appearance.
+nn::Shape dimsOf(func::FuncOp model) {
+  nn::Shape dims;
+  for (Type type : model.getArgumentTypes())
+    for (const Extent &extent : nn::shapeOf(type))
+      extent.collectSymbols(dims);
+  return dims;
+}
+
+bool isBoxed(Type type, nn::ShapeRef dims) {
+  return !llvm::all_of(nn::shapeOf(type), [&](const Extent &extent) {
+    return isKnownUpFront(extent, dims);
+  });
+}
+
+/// A function with a pointer for each input and each output of `model`.
+func::FuncOp declareHost(kernel::Code &code, func::FuncOp model) {
+  auto host =
+      func::FuncOp::create(code, model.getName(), code.getFunctionType({}, {}));
+  host->setDiscardableAttrs(model->getDiscardableAttrDictionary());
+  host.addEntryBlock();
+  auto addArgument = [&](Type type, ArrayRef<NamedAttribute> given,
+                         bool isOutput) {
+    NamedAttrList list(given);
+    list.set(attrs::kType, TypeAttr::get(type));
+    if (isOutput)
+      list.set(attrs::kOutput, code.getUnitAttr());
+    (void)host.insertArgument(
+        host.getNumArguments(), code.getType<kernel::PointerType>(),
+        list.getDictionary(code.getContext()), code.getLoc());
+  };
+  for (auto [i, type] : llvm::enumerate(model.getArgumentTypes()))
+    addArgument(type, function_interface_impl::getArgAttrs(model, i), false);
+  for (auto [i, type] : llvm::enumerate(model.getResultTypes()))
+    addArgument(type, function_interface_impl::getResultAttrs(model, i), true);
+  return host;
+}
+
+void buildHost(func::FuncOp model) {
+  kernel::Code code(model.getLoc(), model);
+  func::FuncOp host = declareHost(code, model);
+  code.setInsertionPointToEnd(&host.front());
+  nn::Shape dims = dimsOf(model);
+  HostBuilder builder(code, dims);
+  for (auto [tensor, pointer] :
+       llvm::zip(model.getArguments(), host.getArguments()))
+    builder.place(tensor, pointer);
+
+  // Kernels write straight to the caller's memory where they can.
+  ValueRange results = model.front().getTerminator()->getOperands();
+  ValueRange outputs = host.getArguments().drop_front(model.getNumArguments());
+  for (auto [result, output] : llvm::zip(results, outputs)) {
+    Value source = result;
+    while (auto reshape = source.getDefiningOp<nn::ReshapeOp>())
+      source = reshape.getInput();
+    if (source.getDefiningOp<DispatchOp>() && !builder.pointerTo(source) &&
+        !isBoxed(result.getType(), dims) &&
+        nn::byteSize(source.getType()) == nn::byteSize(result.getType()))
+      builder.place(source, output);
+  }
+
+  builder.lower(model.front());
+  for (auto [result, output] : llvm::zip(results, outputs)) {
+    Value target = output;
+    if (isBoxed(result.getType(), dims))
+      target =
+          BoxOp::create(code, output.getType(), output, nn::shapeOf(result),
+                        nn::byteSize(result.getType()));
+    builder.copy(result, target);
+  }
+  func::ReturnOp::create(code);
+  host->setAttr(attrs::kDims, code.getAttr<nn::ShapeAttr>(dims));
+  host->setAttr(attrs::kRequires,
+                code.getAttr<nn::ShapeAttr>(builder.requirements));
+}
+
+struct AssignBuffers : impl::AssignBuffersBase<AssignBuffers> {
+  void runOnOperation() override {
+    if (auto model = getOperation().lookupSymbol<func::FuncOp>("main")) {
+      buildHost(model);
+      model.erase();
+    }
+  }
+};
+
+} // namespace
+} // namespace onnxc::schedule

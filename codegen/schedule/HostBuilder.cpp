@@ -1,0 +1,231 @@
+//===- HostBuilder.cpp - Writes the host program for a graph --------------===//
+
+#include "codegen/schedule/HostBuilder.h"
+
+#include "dialects/nn/Indexing.h"
+#include "runtime-support/onnxc_abi.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using onnxc::kernel::Buffer;
+using onnxc::kernel::Val;
+using onnxc::nn::byteSize;
+using onnxc::nn::Shape;
+using onnxc::nn::shapeOf;
+using onnxc::nn::ShapeRef;
+
+namespace onnxc::schedule {
+
+bool isKnownUpFront(const Extent &extent, ShapeRef dims) {
+  return !extent.anySymbol([&](const nn::Atom &atom) {
+    Extent symbol = Extent::symbol(atom.name);
+    return symbol != workers() && !llvm::is_contained(dims, symbol);
+  });
+}
+
+HostBuilder::HostBuilder(kernel::Code &code, ShapeRef dims)
+    : code(code), dims(dims), pointer(code.getType<kernel::PointerType>()) {
+  code.resolve = [&code](const Extent &symbol) {
+    return code.make<EvalOp>(code.getIndexType(), symbol);
+  };
+}
+
+Value HostBuilder::temporary(const Extent &bytes) {
+  return BufferOp::create(code, pointer, bytes);
+}
+
+void HostBuilder::set(const Extent &symbol, Val value) {
+  SetOp::create(code, symbol, value.to(code.getIndexType()).value());
+}
+
+void HostBuilder::copy(Value tensor, Value target) {
+  Extent bytes = byteSize(tensor.getType());
+  if (pointerTo(tensor) != target && bytes != 0)
+    CopyOp::create(code, pointerTo(tensor), target, bytes);
+}
+
+void HostBuilder::lower(Block &block) {
+  for (Operation &op : block.without_terminator()) {
+    code.setLoc(op.getLoc());
+    TypeSwitch<Operation *>(&op)
+        .Case([&](nn::ConstantOp op) {
+          place(op, ConstantOp::create(code, pointer, op.getValue()));
+        })
+        .Case([&](nn::SeedOp op) { place(op, SeedOp::create(code, pointer)); })
+        .Case<DispatchOp, nn::BindOp, nn::CheckOp, nn::IfOp, nn::LoopOp>(
+            [&](auto op) { lower(op); })
+        .Default([&](Operation *op) { lowerView(op); });
+  }
+}
+
+/// Fusion leaves only views that are one dense run of their input.
+void HostBuilder::lowerView(Operation *op) {
+  Value result = op->getResult(0), base = pointerTo(op->getOperand(0));
+  if (!isa<nn::ReshapeOp>(op)) {
+    auto isOther = [&](Operation *view) { return view != op; };
+    Extent bytes = nn::asStrided(result, isOther)->offset *
+                   nn::byteWidth(nn::elementTypeOf(result));
+    if (bytes != 0)
+      base = ViewOp::create(code, pointer, base, bytes);
+  }
+  place(result, base);
+}
+
+void HostBuilder::lower(DispatchOp op) {
+  SmallVector<Value> buffers;
+  for (Value input : op.getInputs())
+    buffers.push_back(pointerTo(input));
+  for (Value output : op.getOutputs()) {
+    if (!pointerTo(output))
+      place(output, temporary(byteSize(output.getType())));
+    buffers.push_back(pointerTo(output));
+  }
+  if (op.getScratch() != 0)
+    buffers.push_back(temporary(op.getScratch() * workers()));
+  LaunchOp::create(code, op.getCallee(), buffers, op.getSymbols(),
+                   op.getItems(), op.getCycles());
+}
+
+void HostBuilder::lower(nn::BindOp op) {
+  Buffer values(code.wrap(pointerTo(op.getInput())), code.getI64Type());
+  for (auto [i, symbol] : llvm::enumerate(op.getSymbols())) {
+    Val value = values.load(i);
+    auto [least, most] = symbol.range();
+    CheckOp::create(code, ((value >= least) & (value <= most)).value(),
+                    op.getStatus());
+    if (least != most)
+      set(symbol, value);
+  }
+}
+
+void HostBuilder::lower(nn::CheckOp op) {
+  Extent margin = op.getMargin();
+  bool isUnconditional = isa<func::FuncOp>(op->getParentOp());
+  if (!isUnconditional || op.getStatus() != ONNXC_BAD_EXTENT ||
+      !isKnownUpFront(margin, dims))
+    CheckOp::create(code, code.lessEqual(0, margin).value(), op.getStatus());
+  else if (!llvm::is_contained(requirements, margin))
+    requirements.push_back(margin);
+}
+
+//===----------------------------------------------------------------------===//
+// Control flow
+//===----------------------------------------------------------------------===//
+
+HostBuilder::Joins HostBuilder::makeJoins(TypeRange types, ShapeRef binds) {
+  Joins joins;
+  for (Type type : types) {
+    auto isBound = [&](const Extent &extent) {
+      return llvm::is_contained(binds, extent);
+    };
+    if (llvm::any_of(shapeOf(type), isBound))
+      joins.push_back({type, nullptr, slotCount++});
+    else
+      joins.push_back({type, temporary(byteSize(type))});
+  }
+  return joins;
+}
+
+Value HostBuilder::reserve(const Join &join, const Extent &bytes, bool keep) {
+  return join.buffer ? join.buffer
+                     : HeapOp::create(code, pointer, join.slot, bytes, keep);
+}
+
+void HostBuilder::placeAll(ValueRange tensors, ArrayRef<Join> joins) {
+  for (auto [tensor, join] : llvm::zip(tensors, joins))
+    place(tensor, reserve(join, 0, /*keep=*/true));
+}
+
+/// Whether `tensor` lies in one of the values that `block` was given.
+static bool viewsArgumentOf(Value tensor, Block *block) {
+  while (nn::isView(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  return argument && argument.getOwner() == block;
+}
+
+/// All values are read before any is replaced, as a loop may swap them.
+void HostBuilder::assign(ArrayRef<Join> joins, ValueRange values,
+                         ShapeRef binds, Block *carriedIn) {
+  SmallVector<Value> sources;
+  SmallVector<std::pair<Extent, Val>> extents;
+  for (auto [i, join] : llvm::enumerate(joins)) {
+    Value value = values[i];
+    sources.push_back(pointerTo(value));
+    if (carriedIn && value == carriedIn->getArgument(i))
+      sources.back() = nullptr;
+    else if (viewsArgumentOf(value, carriedIn))
+      copy(value, sources.back() = temporary(byteSize(value.getType())));
+    for (auto [extent, actual] : llvm::zip(shapeOf(join.type), shapeOf(value)))
+      if (llvm::is_contained(binds, extent))
+        extents.emplace_back(extent, code.eval(actual));
+  }
+  for (auto [join, value, source] : llvm::zip(joins, values, sources))
+    if (Extent bytes = byteSize(value.getType()); source && bytes != 0)
+      CopyOp::create(code, source, reserve(join, bytes), bytes);
+  for (auto &[symbol, value] : extents)
+    set(symbol, value);
+}
+
+void HostBuilder::lower(nn::IfOp op) {
+  Joins joins = makeJoins(op.getResultTypes(), op.getBinds());
+  auto lowerBranch = [&](Region &region) {
+    lower(region.front());
+    assign(joins, region.front().getTerminator()->getOperands(), op.getBinds());
+  };
+  Buffer condition(code.wrap(pointerTo(op.getCondition())), code.getI1Type());
+  code.when(
+      condition.load(0), [&] { lowerBranch(op.getThenRegion()); },
+      [&] { lowerBranch(op.getElseRegion()); });
+  placeAll(op.getResults(), joins);
+}
+
+void HostBuilder::append(const Join &join, Value element, nn::LoopOp loop) {
+  Extent trip = loop.getCounter(), bytes = byteSize(element.getType());
+  Shape stacked = shapeOf(join.type);
+  for (auto [extent, actual] :
+       llvm::zip(llvm::drop_begin(stacked), shapeOf(element))) {
+    if (extent == actual)
+      continue;
+    Val value = code.eval(actual);
+    Val fits = code.lessEqual(trip, 0) | equal(value, extent);
+    CheckOp::create(code, fits.value(), ONNXC_BAD_EXTENT);
+    set(extent, value);
+  }
+  Value all = reserve(join, (trip + 1) * bytes, /*keep=*/true);
+  copy(element, ViewOp::create(code, pointer, all, trip * bytes));
+}
+
+void HostBuilder::lower(nn::LoopOp op) {
+  Block *body = op.getBody();
+  size_t count = op.getInits().size();
+  for (const Extent &symbol : op.getBinds())
+    set(symbol, code.eval(0));
+  Joins joins = makeJoins(op.getResultTypes(), op.getBinds());
+  ArrayRef<Join> carried = ArrayRef(joins).take_front(count);
+  assign(carried, op.getInits(), op.getBinds());
+
+  kernel::Variable trip(code.eval(0));
+  auto continues = [&] {
+    Val more = trip.get() < op.getTrips();
+    if (!op.getConditional())
+      return more;
+    return more & Buffer(code.wrap(joins[0].buffer), code.getI1Type()).load(0);
+  };
+  code.loopWhile(continues, [&] {
+    set(op.getCounter(), trip.get());
+    placeAll(body->getArguments(), carried);
+    lower(*body);
+    ValueRange yielded = body->getTerminator()->getOperands();
+    for (size_t i = count; i < joins.size(); ++i)
+      append(joins[i], yielded[i], op);
+    assign(carried, yielded, op.getBinds(), body);
+    trip.set(trip.get() + 1);
+  });
+  if (op.getConditional() && count < joins.size())
+    set(shapeOf(joins.back().type).front(), trip.get());
+  placeAll(op.getResults(), joins);
+}
+
+} // namespace onnxc::schedule

@@ -1,0 +1,72 @@
+//===- HostBuilder.h - Writes the host program for a graph ------*- C++ -*-===//
+
+#ifndef ONNXC_CODEGEN_SCHEDULE_HOSTBUILDER_H
+#define ONNXC_CODEGEN_SCHEDULE_HOSTBUILDER_H
+
+#include "dialects/kernel/Code.h"
+#include "dialects/schedule/Schedule.h"
+
+namespace onnxc::schedule {
+
+using nn::Extent;
+
+/// Whether `extent` is known before a run starts.
+bool isKnownUpFront(const Extent &extent, nn::ShapeRef dims);
+
+class HostBuilder {
+public:
+  HostBuilder(kernel::Code &code, nn::ShapeRef dims);
+
+  /// Says where a tensor is, or where its kernel is to put it.
+  void place(mlir::Value tensor, mlir::Value pointer) {
+    pointers[tensor] = pointer;
+  }
+  mlir::Value pointerTo(mlir::Value tensor) const {
+    return pointers.lookup(tensor);
+  }
+  void copy(mlir::Value tensor, mlir::Value target);
+
+  /// Lowers all ops of `block` but its terminator.
+  void lower(mlir::Block &block);
+
+  /// What must not be negative for the dims to be valid.
+  nn::Shape requirements;
+
+private:
+  /// Memory for a value that reaches one place along several ways: the result
+  /// of a branch, or what a loop carries or stacks.
+  struct Join {
+    mlir::Type type;
+    /// A buffer if the size is known beforehand, and else a heap slot.
+    mlir::Value buffer;
+    int64_t slot = -1;
+  };
+  using Joins = llvm::SmallVector<Join>;
+
+  void lower(DispatchOp op);
+  void lower(nn::BindOp op);
+  void lower(nn::CheckOp op);
+  void lower(nn::IfOp op);
+  void lower(nn::LoopOp op);
+  void lowerView(mlir::Operation *op);
+
+  Joins makeJoins(mlir::TypeRange types, nn::ShapeRef binds);
+  mlir::Value reserve(const Join &join, const Extent &bytes, bool keep = false);
+  void placeAll(mlir::ValueRange tensors, llvm::ArrayRef<Join> joins);
+  void assign(llvm::ArrayRef<Join> joins, mlir::ValueRange values,
+              nn::ShapeRef binds, mlir::Block *carriedIn = nullptr);
+  void append(const Join &join, mlir::Value element, nn::LoopOp loop);
+
+  mlir::Value temporary(const Extent &bytes);
+  void set(const Extent &symbol, kernel::Val value);
+
+  kernel::Code &code;
+  nn::ShapeRef dims;
+  mlir::Type pointer;
+  llvm::DenseMap<mlir::Value, mlir::Value> pointers;
+  int64_t slotCount = 0;
+};
+
+} // namespace onnxc::schedule
+
+#endif // ONNXC_CODEGEN_SCHEDULE_HOSTBUILDER_H

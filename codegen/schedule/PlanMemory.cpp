@@ -1,0 +1,166 @@
+//===- PlanMemory.cpp - Lets buffers share memory -------------------------===//
+
+#include "codegen/schedule/HostBuilder.h"
+#include "codegen/schedule/Passes.h"
+
+using namespace mlir;
+
+namespace onnxc::schedule {
+#define GEN_PASS_DEF_PLANMEMORY
+#include "codegen/schedule/Passes.h.inc"
+
+namespace {
+
+/// A buffer, and the positions of the ops between which it holds something.
+struct Lifetime {
+  BufferOp op;
+  Extent bytes;
+  size_t first, last;
+};
+using Lifetimes = SmallVector<Lifetime>;
+
+/// In the order in which they begin.
+Lifetimes findLifetimes(func::FuncOp host) {
+  // In post-order a loop comes after its body, so a use inside one lasts for
+  // all of it. A branch is no loop, but the same treatment is safe there.
+  DenseMap<Operation *, size_t> positions;
+  host.walk(
+      [&](Operation *op) { positions.try_emplace(op, positions.size()); });
+  Lifetimes lifetimes;
+  host.walk([&](BufferOp op) {
+    Lifetime lifetime{op, nn::roundUp(nn::max(op.getBytes(), 0), kAlignment),
+                      positions[op], positions[op]};
+    for (SmallVector<Value> aliases = {op}; !aliases.empty();)
+      for (Operation *user : aliases.pop_back_val().getUsers()) {
+        Operation *outermost = op->getBlock()->findAncestorOpInBlock(*user);
+        lifetime.last = std::max(lifetime.last, positions[outermost]);
+        if (auto view = dyn_cast<ViewOp>(user))
+          aliases.push_back(view);
+      }
+    lifetimes.push_back(lifetime);
+  });
+  return lifetimes;
+}
+
+template <typename Op, typename... Args>
+void replaceWith(BufferOp op, Args... args) {
+  OpBuilder builder(op);
+  op.replaceAllUsesWith(
+      Op::create(builder, op.getLoc(), op.getType(), args...).getResult());
+  op.erase();
+}
+
+/// Greedy by size: the largest buffer goes first, each at the lowest offset
+/// that is free for its whole life. That is not optimal, but seldom far off.
+int64_t packFixed(ArrayRef<Lifetime> buffers) {
+  SmallVector<SmallVector<size_t>> overlapping(buffers.size());
+  SmallVector<size_t> live;
+  for (auto [i, buffer] : llvm::enumerate(buffers)) {
+    llvm::erase_if(live,
+                   [&](size_t j) { return buffers[j].last < buffer.first; });
+    for (size_t j : live) {
+      bool isLarger = buffer.bytes.value() > buffers[j].bytes.value();
+      overlapping[isLarger ? j : i].push_back(isLarger ? i : j);
+    }
+    live.push_back(i);
+  }
+  auto order = llvm::to_vector(llvm::seq(buffers.size()));
+  auto sizeOf = [&](size_t i) { return buffers[i].bytes.value(); };
+  llvm::sort(order, [&](size_t a, size_t b) {
+    return std::pair(-sizeOf(a), a) < std::pair(-sizeOf(b), b);
+  });
+
+  SmallVector<int64_t> offsets(buffers.size());
+  int64_t total = 0;
+  for (size_t i : order) {
+    llvm::sort(overlapping[i],
+               [&](size_t a, size_t b) { return offsets[a] < offsets[b]; });
+    for (size_t other : overlapping[i]) {
+      if (offsets[i] + sizeOf(i) <= offsets[other])
+        break;
+      offsets[i] = std::max(offsets[i], offsets[other] + sizeOf(other));
+    }
+    total = std::max(total, offsets[i] + sizeOf(i));
+    replaceWith<WorkspaceOp>(buffers[i].op, Extent(offsets[i]));
+  }
+  return total;
+}
+
+/// Sizes that cannot be compared now are compared at typical extents.
+double typicalBytes(const Extent &bytes) {
+  auto typical = [](const nn::Atom &symbol) -> std::optional<Extent> {
+    return std::clamp<int64_t>(64, symbol.range.min, symbol.range.max);
+  };
+  return double(std::max<int64_t>(bytes.substitute(typical).value(), 1));
+}
+
+/// Gives each buffer a slot that is free at the time and of about its size.
+SmallVector<size_t> assignSlots(ArrayRef<Lifetime> buffers) {
+  constexpr double kMostMismatch = 16;
+  struct Slot {
+    double bytes;
+    size_t busyUntil;
+  };
+  SmallVector<Slot> slots;
+  SmallVector<size_t> choices;
+  for (const Lifetime &buffer : buffers) {
+    double bytes = typicalBytes(buffer.bytes), leastMismatch = kMostMismatch;
+    size_t best = slots.size();
+    for (auto [i, slot] : llvm::enumerate(slots)) {
+      double mismatch = std::max(slot.bytes / bytes, bytes / slot.bytes);
+      if (slot.busyUntil < buffer.first && mismatch < leastMismatch) {
+        leastMismatch = mismatch;
+        best = i;
+      }
+    }
+    if (best == slots.size())
+      slots.push_back({bytes, 0});
+    slots[best] = {std::max(slots[best].bytes, bytes), buffer.last};
+    choices.push_back(best);
+  }
+  return choices;
+}
+
+/// Lays the slots out from `start`, and returns their end.
+Extent packDynamic(ArrayRef<Lifetime> buffers, Extent start) {
+  SmallVector<size_t> slots = assignSlots(buffers);
+  SmallVector<Extent> sizes, offsets;
+  for (auto [buffer, slot] : llvm::zip(buffers, slots)) {
+    sizes.resize(std::max(sizes.size(), slot + 1));
+    sizes[slot] = nn::max(sizes[slot], buffer.bytes);
+  }
+  for (const Extent &size : sizes)
+    offsets.push_back(std::exchange(start, start + size));
+  for (auto [buffer, slot] : llvm::zip(buffers, slots))
+    replaceWith<WorkspaceOp>(buffer.op, offsets[slot]);
+  return start;
+}
+
+struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
+  void runOnOperation() override {
+    auto host = getOperation().lookupSymbol<func::FuncOp>("main");
+    auto dims =
+        host ? host->getAttrOfType<nn::ShapeAttr>(attrs::kDims) : nullptr;
+    if (!dims)
+      return;
+    Lifetimes fixed, dynamic, late;
+    for (const Lifetime &buffer : findLifetimes(host))
+      (buffer.bytes.isConstant()                         ? fixed
+       : isKnownUpFront(buffer.bytes, dims.getExtents()) ? dynamic
+                                                         : late)
+          .push_back(buffer);
+
+    Extent total = packDynamic(dynamic, packFixed(fixed));
+    host->setAttr(attrs::kWorkspace, nn::ExtentAttr::get(&getContext(), total));
+
+    uint64_t firstSlot = 0;
+    host.walk(
+        [&](HeapOp op) { firstSlot = std::max(firstSlot, op.getSlot() + 1); });
+    for (auto [buffer, slot] : llvm::zip(late, assignSlots(late)))
+      replaceWith<HeapOp>(buffer.op, firstSlot + slot, buffer.op.getBytes(),
+                          false);
+  }
+};
+
+} // namespace
+} // namespace onnxc::schedule

@@ -1,0 +1,47 @@
+//===- Rewriting.cpp - Walking and rewriting a graph of nn ops ------------===//
+
+#include "dialects/nn/Rewriting.h"
+
+using namespace mlir;
+
+namespace onnxc::nn {
+
+SmallVector<Operation *> graphOps(Operation *root) {
+  SmallVector<Operation *> ops;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isa_and_present<NNDialect>(op->getDialect()))
+      ops.push_back(op);
+    return isa<KernelOp, RoutineOp>(op) ? WalkResult::skip()
+                                        : WalkResult::advance();
+  });
+  return ops;
+}
+
+void eraseDeadOps(Operation *root) {
+  for (Operation *op : llvm::reverse(graphOps(root)))
+    if (isOpTriviallyDead(op))
+      op->erase();
+}
+
+LogicalResult
+rewriteGraph(Operation *root,
+             function_ref<Tensor(Builder &, Operation *)> rewrite) {
+  Builder builder(root->getLoc(), root->getContext());
+  for (Operation *op : graphOps(root)) {
+    if (op->getNumResults() != 1 || op->use_empty())
+      continue;
+    builder.setInsertionPoint(op);
+    builder.setLoc(op->getLoc());
+    try {
+      Value old = op->getResult(0);
+      if (Tensor result = rewrite(builder, op))
+        old.replaceAllUsesWith(reshape(result, shapeOf(old)).value());
+    } catch (const BuildError &error) {
+      return report(op->getLoc(), error.problem) << error.message;
+    }
+  }
+  eraseDeadOps(root);
+  return success();
+}
+
+} // namespace onnxc::nn

@@ -1,0 +1,24 @@
+//===- Rewriting.h - Walking and rewriting a graph of nn ops ----*- C++ -*-===//
+
+#ifndef ONNXC_DIALECTS_NN_REWRITING_H
+#define ONNXC_DIALECTS_NN_REWRITING_H
+
+#include "dialects/nn/Builder.h"
+
+namespace onnxc::nn {
+
+/// The graph's ops in program order: those in branches and loops too, but not
+/// the insides of kernels and routines.
+llvm::SmallVector<mlir::Operation *> graphOps(mlir::Operation *root);
+
+void eraseDeadOps(mlir::Operation *root);
+
+/// Offers each op with one result to `rewrite`, in order, with the builder in
+/// front of it. A tensor that is returned replaces that result.
+mlir::LogicalResult
+rewriteGraph(mlir::Operation *root,
+             llvm::function_ref<Tensor(Builder &, mlir::Operation *)> rewrite);
+
+} // namespace onnxc::nn
+
+#endif // ONNXC_DIALECTS_NN_REWRITING_H

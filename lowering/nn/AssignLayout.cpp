@@ -1,0 +1,179 @@
+//===- AssignLayout.cpp - Sinks transposes until they cancel --------------===//
+//
+// One pass in program order: op(transpose(x)) becomes transpose(op'(x)), and
+// the builder merges transposes that meet.
+//
+//===----------------------------------------------------------------------===//
+
+#include "dialects/nn/Indexing.h"
+#include "dialects/nn/Rewriting.h"
+#include "lowering/nn/Passes.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace onnxc::nn {
+#define GEN_PASS_DEF_ASSIGNLAYOUT
+#include "lowering/nn/Passes.h.inc"
+
+namespace {
+
+/// Builds an op again on what its operands were before a transpose.
+struct Sinker {
+  Sinker(Builder &builder, IntsRef order)
+      : builder(builder), order(order),
+        inverse(invertPermutationVector(order)) {}
+
+  Tensor before(Value operand) const {
+    return transpose(builder.wrap(operand), inverse);
+  }
+  Tensors before(ValueRange operands) const {
+    return llvm::map_to_vector<4>(operands, [&](Value v) { return before(v); });
+  }
+  Shape before(ShapeRef perAxis) const {
+    return Shape(applyPermutation(perAxis, inverse));
+  }
+
+  Tensor rebuild(MapOp op) const {
+    Tensors operands = before(op.getInputs());
+    if (op.getFn() == Fn::Cast)
+      return cast(operands[0], elementTypeOf(op));
+    if (op.getFn() == Fn::Bitcast)
+      return bitcast(operands[0], elementTypeOf(op));
+    return map(op.getFn(), llvm::to_vector_of<Operand>(operands));
+  }
+
+  Tensor rebuild(SliceOp op) const {
+    return slice(before(op.getInput()), before(op.getStarts()),
+                 before(shapeOf(op.getType())), before(op.getSteps()));
+  }
+
+  Tensor rebuild(PadOp op) const {
+    Shape high = shapeOf(op.getType());
+    for (auto [extent, low, inner] :
+         llvm::zip(high, op.getLow(), shapeOf(op.getInput())))
+      extent -= low + inner;
+    return pad(before(op.getInput()), before(op.getLow()), before(high),
+               builder.wrap(op.getFill()));
+  }
+
+  Tensor rebuild(ConcatOp op) const {
+    return concat(before(op.getInputs()), order[op.getAxis()]);
+  }
+
+  Tensor rebuild(ReduceOp op) const {
+    auto moved = [&](int64_t axis) { return order[axis]; };
+    return reduce(op.getCombine(), before(op.getInput()),
+                  llvm::map_to_vector(op.getAxes(), moved));
+  }
+
+  Tensor rebuild(GatherOp op) const {
+    if (shapeOf(op.getType()).size() != order.size())
+      return {};
+    Ints axes(order.size());
+    Tensors indices(order.size());
+    auto next = op.getIndices().begin();
+    for (auto [axis, source] : llvm::zip(order, op.getAxes())) {
+      axes[axis] = source < 0 ? -1 : order[source];
+      if (source < 0)
+        indices[axis] = before(*next++);
+    }
+    llvm::erase_if(indices, [](Tensor index) { return !index; });
+    return gather(before(op.getInput()), indices, axes,
+                  before(shapeOf(op.getType())));
+  }
+
+  Builder &builder;
+  IntsRef order;
+  Ints inverse;
+};
+
+/// reshape(transpose(x)) as transpose(reshape(x)), which exists if the axes
+/// that are merged are neighbours in x too.
+Tensor sinkThroughReshape(Tensor x, IntsRef order, ShapeRef shape) {
+  Shape source = x.shape();
+  SmallVector<AxisGroup> groups =
+      matchAxes(applyPermutation(ShapeRef(source), order), shape);
+  if (llvm::any_of(groups, [](auto &group) { return group.from.empty(); }))
+    return {};
+  llvm::sort(groups, [&](const AxisGroup &a, const AxisGroup &b) {
+    return order[a.from.front()] < order[b.from.front()];
+  });
+  Ints sourceAxes, resultAxes;
+  for (auto [axis, extent] : llvm::enumerate(shape))
+    if (extent == 1)
+      resultAxes.push_back(int64_t(axis));
+  for (const AxisGroup &group : groups) {
+    for (int64_t axis : group.from)
+      sourceAxes.push_back(order[axis]);
+    llvm::append_range(resultAxes, group.to);
+  }
+  if (!llvm::is_sorted(sourceAxes))
+    return {};
+  return transpose(reshape(x, applyPermutation(shape, resultAxes)),
+                   invertPermutationVector(resultAxes));
+}
+
+/// The transpose that is worth sinking through `op`, if any.
+TransposeOp pickTranspose(Operation *op) {
+  ValueRange data = op->getOperands();
+  if (!isa<MapOp, ConcatOp>(op))
+    data = data.take_front();
+  for (Value operand : data) {
+    auto candidate = operand.getDefiningOp<TransposeOp>();
+    if (!candidate)
+      continue;
+    // One that moves the last axis ruins vector loads, so it always pays to
+    // postpone it. Any other must not burden its fellow operands.
+    auto agrees = [&](Value other) {
+      auto transpose = other.getDefiningOp<TransposeOp>();
+      return transpose ? transpose.getOrder() == candidate.getOrder()
+                       : isa_and_present<BroadcastOp, ConstantOp>(
+                             other.getDefiningOp());
+    };
+    IntsRef order = candidate.getOrder();
+    if (order.back() + 1 != int64_t(order.size()) || llvm::all_of(data, agrees))
+      return candidate;
+  }
+  return nullptr;
+}
+
+Tensor sinkTranspose(Builder &builder, Operation *op) {
+  TransposeOp earlier = pickTranspose(op);
+  if (auto later = dyn_cast<TransposeOp>(op);
+      later && isView(later.getInput().getDefiningOp()))
+    return transpose(builder.wrap(later.getInput()), later.getOrder());
+  if (!earlier)
+    return {};
+  if (isa<ReshapeOp>(op))
+    return sinkThroughReshape(builder.wrap(earlier.getInput()),
+                              earlier.getOrder(), shapeOf(op->getResult(0)));
+  Sinker sinker(builder, earlier.getOrder());
+  Tensor result =
+      TypeSwitch<Operation *, Tensor>(op)
+          .Case<MapOp, SliceOp, PadOp, ConcatOp, ReduceOp, GatherOp>(
+              [&](auto op) { return sinker.rebuild(op); })
+          .Default(Tensor());
+  return result ? transpose(result, earlier.getOrder()) : result;
+}
+
+struct AssignLayout : impl::AssignLayoutBase<AssignLayout> {
+  using AssignLayoutBase::AssignLayoutBase;
+
+  void runOnOperation() override {
+    if (!channelsFirst) {
+      if (failed(rewriteGraph(getOperation(), sinkTranspose)))
+        signalPassFailure();
+      return;
+    }
+    for (Operation *op : graphOps(getOperation()))
+      if (isa<ConvOp, PoolOp>(op))
+        if (auto transpose = op->getOperand(0).getDefiningOp<TransposeOp>())
+          markStored(transpose.getInput());
+  }
+};
+
+} // namespace
+} // namespace onnxc::nn

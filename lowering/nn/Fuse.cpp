@@ -1,0 +1,293 @@
+//===- Fuse.cpp - Groups primitives into kernels --------------------------===//
+//
+// A kernel has one result, and stands where the op that gives it stood: its
+// root. First each anchor takes the elementwise work that follows it. Then,
+// from the last op to the first, a producer joins its consumers' kernel if each
+// of its elements is still computed only once. Views cost nothing, so every
+// kernel gets its own copy of them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "dialects/nn/Indexing.h"
+#include "dialects/nn/Rewriting.h"
+#include "lowering/nn/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+
+#include <map>
+
+using namespace mlir;
+
+namespace onnxc::nn {
+#define GEN_PASS_DEF_FUSE
+#include "lowering/nn/Passes.h.inc"
+
+namespace {
+
+/// These bound a kernel's code size and the depth of recursion over it.
+constexpr int64_t kMostOps = 48;
+constexpr int64_t kMostViewsInARow = 12;
+/// Stores are worth transposing only if runs this long stay together.
+constexpr int64_t kShortestRun = 16;
+
+/// How all the users of a value read it.
+struct Demand {
+  /// The one kernel that reads it, or null if it must be in memory for them.
+  Operation *root = nullptr;
+  /// Reads with the same access are at the same index.
+  void *access = nullptr;
+  /// A contraction steps through it, so even a constant or iota needs memory.
+  bool needsAddress = false;
+  /// Something other than a kernel reads it.
+  bool isOutside = false;
+  int64_t views = 0;
+
+  void merge(const Demand &other) {
+    if (root != other.root || access != other.access)
+      root = nullptr;
+    needsAddress |= other.needsAddress;
+    isOutside |= other.isOutside;
+    views = std::max(views, other.views);
+  }
+};
+
+bool isScalarConstant(Operation *op) {
+  auto constant = dyn_cast<ConstantOp>(op);
+  return constant && constant.getType().getNumElements() == 1 &&
+         isa<DenseElementsAttr>(constant.getValue());
+}
+
+/// Whether a copy of `op` in each kernel is as good as its result in memory.
+bool isFree(Operation *op) {
+  return isView(op) || isa<IotaOp, ExtentsOp>(op) || isScalarConstant(op);
+}
+
+bool needsAddress(Operation *user, unsigned operand) {
+  if (auto conv = dyn_cast<ConvOp>(user))
+    return conv.getTile() && (operand == 1 || !conv.getWinograd());
+  return isa<MatmulOp>(user) || (isa<AttentionOp>(user) && operand < 3);
+}
+
+/// Whether `user` may read an element of its operand several times.
+bool repeatsReads(Operation *user, unsigned operand) {
+  return isa<BroadcastOp, ConvOp, PoolOp>(user) ||
+         needsAddress(user, operand) || (isa<GatherOp>(user) && operand == 0) ||
+         (isa<PadOp>(user) && operand == 1);
+}
+
+bool keepsLongRuns(TransposeOp transpose) {
+  Shape shape = shapeOf(transpose.getType());
+  Extent run = 1;
+  for (int64_t axis = int64_t(shape.size()) - 1;
+       axis >= 0 && transpose.getOrder()[axis] == axis; --axis)
+    run *= shape[axis];
+  return !provesLess(run, kShortestRun);
+}
+
+class Fuser {
+public:
+  Fuser(Operation *module, bool viewsOnly)
+      : ops(graphOps(module)), viewsOnly(viewsOnly) {
+    for (auto [position, op] : llvm::enumerate(ops))
+      positions[op] = position;
+  }
+
+  void run() {
+    for (Operation *op : ops)
+      if (isAnchor(op))
+        claimEpilogue(op);
+    for (Operation *op : llvm::reverse(ops))
+      place(op);
+    for (Operation *op : ops)
+      storeIrregularOperands(op);
+    SmallVector<std::pair<Operation *, KernelOp>> kernels;
+    for (Operation *op : ops)
+      if (isRoot(op))
+        kernels.emplace_back(op, outline(op));
+    for (auto [root, kernel] : kernels)
+      root->replaceAllUsesWith(kernel);
+  }
+
+private:
+  bool isRoot(Operation *op) const { return roots.lookup(op) == op; }
+
+  /// Takes users in program order for as long as they keep one element per
+  /// element, and ends where a single value last carried everything.
+  void claimEpilogue(Operation *anchor) {
+    SmallVector<Operation *> members;
+    size_t accepted = 1;
+    // Values have the same element order if the same transpose led to them.
+    DenseMap<Value, Operation *> orders;
+    std::map<size_t, Operation *> waiting;
+    bool scatters = false;
+    for (Operation *op = anchor; op;) {
+      members.push_back(op);
+      if (auto transpose = dyn_cast<TransposeOp>(op))
+        scatters |= !keepsLongRuns(transpose);
+      if (waiting.empty() &&
+          (isMarkedStored(op) || (!scatters && !isa<ReshapeOp>(op))))
+        accepted = members.size();
+      orders.try_emplace(op->getResult(0), op);
+      bool ends = viewsOnly || isMarkedStored(op) || isa<ScatterOp>(op) ||
+                  members.size() == kMostOps;
+      for (Operation *user : op->getUsers()) {
+        ends |= !isa<MapOp, ReshapeOp, TransposeOp>(user) ||
+                user->getBlock() != anchor->getBlock() || roots.contains(user);
+        waiting[positions.lookup(user)] = user;
+      }
+      op = ends || waiting.empty() ? nullptr
+                                   : waiting.extract(waiting.begin()).mapped();
+      if (op && !isa<TransposeOp>(op) && !inheritOrder(op, orders))
+        break;
+    }
+    members.truncate(accepted);
+    for (Operation *member : members)
+      roots[member] = members.back();
+    sizes[members.back()] = int64_t(members.size());
+  }
+
+  static bool inheritOrder(Operation *op,
+                           DenseMap<Value, Operation *> &orders) {
+    SmallPtrSet<Operation *, 2> found;
+    for (Value operand : op->getOperands())
+      if (Operation *order = orders.lookup(operand))
+        found.insert(order);
+    orders[op->getResult(0)] = *found.begin();
+    return found.size() == 1;
+  }
+
+  Demand demandOf(OpOperand &use) const {
+    Operation *user = use.getOwner();
+    auto known = demands.find(user);
+    if (known == demands.end())
+      return {.isOutside = true};
+    Demand demand = known->second;
+    unsigned operand = use.getOperandNumber();
+    demand.needsAddress |= needsAddress(user, operand);
+    if (repeatsReads(user, operand))
+      demand.root = nullptr;
+    if (!isa<MapOp>(user))
+      demand.access = &use;
+    return demand;
+  }
+
+  /// Decides where `op` is computed, and so how its own operands are read.
+  void place(Operation *op) {
+    if (Operation *root = roots.lookup(op)) {
+      // Within an epilogue, only the maps at the root's shape share an index.
+      bool atRoot = op->getResult(0).getType() == root->getResult(0).getType();
+      demands[op] = {root, atRoot ? root : op};
+      return;
+    }
+    if ((!isElemental(op) && !isScalarConstant(op)) || op->use_empty())
+      return;
+    Demand demand = demandOf(*op->use_begin());
+    for (OpOperand &use : op->getUses())
+      demand.merge(demandOf(use));
+
+    if (isa<ConstantOp>(op)) {
+      if (!demand.needsAddress)
+        demands[op] = demand;
+    } else if (isView(op) ? staysAView(op, demand) : joins(op, demand)) {
+      demands[op] = demand;
+    } else {
+      roots[op] = op;
+      demands[op] = {op, op};
+    }
+  }
+
+  bool staysAView(Operation *op, Demand &demand) const {
+    if (++demand.views > kMostViewsInARow || isMarkedStored(op))
+      return false;
+    if (!demand.isOutside)
+      return true;
+    // The schedule can point into the input instead, if it holds one dense run.
+    std::optional<Strided> strided = asStrided(
+        op->getResult(0), [&](Operation *view) { return view != op; });
+    demand.root = nullptr;
+    return isa<ReshapeOp>(op) ||
+           (strided && strided->isDense(shapeOf(op->getResult(0))));
+  }
+
+  bool joins(Operation *op, Demand &demand) {
+    demand.views = 0;
+    if (isMarkedStored(op) || demand.needsAddress || demand.isOutside)
+      return false;
+    if (isFree(op))
+      return true;
+    if (viewsOnly || !demand.root ||
+        demand.root->getBlock() != op->getBlock() ||
+        (sizes[demand.root] += std::max<int64_t>(op->getNumOperands() - 2, 1)) >
+            kMostOps)
+      return false;
+    roots[op] = demand.root;
+    return true;
+  }
+
+  /// A contraction needs strides, which not every chain of views has.
+  void storeIrregularOperands(Operation *op) {
+    for (OpOperand &use : op->getOpOperands())
+      if (needsAddress(op, use.getOperandNumber()) &&
+          !asStrided(use.get(), [&](Operation *view) { return isRoot(view); }))
+        roots[use.get().getDefiningOp()] = use.get().getDefiningOp();
+  }
+
+  void collect(Operation *op, SetVector<Operation *> &body,
+               SetVector<Value> &inputs) const {
+    for (Value operand : op->getOperands()) {
+      Operation *producer = operand.getDefiningOp();
+      bool isInside =
+          producer && demands.contains(producer) && !isRoot(producer);
+      if (!isInside)
+        inputs.insert(operand);
+      else if (!body.contains(producer))
+        collect(producer, body, inputs);
+    }
+    body.insert(op);
+  }
+
+  KernelOp outline(Operation *root) const {
+    SetVector<Operation *> body;
+    SetVector<Value> inputs;
+    collect(root, body, inputs);
+    OpBuilder builder(root);
+    SmallVector<Location> nodes;
+    for (Operation *op : body)
+      if (op == root || !isFree(op))
+        nodes.push_back(op->getLoc());
+    auto kernel =
+        KernelOp::create(builder, builder.getFusedLoc(nodes),
+                         root->getResult(0).getType(), inputs.getArrayRef());
+    Block *block = builder.createBlock(&kernel.getRegion());
+    IRMapping mapping;
+    for (Value input : inputs)
+      mapping.map(input, block->addArgument(input.getType(), input.getLoc()));
+    for (Operation *op : body)
+      builder.clone(*op, mapping)
+          ->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+    YieldOp::create(builder, root->getLoc(),
+                    mapping.lookup(root->getResult(0)));
+    return kernel;
+  }
+
+  SmallVector<Operation *> ops;
+  bool viewsOnly;
+  DenseMap<Operation *, size_t> positions;
+  /// The kernel that computes each op; views that are copied have none.
+  DenseMap<Operation *, Operation *> roots;
+  DenseMap<Operation *, int64_t> sizes;
+  /// For each op that ends up inside kernels, how it is read there.
+  DenseMap<Operation *, Demand> demands;
+};
+
+struct Fuse : impl::FuseBase<Fuse> {
+  using FuseBase::FuseBase;
+
+  void runOnOperation() override {
+    Fuser(getOperation(), viewsOnly).run();
+    eraseDeadOps(getOperation());
+  }
+};
+
+} // namespace
+} // namespace onnxc::nn

@@ -1,0 +1,30 @@
+//===- Passes.td - Target-independent passes on nn ---------*- tablegen -*-===//
+
+include "mlir/Pass/PassBase.td"
+
+def AssignLayout : Pass<"nn-assign-layout", "::mlir::ModuleOp"> {
+  let summary = "Choose how images lie in memory between convolutions";
+  let description = [{
+    Convolutions and pools work on channels-last indices, so lowering wraps each
+    in two transposes. This pass sinks transposes through their users until they
+    meet and cancel; fusion puts those that are left into a kernel's loads or
+    stores. With `channels-first` it pins the tensors between them instead.
+  }];
+  let options = [Option<"channelsFirst", "channels-first", "bool", "false",
+                        "Keep images NCHW in memory">];
+}
+
+def FoldConstants : Pass<"nn-fold-constants", "::mlir::ModuleOp"> {
+  let summary = "Evaluate the lazy expressions over weights";
+  let description = [{
+    The builder folds small tensors at once. Large ones wait for this pass, so
+    that scaling, transposing and packing a weight are one trip through memory.
+    Broadcasts and iotas stay, and so does whatever would inflate the model.
+  }];
+}
+
+def Fuse : Pass<"nn-fuse", "::mlir::ModuleOp"> {
+  let summary = "Group primitives into kernels";
+  let options = [Option<"viewsOnly", "views-only", "bool", "false",
+                        "Give every primitive but a view a kernel of its own">];
+}
