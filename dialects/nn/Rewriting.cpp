@@ -18,7 +18,8 @@ SmallVector<Operation *> graphOps(Operation *root) {
 }
 
 void eraseDeadOps(Operation *root) {
-  for (Operation *op : llvm::reverse(graphOps(root)))
+  SmallVector<Operation *> ops = graphOps(root);
+  for (Operation *op : llvm::reverse(ops))
     if (isOpTriviallyDead(op))
       op->erase();
 }
