@@ -1,2 +1,3 @@
+add_subdirectory(fuzz)
 add_subdirectory(onnxc)
 add_subdirectory(onnxc-opt)

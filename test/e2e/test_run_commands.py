@@ -1,0 +1,123 @@
+"""onnxc run, verify and bench, and the tensor files that they read and write."""
+
+import json
+import struct
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+from harness import assert_same_bits, parse, run_onnxc
+
+A, B = np.arange(6, dtype=np.float32).reshape(2, 3), np.int64([10, 20])
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("library")
+    text = "(float[N,3] a, int64[N] b) => (float[N,3] y, int64[N] z) { y = Neg(a)  z = Add(b, b) }"
+    onnx.save(parse(text), folder / "net.onnx")
+    run_onnxc(folder / "net.onnx", "-o", folder / "net.so", "--dim", "N=1..4")
+    return folder / "net.so"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("a.npy", A)
+    np.save("b.npy", B)
+    return tmp_path
+
+
+def save_pb(path, array, name=None):
+    onnx.save_tensor(numpy_helper.from_array(array, name), path)
+
+
+def test_run_prints_the_outputs(library):
+    done = run_onnxc("run", library.with_suffix(".onnx"), "a.npy", "b.npy", "--threads", 2)
+    assert done.stdout == "y: float[2, 3] = -0 -1 -2 -3 -4 -5\nz: int64[2] = 20 40\n"
+
+
+def test_input_formats(library, folder):
+    np.save("fortran.npy", np.asfortranarray(A))
+    np.save("big.npy", B.astype(">i8"))
+    np.savez("both.npz", b=B, a=A)
+    np.savez_compressed("packed.npz", b=B, a=A)
+    save_pb("b.pb", B, "b")
+    header = json.dumps({"a": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}}).encode()
+    (folder / "a.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + A.tobytes())
+    for files in ["b=big.npy a=fortran.npy", "both.npz", "packed.npz", "b.pb a.safetensors"]:
+        run_onnxc("run", library, *files.split(), "-o", "out.npz")
+        with np.load("out.npz") as outputs:
+            assert_same_bits([outputs["y"], outputs["z"]], [-A, 2 * B], files)
+
+
+def test_output_formats(library, folder):
+    run_onnxc("run", library, "a.npy", "b.npy", "-o", "out.safetensors")
+    data = (folder / "out.safetensors").read_bytes()
+    start = 8 + struct.unpack("<Q", data[:8])[0]
+    entry = json.loads(data[8:start])["z"]
+    assert (entry["dtype"], entry["shape"]) == ("I64", [2])
+    assert data[start:][slice(*entry["data_offsets"])] == (2 * B).tobytes()
+
+    part = ["run", library.with_suffix(".onnx"), "--inputs", "a", "--outputs", "y", "a.npy", "-o"]
+    run_onnxc(*part, "y.npy")
+    run_onnxc(*part, "y.pb")
+    assert_same_bits([np.load("y.npy"), numpy_helper.to_array(onnx.load_tensor("y.pb"))], [-A, -A])
+
+
+def test_strings():
+    onnx.save(parse("(string[N] s) => (string[N] t) { t = Identity(s) }"), "text.onnx")
+    np.save("s.npy", np.array(["déjà", "", "vu"]))
+    run_onnxc("run", "text.onnx", "s.npy", "-o", "t.npy")
+    assert np.load("t.npy").tolist() == ["déjà", "", "vu"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("a.npy", "input 'b' is missing"),
+        ("b.npy a.npy", "input 'a' is int64[2], but the model takes float[N, 3]"),
+        ("a.npy three.npy", "'N' is 2 elsewhere"),
+        ("five.npy b.npy", "'N' must be from 1 to 4"),
+        ("q=a.npy", "no input 'q'"),
+        ("a=a.npy a=a.npy", "given twice"),
+        ("short.npy b.npy", "does not match its shape"),
+        ("short.npz", "not a .npz"),
+        ("short.safetensors", "not a safetensors"),
+        ("none.npy", "No such file"),
+        ("a.npy b.npy -o out.npy", "holds one tensor"),
+        ("a.npy b.npy -o b.npy", "E108"),
+    ],
+)
+def test_bad_inputs(library, folder, arguments, cause):
+    np.save("three.npy", np.int64([1, 2, 3]))
+    np.save("five.npy", np.zeros((5, 3), np.float32))
+    for extension in ("npy", "npz", "safetensors"):
+        (folder / f"short.{extension}").write_bytes((folder / "a.npy").read_bytes()[:-1])
+    assert cause in run_onnxc("run", library, *arguments.split(), status=1).stderr
+
+
+def test_verify(library, folder):
+    assert "no test_data_set" in run_onnxc("verify", library, folder, status=1).stderr
+    for index, names in enumerate([(None, None), ("b", "a")]):
+        data = folder / f"test_data_set_{index}"
+        data.mkdir()
+        for position, array in enumerate((B, A) if names[0] else (A, B)):
+            save_pb(data / f"input_{position}.pb", array, names[position])
+        save_pb(data / "output_0.pb", -A)
+        save_pb(data / "output_1.pb", 2 * B)
+    assert run_onnxc("verify", library, folder).stdout.count(": ok") == 2
+
+    for wrong, cause in [(-A.T, "not float[3, 2]"), (A * np.nan, "6 of 6"), (A * -1.01, "5 of 6")]:
+        save_pb(data / "output_0.pb", wrong)
+        text = run_onnxc("verify", library, folder, status=1).stderr
+        assert "test_data_set_1: error[E502]: output 'y'" in text and cause in text
+    run_onnxc("verify", library, folder, "--rtol", 0.02)
+
+
+def test_bench(library):
+    assert "a: float[4, 3]" in run_onnxc("bench", library, "--runs", 3).stdout
+    report = json.loads(run_onnxc("bench", library, "b=b.npy", "--runs", 3, "--json").stdout)
+    assert report["runs"] == 3 and 0 < report["min_ms"] <= report["median_ms"]
