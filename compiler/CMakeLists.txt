@@ -4,6 +4,7 @@ onnxc_library(onnxc-compiler LINK
   onnxc-onnx-to-nn
   onnxc-dialect-schedule
   onnxc-target
+  onnxc-emit
   onnxc-shim
   ZLIB::ZLIB
   ${CMAKE_DL_LIBS}

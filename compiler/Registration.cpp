@@ -3,6 +3,7 @@
 #include "compiler/Registration.h"
 
 #include "codegen/cpu/Passes.h"
+#include "codegen/emit/Emit.h"
 #include "codegen/schedule/Passes.h"
 #include "codegen/target/Target.h"
 #include "dialects/kernel/Kernel.h"
@@ -30,6 +31,7 @@ void registerDialects(DialectRegistry &registry) {
               memref::MemRefDialect, scf::SCFDialect, vector::VectorDialect>();
   registry.insert<onnxir::ONNXDialect, nn::NNDialect, kernel::KernelDialect,
                   schedule::ScheduleDialect>();
+  emit::registerDialects(registry);
 }
 
 void registerPasses() {
@@ -39,6 +41,7 @@ void registerPasses() {
   registerPass(createLowerOnnxToNNPass);
   registerPass(createListOperatorsPass);
   registerPass(createSetTargetPass);
+  emit::registerPasses();
   nn::registerNNPasses();
   cpu::registerCpuPasses();
   schedule::registerSchedulePasses();

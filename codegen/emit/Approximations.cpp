@@ -1,0 +1,154 @@
+//===- Approximations.cpp - Transcendental functions of f32 ---------------===//
+//
+// Each polynomial is a minimax fit of the relative error, on the range that the
+// argument is reduced to. `minimum` and `maximum` give their second operand for
+// a NaN, so clamps here pass a NaN on, and the arithmetic does the rest.
+//
+//===----------------------------------------------------------------------===//
+
+#include "codegen/emit/KernelIR.h"
+
+#include <limits>
+#include <numbers>
+
+using namespace mlir;
+using namespace onnxc::kernel;
+
+namespace onnxc::emit::approximate {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+constexpr int kMantissaBits = 23;
+/// Adding this leaves an f32 rounded to an integer, in its low bits.
+constexpr double kRounder = 0x1.8p23;
+/// The first has few bits, so that small multiples of it are exact.
+constexpr double kLn2High = 0x1.62e4p-1, kLn2Low = std::numbers::ln2 - kLn2High;
+
+Val clamp(Val x, double low, double high) {
+  return minimum(high, maximum(low, x));
+}
+Val bitsOf(Val x) { return x.bitcast(x.code().getI32Type()); }
+Val floatOf(Val bits) { return bits.bitcast(bits.code().getF32Type()); }
+
+/// `scale` times the polynomial with these coefficients, lowest degree first.
+Val polynomial(Val x, ArrayRef<double> coefficients, double scale = 1) {
+  Val sum = x.code().get(coefficients.back() * scale, x.type());
+  for (double coefficient : llvm::reverse(coefficients.drop_back()))
+    sum = fma(sum, x, coefficient * scale);
+  return sum;
+}
+
+/// x = n ln 2 + rest, with |rest| <= ln 2 / 2.
+struct Reduced {
+  Val rest;
+  /// 2^(n - 1), which exists for n = 128 and is zero for n = -126.
+  Val halfPower;
+};
+
+Reduced reduce(Val x) {
+  constexpr double kBiased = kRounder + 126;
+  Val rounded = fma(x, std::numbers::log2e, kBiased);
+  Val n = rounded - kBiased;
+  return {fma(n, -kLn2Low, fma(n, -kLn2High, x)),
+          floatOf(bitsOf(rounded) << kMantissaBits)};
+}
+
+/// (e^r - 1 - r) / r^2
+constexpr double kExpm1Tail[] = {0.49999997, 0.166665435, 0.0416672006,
+                                 0.00836652704, 0.00138825201};
+
+/// The logarithm of `x`, plus a `correction` that is small beside it.
+Val logPlus(Val x, Val correction) {
+  constexpr int32_t kRootHalf = 0x3f3504f3;
+  // x = 2^n (1 + f), with 1 + f between the roots of 1/2 and 2.
+  Val isTiny = x < 0x1p-126;
+  Val bits = bitsOf(select(isTiny, x * 0x1p23, x));
+  Val exponent = (bits - kRootHalf) >> kMantissaBits;
+  Val f = floatOf(bits - (exponent << kMantissaBits)) - 1;
+  Val n = select(isTiny, exponent - 23, exponent).to(x.elementType());
+  Val tail =
+      polynomial(f, {-0.499999911, 0.333339512, -0.250017554, 0.199620724,
+                     -0.165705085, 0.149179742, -0.143075213, 0.087348409});
+  Val small = correction ? fma(n, kLn2Low, correction) : n * kLn2Low;
+  Val result = fma(n, kLn2High, fma(f * f, tail, small) + f);
+  Val special = select(equal(x, 0), -kInfinity, select(x < 0, kNaN, x));
+  return select((x > 0) & (x < kInfinity), result, special);
+}
+
+/// sin(x + phase * pi). The reduction is in f64, where it loses nothing.
+Val sine(Val x, double phase) {
+  constexpr double kPiHigh = 0x1.921fb544p1, kPiLow = 0x1.0b4611a626331p-33;
+  constexpr double kWideRounder = 0x1.8p52;
+  Code &code = x.code();
+  Val wide = x.to(code.getF64Type());
+  Val turns = phase ? fma(wide, std::numbers::inv_pi, phase)
+                    : wide * std::numbers::inv_pi;
+  Val rounded = turns + kWideRounder;
+  Val n = phase ? rounded - kWideRounder - phase : rounded - kWideRounder;
+  Val r = fma(n, -kPiLow, fma(n, -kPiHigh, wide)).to(x.elementType());
+  Val square = r * r;
+  Val tail = polynomial(
+      square, {-0.166666597, 0.00833306648, -0.000198095906, 2.60575075e-06});
+  Val result = code.make<math::CopySignOp>(
+      clamp(fma(r * square, tail, r), -1, 1).value(), r.value());
+  Val isOdd = rounded.bitcast(code.getI64Type()).to(code.getI32Type()) << 31;
+  return floatOf(bitsOf(result) ^ isOdd);
+}
+
+} // namespace
+
+/// Results below 1.7e-38 come out as zero, so no step meets a slow subnormal.
+Val exp(Val x) {
+  auto [r, halfPower] = reduce(clamp(x, -87.3, 89));
+  return halfPower * polynomial(r,
+                                {1, 0.999999702, 0.499991477, 0.166676372,
+                                 0.0418980196, 0.00829029735},
+                                /*scale=*/2);
+}
+
+Val expm1(Val x) {
+  auto [r, halfPower] = reduce(clamp(x, -20, 89));
+  Val small = r * fma(r, polynomial(r, kExpm1Tail), 1);
+  return fma(halfPower, small, -(0.5 - halfPower)) * 2;
+}
+
+/// m / (m + 2) for m = e^2x - 1, which is exactly -1 and 1 at the ends.
+Val tanh(Val x) {
+  constexpr double kBiased = kRounder + 127;
+  x = clamp(x, -10, 10);
+  Val rounded = fma(x, 2 * std::numbers::log2e, kBiased);
+  Val power = floatOf(bitsOf(rounded) << kMantissaBits);
+  // 2x = n ln 2 + 2h. One step will do: the larger n is, the flatter is tanh.
+  Val h = fma(rounded - kBiased, -std::numbers::ln2 / 2, x);
+  SmallVector<double> coefficients = {2};
+  for (auto [i, coefficient] : llvm::enumerate(kExpm1Tail))
+    coefficients.push_back(coefficient * (4 << i));
+  Val m = fma(power, h * polynomial(h, coefficients), -(1 - power));
+  return m / (m + 2);
+}
+
+/// The quotient passes 1 before the clamp, so the ends are exact.
+Val erf(Val x) {
+  x = clamp(x, -4.125, 4.125);
+  Val square = x * x;
+  Val above =
+      polynomial(square, {1.12837911, 0.190407008, 0.0527487993, 0.00376564148,
+                          0.000284883572, 2.05008678e-06});
+  Val below = polynomial(square, {1, 0.502076566, 0.114109337, 0.014969266,
+                                  0.00116254203, 3.80917554e-05});
+  return clamp(x * above / below, -1, 1);
+}
+
+Val log(Val x) { return logPlus(x, {}); }
+
+/// Makes up for what rounding took from 1 + x.
+Val log1p(Val x) {
+  Val sum = x + 1;
+  return select(equal(sum, 1), x, logPlus(sum, (x - (sum - 1)) / sum));
+}
+
+Val sin(Val x) { return sine(x, 0); }
+Val cos(Val x) { return sine(x, 0.5); }
+
+} // namespace onnxc::emit::approximate

@@ -1,0 +1,96 @@
+//===- Emit.cpp - From a scheduled module to files ------------------------===//
+
+#include "codegen/emit/Emit.h"
+
+#include "codegen/emit/Files.h"
+#include "codegen/emit/KernelIR.h"
+#include "codegen/emit/host/Lowering.h"
+#include "codegen/emit/llvm/MachineCode.h"
+
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/TargetParser/Triple.h"
+
+using namespace mlir;
+
+namespace onnxc::emit {
+namespace {
+
+LogicalResult checkForm(ModuleOp module, const Options &options) {
+  Target target = Target::of(module);
+  llvm::Triple triple(target.triple);
+  if (options.form == Form::SharedLibrary &&
+      (!triple.isOSLinux() || !triple.isOSBinFormatELF()))
+    return report(module.getLoc(), Problem::LinkFailed)
+           << "onnxc links shared libraries for Linux only, not for "
+           << target.triple;
+  return success();
+}
+
+LogicalResult writeCode(ModuleOp module, Weights &weights,
+                        const Options &options, StringRef path,
+                        Footprint &footprint) {
+  Location loc = module.getLoc();
+  if (options.form == Form::C)
+    return report(loc, Problem::BadOption) << "C output is not available";
+  if (options.form != Form::Archive && options.form != Form::SharedLibrary)
+    return compile(module, weights, options, path, footprint);
+
+  // Beside the output, as the temporary folder may be too small for weights.
+  SmallString<128> object;
+  if (std::error_code error =
+          llvm::sys::fs::createUniqueFile(path + "-%%%%%%%%.o", object))
+    return cannotWrite(loc, path, error.message());
+  llvm::FileRemover remover(object);
+  if (failed(compile(module, weights, options, object, footprint)))
+    return failure();
+  if (options.form == Form::Archive)
+    return archive(loc, options, object, path);
+  return linkShared(loc, Target::of(module), object, path);
+}
+
+} // namespace
+
+std::optional<Form> formOf(StringRef extension) {
+  return llvm::StringSwitch<std::optional<Form>>(extension)
+      .Cases({".o", ".obj"}, Form::Object)
+      .Cases({".a", ".lib"}, Form::Archive)
+      .Case(".so", Form::SharedLibrary)
+      .Case(".ll", Form::LLVMIR)
+      .Case(".s", Form::Assembly)
+      .Case(".c", Form::C)
+      .Default(std::nullopt);
+}
+
+LogicalResult emitModel(ModuleOp module, const Options &options,
+                        const Paths &paths) {
+  Location loc = module.getLoc();
+  if (failed(checkForm(module, options)) || failed(verifyKernelIR(module)))
+    return failure();
+  FailureOr<LoweredModel> lowered = lowerSchedule(module, options);
+  if (failed(lowered))
+    return failure();
+  expandMath(module, /*useHalfInstructions=*/options.form != Form::C);
+
+  Weights &weights = lowered->weights;
+  Footprint footprint;
+  footprint.weightsBytes = weights.size();
+  if (options.externalWeights) {
+    footprint.weightsBytes += weights.fileHeader().size();
+    auto write = [&](raw_ostream &os) {
+      os << weights.fileHeader();
+      weights.drain([&](StringRef chunk) { os << chunk; });
+    };
+    if (failed(writeFile(loc, paths.weights, write)))
+      return failure();
+  }
+  if (failed(writeCode(module, weights, options, paths.code, footprint)))
+    return failure();
+  if (paths.header.empty())
+    return success();
+  return writeFile(loc, paths.header, [&](raw_ostream &os) {
+    printHeader(os, lowered->model, options, footprint);
+  });
+}
+
+} // namespace onnxc::emit

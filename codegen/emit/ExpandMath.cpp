@@ -1,0 +1,277 @@
+//===- ExpandMath.cpp - Leaves only what instructions or libm compute -----===//
+
+#include "codegen/emit/Host.h"
+#include "codegen/emit/KernelIR.h"
+#include "codegen/target/Target.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace onnxc::kernel;
+
+namespace onnxc::emit {
+namespace {
+
+Val magnitude(Val x) { return x.code().make<math::AbsFOp>(x.value()); }
+
+//===----------------------------------------------------------------------===//
+// f16, for which LLVM would call helpers that libc and libm lack
+//===----------------------------------------------------------------------===//
+
+/// The difference between the exponent biases of f32 and f16, in f32's place.
+constexpr int32_t kRebias = (127 - 15) << 23;
+
+Val widenHalf(Val half) {
+  Code &code = half.code();
+  Type i32 = code.getI32Type(), f32 = code.getF32Type();
+  Val bits = half.bitcast(code.getI16Type()).to(i32, /*isUnsigned=*/true);
+  Val size = bits & 0x7fff, normal = (size << 13) + kRebias;
+  Val subnormal = (size.to(f32) * 0x1p-24).bitcast(i32);
+  Val result = select(size < 0x400, subnormal,
+                      select(size < 0x7c00, normal, normal + kRebias));
+  return (result | ((bits & 0x8000) << 16)).bitcast(f32);
+}
+
+Val narrowToHalf(Val x) {
+  Code &code = x.code();
+  Type i32 = code.getI32Type();
+  Val bits = x.bitcast(i32), size = bits & INT32_MAX;
+  Val normal = (size - kRebias + 0xfff + ((size >> 13) & 1)) >> 13;
+  // Beside 0.5, the last place of an f32 is that of a subnormal f16.
+  Val subnormal = (magnitude(x) + 0.5).bitcast(i32) - 0x3f000000;
+  Val special = select(size > 0x7f800000, code.get(0x7e00, i32), 0x7c00);
+  Val result = select(size < kRebias + (1 << 23), subnormal,
+                      select(size < kRebias + (31 << 23), normal, special));
+  return (result | ((bits >> 16) & 0x8000))
+      .to(code.getI16Type())
+      .bitcast(code.getF16Type());
+}
+
+/// Rounds f64 to the odd f32 neighbour, so that a second rounding is right.
+Val roundToOdd(Val x) {
+  Code &code = x.code();
+  Val near = x.to(code.getF32Type()), back = near.to(x.elementType());
+  Val bits = near.bitcast(code.getI32Type());
+  Val towardZero = select(magnitude(back) > magnitude(x), bits - 1, bits);
+  return select((back < x) | (back > x), towardZero | 1, bits)
+      .bitcast(near.elementType());
+}
+
+//===----------------------------------------------------------------------===//
+// Extrema and reductions
+//===----------------------------------------------------------------------===//
+
+using Kind = vector::CombiningKind;
+
+Val combine(Kind kind, Val a, Val b) {
+  // `minimum` and `maximum` give their second operand for a NaN.
+  switch (kind) {
+  case Kind::MINIMUMF:
+    return select(equal(a, a), minimum(a, b), a);
+  case Kind::MAXIMUMF:
+    return select(equal(a, a), maximum(a, b), a);
+  case Kind::MINNUMF:
+    return select(equal(b, b), minimum(a, b), a);
+  case Kind::MAXNUMF:
+    return select(equal(b, b), maximum(a, b), a);
+  default:
+    Code &code = a.code();
+    return code.wrap(vector::makeArithReduction(code, code.getLoc(), kind,
+                                                a.value(), b.value()));
+  }
+}
+
+/// Folds the vector in half until one lane is left, so that every output form
+/// sums in the same order.
+Val reduceLanes(Kind kind, Val x) {
+  Code &code = x.code();
+  auto part = [&](int64_t first, int64_t count) {
+    if (count == 1)
+      return code.make<vector::ExtractOp>(x.value(), first);
+    return code.make<vector::ShuffleOp>(
+        x.value(), x.value(), llvm::to_vector(llvm::seq(first, first + count)));
+  };
+  int64_t half = x.lanes() / 2;
+  if (!half)
+    return x.isVector() ? part(0, 1) : x;
+  Val low = part(0, half);
+  Val result = reduceLanes(kind, combine(kind, low, part(half, half)));
+  return x.lanes() % 2 ? combine(kind, result, part(2 * half, 1)) : result;
+}
+
+Val expandReduction(Code &code, vector::ReductionOp op) {
+  // Instructions tell whether any or all lanes of a mask are set.
+  if (op.getType().isInteger(1) && !op.getAcc() &&
+      (op.getKind() == Kind::OR || op.getKind() == Kind::AND))
+    return {};
+  Val result = reduceLanes(op.getKind(), code.wrap(op.getVector()));
+  return op.getAcc() ? combine(op.getKind(), result, code.wrap(op.getAcc()))
+                     : result;
+}
+
+//===----------------------------------------------------------------------===//
+// The pass
+//===----------------------------------------------------------------------===//
+
+class Expansion {
+public:
+  explicit Expansion(ModuleOp module)
+      : code(module.getLoc(), module.getContext()), module(module) {}
+  void run(func::FuncOp function, bool keepHalf);
+
+private:
+  func::FuncOp declare(const std::string &name, Type type, size_t arity);
+  Val callLibrary(StringRef name, Operation *op);
+  Val expandAngle(Operation *op, StringRef name, Val (*approximation)(Val));
+  Val expandFunction(Operation *op);
+  Val expandConversion(Operation *op, bool keepHalf);
+
+  Code code;
+  ModuleOp module;
+  llvm::StringMap<func::FuncOp> library;
+};
+
+func::FuncOp Expansion::declare(const std::string &name, Type type,
+                                size_t arity) {
+  func::FuncOp &function = library[name];
+  if (!function) {
+    OpBuilder::InsertionGuard guard(code);
+    code.setInsertionPointToStart(module.getBody());
+    function = func::FuncOp::create(
+        code, name, code.getFunctionType(SmallVector<Type>(arity, type), type));
+    function.setPrivate();
+  }
+  return function;
+}
+
+/// Calls libm's function `name` for each lane of the operands of `op`.
+Val Expansion::callLibrary(StringRef name, Operation *op) {
+  Val first = code.wrap(op->getOperand(0));
+  Type type = first.elementType();
+  func::FuncOp callee = declare(name.str() + (type.isF32() ? "f" : ""), type,
+                                op->getNumOperands());
+  auto call = [&](ValueRange operands) {
+    return code.wrap(func::CallOp::create(code, callee, operands).getResult(0));
+  };
+  if (!first.isVector())
+    return call(op->getOperands());
+
+  SmallVector<Buffer> lanes;
+  for (Value operand : op->getOperands()) {
+    lanes.push_back(code.stack(first.lanes(), type));
+    lanes.back().store(0, code.wrap(operand));
+  }
+  code.loop(first.lanes(), [&](Extent lane) {
+    lanes[0].store(lane, call(llvm::map_to_vector(lanes, [&](Buffer operand) {
+                     return operand.load(lane).value();
+                   })));
+  });
+  return code.make<LoadOp>(first.type(), lanes[0].base.value(),
+                           code.eval(0).value(), Value());
+}
+
+/// A lane's result does not depend on whether its neighbours are large.
+Val Expansion::expandAngle(Operation *op, StringRef name,
+                           Val (*approximation)(Val)) {
+  Val x = code.wrap(op->getOperand(0)), result = approximation(x);
+  Val isLarge = magnitude(x) > approximate::kLargestAngle, anyLarge = isLarge;
+  if (x.isVector())
+    anyLarge = code.make<vector::ReductionOp>(vector::CombiningKind::OR,
+                                              isLarge.value());
+  return code.choose(
+      anyLarge,
+      [&]() -> Vals {
+        return {select(isLarge, callLibrary(name, op), result)};
+      },
+      [&]() -> Vals { return {result}; })[0];
+}
+
+Val Expansion::expandFunction(Operation *op) {
+  using namespace math;
+  StringRef name = op->getName().stripDialect();
+  Val x = code.wrap(op->getOperand(0));
+  auto inF32 = [&](Val (*approximation)(Val)) {
+    return [=, this](Operation *op) {
+      return x.elementType().isF32() ? approximation(x) : callLibrary(name, op);
+    };
+  };
+  auto extremum = [&](Kind kind) {
+    return [=, this](Operation *op) {
+      return combine(kind, x, code.wrap(op->getOperand(1)));
+    };
+  };
+  return llvm::TypeSwitch<Operation *, Val>(op)
+      .Case<arith::MinimumFOp>(extremum(Kind::MINIMUMF))
+      .Case<arith::MaximumFOp>(extremum(Kind::MAXIMUMF))
+      .Case<arith::MinNumFOp>(extremum(Kind::MINNUMF))
+      .Case<arith::MaxNumFOp>(extremum(Kind::MAXNUMF))
+      .Case([&](vector::ReductionOp op) { return expandReduction(code, op); })
+      .Case<ExpOp>(inF32(approximate::exp))
+      .Case<ExpM1Op>(inF32(approximate::expm1))
+      .Case<LogOp>(inF32(approximate::log))
+      .Case<Log1pOp>(inF32(approximate::log1p))
+      .Case<TanhOp>(inF32(approximate::tanh))
+      .Case<ErfOp>(inF32(approximate::erf))
+      .Case<SinOp, CosOp>([&](Operation *op) {
+        if (!x.elementType().isF32())
+          return callLibrary(name, op);
+        return expandAngle(
+            op, name, isa<SinOp>(op) ? approximate::sin : approximate::cos);
+      })
+      .Case<TanOp, AsinOp, AcosOp, AtanOp, Atan2Op, SinhOp, CoshOp, AsinhOp,
+            AcoshOp, AtanhOp>(
+          [&](Operation *op) { return callLibrary(name, op); })
+      .Case([&](PowFOp op) { return callLibrary("pow", op); })
+      .Case([&](arith::RemFOp op) { return callLibrary("fmod", op); })
+      .Default([](Operation *) { return Val(); });
+}
+
+Val Expansion::expandConversion(Operation *op, bool keepHalf) {
+  Val x = code.wrap(op->getOperand(0));
+  Type to = getElementTypeOrSelf(op->getResult(0)), f32 = code.getF32Type();
+  if (x.elementType().isF16())
+    return (keepHalf ? x.to(f32) : widenHalf(x)).to(to);
+  if (!to.isF16())
+    return {};
+  if (x.elementType().isF64())
+    x = roundToOdd(x);
+  return keepHalf ? x.to(to) : narrowToHalf(x);
+}
+
+void Expansion::run(func::FuncOp function, bool keepHalf) {
+  SmallVector<Operation *> candidates;
+  function.walk([&](Operation *op) {
+    if (isa<math::MathDialect>(op->getDialect()) ||
+        isa<arith::RemFOp, arith::ExtFOp, arith::TruncFOp, arith::MinimumFOp,
+            arith::MaximumFOp, arith::MinNumFOp, arith::MaxNumFOp,
+            vector::ReductionOp>(op))
+      candidates.push_back(op);
+  });
+  for (Operation *op : candidates) {
+    code.setInsertionPoint(op);
+    code.setLoc(op->getLoc());
+    Val result = isa<arith::ExtFOp, arith::TruncFOp>(op)
+                     ? expandConversion(op, keepHalf)
+                     : expandFunction(op);
+    if (result) {
+      op->getResult(0).replaceAllUsesWith(result.value());
+      op->erase();
+    }
+  }
+}
+
+} // namespace
+
+void expandMath(ModuleOp module, bool useHalfInstructions) {
+  Expansion expansion(module);
+  for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
+    bool keepHalf = useHalfInstructions && !function->hasAttr(host::kReturns);
+    if (keepHalf) {
+      Target target = Target::of(function);
+      keepHalf = target.has("f16c") || target.has("fp-armv8");
+    }
+    expansion.run(function, keepHalf);
+  }
+}
+
+} // namespace onnxc::emit

@@ -1,0 +1,168 @@
+//===- Header.cpp - The generated C header --------------------------------===//
+
+#include "codegen/emit/Header.h"
+
+#include "codegen/emit/Names.h"
+#include "dialects/onnx/ElementTypes.h"
+#include "dialects/schedule/Schedule.h"
+
+using namespace mlir;
+
+namespace onnxc::emit {
+namespace {
+
+constexpr llvm::StringLiteral kAbiText =
+#include "codegen/emit/AbiText.inc"
+    ;
+
+/// The largest value of `extent`, if the user has bounded all that it uses.
+std::optional<int64_t> largest(const Extent &extent) {
+  bool isOpen = extent.anySymbol([](const nn::Atom &symbol) {
+    return symbol.range.max >= nn::kUnbounded;
+  });
+  if (isOpen || extent.range().max >= int64_t{1} << 62)
+    return std::nullopt;
+  return extent.range().max;
+}
+
+class HeaderPrinter {
+public:
+  HeaderPrinter(raw_ostream &os, const Interface &model)
+      : os(os), model(model) {}
+  void print(const Options &options, const Footprint &footprint);
+
+private:
+  template <typename T>
+  void define(const Twine &name, const T &value) {
+    os << "#define " << name << " " << value << "\n";
+  }
+  void declare(const Signature &function, StringRef comment) {
+    os << "/* " << comment << " */\n" << function.str() << ";\n\n";
+  }
+  void printDims();
+  void printPort(const Port &port, size_t index);
+  void printMemory(const Options &options, const Footprint &footprint);
+  void printFunctions();
+
+  raw_ostream &os;
+  const Interface &model;
+};
+
+void HeaderPrinter::printDims() {
+  if (model.dims.empty())
+    return;
+  os << "/* The extents that are chosen at run time.";
+  for (const Extent &condition : model.conditions)
+    os << "\n * Required: " << escaped(condition.pretty()) << " >= 0";
+  os << " */\ntypedef struct " << model.symbol("dims") << " {\n";
+  for (const Dim &dim : model.dims) {
+    const nn::Atom &symbol = *dim.symbol.asSymbol();
+    os << "  int64_t " << dim.field << "; /* " << quoted(symbol.name) << ", "
+       << symbol.range.min << " to " << symbol.range.max << " */\n";
+  }
+  os << "} " << model.symbol("dims") << ";\n\n";
+}
+
+void HeaderPrinter::printPort(const Port &port, size_t index) {
+  SmallVector<std::string> extents, numbers;
+  for (const Extent &extent : port.shape) {
+    bool isKnown = model.followsFromDims(extent);
+    extents.push_back(isKnown ? escaped(extent.pretty()) : "?");
+    numbers.push_back(std::to_string(extent.constant().value_or(-1)));
+  }
+  os << "/* " << (port.isOutput ? "Output " : "Input ") << quoted(port.onnxName)
+     << ": " << onnxir::elementTypeName(port.type) << "["
+     << llvm::join(extents, ", ") << "]";
+  if (port.isBoxed() && port.isOutput)
+    os << "\n * The run allocates its data: give it back with "
+       << model.freeTensor().name << ".";
+  os << " */\n";
+
+  define(port.macro + "_INDEX", index);
+  define(port.macro + "_RANK", port.shape.size());
+  if (!numbers.empty())
+    define(port.macro + "_SHAPE", "{" + llvm::join(numbers, ", ") + "}");
+  Extent count = nn::product(port.shape);
+  if (count.isConstant() && !port.isBoxed()) {
+    define(port.macro + "_COUNT", count.value());
+    define(port.macro + "_BYTES", port.bytes.range().max);
+  } else if (std::optional<int64_t> most = largest(count)) {
+    define(port.macro + "_MAX_COUNT", *most);
+  }
+  os << "\n";
+}
+
+void HeaderPrinter::printMemory(const Options &options,
+                                const Footprint &footprint) {
+  std::optional<int64_t> workspace =
+      largest(model.workspaceBytes().substitute(schedule::workers(), 1));
+  if (workspace) {
+    os << "/* Enough workspace for one worker and any extents. */\n";
+    define(model.macro("WORKSPACE_BYTES"), *workspace);
+  } else {
+    os << "/* " << model.macro("WORKSPACE_BYTES")
+       << " needs extents that are bounded with --dim. */\n";
+  }
+  if (options.externalWeights) {
+    os << "/* The context's weights must be the whole of this file. */\n";
+    define(model.macro("WEIGHTS_FILE"), quoted(options.weightsName));
+  } else {
+    os << "/* The weights, which are in read-only memory. */\n";
+  }
+  define(model.macro("WEIGHTS_BYTES"), footprint.weightsBytes);
+  if (footprint.codeBytes) {
+    os << "/* Code and read-only data, without the C library's. */\n";
+    define(model.macro("FLASH_BYTES"),
+           footprint.codeBytes +
+               (options.externalWeights ? 0 : footprint.weightsBytes));
+    os << "/* The deepest stack of a run, without the C library's. */\n";
+    define(model.macro("STACK_BYTES"), footprint.stackBytes);
+    if (workspace) {
+      os << "/* Workspace and stack; inputs and outputs are the caller's. */\n";
+      define(model.macro("RAM_BYTES"), *workspace + footprint.stackBytes);
+    }
+  }
+  os << "\n";
+}
+
+void HeaderPrinter::printFunctions() {
+  declare(model.run(),
+          "Runs the model. Tensors are dense and row-major, and an empty one "
+          "may be\n * NULL. A NULL context means one thread and a workspace "
+          "from the heap.");
+  declare(model.workspaceQuery(),
+          "The workspace that a run needs, at any alignment. SIZE_MAX for "
+          "extents\n * that the model cannot take.");
+  declare(model.shapeQuery(),
+          "Writes the extents of the output with that _INDEX, and -1 for "
+          "those that\n * depend on tensor values.");
+  declare(model.freeTensor(),
+          "Gives the data of an onnxc_tensor output back to the context's "
+          "allocator.");
+  declare(model.descriptor(), "Describes the model to a loader.");
+}
+
+void HeaderPrinter::print(const Options &options, const Footprint &footprint) {
+  // The guard keeps the name's case, as models may differ in that alone.
+  std::string guard = "ONNXC_MODEL_" + model.name + "_H";
+  os << "/* " << kGeneratedMarker << ": the C interface of " << model.name
+     << ". Do not edit. */\n"
+     << "#ifndef " << guard << "\n#define " << guard << "\n\n"
+     << kAbiText << "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n";
+  printDims();
+  size_t inputs = model.inputCount();
+  for (auto [i, port] : llvm::enumerate(model.ports))
+    printPort(port, port.isOutput ? i - inputs : i);
+  printMemory(options, footprint);
+  printFunctions();
+  os << "#ifdef __cplusplus\n}\n#endif\n\n#endif /* " << guard << " */\n";
+}
+
+} // namespace
+
+void printHeader(raw_ostream &os, const Interface &model,
+                 const Options &options, const Footprint &footprint) {
+  HeaderPrinter(os, model).print(options, footprint);
+}
+
+} // namespace onnxc::emit

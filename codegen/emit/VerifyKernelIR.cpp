@@ -1,0 +1,107 @@
+//===- VerifyKernelIR.cpp - The closed list of ops and types --------------===//
+//
+// Every output form handles all that is listed here, once `expandMath` has run.
+//
+//===----------------------------------------------------------------------===//
+
+#include "codegen/emit/Host.h"
+#include "codegen/emit/KernelIR.h"
+#include "dialects/schedule/Schedule.h"
+
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+
+namespace onnxc::emit {
+namespace {
+
+bool isListed(Operation *op) {
+  static const llvm::StringSet<> kListed = [] {
+    llvm::StringSet<> all;
+    auto list = [&](StringRef dialect, StringRef names) {
+      for (StringRef name : llvm::split(names, ' '))
+        all.insert((dialect + "." + name).str());
+    };
+    list("func", "func call return");
+    list("scf", "for if while condition yield");
+    list("arith", "constant select cmpi cmpf "
+                  "addi subi muli divsi divui remsi remui andi ori xori "
+                  "shli shrsi shrui minsi maxsi minui maxui "
+                  "addf subf mulf divf remf negf "
+                  "minimumf maximumf minnumf maxnumf "
+                  "extsi extui trunci extf truncf sitofp uitofp fptosi fptoui "
+                  "index_cast index_castui bitcast");
+    list("math", "fma absf sqrt floor ceil roundeven copysign powf "
+                 "exp expm1 log log1p erf sin cos tan asin acos atan atan2 "
+                 "sinh cosh tanh asinh acosh atanh");
+    list("vector", "broadcast extract insert shuffle reduction from_elements");
+    return all;
+  }();
+  return kListed.contains(op->getName().getStringRef()) ||
+         isa_and_present<kernel::KernelDialect, host::HostDialect,
+                         schedule::ScheduleDialect>(op->getDialect());
+}
+
+bool isListed(Type type) {
+  if (isa<kernel::PointerType>(type))
+    return true;
+  if (auto vector = dyn_cast<VectorType>(type)) {
+    if (vector.getRank() != 1 || vector.isScalable())
+      return false;
+    type = vector.getElementType();
+  }
+  if (type.isSignlessInteger())
+    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                              type.getIntOrFloatBitWidth());
+  return type.isIndex() || type.isF16() || type.isF32() || type.isF64();
+}
+
+int64_t lanesOf(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? vector.getNumElements() : 0;
+}
+
+LogicalResult verifyAccess(Operation *op, Type data, Value offset, Value mask) {
+  if (getElementTypeOrSelf(data).isInteger(1))
+    return op->emitOpError("moves i1, which is a byte in memory");
+  for (Value perLane : {offset, mask})
+    if (perLane && lanesOf(perLane.getType()) &&
+        lanesOf(perLane.getType()) != lanesOf(data))
+      return op->emitOpError("has another number of offsets or mask bits than "
+                             "of lanes");
+  return success();
+}
+
+LogicalResult verifyOp(Operation *op) {
+  if (!isListed(op))
+    return op->emitOpError("is not part of the kernel IR");
+  SmallVector<Type> types(op->getOperandTypes());
+  llvm::append_range(types, op->getResultTypes());
+  for (Type type : types) {
+    if (!isListed(type))
+      return op->emitOpError() << "has the type " << type
+                               << ", which is not part of the kernel IR";
+    if (getElementTypeOrSelf(type).isF16() &&
+        !isa<arith::BitcastOp, arith::ExtFOp, arith::TruncFOp,
+             arith::ConstantOp>(op))
+      return op->emitOpError("computes in f16, which can only be converted");
+  }
+  if (auto load = dyn_cast<kernel::LoadOp>(op))
+    return verifyAccess(op, load.getType(), load.getOffset(), load.getMask());
+  if (auto store = dyn_cast<kernel::StoreOp>(op))
+    return verifyAccess(op, store.getValue().getType(), store.getOffset(),
+                        store.getMask());
+  if (isa<schedule::BufferOp>(op))
+    return op->emitOpError("has no place yet: plan the memory first");
+  return success();
+}
+
+} // namespace
+
+LogicalResult verifyKernelIR(ModuleOp module) {
+  WalkResult result = module.getBodyRegion().walk(
+      [](Operation *op) -> WalkResult { return verifyOp(op); });
+  return failure(result.wasInterrupted());
+}
+
+} // namespace onnxc::emit

@@ -1,0 +1,144 @@
+//===- Weights.cpp - A model's constants as one run of bytes --------------===//
+
+#include "codegen/emit/Weights.h"
+
+#include "codegen/emit/Emit.h"
+#include "dialects/schedule/Schedule.h"
+
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/BLAKE3.h"
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace mlir;
+
+namespace onnxc::emit {
+namespace {
+
+/// Code and data must lie within 2 GiB of each other, the program's included.
+constexpr int64_t kMostEmbeddedBytes = int64_t{3} << 29;
+
+int64_t bytesOf(ElementsAttr value) {
+  return value.getNumElements() * nn::byteWidth(value.getElementType());
+}
+
+/// The bytes that are stored: one element's, for a splat.
+StringRef storedBytes(ElementsAttr value, std::string &scratch) {
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
+    ArrayRef<char> data = resource.getData();
+    return {data.data(), data.size()};
+  }
+  auto dense = dyn_cast<DenseIntOrFPElementsAttr>(value);
+  if (!dense)
+    return {};
+  if (!dense.getElementType().isInteger(1))
+    return {dense.getRawData().data(), dense.getRawData().size()};
+  auto bools = dense.getValues<bool>();
+  scratch.assign(bools.begin(),
+                 dense.isSplat() ? std::next(bools.begin()) : bools.end());
+  return scratch;
+}
+
+/// Hands over `total` bytes that repeat `pattern`.
+void repeat(StringRef pattern, int64_t total,
+            function_ref<void(StringRef)> sink) {
+  std::string chunk = pattern.str();
+  while (static_cast<int64_t>(chunk.size()) < std::min<int64_t>(total, 1 << 16))
+    chunk += chunk;
+  for (; total > 0; total -= chunk.size())
+    sink(StringRef(chunk).take_front(total));
+}
+
+void release(ElementsAttr value) {
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value))
+    resource.getRawHandle().getResource()->setBlob(AsmResourceBlob());
+}
+
+std::string hashOf(StringRef stored, int64_t bytes) {
+  llvm::XXH128_hash_t hash =
+      llvm::xxh3_128bits(llvm::arrayRefFromStringRef(stored));
+  return llvm::formatv("{0:x}.{1:x}.{2} ", hash.high64, hash.low64, bytes);
+}
+
+} // namespace
+
+FailureOr<Weights> Weights::of(ModuleOp module) {
+  Weights weights;
+  llvm::StringMap<Entry> byHash;
+  WalkResult result = module.walk([&](schedule::ConstantOp op) -> WalkResult {
+    ElementsAttr value = op.getValue();
+    if (weights.offsets.contains(value))
+      return success();
+    std::string scratch, otherScratch;
+    StringRef stored = storedBytes(value, scratch);
+    int64_t bytes = bytesOf(value);
+    bool isSplat = isa<SplatElementsAttr>(value) && !stored.empty();
+    if (!isSplat && static_cast<int64_t>(stored.size()) != bytes)
+      return op.emitOpError("lacks its data");
+
+    int64_t offset = llvm::alignTo(weights.totalBytes, schedule::kAlignment);
+    Entry entry = {value, offset};
+    auto [known, isNew] = byHash.try_emplace(hashOf(stored, bytes), entry);
+    if (!isNew && storedBytes(known->second.value, otherScratch) == stored) {
+      weights.offsets[value] = known->second.offset;
+      return success();
+    }
+    weights.entries.push_back(entry);
+    weights.offsets[value] = entry.offset;
+    weights.totalBytes = entry.offset + bytes;
+    weights.hashes += known->first();
+    return success();
+  });
+  if (result.wasInterrupted())
+    return failure();
+  // There is always a byte, so that even an empty constant has an address.
+  weights.totalBytes =
+      llvm::alignTo(std::max<int64_t>(weights.totalBytes, 1), sizeof(int64_t));
+  return weights;
+}
+
+std::string Weights::fileHeader() const {
+  auto fingerprint =
+      llvm::BLAKE3::hash<16>(llvm::arrayRefFromStringRef(hashes));
+  std::string header(sizeof(uint64_t), '\0');
+  llvm::raw_string_ostream(header)
+      << R"({"__metadata__":{"about":")" << kGeneratedMarker
+      << R"(","version":"1","build":")" << llvm::toHex(fingerprint, true)
+      << R"("},"weights":{"dtype":"U8","shape":[)" << size()
+      << R"(],"data_offsets":[0,)" << size() << "]}}";
+  header.resize(llvm::alignTo(header.size(), schedule::kAlignment), ' ');
+  llvm::support::endian::write64le(header.data(),
+                                   header.size() - sizeof(uint64_t));
+  return header;
+}
+
+void Weights::drain(function_ref<void(StringRef)> sink) {
+  StringRef zero("\0", 1);
+  int64_t position = 0;
+  for (auto [value, offset] : entries) {
+    repeat(zero, offset - position, sink);
+    std::string scratch;
+    StringRef stored = storedBytes(value, scratch);
+    position = offset + bytesOf(value);
+    if (static_cast<int64_t>(stored.size()) == bytesOf(value))
+      sink(stored);
+    else
+      repeat(stored, bytesOf(value), sink);
+    release(value);
+  }
+  repeat(zero, totalBytes - position, sink);
+}
+
+bool needsExternalWeights(ModuleOp module) {
+  int64_t total = 0;
+  DenseSet<Attribute> seen;
+  module.walk([&](schedule::ConstantOp op) {
+    if (seen.insert(op.getValue()).second)
+      total += bytesOf(op.getValue());
+  });
+  return total > kMostEmbeddedBytes;
+}
+
+} // namespace onnxc::emit

@@ -1,0 +1,67 @@
+//===- Descriptor.cpp - The onnxc_model that loaders read -----------------===//
+
+#include "codegen/emit/host/Lowering.h"
+#include "runtime-support/onnxc_abi.h"
+
+using namespace mlir;
+
+namespace onnxc::emit {
+namespace {
+
+Attribute describePort(HostCode &code, const Port &port, size_t index) {
+  SmallVector<Attribute> shape, dims;
+  for (const Extent &extent : port.shape) {
+    shape.push_back(code.getI64IntegerAttr(extent.constant().value_or(-1)));
+    dims.push_back(code.getI32IntegerAttr(code.model.dimIndex(extent)));
+  }
+  std::string number = std::to_string(index);
+  return code.getArrayAttr(
+      {code.getStringAttr(port.onnxName),
+       code.global("shape" + number, "int64_t", shape),
+       code.global("axes" + number, "int32_t", dims),
+       code.getI32IntegerAttr(port.type), code.getI32IntegerAttr(shape.size()),
+       code.getI32IntegerAttr(port.flags), code.getI32IntegerAttr(-1)});
+}
+
+Attribute describeDim(HostCode &code, const Dim &dim) {
+  const nn::Atom &symbol = *dim.symbol.asSymbol();
+  return code.getArrayAttr({code.getI64IntegerAttr(symbol.range.min),
+                            code.getI64IntegerAttr(symbol.range.max),
+                            code.getStringAttr(symbol.name),
+                            code.getUnitAttr()});
+}
+
+} // namespace
+
+void defineDescriptor(HostCode &code, const GenericEntries &entries,
+                      const Options &options) {
+  const Interface &model = code.model;
+  SmallVector<Attribute> inputs, outputs, dims;
+  for (auto [i, port] : llvm::enumerate(model.ports))
+    (port.isOutput ? outputs : inputs).push_back(describePort(code, port, i));
+  for (const Dim &dim : model.dims)
+    dims.push_back(describeDim(code, dim));
+
+  Attribute null = code.getUnitAttr();
+  Attribute fields = code.getArrayAttr({
+      code.getI32IntegerAttr(ONNXC_ABI_VERSION),
+      code.getI32IntegerAttr(inputs.size()),
+      code.getI32IntegerAttr(outputs.size()),
+      code.getI32IntegerAttr(dims.size()),
+      code.getStringAttr(model.name),
+      code.global("inputs", "onnxc_tensor_info", inputs),
+      code.global("outputs", "onnxc_tensor_info", outputs),
+      code.global("extents", "onnxc_dim_info", dims),
+      FlatSymbolRefAttr::get(entries.run),
+      FlatSymbolRefAttr::get(entries.workspaceBytes),
+      FlatSymbolRefAttr::get(entries.outputShape),
+      FlatSymbolRefAttr::get(entries.freeTensor),
+      options.externalWeights ? code.getStringAttr(options.weightsName) : null,
+      code.getArrayAttr(SmallVector<Attribute>(7, null)),
+  });
+  Attribute descriptor = code.global("descriptor", "onnxc_model", fields);
+  code.function(model.descriptor(),
+                [&](ValsRef) { return code.address(descriptor); });
+}
+
+} // namespace onnxc::emit

@@ -1,0 +1,130 @@
+//===- Launch.cpp - Runs a kernel on one worker or on many ----------------===//
+//
+// A launch stores the kernel's arguments in a closure and calls one shared
+// helper, which cuts the items into ranges. Each kernel has a task that unpacks
+// the closure and runs one range.
+//
+//===----------------------------------------------------------------------===//
+
+#include "codegen/emit/host/Lowering.h"
+
+using namespace mlir;
+
+namespace onnxc::emit {
+namespace {
+
+/// Less work than this does not repay waking another worker.
+constexpr int64_t kParallelCycles = 10000;
+/// Several ranges a worker even out their speeds.
+constexpr int64_t kMostRangesPerWorker = 8;
+
+/// Every range has `kShare` items, and the first `kSpare` have one more.
+constexpr int64_t kShare = 0, kSpare = 1, kFirstArgument = 2;
+
+func::FuncOp taskOf(HostCode &code, func::FuncOp kernel) {
+  Signature task = {
+      "void",
+      kernel.getName().str() + "_task",
+      {{"void *", "closure"}, {"size_t", "range"}, {"size_t", "worker"}}};
+  func::FuncOp function = code.function(task, [&](ValsRef args) {
+    Val closure = args[0], range = args[1];
+    SmallVector<Arg> arguments;
+    for (auto [i, type] :
+         llvm::enumerate(kernel.getArgumentTypes().drop_back(3)))
+      arguments.push_back(
+          kernel::Buffer(closure, type).load(kFirstArgument + i));
+    Val share = code.indices(closure).load(kShare);
+    Val spare = code.indices(closure).load(kSpare);
+    auto start = [&](Val i) { return i * share + kernel::minimum(i, spare); };
+    arguments.append({start(range), start(range + 1), args[2]});
+    return code.call(kernel, arguments);
+  });
+  function.setPrivate();
+  return function;
+}
+
+func::FuncOp launchHelper(HostCode &code) {
+  Signature launch = {"void",
+                      "launch",
+                      {{"const onnxc_executor *", "executor"},
+                       {"onnxc_task", "task"},
+                       {"void *", "closure"},
+                       {"size_t", "items"},
+                       {"int64_t", "cycles"}}};
+  return code.helper(launch, [&](ValsRef args) {
+    Val executor = args[0], task = args[1], closure = args[2], items = args[3],
+        cycles = args[4];
+    kernel::Buffer words = code.indices(closure);
+    code.returnIf(items <= 0);
+    auto serial = [&] {
+      words.store(kShare, items);
+      words.store(kSpare, 0);
+      Value zero = code.eval(0).value();
+      host::InvokeOp::create(code, TypeRange(), task.value(), "",
+                             ValueRange{closure.value(), zero, zero});
+    };
+    auto parallel = [&] {
+      Val workers = code.field(executor, "onnxc_executor.workers");
+      Val worthwhile = kernel::minimum(cycles, INT32_MAX).to(items.type()) /
+                       (kParallelCycles / 2) / workers;
+      Val each =
+          kernel::minimum(kernel::maximum(worthwhile, 1), kMostRangesPerWorker);
+      Val ranges = kernel::minimum(items, workers * each);
+      words.store(kShare, items / ranges);
+      words.store(kSpare, items % ranges);
+      Val state = code.field(executor, "onnxc_executor.state");
+      host::InvokeOp::create(code, TypeRange(), executor.value(),
+                             "onnxc_executor.parallel_for",
+                             ValueRange{state.value(), ranges.value(),
+                                        task.value(), closure.value()});
+    };
+    code.when(code.isNull(executor) | (items < 2) | (cycles < kParallelCycles),
+              serial, parallel);
+    return Val();
+  });
+}
+
+bool isNeverParallel(schedule::LaunchOp op) {
+  return op.getItems().range().max <= 1 ||
+         op.getCycles().range().max < kParallelCycles;
+}
+
+} // namespace
+
+int64_t closureWords(schedule::LaunchOp op) {
+  if (isNeverParallel(op))
+    return 0;
+  return kFirstArgument + op.getBuffers().size() + op.getSymbols().size();
+}
+
+void lowerLaunch(HostCode &code, schedule::LaunchOp op, func::FuncOp kernel,
+                 Val executor, Val closure,
+                 function_ref<Val(const Extent &)> evaluate) {
+  auto index = [&](const Extent &extent) {
+    return extent.isConstant() ? code.eval(extent)
+                               : evaluate(extent).to(code.getIndexType());
+  };
+  SmallVector<Arg> arguments;
+  for (Value buffer : op.getBuffers())
+    arguments.push_back(code.wrap(buffer));
+  for (const Extent &symbol : op.getSymbols())
+    arguments.push_back(index(symbol));
+  Val items = index(op.getItems());
+
+  if (isNeverParallel(op)) {
+    arguments.append({0, items, 0});
+    if (op.getItems().range().min > 0)
+      code.call(kernel, arguments);
+    else
+      code.when(items > 0, [&] { code.call(kernel, arguments); });
+    return;
+  }
+  for (auto [i, argument] : llvm::enumerate(arguments))
+    kernel::Buffer(closure, argument.val.type())
+        .store(kFirstArgument + i, argument);
+  Val task = code.address(FlatSymbolRefAttr::get(taskOf(code, kernel)));
+  code.call(launchHelper(code),
+            {executor, task, closure, items, evaluate(op.getCycles())});
+}
+
+} // namespace onnxc::emit

@@ -1,0 +1,73 @@
+//===- Translate.h - From kernel IR to LLVM IR ------------------*- C++ -*-===//
+//
+// The list of ops is closed and each is an instruction or two, so they go
+// straight to an IRBuilder, in a fraction of the time of a dialect conversion.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ONNXC_CODEGEN_EMIT_LLVM_TRANSLATE_H
+#define ONNXC_CODEGEN_EMIT_LLVM_TRANSLATE_H
+
+#include "codegen/emit/Host.h"
+#include "codegen/target/Target.h"
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
+
+namespace onnxc::emit {
+
+/// Fills `output`, which has its data layout. `weights` are the embedded ones.
+void translateModule(mlir::ModuleOp module, llvm::Constant *weights,
+                     bool hidden, llvm::Module &output);
+
+/// The state of one function's translation.
+class Translator : public llvm::IRBuilder<> {
+public:
+  Translator(llvm::Module &output, Target target)
+      : IRBuilder(output.getContext()), output(output),
+        target(std::move(target)) {}
+
+  llvm::Type *typeOf(mlir::Type type);
+  llvm::Constant *constantOf(mlir::TypedAttr value);
+  llvm::Value *get(mlir::Value value) const { return values.at(value); }
+  llvm::SmallVector<llvm::Value *> get(mlir::ValueRange range) const;
+
+  void translateBody(mlir::func::FuncOp source, llvm::Function &function);
+
+  /// Each of these gives the result of an op that has one.
+  llvm::Value *translateArithmetic(mlir::Operation *op);
+  llvm::Value *translateVector(mlir::Operation *op);
+  llvm::Value *translateMemory(mlir::Operation *op);
+  llvm::Value *translateHost(mlir::Operation *op);
+
+  /// Runs `body` if the condition holds. It may end its last block itself.
+  void when(llvm::Value *condition, llvm::function_ref<void()> body);
+  llvm::BasicBlock *newBlock(llvm::StringRef name);
+  void bind(mlir::ValueRange range, llvm::ArrayRef<llvm::Value *> translated);
+
+  llvm::Module &output;
+  Target target;
+
+private:
+  /// Continues in `block`, which goes after all the others.
+  void enter(llvm::BasicBlock *block);
+  /// Returns the operands of the terminator.
+  llvm::SmallVector<llvm::Value *> translateBlock(mlir::Block &block);
+  void translate(mlir::Operation *op);
+  void translateFor(mlir::scf::ForOp op);
+  void translateIf(mlir::scf::IfOp op);
+  void translateWhile(mlir::scf::WhileOp op);
+  /// Makes a block whose phis are `arguments`.
+  llvm::BasicBlock *joinBlock(llvm::StringRef name, mlir::ValueRange arguments);
+  /// Gives the phis of `block` their values on the way from the present block.
+  void pass(llvm::BasicBlock *block, llvm::ArrayRef<llvm::Value *> arguments);
+
+  llvm::DenseMap<mlir::Value, llvm::Value *> values;
+};
+
+/// The name of the embedded weights' global.
+inline constexpr llvm::StringLiteral kWeightsSymbol = "onnxc.weights";
+
+} // namespace onnxc::emit
+
+#endif // ONNXC_CODEGEN_EMIT_LLVM_TRANSLATE_H
