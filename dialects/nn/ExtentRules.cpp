@@ -65,12 +65,14 @@ static bool provesByBounding(const Atom &atom, const Extent &cofactor,
 
 static bool provesNonNegative(const Extent &extent, int &budget) {
   Interval range = extent.range();
-  if (range.min >= 0 || range.max < 0 || --budget < 0)
+  if (range.min >= 0 || range.max < 0)
     return range.min >= 0;
   for (const Term &term : extent.terms())
     for (auto [position, atom] : llvm::enumerate(term.factors)) {
       if (atom->kind == Atom::Symbol && !atom->limit)
         continue;
+      if ((budget -= int(extent.terms().size())) < 0)
+        return false;
       // A saturated coefficient no longer says how large the term is.
       if (std::max(term.coefficient, -(term.coefficient + 1)) > INT64_MAX / 4)
         return false;
@@ -86,7 +88,7 @@ static bool provesNonNegative(const Extent &extent, int &budget) {
 bool onnxc::nn::provesLessEqual(const Extent &a, const Extent &b) {
   if (a.isConstant() && b.isConstant())
     return a.value() <= b.value();
-  int budget = 48;
+  int budget = 128; // Terms to look at: the search is exponential.
   return provesNonNegative(b - a, budget);
 }
 

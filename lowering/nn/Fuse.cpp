@@ -217,7 +217,7 @@ private:
       return true;
     if (viewsOnly || !demand.root ||
         demand.root->getBlock() != op->getBlock() ||
-        (sizes[demand.root] += std::max<int64_t>(op->getNumOperands() - 2, 1)) >
+        (sizes[demand.root] += std::max(op->getNumOperands(), 3u) - 2) >
             kMostOps)
       return false;
     roots[op] = demand.root;
