@@ -64,7 +64,9 @@ bodyOf(Operation *op, ArrayRef<Type> operandTypes, ArrayRef<bool> wanted) {
   std::vector<onnx::TypeProto> types;
   for (Type type : operandTypes)
     types.push_back(writeType(type));
-  onnx::FunctionBodyBuildContextImpl context(writeCall(op, wanted), types);
+  // The context points into the node that it is given.
+  onnx::NodeProto call = writeCall(op, wanted);
+  onnx::FunctionBodyBuildContextImpl context(call, types);
   onnx::FunctionProto body;
   try {
     int opset = schema.context_dependent_function_opset_versions().back();
