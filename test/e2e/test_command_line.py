@@ -8,7 +8,7 @@ import pytest
 
 from harness import ROOT, parse, run_onnxc
 
-PHASES = ["import", "simplify", "lower", "optimize", "configure", "schedule", "codegen"]
+PHASES = ["import", "simplify", "lower", "optimize", "configure", "codegen", "schedule"]
 
 
 @pytest.fixture

@@ -164,7 +164,7 @@ constexpr Flag flags[] = {
     {"-O0", "", all, "no fusion, layout change or tuned kernels",
      [](Line l, Text) { return assign(l.options.optimize, false); }},
     {"--stop-after", "import|simplify|lower|optimize|configure|codegen|schedule", compile,
-     "the last phase before a .mlir or .mlirbc is written (default: codegen)",
+     "the last phase before a .mlir or .mlirbc is written (default: schedule)",
      [](Line l, Text t) { return choose(l.options.stopAfter.emplace(), t, phaseNames); }},
     {"--timing", "", all, "print the time that each pass takes",
      [](Line l, Text) { return assign(l.options.timing, true); }},

@@ -218,9 +218,10 @@ ElementsAttr TensorReader::makeAttribute(RankedTensorType type, Bytes bytes,
         AsmResourceBlob(data, wholeBytes(type.getElementTypeBitWidth()),
                         std::move(release), /*dataIsMutable=*/false));
   }
-  if (type.getElementType().isInteger(1))
-    return DenseElementsAttr::get(type,
-                                  ArrayRef(llvm::to_vector_of<bool>(data)));
+  if (type.getElementType().isInteger(1)) {
+    SmallVector<bool> flags(data.begin(), data.end());
+    return DenseElementsAttr::get(type, ArrayRef(flags));
+  }
   return DenseElementsAttr::getFromRawBuffer(type, data);
 }
 

@@ -48,9 +48,9 @@ Value dynamicSlice(OldNode &old) { return old.b.op("Slice", old.node.inputs); }
 
 Value meanVarianceNormalization(OldNode &old) {
   Builder &b = old.b;
-  SmallVector<int64_t> axes = {2, 3};
+  SmallVector<int64_t> axes = {0, 2, 3};
   if (old.takeInt("across_channels", 0) != 0)
-    axes = {1, 2, 3};
+    axes = {0, 1, 2, 3};
   if (old.takeInt("normalize_variance", 1) != 0)
     return b.op("MeanVarianceNormalization", {old.x()},
                 {{"axes", b.getDenseI64ArrayAttr(axes)}});
