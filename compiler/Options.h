@@ -23,8 +23,8 @@ enum class Phase : uint8_t {
 };
 
 inline constexpr llvm::StringLiteral phaseNames[] = {
-    "import",    "simplify", "lower",  "optimize",
-    "configure", "codegen", "schedule"};
+    "import",    "simplify", "lower",   "optimize",
+    "configure", "codegen",  "schedule"};
 
 /// `--dim seq=1..512`; a pinned extent has equal bounds.
 struct DimOption {
@@ -60,7 +60,7 @@ struct Options {
 
   TargetOptions target;
   Layout layout = Layout::Auto, ioLayout = Layout::Auto;
-  bool optimize = true;
+  bool optimize = true, winograd = true;
   std::optional<Phase> stopAfter;
   /// Whether to print how long each pass takes.
   bool timing = false;

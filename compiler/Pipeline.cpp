@@ -42,7 +42,8 @@ static void optimize(const Options &options, OpPassManager &passes) {
 
 /// Chooses tiles, packs the weights and fuses primitives into kernels.
 static void configure(const Options &options, OpPassManager &passes) {
-  passes.addPass(cpu::createConfigure({/*plain=*/!options.optimize}));
+  passes.addPass(
+      cpu::createConfigure({/*plain=*/!options.optimize, options.winograd}));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
   passes.addPass(nn::createFuse({/*viewsOnly=*/!options.optimize}));

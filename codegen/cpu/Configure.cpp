@@ -2,7 +2,9 @@
 
 #include "codegen/cpu/CostModel.h"
 #include "codegen/cpu/Passes.h"
+#include "codegen/cpu/Winograd.h"
 #include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/Evaluate.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Rewriting.h"
 
@@ -41,9 +43,19 @@ bool hasAdjacentLastAxis(Tensor x) {
   return x.dim(-1) == 1 || (strided && strided->strides.back() == 1);
 }
 
+/// Whether few ops lead from constants to `value`.
+bool isConstant(Value value, int depth = 8) {
+  Operation *op = value.getDefiningOp();
+  return op && depth > 0 && canEvaluate(op) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return isConstant(operand, depth - 1);
+         });
+}
+
 class Configurer {
 public:
-  Configurer(const Target &target, bool plain) : target(target), plain(plain) {}
+  Configurer(const Target &target, bool plain, bool winograd)
+      : target(target), plain(plain), winograd(winograd && !plain) {}
 
   Tensor operator()(Builder &builder, Operation *op) const {
     if (auto matmul = dyn_cast<MatmulOp>(op); matmul && !matmul.getTile())
@@ -128,7 +140,46 @@ private:
                      view.getOrder());
   }
 
+  ConvPlan planFor(ConvOp op) const {
+    bool applies = winograd && op.getWindow() == IntsRef{3, 3} &&
+                   op.getStrides() == IntsRef{1, 1} &&
+                   op.getDilations() == IntsRef{1, 1} && op.getGroups() == 1 &&
+                   elementTypeOf(op).isF32() && isConstant(op.getWeights());
+    if (!applies)
+      return {};
+    return chooseWinograd(target, shapeOf(op.getType()),
+                          shapeOf(op.getInput()).back().value());
+  }
+
+  Tensor configureWinograd(Builder &builder, ConvOp op,
+                           const ConvPlan &plan) const {
+    WinogradScheme scheme(plan.edge);
+    SmallVector<double> factors;
+    for (int64_t point = 0; point < scheme.size() * scheme.size(); ++point)
+      for (double down : scheme.filterRow(point / scheme.size()))
+        for (double across : scheme.filterRow(point % scheme.size()))
+          factors.push_back(down * across);
+    Tensor panels =
+        besideWeights(builder.wrap(op.getWeights()), [&](Tensor weights) {
+          Tensor taps = moveAxis(
+              toPanels(mergeAxes(weights, 0, 1), plan.tile.columns), 1, 0);
+          Tensor points =
+              matmul(builder.floats(factors, {int64_t(factors.size()) / 9, 9},
+                                    weights.elementType()),
+                     mergeAxes(taps, 2, 3));
+          return splitAxis(points, 2, {taps.dim(2), taps.dim(3)});
+        });
+    if (!hasAdjacentLastAxis(builder.wrap(op.getInput())))
+      markStored(op.getInput());
+    return builder.wrap(ConvOp::create(
+        builder, op.getType(), op.getInput(), panels.value(), op.getWindow(),
+        op.getStrides(), op.getDilations(), op.getLow(), 1,
+        toAttr(builder, plan.tile), builder.getI64IntegerAttr(plan.edge)));
+  }
+
   Tensor configure(Builder &builder, ConvOp op) const {
+    if (ConvPlan plan = planFor(op); plan.edge)
+      return configureWinograd(builder, op, plan);
     Tensor result = builder.wrap(op);
     auto groups = int64_t(op.getGroups());
     Extent columns = floorDiv(result.dim(-1), groups);
@@ -151,7 +202,7 @@ private:
   }
 
   const Target &target;
-  bool plain;
+  bool plain, winograd;
 };
 
 struct Configure : impl::ConfigureBase<Configure> {
@@ -159,8 +210,11 @@ struct Configure : impl::ConfigureBase<Configure> {
 
   void runOnOperation() override {
     Target target = Target::of(getOperation());
-    if (failed(rewriteGraph(getOperation(), Configurer(target, plain))))
-      signalPassFailure();
+    // The second round is for the products that transform Winograd's weights.
+    for (int round = 0; round < 2; ++round)
+      if (failed(rewriteGraph(getOperation(),
+                              Configurer(target, plain, winograd))))
+        return signalPassFailure();
   }
 };
 

@@ -89,10 +89,6 @@ private:
     tile.columnStride = strides.back();
     tile.columns = op.columns;
     tile.lanes = stage.lanesOf(element);
-    // Between them, the tiles of a block fetch the next panel.
-    if (streams && tilesPerBlock > 1 && tile.weightStride == op.panel)
-      tile.aheadBytes =
-          llvm::divideCeilSigned(op.panel * byteWidth(element), tilesPerBlock);
     return tile;
   }
 
@@ -110,11 +106,8 @@ private:
     Extent first = rowBlock * tilesPerBlock;
     Extent end = min(first + tilesPerBlock, tiles.size());
     code.loopFrom(first, end, tiles.size(), [&](const Extent &number) {
-      if (tile.aheadBytes)
-        tile.ahead = Buffer(tile.weights.advance(depth * op.panel).base,
-                            code.getI8Type())
-                         .advance((number - first) * depth * tile.aheadBytes)
-                         .base;
+      if (streams && tilesPerBlock > 1 && tile.weightStride == op.panel)
+        tile.prefetchShare(number - first, tilesPerBlock);
       tiles.emit(code, number, [&](ShapeRef rows) {
         tile.rows.clear();
         for (const Extent &row : rows)
@@ -144,14 +137,7 @@ private:
                 });
           });
     };
-    Extent rest = mod(op.columnCount, op.columns);
-    code.when(
-        code.lessEqual(rest == 0 ? 0 : column + op.columns, op.columnCount),
-        [&] { finishColumns(column, op.columns); },
-        [&] {
-          finishColumns(floorDiv(op.columnCount, op.columns) * op.columns,
-                        rest);
-        });
+    forEachColumnRun(code, column, op.columns, op.columnCount, finishColumns);
   }
 
   const Stage &stage;

@@ -17,20 +17,21 @@ int64_t lanesOf(const Target &target, int64_t bytes) {
   return std::max<int64_t>(target.vectorBytes / std::max<int64_t>(bytes, 4), 1);
 }
 
+static int64_t estimate(const nn::Extent &extent) {
+  return std::max<int64_t>(
+      extent.constant().value_or(std::min(extent.range().max, kTypicalExtent)),
+      1);
+}
+
 static double stepCycles(double rows, double vectors) {
   // Loads cost a little even when hidden, and weights come from further away.
   return std::max({rows * vectors / 2, (rows + vectors) / 2, 4.0}) +
-         0.03 * rows + 0.05 * vectors;
+         0.03 * rows + 0.12 * vectors;
 }
 
 TileShape chooseTile(const Target &target, int64_t elementBytes,
                      const nn::Extent &rows, const nn::Extent &columns,
                      bool regularRows) {
-  auto estimate = [](const nn::Extent &extent) {
-    return std::max<int64_t>(extent.constant().value_or(
-                                 std::min(extent.range().max, kTypicalExtent)),
-                             1);
-  };
   int64_t m = estimate(rows), n = estimate(columns);
   int64_t lanes = lanesOf(target, elementBytes);
   int64_t mostRows = regularRows && rows.isConstant() ? 14 : 8;
@@ -50,6 +51,46 @@ TileShape chooseTile(const Target &target, int64_t elementBytes,
   }
   if (n < best.columns && best.columns == lanes)
     best.columns = int64_t(llvm::PowerOf2Ceil(n));
+  return best;
+}
+
+ConvPlan chooseWinograd(const Target &target, nn::ShapeRef result,
+                        int64_t channels) {
+  // Weights come from main memory, which hides behind arithmetic only in part.
+  constexpr double kCyclesPerWeight = 0.8;
+  // Per point and register of either transform.
+  constexpr double kTransformCycles = 5;
+  double lanes = double(lanesOf(target, 4)),
+         outputs = double(estimate(result[3]));
+  auto plan = [&](int64_t edge, double &cycles) {
+    int64_t step = std::max<int64_t>(edge, 1);
+    nn::Extent rows =
+        result[0] * nn::ceilDiv(result[1], step) * nn::ceilDiv(result[2], step);
+    // An unknown batch is often 1, and an unknown image is seldom tiny.
+    double count = double(result[0].constant().value_or(1) *
+                          estimate(nn::ceilDiv(result[1], step)) *
+                          estimate(nn::ceilDiv(result[2], step)));
+    TileShape tile = chooseTile(target, 4, rows, result[3], edge != 0);
+    double points = double((step + 2) * (step + 2)),
+           depth = points * double(channels);
+    double arithmetic = tile.cycles / double(estimate(rows)) * count * depth;
+    double memory = depth * outputs * kCyclesPerWeight;
+    cycles = std::max(arithmetic, memory) + std::min(arithmetic, memory) / 3;
+    if (edge)
+      cycles +=
+          count * points * kTransformCycles *
+          (std::ceil(double(channels) / lanes) + std::ceil(outputs / lanes));
+    return ConvPlan{edge, tile};
+  };
+  double least = 0, cycles = 0;
+  ConvPlan best = plan(0, least);
+  least *=
+      0.85; // A small gain is not worth larger weights and rounding errors.
+  for (int64_t edge : {2, 4})
+    if (ConvPlan candidate = plan(edge, cycles); cycles < least) {
+      least = cycles;
+      best = candidate;
+    }
   return best;
 }
 

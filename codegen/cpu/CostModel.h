@@ -23,6 +23,16 @@ TileShape chooseTile(const Target &target, int64_t elementBytes,
                      const nn::Extent &rows, const nn::Extent &columns,
                      bool regularRows);
 
+/// How to compute a 3x3 convolution of unit stride and f32 elements.
+struct ConvPlan {
+  /// The edge of Winograd's output patches, or 0 to convolve directly.
+  int64_t edge = 0;
+  TileShape tile;
+};
+/// `result` is [N, H, W, M].
+ConvPlan chooseWinograd(const Target &target, nn::ShapeRef result,
+                        int64_t channels);
+
 } // namespace onnxc::cpu
 
 #endif // ONNXC_CODEGEN_CPU_COSTMODEL_H

@@ -39,6 +39,8 @@ Work describeKernel(const Stage &stage, KernelOp kernel) {
       .Case<ScatterOp, ReduceOp, SoftmaxOp, NormalizeOp, MatmulOp, PoolOp>(
           [&](auto op) { return generate(stage, op); })
       .Case([&](ConvOp op) {
+        if (op.getWinograd())
+          return winogradConv(stage, op);
         return op.getTile() ? denseConv(stage, op) : depthwiseConv(stage, op);
       })
       .DefaultUnreachable("every anchor has a generator");
@@ -104,7 +106,7 @@ Function buildFunction(Operation *source, StringRef name,
   std::optional<Stage> stage;
   if (kernel)
     stage.emplace(code, tensors.emplace(code, kernel, pointers), target, Val(),
-                  elementalCycles(kernel));
+                  Val(), elementalCycles(kernel));
   Work work = kernel ? describeKernel(*stage, kernel)
                      : describeRoutine(code, cast<RoutineOp>(source), pointers);
   function.items = work.items;
@@ -116,10 +118,15 @@ Function buildFunction(Operation *source, StringRef name,
     stage->scratch = Buffer(code.wrap(scratch), code.getI8Type())
                          .advance(worker * function.scratchBytes)
                          .base;
+  auto emitItem = [&](const Extent &item) {
+    if (stage)
+      stage->isFirstItem = equal(begin, item);
+    work.emitItem(item);
+  };
   if (work.items == 1)
-    work.emitItem(0);
+    emitItem(0);
   else if (work.items != 0)
-    code.loopFrom(begin, end, work.items, work.emitItem);
+    code.loopFrom(begin, end, work.items, emitItem);
   func::ReturnOp::create(code);
   function.op.setType(code.getFunctionType(block->getArgumentTypes(), {}));
   return function;

@@ -15,6 +15,9 @@ struct Stage {
   const Target &target;
   /// Memory that is this worker's alone.
   Val scratch;
+  /// Whether this call has done no item before the present one. If it has, that
+  /// was the item before, and the scratch memory is as it left it.
+  Val isFirstItem;
   /// A guess at the cycles for one register's worth of the elementwise ops.
   int64_t elementalCycles;
 
@@ -48,6 +51,7 @@ Work generate(const Stage &stage, nn::NormalizeOp op);
 Work generate(const Stage &stage, nn::MatmulOp op);
 Work generate(const Stage &stage, nn::PoolOp op);
 Work denseConv(const Stage &stage, nn::ConvOp op);
+Work winogradConv(const Stage &stage, nn::ConvOp op);
 Work depthwiseConv(const Stage &stage, nn::ConvOp op);
 
 } // namespace onnxc::cpu

@@ -2,12 +2,15 @@
 
 include "mlir/Pass/PassBase.td"
 
-class CpuPass<string name> : Pass<name, "::mlir::ModuleOp"> {
+class CpuPass<string name, list<Option> more = []>
+    : Pass<name, "::mlir::ModuleOp"> {
   let options = [Option<"plain", "plain", "bool", "false",
-                        "Use scalar loops, with no tiles and no vectors">];
+                        "Use scalar loops, with no tiles and no vectors">] # more;
 }
 
-def Configure : CpuPass<"cpu-configure"> {
+def Configure : CpuPass<"cpu-configure",
+    [Option<"winograd", "winograd", "bool", "true",
+            "Use Winograd's algorithm where it pays">]> {
   let summary = "Choose each contraction's algorithm and tile, and pack its weights";
   let description = [{
     Packing is spelled in primitives. So constant weights are packed when

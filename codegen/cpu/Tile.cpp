@@ -112,6 +112,28 @@ struct TileLoops {
 };
 } // namespace
 
+void Tile::prefetchShare(const Extent &number, int64_t count) {
+  if (!weightStride.isConstant())
+    return;
+  Code &code = weights.base.code();
+  Extent steps = sizeOf(depth);
+  aheadBytes = llvm::divideCeilSigned(
+      weightStride.value() * byteWidth(weights.element), count);
+  ahead = Buffer(weights.advance(steps * weightStride).base, code.getI8Type())
+              .advance(number * steps * aheadBytes)
+              .base;
+}
+
+void forEachColumnRun(Code &code, const Extent &first, int64_t width,
+                      const Extent &total,
+                      function_ref<void(const Extent &, const Extent &)> body) {
+  Extent rest = mod(total, width);
+  code.when(
+      code.lessEqual(rest == 0 ? 0 : first + width, total),
+      [&] { body(first, width); },
+      [&] { body(floorDiv(total, width) * width, rest); });
+}
+
 void Tile::emit(Buffer target, const Extent &stride) const {
   TileLoops loops(*this);
   Val zero = loops.code.get(

@@ -37,9 +37,18 @@ struct Tile {
   Val ahead;
   int64_t aheadBytes = 0;
 
+  /// Has this tile, the `number`th of `count` on the same weights, prefetch its
+  /// share of as many weights again from where they end.
+  void prefetchShare(const Extent &number, int64_t count);
   /// Emits the loops, and stores row i at `target[i * stride]`.
   void emit(Buffer target, const Extent &stride) const;
 };
+
+/// Calls `body` for the `width` columns from `first`, a multiple of `width`, or
+/// in another branch for what is left of `total`.
+void forEachColumnRun(
+    Code &code, const Extent &first, int64_t width, const Extent &total,
+    llvm::function_ref<void(const Extent &first, const Extent &count)> body);
 
 /// Cuts `count` rows into tiles of at most `height`.
 class RowTiles {

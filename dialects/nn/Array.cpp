@@ -3,6 +3,7 @@
 #include "dialects/nn/Array.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/APSInt.h"
 #include "llvm/Support/MemAlloc.h"
 
 using namespace mlir;

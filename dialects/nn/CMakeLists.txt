@@ -6,3 +6,7 @@ onnxc_tablegen(NNBase.td NNAttributes.cpp.inc -gen-attrdef-defs)
 onnxc_tablegen(NNBase.td NNTypes.h.inc -gen-typedef-decls)
 onnxc_tablegen(NNBase.td NNTypes.cpp.inc -gen-typedef-defs)
 onnxc_library(onnxc-dialect-nn LINK onnxc-support)
+
+# Every weight passes through these loops, so they are always fully optimized.
+set_source_files_properties(Array.cpp Evaluate.cpp PROPERTIES
+  COMPILE_OPTIONS "-O2;-include;llvm/ADT/ArrayRef.h" SKIP_PRECOMPILE_HEADERS ON)

@@ -277,20 +277,30 @@ static Array run(ReduceOp op, ArrayRef<Array> in) {
   return result;
 }
 
+static void addProducts(float *__restrict sums, const float *row,
+                        const float *panel, int64_t depth, int64_t stride,
+                        int64_t columns) {
+  for (int64_t k = 0; k < depth; ++k)
+    for (int64_t j = 0; j < columns; ++j)
+      sums[j] += row[k] * panel[k * stride + j];
+}
+
 static Array run(MatmulOp op, ArrayRef<Array> in) {
   Array result = allocateResult(op), lhs = in[0].dense(), rhs = in[1].dense();
   int64_t n = result.shape.back(), k = lhs.shape.back();
-  int64_t m = lhs.shape.end()[-2];
+  int64_t m = lhs.shape.end()[-2], panel = rhs.shape.back();
+  if (result.count() == 0)
+    return result;
+  // Plain weights are one panel of all columns.
+  int64_t panels = llvm::divideCeilSigned(n, panel);
   const auto *a = reinterpret_cast<const float *>(lhs.data);
   const auto *b = reinterpret_cast<const float *>(rhs.data);
   auto *c = reinterpret_cast<float *>(result.data);
-  for (int64_t row = 0; row * n < result.count(); ++row)
-    for (int64_t step = 0; step < k; ++step) {
-      float factor = a[row * k + step];
-      const float *line = b + (row / m * k + step) * n;
-      for (int64_t column = 0; column < n; ++column)
-        c[row * n + column] += factor * line[column];
-    }
+  for (int64_t row = 0, rows = result.count() / n; row < rows; ++row)
+    for (int64_t number = 0; number < panels; ++number)
+      addProducts(c + row * n + number * panel, a + row * k,
+                  b + (row / m * panels + number) * k * panel, k, panel,
+                  std::min(panel, n - number * panel));
   return result;
 }
 
@@ -301,8 +311,7 @@ bool onnxc::nn::canEvaluate(Operation *op) {
     constexpr int64_t kMostProducts = int64_t(1) << 30;
     Extent products =
         product(shapeOf(matmul.getType())) * shapeOf(matmul.getInput()).back();
-    if (!elementTypeOf(matmul).isF32() || matmul.getTile() ||
-        !provesLess(products, kMostProducts))
+    if (!elementTypeOf(matmul).isF32() || !provesLess(products, kMostProducts))
       return false;
   } else if (!isElemental(op) && !isa<ReduceOp, ScatterOp>(op)) {
     return false;

@@ -40,6 +40,8 @@ struct Demand {
   bool needsAddress = false;
   /// Something other than a kernel reads it.
   bool isOutside = false;
+  /// It is a concat that is read repeatedly, so its parts must be in memory.
+  bool isPicked = false;
   int64_t views = 0;
 
   void merge(const Demand &other) {
@@ -164,7 +166,13 @@ private:
     Demand demand = known->second;
     unsigned operand = use.getOperandNumber();
     demand.needsAddress |= needsAddress(user, operand);
-    if (repeatsReads(user, operand))
+    // Winograd's transform reads little twice, so it may as well pick the
+    // parts.
+    auto conv = dyn_cast<ConvOp>(user);
+    bool picks = conv && conv.getWinograd() && operand == 0 &&
+                 use.get().getDefiningOp<ConcatOp>();
+    demand.isPicked = picks;
+    if ((repeatsReads(user, operand) && !picks) || known->second.isPicked)
       demand.root = nullptr;
     if (!isa<MapOp>(user))
       demand.access = &use;

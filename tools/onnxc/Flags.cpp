@@ -163,6 +163,8 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return setText(l.options.depfile, t); }},
     {"-O0", "", all, "no fusion, layout change or tuned kernels",
      [](Line l, Text) { return assign(l.options.optimize, false); }},
+    {"--no-winograd", "", all, "convolve directly: slower, with smaller rounding errors",
+     [](Line l, Text) { return assign(l.options.winograd, false); }},
     {"--stop-after", "import|simplify|lower|optimize|configure|codegen|schedule", compile,
      "the last phase before a .mlir or .mlirbc is written (default: schedule)",
      [](Line l, Text t) { return choose(l.options.stopAfter.emplace(), t, phaseNames); }},
