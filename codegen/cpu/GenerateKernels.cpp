@@ -168,10 +168,12 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
       if (isNew)
         function = buildFunction(op, name, target);
       OpBuilder builder(op);
-      op->replaceAllUsesWith(schedule::DispatchOp::create(
+      auto dispatch = schedule::DispatchOp::create(
           builder, op->getLoc(), op->getResultTypes(), function.op.getName(),
           op->getOperands(), function.symbols, function.items, function.cycles,
-          function.scratchBytes));
+          function.scratchBytes);
+      dispatch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+      op->replaceAllUsesWith(dispatch);
       op->erase();
     }
   }

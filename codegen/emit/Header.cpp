@@ -5,6 +5,7 @@
 #include "codegen/emit/Names.h"
 #include "dialects/onnx/ElementTypes.h"
 #include "dialects/schedule/Schedule.h"
+#include "runtime-support/onnxc_abi.h"
 
 using namespace mlir;
 
@@ -23,6 +24,18 @@ std::optional<int64_t> largest(const Extent &extent) {
   if (isOpen || extent.range().max >= int64_t{1} << 62)
     return std::nullopt;
   return extent.range().max;
+}
+
+/// A list of strings or of integers, in braces.
+std::string initializerOf(Attribute list) {
+  SmallVector<std::string> items;
+  if (auto integers = dyn_cast<DenseI64ArrayAttr>(list))
+    for (int64_t integer : integers.asArrayRef())
+      items.push_back(std::to_string(integer));
+  else
+    for (StringRef text : cast<ArrayAttr>(list).getAsValueRange<StringAttr>())
+      items.push_back(quoted(text));
+  return "{" + llvm::join(items, ", ") + "}";
 }
 
 class HeaderPrinter {
@@ -71,22 +84,28 @@ void HeaderPrinter::printPort(const Port &port, size_t index) {
     numbers.push_back(std::to_string(extent.constant().value_or(-1)));
   }
   os << "/* " << (port.isOutput ? "Output " : "Input ") << quoted(port.onnxName)
-     << ": " << onnxir::elementTypeName(port.type) << "["
-     << llvm::join(extents, ", ") << "]";
+     << ": " << (port.flags & ONNXC_TENSOR_OPTIONAL ? "optional " : "")
+     << (port.flags & ONNXC_TENSOR_SEQUENCE ? "sequence of " : "")
+     << onnxir::elementTypeName(port.type) << "["
+     << (port.hasRank ? llvm::join(extents, ", ") : "...") << "]";
   if (port.isBoxed() && port.isOutput)
     os << "\n * The run allocates its data: give it back with "
        << model.freeTensor().name << ".";
   os << " */\n";
 
   define(port.macro + "_INDEX", index);
-  define(port.macro + "_RANK", port.shape.size());
+  if (port.labels)
+    define(port.macro + "_LABELS", initializerOf(port.labels));
+  if (port.hasRank)
+    define(port.macro + "_RANK", port.shape.size());
   if (!numbers.empty())
     define(port.macro + "_SHAPE", "{" + llvm::join(numbers, ", ") + "}");
   Extent count = nn::product(port.shape);
   if (count.isConstant() && !port.isBoxed()) {
     define(port.macro + "_COUNT", count.value());
     define(port.macro + "_BYTES", port.bytes.range().max);
-  } else if (std::optional<int64_t> most = largest(count)) {
+  } else if (std::optional<int64_t> most = largest(count);
+             most && !(port.flags & ONNXC_TENSOR_SEQUENCE) && port.hasRank) {
     define(port.macro + "_MAX_COUNT", *most);
   }
   os << "\n";
@@ -140,6 +159,12 @@ void HeaderPrinter::printFunctions() {
           "Gives the data of an onnxc_tensor output back to the context's "
           "allocator.");
   declare(model.descriptor(), "Describes the model to a loader.");
+  for (const auto &[function, op] : model.externs)
+    declare(function,
+            "Define this: it stands for " + quoted(op) +
+                ".\n * It fills the data of the outputs, whose shapes are set, "
+                "and returns 0,\n * or else fails the run. The node's "
+                "attributes come as a JSON object.");
 }
 
 void HeaderPrinter::print(const Options &options, const Footprint &footprint) {

@@ -4,7 +4,9 @@
 
 #include "codegen/emit/Names.h"
 #include "codegen/target/Target.h"
+#include "dialects/nn/Interface.h"
 #include "dialects/onnx/ElementTypes.h"
+#include "dialects/onnx/ONNX.h"
 #include "dialects/schedule/Schedule.h"
 #include "runtime-support/onnxc_abi.h"
 #include "support/Diagnostics.h"
@@ -76,8 +78,8 @@ void chooseNames(Interface &model) {
     std::string name = claim(
         taken, words(port.onnxName, "tensor"), [&](const std::string &name) {
           SmallVector<std::string> spellings = {identifier(name)};
-          for (const char *suffix :
-               {"_COUNT", "_MAX_COUNT", "_BYTES", "_RANK", "_SHAPE", "_INDEX"})
+          for (const char *suffix : {"_COUNT", "_MAX_COUNT", "_BYTES", "_RANK",
+                                     "_SHAPE", "_INDEX", "_LABELS"})
             spellings.push_back(model.macro(name + suffix));
           return spellings;
         });
@@ -95,6 +97,38 @@ void chooseNames(Interface &model) {
                          }));
 }
 
+/// Sets what follows from the type by which the caller knows `port`.
+void showAs(Port &port, Type type) {
+  if (auto optional = dyn_cast<onnxir::OptionalType>(type)) {
+    port.flags |= ONNXC_TENSOR_BOXED | ONNXC_TENSOR_OPTIONAL;
+    type = optional.getElementType();
+  }
+  if (auto sequence = dyn_cast<onnxir::SequenceType>(type)) {
+    port.flags |= ONNXC_TENSOR_BOXED | ONNXC_TENSOR_SEQUENCE;
+    type = sequence.getElementType();
+  }
+  auto tensor = cast<ShapedType>(type);
+  port.type = onnxir::elementTypeNumber(tensor.getElementType());
+  port.hasRank = tensor.hasRank();
+  if (!port.isBoxed())
+    port.shape = nn::shapeOf(tensor);
+  else if (port.hasRank)
+    for (int64_t extent : tensor.getShape())
+      port.shape.push_back(extent < 0 ? Extent::symbol("$any") : extent);
+  if (port.isOutput && port.type == ONNXC_TYPE_STRING)
+    port.flags |= ONNXC_TENSOR_BOXED;
+}
+
+Signature externSignature(StringRef name) {
+  return {"int32_t",
+          name.str(),
+          {{"const onnxc_tensor *", "inputs"},
+           {"size_t", "input_count"},
+           {"const onnxc_tensor *", "outputs"},
+           {"size_t", "output_count"},
+           {"const char *", "attributes"}}};
+}
+
 FailureOr<Port> readPort(const Interface &model, func::FuncOp main,
                          unsigned index) {
   auto stored = main.getArgAttrOfType<TypeAttr>(index, schedule::attrs::kType);
@@ -102,16 +136,14 @@ FailureOr<Port> readPort(const Interface &model, func::FuncOp main,
   if (!stored || !name || !isa<RankedTensorType>(stored.getValue()))
     return main.emitOpError()
            << "argument " << index << " lacks its name or its tensor type";
-  auto shown = cast<RankedTensorType>(stored.getValue());
-  if (auto declared = main.getArgAttrOfType<TypeAttr>(index, kDeclared))
-    shown = cast<RankedTensorType>(declared.getValue());
+  auto declared = main.getArgAttrOfType<TypeAttr>(index, kDeclared);
 
   Port port;
   port.onnxName = name.str();
-  port.type = onnxir::elementTypeNumber(shown.getElementType());
-  port.shape = nn::shapeOf(shown);
+  port.labels = main.getArgAttr(index, nn::kLabelsAttr);
   port.bytes = nn::byteSize(stored.getValue());
   port.isOutput = bool(main.getArgAttr(index, schedule::attrs::kOutput));
+  showAs(port, (declared ? declared : stored).getValue());
   if (!llvm::all_of(port.shape,
                     [&](const Extent &e) { return model.followsFromDims(e); }))
     port.flags |= ONNXC_TENSOR_BOXED;
@@ -194,6 +226,9 @@ FailureOr<Interface> Interface::of(func::FuncOp main, StringRef name) {
       return failure();
     model.ports.push_back(std::move(*port));
   }
+  for (auto function : main->getParentOfType<ModuleOp>().getOps<func::FuncOp>())
+    if (auto op = function->getAttrOfType<StringAttr>(nn::kExternAttr))
+      model.externs.emplace_back(externSignature(function.getName()), op.str());
   chooseNames(model);
   if (failed(checkSizes(model, main)))
     return failure();

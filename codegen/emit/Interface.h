@@ -18,7 +18,11 @@ struct Port {
   std::string parameter, macro;
   /// An onnxc_type.
   int32_t type = 0;
+  /// A sequence's is that of its tensors, which may have any rank.
   nn::Shape shape;
+  bool hasRank = true;
+  /// Null, or the strings or integers that name its columns.
+  mlir::Attribute labels;
   /// The size of the caller's buffer, unless boxed.
   Extent bytes;
   bool isOutput = false;
@@ -58,6 +62,8 @@ struct Interface {
   llvm::SmallVector<Dim, 2> dims;
   /// Extents of the dims that must not be negative.
   nn::Shape conditions;
+  /// The functions that the user supplies, each with its ONNX operator.
+  llvm::SmallVector<std::pair<Signature, std::string>, 0> externs;
   /// Bytes from an aligned address.
   Extent workspace;
 

@@ -3,6 +3,7 @@
 #include "codegen/schedule/HostBuilder.h"
 
 #include "dialects/nn/Indexing.h"
+#include "dialects/nn/Interface.h"
 #include "runtime-support/onnxc_abi.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -73,6 +74,10 @@ void HostBuilder::lowerView(Operation *op) {
 }
 
 void HostBuilder::lower(DispatchOp op) {
+  if (op->hasAttr(nn::kBoxesAttr))
+    place(op.getResult(1),
+          BoxOp::create(code, pointer, pointerTo(op.getResult(0)), ShapeRef(),
+                        byteSize(op.getType(1))));
   SmallVector<Value> buffers;
   for (Value input : op.getInputs())
     buffers.push_back(pointerTo(input));

@@ -38,7 +38,8 @@ static Tensor buildMap(Fn fn, Tensors operands, Type element) {
 
 static bool isComputable(Type type) {
   return type.isF32() || type.isF64() || type.isInteger(1) ||
-         (type.isInteger() && type.getIntOrFloatBitWidth() >= 8);
+         (type.isInteger() && !type.isSignedInteger() && // Those are strings.
+          type.getIntOrFloatBitWidth() >= 8);
 }
 
 static bool accepts(Fn fn, Type type) {

@@ -2,7 +2,9 @@
 
 #include "lowering/onnx-to-nn/Boundary.h"
 
-#include "lowering/onnx-to-nn/Helpers.h"
+#include "dialects/nn/Interface.h"
+#include "lowering/onnx-to-nn/Boxes.h"
+#include "lowering/onnx-to-nn/Strings.h"
 
 #include <numeric>
 
@@ -56,7 +58,18 @@ void Boundary::addResult(Tensor value, mlir::StringAttr name, Type declared) {
 Lowered Boundary::addInput(Type type, mlir::StringAttr name) {
   auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type);
   if (!tensor)
-    fail(Problem::UnsupportedType, "it is not a tensor");
+    return readBox(
+        strings,
+        addArgument(tensorType({kBoxWords}, builder.getI64Type()), name, type),
+        Form::of(type));
+  if (llvm::isa<StringType>(tensor.getElementType())) {
+    Shape words = shapeOf(type);
+    words.push_back(kStringWords);
+    return readStringRecords(
+        strings,
+        addArgument(tensorType(words, builder.getI64Type()), name, type),
+        shapeOf(type));
+  }
   int64_t bits = packedBits(tensor.getElementType());
   if (!bits)
     return addArgument(type, name);
@@ -68,10 +81,20 @@ Lowered Boundary::addInput(Type type, mlir::StringAttr name) {
   return bitcast(reshape(fields, shape), tensor.getElementType());
 }
 
-void Boundary::addOutput(const Lowered &value, mlir::StringAttr name) {
-  Tensor tensor = value.tensor();
-  if (!tensor)
+void Boundary::addOutput(const Lowered &value, mlir::StringAttr name,
+                         mlir::Attribute labels) {
+  if (!value)
     fail(Problem::UndefinedValue, "it has no value");
+  if (!value.isTensor() || isString(value.tensor()))
+    return addResult(writeBox(builder, strings, value, std::ssize(results)),
+                     name, value.type());
+  Tensor tensor = value.tensor();
+  if (labels) {
+    results.push_back(tensor.value());
+    mlir::NamedAttrList attrs(describe(name, {}));
+    attrs.append(kLabelsAttr, labels);
+    return resultAttrs.push_back(attrs.getDictionary(builder.getContext()));
+  }
   int64_t bits = packedBits(tensor.elementType());
   if (!bits)
     return addResult(tensor, name);

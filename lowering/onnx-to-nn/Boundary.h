@@ -11,13 +11,15 @@ namespace onnxc::lowering {
 /// Where the caller knows one by another type, `nn.declared` holds that.
 class Boundary {
 public:
-  Boundary(Builder &builder, mlir::Block &entry)
-      : builder(builder), entry(entry) {}
+  Boundary(Builder &builder, mlir::Block &entry, StringPool &strings)
+      : builder(builder), entry(entry), strings(strings) {}
 
   /// Adds the arguments that stand for an ONNX input.
   Lowered addInput(Type type, mlir::StringAttr name);
-  /// Adds the results that stand for an ONNX output.
-  void addOutput(const Lowered &value, mlir::StringAttr name);
+  /// Adds the results that stand for an ONNX output. `labels`, unless null,
+  /// name its columns.
+  void addOutput(const Lowered &value, mlir::StringAttr name,
+                 mlir::Attribute labels);
 
   SmallVector<mlir::Value> results;
   SmallVector<mlir::DictionaryAttr> argumentAttrs, resultAttrs;
@@ -29,6 +31,7 @@ private:
 
   Builder &builder;
   mlir::Block &entry;
+  StringPool &strings;
 };
 
 } // namespace onnxc::lowering

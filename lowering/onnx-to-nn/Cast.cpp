@@ -4,6 +4,7 @@
 
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Operators.h"
+#include "lowering/onnx-to-nn/Strings.h"
 
 namespace onnxc::lowering {
 
@@ -134,6 +135,8 @@ Tensor saturate(Tensor x, Type integer) {
 }
 
 static Tensor lowerCast(Node &node, Type element) {
+  if (isString(node.input(0)) || llvm::isa<StringType>(element))
+    return castStrings(node, node.input(0), element);
   return convert(node.input(0), element,
                  {node.getInt("saturate", 1) != 0,
                   node.getChoice("round_mode", {"up", "down", "nearest"})});
@@ -147,7 +150,7 @@ static Tensor lowerBitCast(Node &node) {
       fail(Problem::UnsupportedType, "strings have no bits to cast");
     return type.isInteger(1) ? 8 : type.getIntOrFloatBitWidth();
   };
-  if (storedBits(x.elementType()) != storedBits(element))
+  if (storedBits(declaredElement(x.elementType())) != storedBits(element))
     fail(Problem::TypeMismatch, "the two types differ in width");
   if (x.elementType().isInteger(1))
     x = cast(x, byteType(x));
@@ -160,7 +163,7 @@ void addCast(OperatorTable &table) {
     return lowerCast(node, node.getElementType("to"));
   });
   table.add("CastLike", [](Node &node) {
-    return lowerCast(node, node.input(1).elementType());
+    return lowerCast(node, declaredElement(node.input(1).elementType()));
   });
   table.add("BitCast", lowerBitCast);
 }

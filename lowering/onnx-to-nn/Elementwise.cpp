@@ -3,6 +3,7 @@
 #include "lowering/onnx-to-nn/Cast.h"
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Operators.h"
+#include "lowering/onnx-to-nn/Strings.h"
 
 namespace onnxc::lowering {
 
@@ -18,21 +19,13 @@ static constexpr std::pair<llvm::StringLiteral, Fn> unary[] = {
 
 /// These combine their inputs from left to right, however many there are.
 static constexpr std::pair<llvm::StringLiteral, Fn> binary[] = {
-    {"Add", Fn::Add},
-    {"And", Fn::And},
-    {"BitwiseAnd", Fn::And},
-    {"BitwiseOr", Fn::Or},
-    {"BitwiseXor", Fn::Xor},
-    {"Div", Fn::Div},
-    {"Equal", Fn::Equal},
-    {"Less", Fn::Less},
-    {"LessOrEqual", Fn::LessEqual},
-    {"Max", Fn::Max},
-    {"Min", Fn::Min},
-    {"Mul", Fn::Mul},
-    {"Or", Fn::Or},
-    {"Sub", Fn::Sub},
-    {"Xor", Fn::Xor}};
+    {"Add", Fn::Add},        {"And", Fn::And},
+    {"BitwiseAnd", Fn::And}, {"BitwiseOr", Fn::Or},
+    {"BitwiseXor", Fn::Xor}, {"Div", Fn::Div},
+    {"Less", Fn::Less},      {"LessOrEqual", Fn::LessEqual},
+    {"Max", Fn::Max},        {"Min", Fn::Min},
+    {"Mul", Fn::Mul},        {"Or", Fn::Or},
+    {"Sub", Fn::Sub},        {"Xor", Fn::Xor}};
 
 static Tensor combineInputs(Fn fn, Node &node) {
   Tensor result = node.input(0);
@@ -84,6 +77,11 @@ void addElementwise(OperatorTable &table) {
                    [](Node &node) { return combineInputs(Fn::Add, node); });
   table.addWidened("Mean", [](Node &node) {
     return combineInputs(Fn::Add, node) / node.values.size();
+  });
+  table.add("Equal", [](Node &node) {
+    return isString(node.input(0))
+               ? equalStrings(node, node.input(0), node.input(1))
+               : combineInputs(Fn::Equal, node);
   });
   table.add("Greater",
             [](Node &node) { return node.input(0) > node.input(1); });

@@ -2,6 +2,7 @@
 
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Operators.h"
+#include "lowering/onnx-to-nn/Strings.h"
 
 namespace onnxc::lowering {
 
@@ -9,7 +10,7 @@ static Tensor lowerConstant(Node &node) {
   mlir::ElementsAttr value = node.getElements("value");
   if (!value)
     fail(Problem::BadAttribute, "the attribute 'value' is missing");
-  return node.builder.constant(value);
+  return constantOf(node, value);
 }
 
 static Tensor lowerConstantOfShape(Node &node) {

@@ -3,6 +3,7 @@
 #include "lowering/onnx-to-nn/Graph.h"
 
 #include "dialects/onnx/Builder.h"
+#include "lowering/onnx-to-nn/Extern.h"
 #include "lowering/onnx-to-nn/Operators.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -26,7 +27,7 @@ static auto nodesIn(Block &block) { return llvm::drop_end(block); }
 static bool isSupported(Operation *op) {
   StringRef name = operatorName(op);
   return name.empty() || name == "None" || name == "Yield" ||
-         name == "Invalid" || OperatorTable::get().find(name) ||
+         name == "Invalid" || isExtern(op) || OperatorTable::get().find(name) ||
          onnxir::hasFunctionBody(op);
 }
 
@@ -71,7 +72,9 @@ Values Graph::apply(Node &node) {
   if (name == "Invalid")
     throw MissingInput();
   const Lowering *lowering = OperatorTable::get().find(name);
-  Values outputs = lowering ? (*lowering)(node) : expand(node);
+  Values outputs = isExtern(node.op) ? lowerExtern(node)
+                   : lowering        ? (*lowering)(node)
+                                     : expand(node);
   outputs.resize(node.outputCount());
   for (auto [index, output] : llvm::enumerate(outputs))
     if (!output && node.uses(index))
@@ -99,6 +102,33 @@ Values Graph::lowerBlock(Block &block, ArrayRef<Lowered> arguments) {
   for (Operation &op : nodesIn(block))
     lowerNode(&op);
   return lookUp(block.back().getOperands());
+}
+
+bool Graph::restLowersWith(Operation *op, const Values &outputs) {
+  Block trial;
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(&trial);
+  auto rest =
+      llvm::make_range(op->getIterator(), std::prev(op->getBlock()->end()));
+  llvm::scope_exit forget(
+      [&, strings = state.strings, dropped = state.droppedBranches] {
+        state.strings = strings;
+        state.droppedBranches = dropped;
+        for (Operation &node : rest)
+          for (mlir::Value result : node.getResults())
+            lowered.erase(result);
+      });
+  for (auto [result, output] : llvm::zip(op->getResults(), outputs))
+    lowered[result] = output;
+  try {
+    for (Operation &node : llvm::drop_begin(rest))
+      lowerNode(&node);
+    return true;
+  } catch (const NodeError &) {
+    return false;
+  } catch (const MissingInput &) {
+    return false;
+  }
 }
 
 Values Graph::expand(const Node &node) {
@@ -158,6 +188,8 @@ mlir::FailureOr<Values> Graph::lowerModel(Block &block,
   }
   if (anyFailed)
     return mlir::failure();
+  for (auto &[location, why] : state.droppedBranches)
+    report(location, Problem::BranchDropped) << why;
   return lookUp(block.back().getOperands());
 }
 

@@ -11,7 +11,7 @@ namespace onnxc::lowering {
 /// be lowered more than once.
 class Graph {
 public:
-  explicit Graph(Builder &builder) : builder(builder) {}
+  Graph(Builder &builder, State &state) : state(state), builder(builder) {}
 
   /// Returns what `block` yields. Throws NodeError at the first failure.
   Values lowerBlock(mlir::Block &block, ArrayRef<Lowered> arguments);
@@ -21,6 +21,10 @@ public:
                                      ArrayRef<Lowered> arguments);
   /// See Node::expand.
   Values expand(const Node &node);
+  /// See Node::restLowersWith.
+  bool restLowersWith(mlir::Operation *op, const Values &outputs);
+
+  State &state;
 
 private:
   void bindArguments(mlir::Block &block, ArrayRef<Lowered> arguments);

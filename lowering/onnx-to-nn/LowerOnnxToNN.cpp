@@ -33,11 +33,25 @@ LogicalResult atBoundary(FuncOp model, StringRef kind, StringAttr name,
   }
 }
 
+/// The keys of the maps, if `value` comes from a ZipMap; otherwise null.
+mlir::Attribute labelsOf(mlir::Value value) {
+  mlir::Operation *op = value.getDefiningOp();
+  while (onnxir::operatorName(op) == "Identity")
+    op = op->getOperand(0).getDefiningOp();
+  if (onnxir::operatorName(op) != "ai.onnx.ml.ZipMap")
+    return {};
+  auto strings = op->getAttrOfType<mlir::ArrayAttr>("classlabels_strings");
+  return strings && !strings.empty() ? strings
+                                     : op->getAttr("classlabels_int64s");
+}
+
 LogicalResult lowerInto(FuncOp target, FuncOp model) {
   mlir::Block &entry = *target.addEntryBlock();
   Builder builder(model.getLoc(), model.getContext());
   builder.setInsertionPointToEnd(&entry);
-  Boundary boundary(builder, entry);
+  State state;
+  state.module = model->getParentOfType<mlir::ModuleOp>();
+  Boundary boundary(builder, entry, state.strings);
 
   Values inputs;
   for (unsigned i = 0; i < model.getNumArguments(); ++i) {
@@ -49,13 +63,15 @@ LogicalResult lowerInto(FuncOp target, FuncOp model) {
       return mlir::failure();
   }
   mlir::FailureOr<Values> outputs =
-      Graph(builder).lowerModel(model.front(), inputs);
+      Graph(builder, state).lowerModel(model.front(), inputs);
   if (failed(outputs))
     return mlir::failure();
   for (unsigned i = 0; i < model.getNumResults(); ++i) {
     auto name = model.getResultAttrOfType<StringAttr>(i, kNameAttr);
-    if (failed(atBoundary(model, "output", name,
-                          [&] { boundary.addOutput((*outputs)[i], name); })))
+    if (failed(atBoundary(model, "output", name, [&] {
+          boundary.addOutput((*outputs)[i], name,
+                             labelsOf(model.front().back().getOperand(i)));
+        })))
       return mlir::failure();
   }
 

@@ -4,6 +4,7 @@
 
 #include "dialects/onnx/ElementTypes.h"
 #include "lowering/onnx-to-nn/Graph.h"
+#include "lowering/onnx-to-nn/Strings.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -19,8 +20,16 @@ Tensor Lowered::tensor() const {
 Type Lowered::type() const {
   if (composite)
     return composite->type();
-  return dense ? dense.value().getType() : Type();
+  if (!dense)
+    return {};
+  return isString(dense)
+             ? tensorType(dense.shape(), declaredElement(dense.elementType()))
+             : typeOf(dense);
 }
+
+Node::Node(Graph &graph, Builder &builder, mlir::Operation *op, Values inputs)
+    : builder(builder), state(graph.state), op(op), values(std::move(inputs)),
+      graph(graph) {}
 
 Lowered Node::value(unsigned index) const {
   return index < values.size() ? values[index] : Lowered();
@@ -135,5 +144,9 @@ Values Node::lowerRegion(unsigned index, ArrayRef<Lowered> arguments) const {
 }
 
 Values Node::expand() const { return graph.expand(*this); }
+
+bool Node::restLowersWith(const Values &outputs) const {
+  return graph.restLowersWith(op, outputs);
+}
 
 } // namespace onnxc::lowering

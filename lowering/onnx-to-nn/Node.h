@@ -13,7 +13,7 @@
 #ifndef ONNXC_LOWERING_ONNX_TO_NN_NODE_H
 #define ONNXC_LOWERING_ONNX_TO_NN_NODE_H
 
-#include "dialects/nn/Builder.h"
+#include "lowering/onnx-to-nn/State.h"
 
 #include <memory>
 
@@ -75,8 +75,7 @@ struct NodeError {
 /// One ONNX node, with its inputs lowered.
 class Node {
 public:
-  Node(Graph &graph, Builder &builder, mlir::Operation *op, Values inputs)
-      : builder(builder), op(op), values(std::move(inputs)), graph(graph) {}
+  Node(Graph &graph, Builder &builder, mlir::Operation *op, Values inputs);
 
   /// Fails if the input is absent.
   Tensor input(unsigned index) const;
@@ -117,8 +116,12 @@ public:
   Values lowerRegion(unsigned index, ArrayRef<Lowered> arguments = {}) const;
   /// Lowers the standard's function body for this node.
   Values expand() const;
+  /// Whether the nodes after this one in its graph could be lowered, if it gave
+  /// these outputs. Nothing that is built stays.
+  bool restLowersWith(const Values &outputs) const;
 
   Builder &builder;
+  State &state;
   mlir::Operation *const op;
   Values values;
 

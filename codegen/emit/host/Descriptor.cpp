@@ -19,7 +19,8 @@ Attribute describePort(HostCode &code, const Port &port, size_t index) {
       {code.getStringAttr(port.onnxName),
        code.global("shape" + number, "int64_t", shape),
        code.global("axes" + number, "int32_t", dims),
-       code.getI32IntegerAttr(port.type), code.getI32IntegerAttr(shape.size()),
+       code.getI32IntegerAttr(port.type),
+       code.getI32IntegerAttr(port.hasRank ? int32_t(shape.size()) : -1),
        code.getI32IntegerAttr(port.flags), code.getI32IntegerAttr(-1)});
 }
 

@@ -1,0 +1,24 @@
+//===- Interface.h - Attributes that shape the C interface ------*- C++ -*-===//
+
+#ifndef ONNXC_DIALECTS_NN_INTERFACE_H
+#define ONNXC_DIALECTS_NN_INTERFACE_H
+
+#include "llvm/ADT/StringRef.h"
+
+namespace onnxc::nn {
+
+/// On a routine: the number of the model's result that it fills in, which is an
+/// onnxc_tensor and its own first result. Its second result is that tensor's
+/// data. The caller keeps both where they are written, so they can hold
+/// addresses.
+inline constexpr llvm::StringLiteral kBoxesAttr = "nn.boxes";
+
+/// On a result of the model: the strings or integers that name its columns.
+inline constexpr llvm::StringLiteral kLabelsAttr = "nn.labels";
+
+/// On a function's declaration: the ONNX operator that the user supplies by it.
+inline constexpr llvm::StringLiteral kExternAttr = "nn.extern";
+
+} // namespace onnxc::nn
+
+#endif // ONNXC_DIALECTS_NN_INTERFACE_H

@@ -1,0 +1,389 @@
+//===- ControlFlow.cpp - If, Loop and Scan --------------------------------===//
+
+#include "dialects/onnx/ONNX.h"
+#include "lowering/onnx-to-nn/Containers.h"
+#include "lowering/onnx-to-nn/Operators.h"
+#include "lowering/onnx-to-nn/Routines.h"
+
+#include "llvm/ADT/ScopeExit.h"
+
+namespace onnxc::lowering {
+
+using Forms = SmallVector<Form>;
+
+static Forms formsOf(ArrayRef<Lowered> values) {
+  return llvm::map_to_vector(
+      values, [](const Lowered &value) { return Form::of(value); });
+}
+
+static Forms join(Forms forms, ArrayRef<Lowered> values) {
+  for (auto [form, value] : llvm::zip(forms, values))
+    form = form.joined(Form::of(value));
+  return forms;
+}
+
+static void flatten(Builder &builder, const Forms &forms,
+                    ArrayRef<Lowered> values, Tensors &parts) {
+  for (auto [form, value] : llvm::zip(forms, values))
+    form.flatten(value, builder, parts);
+}
+
+static Values rebuild(const Forms &forms, TensorsRef &parts) {
+  Values values;
+  for (const Form &form : forms)
+    values.push_back(form.rebuild(parts));
+  return values;
+}
+
+namespace {
+/// Primitives that are built aside, and join the model only if they are kept.
+class Draft {
+public:
+  explicit Draft(Node &node) : node(node) {}
+
+  /// Whether `build` succeeds. A fault in the node's data is kept in `error`.
+  bool attempt(function_ref<Values()> build) {
+    mlir::OpBuilder::InsertionGuard guard(node.builder);
+    llvm::scope_exit restore([this, before = node.state.strings] {
+      strings = std::exchange(node.state.strings, before);
+    });
+    node.builder.setInsertionPointToEnd(&block);
+    try {
+      results = build();
+    } catch (const NodeError &failure) {
+      if (!llvm::is_contained({Problem::ShapeMismatch, Problem::BadValue,
+                               Problem::BadAttribute},
+                              failure.error.problem))
+        throw;
+      error = failure;
+    }
+    return !error;
+  }
+
+  /// Moves the primitives to the builder's insertion point.
+  Values keep() {
+    node.builder.getInsertionBlock()->getOperations().splice(
+        node.builder.getInsertionPoint(), block.getOperations());
+    node.state.strings = strings;
+    return results;
+  }
+
+  Values results;
+  StringPool strings;
+  std::optional<NodeError> error;
+
+private:
+  Node &node;
+  mlir::Block block;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// If
+//===----------------------------------------------------------------------===//
+
+static Values lowerBranch(Node &node, unsigned side) {
+  Values results = node.lowerRegion(side);
+  if (results.size() != node.outputCount())
+    fail(Problem::BadOperands, "a branch gives " + Twine(results.size()) +
+                                   " outputs, but the node has " +
+                                   Twine(node.outputCount()));
+  // Unused outputs need not agree between the branches.
+  for (auto [index, result] : llvm::enumerate(results))
+    if (!node.uses(index))
+      result = node.builder.scalar(0, node.builder.getI1Type());
+  return results;
+}
+
+/// The first output that is a tensor of another rank in each branch.
+static std::optional<unsigned> findRankConflict(const Forms &forms) {
+  for (auto [index, form] : llvm::enumerate(forms))
+    if (!form.isSequence && form.pattern.kind == Pattern::Unranked)
+      return index;
+  return std::nullopt;
+}
+
+/// Of two branches whose ranks differ, the one that the model is meant to take:
+/// the one with which the nodes that follow can be lowered. In doubt, that with
+/// the declared rank, or else the lower, as exporters guard a Squeeze this way.
+static unsigned likelierSide(Node &node, std::array<Draft, 2> &branches,
+                             unsigned output) {
+  auto &chosen = node.state.chosenBranches;
+  if (auto known = chosen.find(node.op); known != chosen.end())
+    return known->second;
+  auto rank = [&](unsigned side) {
+    return std::ssize(Form::of(branches[side].results[output]).pattern.extents);
+  };
+  unsigned side = rank(1) < rank(0);
+  auto hints =
+      node.op->getAttrOfType<mlir::ArrayAttr>(onnxir::declaredTypesAttr);
+  if (auto hint = hints && output < hints.size()
+                      ? llvm::dyn_cast<mlir::TypeAttr>(hints[output])
+                      : nullptr)
+    if (auto type = llvm::dyn_cast<mlir::RankedTensorType>(hint.getValue()))
+      side ^= type.getRank() == rank(!side);
+  auto suitsTheRest = [&](unsigned candidate) {
+    auto earlier = chosen;
+    bool suits = node.restLowersWith(branches[candidate].results);
+    if (!suits)
+      chosen = earlier;
+    return suits;
+  };
+  if (!suitsTheRest(side) && suitsTheRest(!side))
+    side = !side;
+  return chosen[node.op] = side;
+}
+
+/// Inlines one branch, and fails any run that would take the other.
+static Values assumeBranch(Node &node, Tensor condition, Draft &branch,
+                           unsigned side, const Twine &why) {
+  node.builder.require(side == 0 ? condition : ~condition, ONNXC_BAD_EXTENT,
+                       "the condition");
+  node.state.droppedBranches[node.op->getLoc()] =
+      ("a run that takes " + Twine(side == 0 ? "else" : "then") +
+       "_branch fails: " + why)
+          .str();
+  return branch.keep();
+}
+
+static Values lowerIf(Node &node) {
+  Builder &b = node.builder;
+  Tensor condition = b.scalar(node.input(0), b.getI1Type());
+  if (std::optional<double> known = condition.splat())
+    return lowerBranch(node, *known == 0);
+
+  std::array<Draft, 2> branches = {Draft(node), Draft(node)};
+  for (unsigned side : {0, 1})
+    branches[side].attempt([&] { return lowerBranch(node, side); });
+  for (unsigned side : {0, 1})
+    if (const std::optional<NodeError> &failure = branches[side].error) {
+      if (branches[!side].error)
+        throw NodeError(*failure);
+      return assumeBranch(node, condition, branches[!side], !side,
+                          failure->error.message);
+    }
+  Forms forms = join(formsOf(branches[0].results), branches[1].results);
+  if (std::optional<unsigned> output = findRankConflict(forms)) {
+    unsigned side = likelierSide(node, branches, *output);
+    return assumeBranch(node, condition, branches[side], side,
+                        "it gives output " + Twine(*output) + " another rank");
+  }
+
+  StringPool &strings = node.state.strings;
+  bool addsStrings =
+      branches[0].strings != strings || branches[1].strings != strings;
+  auto build = [&](unsigned side) {
+    Tensors parts;
+    flatten(b, forms, branches[side].keep(), parts);
+    if (addsStrings)
+      parts.push_back(strings.bytes(b));
+    return parts;
+  };
+  Tensors results =
+      b.ifElse(condition, [&] { return build(0); }, [&] { return build(1); });
+  if (addsStrings)
+    strings = StringPool(results.back());
+  TensorsRef parts = results;
+  return rebuild(forms, parts);
+}
+
+//===----------------------------------------------------------------------===//
+// Loop and Scan
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// What one trip gives. `goesOn` is null where the loop has no condition.
+struct Trip {
+  Tensor goesOn;
+  Values carried;
+  Tensors stacked;
+};
+using TripBuilder = function_ref<Trip(const Extent &, const Values &)>;
+
+/// What a loop carries. It starts as little as may be, and grows until the body
+/// fits it.
+struct Carry {
+  Forms forms;
+  bool condition = false, strings = false;
+  bool operator==(const Carry &) const = default;
+};
+} // namespace
+
+static Trip lowerTrip(Node &node, const Extent &number, const Values &arguments,
+                      size_t carried, bool hasCondition) {
+  node.state.trips.push_back(number);
+  llvm::scope_exit leave([&] { node.state.trips.pop_back(); });
+  Values results = node.lowerRegion(0, arguments);
+  if (results.size() <
+      hasCondition + std::max<size_t>(carried, node.outputCount()))
+    fail(Problem::BadOperands, "the body has too few outputs");
+  Trip trip;
+  ArrayRef<Lowered> rest = results;
+  if (!llvm::all_of(rest, [](const Lowered &value) { return bool(value); }))
+    fail(Problem::UndefinedValue, "an output of the body has no value");
+  if (hasCondition)
+    trip.goesOn = node.builder.scalar(rest.consume_front().tensor(),
+                                      node.builder.getI1Type());
+  llvm::append_range(trip.carried, rest.take_front(carried));
+  for (const Lowered &value : rest.drop_front(carried))
+    trip.stacked.push_back(value.tensor());
+  return trip;
+}
+
+/// Throws the Carry that is needed, if `carry` is not enough.
+static Values buildLoopWith(Node &node, const Carry &carry, const Extent &trips,
+                            const Values &inits, TripBuilder buildTrip) {
+  Builder &b = node.builder;
+  StringPool &strings = node.state.strings;
+  auto pack = [&](Tensor goesOn, const Values &values) {
+    Tensors parts(carry.condition,
+                  goesOn ? goesOn : b.scalar(1, b.getI1Type()));
+    flatten(b, carry.forms, values, parts);
+    if (carry.strings)
+      parts.push_back(strings.bytes(b));
+    return parts;
+  };
+  auto unpack = [&](TensorsRef parts) {
+    parts = parts.drop_front(carry.condition);
+    Values values = rebuild(carry.forms, parts);
+    if (carry.strings)
+      strings = StringPool(parts.consume_front());
+    llvm::append_range(values, parts);
+    return values;
+  };
+  auto body = [&](const Extent &number, TensorsRef parts) {
+    Values carried = unpack(parts);
+    StringPool before = strings;
+    Trip trip = buildTrip(number, carried);
+    Carry needed = {join(carry.forms, trip.carried),
+                    carry.condition ||
+                        (trip.goesOn && trip.goesOn.splat() != 1),
+                    carry.strings || strings != before};
+    if (needed != carry)
+      throw needed;
+    Tensors next = pack(trip.goesOn, trip.carried);
+    next.append(trip.stacked);
+    return next;
+  };
+  return unpack(b.loop(trips, pack({}, inits), body, carry.condition));
+}
+
+static Values buildLoop(Node &node, const Extent &trips, const Values &inits,
+                        TripBuilder buildTrip) {
+  Carry carry = {formsOf(inits), /*condition=*/trips == kUnbounded};
+  StringPool before = node.state.strings;
+  while (true) {
+    try {
+      return buildLoopWith(node, carry, trips, inits, buildTrip);
+    } catch (const Carry &needed) {
+      carry = needed;
+      node.state.strings = before;
+    }
+    if (findRankConflict(carry.forms))
+      fail(Problem::DynamicRank,
+           "a carried value changes its rank from trip to trip");
+  }
+}
+
+/// Writes out a short loop, unless its condition turns out to be unknown. That
+/// keeps a sequence a list, and lets a rank change.
+static std::optional<Values> unroll(Node &node, int64_t trips, Values carried,
+                                    TripBuilder buildTrip) {
+  bool isKnown = true;
+  Draft draft(node);
+  bool succeeds = draft.attempt([&] {
+    SmallVector<Tensors> stacks;
+    for (int64_t number = 0; number < trips; ++number) {
+      Trip trip = buildTrip(number, carried);
+      carried = trip.carried;
+      stacks.resize(trip.stacked.size());
+      for (auto [stack, value] : llvm::zip(stacks, trip.stacked))
+        stack.push_back(unsqueeze(value, 0));
+      std::optional<double> goesOn = trip.goesOn ? trip.goesOn.splat() : 1;
+      isKnown = goesOn || number == trips - 1;
+      if (goesOn != 1)
+        break;
+    }
+    for (const Tensors &stack : stacks)
+      carried.push_back(concat(stack, 0));
+    return carried;
+  });
+  return succeeds && isKnown ? std::optional(draft.keep()) : std::nullopt;
+}
+
+static Values lowerLoop(Node &node) {
+  constexpr int64_t kMostUnrolledTrips = 32;
+  Builder &b = node.builder;
+  Tensor limit = node.optional(0), starts = node.optional(1);
+  Tensor most = limit ? clip(toScalar(toI64(limit)), 0, kUnbounded)
+                      : b.scalar(kUnbounded, b.getI64Type());
+  if (starts)
+    most = where(b.scalar(starts, b.getI1Type()), most, 0);
+  Extent trips = bindScalar(most);
+  Values inits;
+  for (size_t index = 2; index < node.values.size(); ++index)
+    inits.push_back(node.value(index));
+
+  auto buildTrip = [&](const Extent &number, const Values &carried) {
+    // The body runs only while its condition holds.
+    Values arguments = {b.scalar(number, b.getI64Type()),
+                        b.scalar(1, b.getI1Type())};
+    arguments.append(carried);
+    Trip trip = lowerTrip(node, number, arguments, carried.size(), true);
+    if (limit && !starts) // The standard makes this a plain for-loop.
+      trip.goesOn = b.scalar(1, b.getI1Type());
+    return trip;
+  };
+  // Loops within loops stay, so that the model cannot grow without bound.
+  int64_t count = trips.constant().value_or(0);
+  if (count >= 1 && count <= kMostUnrolledTrips && node.state.trips.empty() &&
+      llvm::any_of(inits, asSequence))
+    if (std::optional<Values> results = unroll(node, count, inits, buildTrip))
+      return *results;
+  return buildLoop(node, trips, inits, buildTrip);
+}
+
+static Values lowerScan(Node &node) {
+  Tensors inputs = node.inputs();
+  int64_t scanned = node.getInt("num_scan_inputs");
+  if (scanned < 1 || scanned > std::ssize(inputs))
+    fail(Problem::BadAttribute,
+         "num_scan_inputs does not fit the node's inputs");
+  size_t states = inputs.size() - scanned;
+  auto setting = [&](StringRef name, size_t index) {
+    Ints values = node.getInts(name);
+    if (!values.empty() && index >= values.size())
+      fail(Problem::BadAttribute, "the attribute '" + name + "' is too short");
+    return values.empty() ? 0 : values[index];
+  };
+  Tensors series;
+  for (auto [i, input] :
+       llvm::enumerate(TensorsRef(inputs).drop_front(states))) {
+    Tensor x = moveAxis(input, setting("scan_input_axes", i), 0);
+    series.push_back(setting("scan_input_directions", i) ? flip(x, 0) : x);
+    node.builder.requireEqual(series.front().dim(0), x.dim(0),
+                              "the scanned inputs' lengths");
+  }
+  inputs.truncate(states);
+  Values results =
+      buildLoop(node, series.front().dim(0), inputs,
+                [&](const Extent &number, Values arguments) {
+                  for (Tensor x : series)
+                    arguments.push_back(pick(x, 0, number));
+                  return lowerTrip(node, number, arguments, states, false);
+                });
+  for (auto [i, result] : llvm::enumerate(llvm::drop_begin(results, states))) {
+    Tensor y = result.tensor();
+    result = moveAxis(setting("scan_output_directions", i) ? flip(y, 0) : y, 0,
+                      setting("scan_output_axes", i));
+  }
+  return results;
+}
+
+void addControlFlow(OperatorTable &table) {
+  table.add("If", lowerIf);
+  table.add("Loop", lowerLoop);
+  table.add("Scan", lowerScan);
+}
+
+} // namespace onnxc::lowering

@@ -1,0 +1,238 @@
+//===- Sequences.cpp - Operators on sequences and optionals ---------------===//
+
+#include "lowering/onnx-to-nn/Containers.h"
+#include "lowering/onnx-to-nn/Operators.h"
+#include "lowering/onnx-to-nn/Routines.h"
+#include "lowering/onnx-to-nn/Strings.h"
+
+namespace onnxc::lowering {
+
+/// A longer sequence is packed even though its length is known.
+constexpr int64_t kLongestList = 1024;
+
+static Sequence sequenceInput(Node &node) {
+  Lowered value = unwrap(node.value(0));
+  if (!asSequence(value))
+    fail(Problem::TypeMismatch, "input 0 must be a sequence");
+  return *asSequence(value);
+}
+
+/// A position of at most `last`. Negative ones count back from `length`.
+static Extent checkedPosition(Tensor given, const Extent &length,
+                              const Extent &last) {
+  given = toScalar(toI64(given));
+  Tensor position = where(given < 0, given + length, given);
+  given.builder().require((position >= 0) & (position <= last), ONNXC_BAD_INDEX,
+                          "the position is out of range for the length " +
+                              length.pretty());
+  return bindScalar(position);
+}
+
+/// `table` with `removed` rows at `position` replaced by `added`.
+static Tensor spliceRows(Tensor table, const Extent &position, int64_t removed,
+                         Tensor added) {
+  Extent rest = position + removed;
+  return concat({sliceAxis(table, 0, 0, position), added,
+                 sliceAxis(table, 0, rest, table.dim(0) - rest)},
+                0);
+}
+
+static Lowered lowerInsert(Node &node) {
+  Builder &b = node.builder;
+  Sequence sequence = sequenceInput(node);
+  Tensor item = node.input(1);
+  Extent length = sequence.length();
+  Extent position = node.optional(2)
+                        ? checkedPosition(node.input(2), length, length)
+                        : length;
+  if (sequence.items && position.isConstant()) {
+    sequence.items->insert(sequence.items->begin() + position.value(), item);
+    return Sequence(b, item.elementType(), *sequence.items);
+  }
+  Sequence single(b, item.elementType(), {item});
+  if (sequence.pattern.kind == Pattern::NoTensors)
+    return single;
+  auto [data, table] = sequence.packed();
+  Tensor row = sequenceTable(b.extents(data.dim(0)),
+                             unsqueeze(b.extents(item.shape()), 0));
+  return Sequence(
+      {concat({data, flatten(item)}, 0), spliceRows(table, position, 0, row)},
+      sequence.pattern.joined(single.pattern));
+}
+
+static Lowered lowerErase(Node &node) {
+  Builder &b = node.builder;
+  Sequence sequence = sequenceInput(node);
+  Extent length = sequence.length();
+  Tensor given = node.optional(1) ? node.input(1) : intList(b, -1);
+  Extent position = checkedPosition(given, length, length - 1);
+  if (sequence.items && position.isConstant()) {
+    sequence.items->erase(sequence.items->begin() + position.value());
+    return Sequence(b, sequence.element, *sequence.items);
+  }
+  auto [data, table] = sequence.packed();
+  return Sequence(
+      {data, spliceRows(table, position, 1, sliceAxis(table, 0, 0, 0))},
+      sequence.pattern);
+}
+
+/// Copies between [outer, total, inner] and the pieces that it is cut into
+/// along the middle axis, each of which is dense and starts at its `offset`.
+static Tensor movePieces(Tensor source, Tensor sizes, Tensor offsets,
+                         ShapeRef whole, int64_t axis, bool joining) {
+  Extent outer = product(whole.take_front(axis)),
+         inner = product(whole.drop_front(axis + 1));
+  Type result = tensorType(joining ? Shape(whole) : Shape{product(whole)},
+                           source.elementType());
+  Tensor starts = cumulativeSum(sizes, 0) - sizes;
+  auto body = [&](RoutineScope &s) {
+    Extent run = s.code.name(s.inputs[1].load(s.item)) * inner;
+    Extent start = s.code.name(s.inputs[2].load(s.item)) * inner;
+    Extent offset = s.code.name(s.inputs[3].load(s.item));
+    s.code.loop(outer, [&](const Extent &row) {
+      s.code.loop(run, [&](const Extent &i) {
+        Extent joined = row * whole[axis] * inner + start + i,
+               apart = offset + row * run + i;
+        s.outputs[0].store(joining ? joined : apart,
+                           s.inputs[0].load(joining ? apart : joined));
+      });
+    });
+  };
+  return routine(source.builder(), {source, sizes, starts, offsets}, {result},
+                 sizes.dim(0), body)[0];
+}
+
+/// The extent of each piece that SplitToSequence cuts from `total`.
+static Tensor pieceSizes(Builder &b, Tensor split, const Extent &total) {
+  if (!split)
+    return b.full({total}, 1, b.getI64Type());
+  if (split.rank() == 0) {
+    Extent size = bindScalar(split, 1);
+    b.requireLessEqual(1, size, "1 and split");
+    return minimum(total - b.arange(ceilDiv(total, size)) * size, size);
+  }
+  Tensor sizes = flatten(toI64(split));
+  b.require((sizes >= 0) & (sizes <= total), ONNXC_BAD_EXTENT,
+            "split is out of range");
+  b.require(equal(sum(sizes, {0}), total), ONNXC_BAD_EXTENT,
+            "split must add up to " + total.pretty());
+  return sizes;
+}
+
+static Lowered lowerSplit(Node &node) {
+  Builder &b = node.builder;
+  Tensor x = node.input(0), split = node.optional(1);
+  int64_t axis = x.axis(node.getInt("axis"));
+  bool keepsAxis = split || node.getFlag("keepdims");
+  Tensor sizes = pieceSizes(b, split, x.dim(axis));
+  Extent count = sizes.dim(0);
+  if (count.isConstant() && count.value() <= kLongestList) {
+    Tensors pieces;
+    Extent start = 0;
+    for (const Extent &size : split ? b.bind(sizes) : Shape(count.value(), 1)) {
+      Tensor piece = sliceAxis(x, axis, start, size);
+      pieces.push_back(keepsAxis ? piece : squeeze(piece, axis));
+      start += size;
+    }
+    return Sequence(b, x.elementType(), pieces);
+  }
+  Shape shape = x.shape();
+  shape[axis] = 1;
+  Tensor offsets = (cumulativeSum(sizes, 0) - sizes) * product(shape);
+  if (!keepsAxis)
+    shape.erase(shape.begin() + axis);
+  Pattern pattern = Pattern::of(shape);
+  Tensor extents = broadcastTo(b.extents(shape), {count, std::ssize(shape)});
+  if (split) {
+    extents =
+        where(equal(b.arange(x.rank()), axis), unsqueeze(sizes, 1), extents);
+    pattern.extents[axis].reset();
+  }
+  return Sequence({movePieces(x, sizes, offsets, x.shape(), axis, false),
+                   sequenceTable(offsets, extents)},
+                  pattern);
+}
+
+static Tensor concatPacked(const Sequence &sequence, int64_t axis,
+                           bool stacks) {
+  Builder &b = sequence.builder;
+  b.requireLessEqual(1, sequence.length(), "1 and the sequence's length");
+  auto [data, table] = sequence.packed();
+  Shape shape = sequence.at(0).shape();
+  int64_t rank = std::ssize(shape);
+  axis = checkedAxis(axis, rank + stacks);
+  Tensor agrees =
+      equal(sliceAxis(table, 1, Sequence::Extents, rank), b.extents(shape));
+  b.require(stacks ? agrees : agrees | equal(b.arange(rank), axis),
+            ONNXC_BAD_EXTENT, "the sequence's tensors differ in shape");
+  Tensor sizes = stacks ? b.full({sequence.length()}, 1, b.getI64Type())
+                        : pick(table, 1, Sequence::Extents + axis);
+  if (stacks)
+    shape.insert(shape.begin() + axis, sequence.length());
+  else if (const std::optional<Extent> &each = sequence.pattern.extents[axis])
+    shape[axis] = *each * sequence.length();
+  else
+    shape[axis] = bindScalar(sum(sizes, {0}));
+  return movePieces(data, sizes, pick(table, 1, Sequence::Offset), shape, axis,
+                    true);
+}
+
+static Tensor lowerConcat(Node &node) {
+  Sequence sequence = sequenceInput(node);
+  int64_t axis = node.getInt("axis");
+  bool stacks = node.getFlag("new_axis");
+  if (!sequence.items)
+    return concatPacked(sequence, axis, stacks);
+  if (stacks)
+    for (Tensor &item : *sequence.items)
+      item = unsqueeze(item, axis);
+  return concat(*sequence.items, axis);
+}
+
+static Lowered lowerOptional(Node &node) {
+  Builder &b = node.builder;
+  if (Lowered value = node.value(0))
+    return asOptional(value) ? value
+                             : Optional(b.scalar(1, b.getI1Type()), value);
+  auto type = node.op->getAttrOfType<mlir::TypeAttr>("type");
+  if (!type)
+    fail(Problem::BadAttribute, "an input or the attribute 'type' is needed");
+  return Optional(b.scalar(0, b.getI1Type()),
+                  Form::of(type.getValue()).standIn(b));
+}
+
+void addSequences(OperatorTable &table) {
+  table.add("SequenceEmpty", [](Node &node) -> Lowered {
+    Type element = node.getElementType("dtype", node.builder.getF32Type());
+    return Sequence(node.builder, storedElement(element), {});
+  });
+  table.add("SequenceConstruct", [](Node &node) -> Lowered {
+    return Sequence(node.builder, node.input(0).elementType(), node.inputs());
+  });
+  table.add("SequenceLength", [](Node &node) {
+    return node.builder.scalar(sequenceInput(node).length(),
+                               node.builder.getI64Type());
+  });
+  table.add("SequenceAt", [](Node &node) {
+    Sequence sequence = sequenceInput(node);
+    Extent length = sequence.length();
+    return sequence.at(checkedPosition(node.input(1), length, length - 1));
+  });
+  table.add("SequenceInsert", lowerInsert);
+  table.add("SequenceErase", lowerErase);
+  table.add("SplitToSequence", lowerSplit);
+  table.add("ConcatFromSequence", lowerConcat);
+
+  table.add("Optional", lowerOptional);
+  table.add("OptionalGetElement",
+            [](Node &node) { return unwrap(node.value(0)); });
+  table.add("OptionalHasElement", [](Node &node) {
+    Lowered value = node.value(0);
+    const Optional *optional = asOptional(value);
+    return optional ? optional->present
+                    : node.builder.scalar(int(bool(value)),
+                                          node.builder.getI1Type());
+  });
+}
+
+} // namespace onnxc::lowering

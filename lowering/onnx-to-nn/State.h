@@ -1,0 +1,44 @@
+//===- State.h - What one node's lowering leaves for the next ---*- C++ -*-===//
+
+#ifndef ONNXC_LOWERING_ONNX_TO_NN_STATE_H
+#define ONNXC_LOWERING_ONNX_TO_NN_STATE_H
+
+#include "dialects/nn/Builder.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace onnxc::lowering {
+
+/// The bytes of all strings so far; see Strings.h. It only ever grows.
+class StringPool {
+public:
+  StringPool() = default;
+  explicit StringPool(nn::Tensor bytes) : all(bytes) {}
+
+  nn::Tensor bytes(nn::Builder &builder) const;
+  /// Adds bytes, and returns the strings that lie at `starts` within them.
+  nn::Tensor add(nn::Tensor bytes, nn::Tensor starts, nn::Tensor lengths);
+  bool operator==(const StringPool &other) const {
+    return all.value() == other.all.value();
+  }
+
+private:
+  nn::Tensor all;
+};
+
+struct State {
+  mlir::ModuleOp module;
+  StringPool strings;
+  /// The counters of the loops around the node.
+  nn::Shape trips;
+  int64_t randomStreams = 0;
+  /// For an If whose branches differ in rank, the one that is compiled.
+  llvm::DenseMap<mlir::Operation *, unsigned> chosenBranches;
+  /// Why an If lost a branch. It is reported once, at the end.
+  llvm::MapVector<mlir::Location, std::string> droppedBranches;
+};
+
+} // namespace onnxc::lowering
+
+#endif // ONNXC_LOWERING_ONNX_TO_NN_STATE_H

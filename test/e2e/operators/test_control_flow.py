@@ -1,0 +1,139 @@
+"""If, Loop and Scan, and the sequences and optionals that pass through them."""
+
+import numpy as np
+import pytest
+
+import onnxc
+from harness import assert_close, check, compile_model, parse
+
+
+def floats(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)
+
+
+def test_branches_with_different_extents():
+    model = parse("""(bool c, float[N,3] x) => (float[?,3] y) {
+        v = If(c) <then_branch = t () => (float[?,3] a) { a = Concat<axis=0>(x, x) },
+                   else_branch = e () => (float[?,3] b) { b = Neg(x) }>
+        y = Relu(v) }""")
+    check(model, *({"c": np.array(c), "x": floats(n, 3)} for c in (True, False) for n in (0, 5)))
+
+
+def test_branch_that_cannot_be_lowered_fails_its_runs():
+    model = parse(
+        """(bool c, float[2,3] x) => (float[?,?] y) {
+        y = If(c) <then_branch = t () => (float[?,?] a) { a = MatMul(x, w) },
+                   else_branch = e () => (float[?,?] b) { b = Neg(x) }> }""",
+        w=floats(5, 2),
+    )
+    with pytest.warns(match="W120"):
+        compiled = compile_model(model)
+    x = floats(2, 3)
+    assert_close(compiled.run({"c": np.array(False), "x": x}), [-x])
+    with pytest.raises(onnxc.RunError):
+        compiled.run({"c": np.array(True), "x": x})
+
+
+@pytest.mark.parametrize(("order", "runs", "fails"), [("1,0", 1, 2), ("1,0,2", 2, 1)])
+def test_ranks_that_differ_are_settled_by_what_follows(order, runs, fails):
+    model = parse(
+        f"""(float[2,3,L] x) => (float[] y) {{
+        length = Shape<start=2>(x)
+        c = Equal(length, one)
+        v = If(c) <then_branch = t () => (float[] a) {{ a = Squeeze(x, last) }},
+                   else_branch = e () => (float[] b) {{ b = Identity(x) }}>
+        y = Transpose<perm=[{order}]>(v) }}""",
+        one=[1],
+        last=[2],
+    )
+    with pytest.warns(match="another rank"):
+        compiled = compile_model(model)
+    x = floats(2, 3, runs)
+    assert_close(compiled.run({"x": x}), [np.swapaxes(x[..., 0] if runs == 1 else x, 0, 1)])
+    with pytest.raises(onnxc.Error):
+        compiled.run({"x": floats(2, 3, fails)})
+
+
+def test_carried_values_grow_and_swap():
+    model = parse("""(int64 n, bool go, float[N] x, float[2] z) => (float[?] p, float[?] q,
+                                                                    int64[?] steps) {
+        p, q, steps = Loop(n, go, x, z) <body = b (int64 i, bool c, float[?] u, float[?] v)
+                => (bool d, float[?] v2, float[?] u2, int64 s) {
+            d = Identity(c)
+            v2 = Identity(v)
+            u2 = Concat<axis=0>(u, v)
+            s = Mul(i, i) }> }""")
+    feeds = [
+        {"n": np.array(n), "go": np.array(go), "x": floats(size), "z": floats(2, seed=1)}
+        for n, go, size in [(6, True, 3), (1, True, 0), (0, True, 2), (4, False, 1)]
+    ]
+    check(model, *feeds)
+
+
+def test_scan_axes_and_directions():
+    model = parse("""(float[3] h, float[3,T] x, float[T,3] z) => (float[3] last, float[3,T] y) {
+        last, y = Scan<num_scan_inputs=2, scan_input_axes=[1,0], scan_input_directions=[0,1],
+                       scan_output_axes=[-1], scan_output_directions=[1],
+                       body = b (float[3] s, float[3] u, float[3] v) => (float[3] t, float[3] o) {
+            m = Mul(s, u)
+            t = Add(m, v)
+            o = Tanh(t) }>(h, x, z) }""")
+    check(model, dims=[{"T": 1}, {"T": 7}])
+
+
+@pytest.mark.parametrize("trips", ["n", "three"])
+def test_a_loop_fills_a_sequence(trips):
+    model = parse(
+        f"""(int64 n, float[2,N] x) => (float[2,?] y, seq(float[2,?]) all) {{
+        none = SequenceEmpty()
+        all = Loop({trips}, go, none) <body = b (int64 i, bool c, seq(float[2,?]) s)
+                => (bool d, seq(float[2,?]) t) {{
+            d = Identity(c)
+            end = Unsqueeze(i, zero)
+            part = Slice(x, zero, end, one)
+            t = SequenceInsert(s, part, front) }}>
+        y = ConcatFromSequence<axis=1>(all) }}""",
+        three=3,
+        go=True,
+        zero=[0],
+        one=[1],
+        front=0,
+    )
+    check(model, *({"n": np.array(n), "x": floats(2, size)} for n, size in [(5, 3), (2, 9)]))
+
+
+@pytest.mark.parametrize("split", ["", ", size", ", sizes"])
+def test_sequences_of_unknown_length(split):
+    model = parse(f"""(float[2,N,3] x, int64 size, int64[K] sizes, int64 at)
+            => (float[2,?,3] y, float[2,?,3] picked, int64 length) {{
+        s = SplitToSequence<axis=1>(x{split})
+        fewer = SequenceErase(s, at)
+        y = ConcatFromSequence<axis=1>(fewer)
+        picked = SequenceAt(s, at)
+        length = SequenceLength(fewer) }}""")
+    feed = {"x": floats(2, 7, 3), "size": np.array(3), "sizes": np.array([1, 4, 2])}
+    compiled = check(model, *({**feed, "at": np.array(at)} for at in (0, 1, -1)))
+    with pytest.raises(onnxc.RunError, match="index"):
+        compiled.run({**feed, "at": np.array(7)})
+
+
+def test_sequence_input_is_stacked_if_its_shapes_agree():
+    model = parse("""(seq(float[?,2]) s) => (float[?,?,2] y) {
+        y = ConcatFromSequence<axis=1, new_axis=1>(s) }""")
+    compiled = check(model, {"s": [floats(3, 2, seed=seed) for seed in range(4)]})
+    for bad in ([], [floats(3, 2), floats(1, 2)]):
+        with pytest.raises(onnxc.RunError):
+            compiled.run({"s": bad})
+
+
+def test_optionals_cross_the_boundary():
+    compiled = compile_model(
+        parse("""(optional(float[?]) o, float[2] x) => (float[?] y, optional(float[?]) same) {
+        has = OptionalHasElement(o)
+        y = If(has) <then_branch = t () => (float[?] a) { a = OptionalGetElement(o) },
+                     else_branch = e () => (float[2] b) { b = Neg(x) }>
+        same = Identity(o) }""")
+    )
+    x, o = floats(2), floats(5)
+    assert_close(compiled.run({"o": o, "x": x}), [o, o])
+    assert_close(compiled.run({"o": None, "x": x}), [-x, None])
