@@ -53,9 +53,11 @@ void Findings::add(Diagnostic &diagnostic) {
       {problem, finding.file, finding.message}, group.size());
   if (isNew)
     group.push_back(std::move(finding));
-  if (SmallVector<NodeName> nodes = nodesOf(diagnostic.getLocation());
-      !nodes.empty())
-    group[position->second].nodes.push_back(nodes.front());
+  // One node may become several ops, which follow each other.
+  SmallVector<NodeName> nodes = nodesOf(diagnostic.getLocation());
+  SmallVector<NodeName> &known = group[position->second].nodes;
+  if (!nodes.empty() && (known.empty() || known.back().name != nodes[0].name))
+    known.push_back(nodes[0]);
 }
 
 bool Findings::hasErrors() const {

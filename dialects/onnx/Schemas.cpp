@@ -152,6 +152,12 @@ ArrayRef<const OpSchema *> schemaHistory(StringRef name) {
   return history;
 }
 
+bool hasFixedOutputs(StringRef name) {
+  ArrayRef<const OpSchema *> history = schemaHistory(name);
+  return !history.empty() &&
+         history.back()->outputs().back().GetOption() != OpSchema::Variadic;
+}
+
 int newestOpset(StringRef domain) {
   const auto &ranges =
       onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();

@@ -18,6 +18,10 @@ inline constexpr llvm::StringLiteral regionNamesAttr = "onnx.regions";
 /// `name` is as `operatorName` gives it.
 llvm::ArrayRef<const onnx::OpSchema *> schemaHistory(llvm::StringRef name);
 
+/// Whether each output has a meaning of its own, so that unnamed ones at the
+/// end are the same as none. The number of Split's outputs, say, counts.
+bool hasFixedOutputs(llvm::StringRef name);
+
 /// The newest opset of a domain, or 0 if the standard lacks the domain.
 int newestOpset(llvm::StringRef domain);
 

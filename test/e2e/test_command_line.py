@@ -137,6 +137,15 @@ def test_doctor_gives_advice(folder):
     assert "warning[W101]: node 'y' (Gelu)" in run_onnxc("doctor", "odd.onnx").stdout
 
 
+def test_doctor_finds_slow_paths(folder):
+    text = """(float[1,8,H,9] x, float[8,8,1,1] w, double[H,64] d) => (float[] y, double[] z) {
+        fast = Conv(x, fixed)  y = Conv(fast, w)  t = Transpose(d)  z = MatMul(d, t) }"""
+    onnx.save(parse(text, fixed=np.ones((8, 8, 1, 1), np.float32)), "slow.onnx")
+    findings = json.loads(run_onnxc("doctor", "slow.onnx", "--json").stdout)["findings"]
+    slow = [node["name"] for f in findings if f["code"] == "W102" for node in f["nodes"]]
+    assert slow == ["y", "z"]
+
+
 def test_doctor_fails_with_the_model(folder):
     onnx.save(parse("(float[N] x) => (float[N] y) { y = my.Odd(x) }"), "odd.onnx")
     report = json.loads(run_onnxc("doctor", "odd.onnx", "--json", status=1).stdout)

@@ -150,3 +150,9 @@ def test_label_encoder_had_one_list():
         g (string[3] x) => (int64[3] y) {
             y = ai.onnx.ml.LabelEncoder<classes_strings = ["a", "b"], default_int64 = 9>(x) }""")
     check(model, {"x": np.array(["b", "c", "a"], object)})
+
+
+def test_unnamed_outputs_do_not_mean_training():
+    body = "= BatchNormalization(x, c4, c4, c4, c4)"
+    plain = model_of(f"y {body}", 9)
+    check(model_of(f'y, "", "" {body}', 9), dims=[{"N": 2}], oracle=lambda _: onnxruntime(plain))

@@ -1,4 +1,4 @@
-//===- Fuzzer.cpp - Feeds libFuzzer's bytes to import and lowering --------===//
+//===- Fuzzer.cpp - Feeds libFuzzer's bytes to all phases -----------------===//
 
 #include "compiler/Compilation.h"
 
@@ -14,7 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   options.model = "/proc/self/fd/" + std::to_string(file);
   onnxc::Compilation compilation(options);
   // Any model may be refused, but not in silence and not for a fault of ours.
-  if (failed(compilation.runThrough(onnxc::Phase::Lower)) &&
+  if (failed(compilation.runThrough(onnxc::Phase::Schedule)) &&
       compilation.findings.has(onnxc::Problem::Internal)) {
     compilation.findings.print(llvm::errs(), /*everything=*/false);
     std::abort();

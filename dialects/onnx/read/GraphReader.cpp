@@ -129,7 +129,7 @@ void GraphReader::bindResults(const onnx::NodeProto &proto,
     return;
   SmallVector<Attribute> names, types;
   bool needsTypes = readDeclaredType && schemaHistory(operatorName(op)).empty();
-  for (const std::string &name : proto.output()) {
+  for (auto [name, result] : llvm::zip(proto.output(), results)) {
     names.push_back(
         b.getStringAttr(name.empty() ? "" : scope.frame.namePrefix + name));
     const onnx::TypeProto *declared = scope.declared.lookup(name);

@@ -73,6 +73,9 @@ FailureOr<Values> GraphReader::readNode(const onnx::NodeProto &proto,
   }
   if (isExperimental(node, opset))
     return buildExperimental(node, b);
+  if (hasFixedOutputs(node.name))
+    while (proto.output(static_cast<int>(node.outputCount) - 1).empty())
+      --node.outputCount;
   auto graphs = llvm::to_vector(llvm::make_first_range(subgraphs));
   FailureOr<int> version = checkNode(node, graphs, opset, b.loc);
   if (failed(version) || failed(readRegions(subgraphs, node, b)))
