@@ -12,6 +12,7 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
@@ -55,6 +56,17 @@ std::unique_ptr<llvm::TargetMachine> createMachine(const Target &target) {
       target.backEnd().createTargetMachine(
           triple, cpu, features, options,
           isStatic ? llvm::Reloc::Static : llvm::Reloc::PIC_, codeModel));
+}
+
+/// For each copy, the register coalescer's "terminal rule" visits every use of
+/// its source: quadratic in host code, which passes one value to each launch.
+void limitTerminalRule(const llvm::Module &module) {
+  constexpr unsigned kLongFunction = 20000;
+  bool isAffordable = llvm::all_of(module, [](const llvm::Function &function) {
+    return function.getInstructionCount() < kLongFunction;
+  });
+  if (auto *rule = llvm::cl::getRegisteredOptions().lookup("terminal-rule"))
+    static_cast<llvm::cl::opt<bool> *>(rule)->setValue(isAffordable);
 }
 
 void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
@@ -199,6 +211,7 @@ LogicalResult compile(ModuleOp module, Weights &weights, const Options &options,
     for (llvm::Function &function : output)
       function.addFnAttr("warn-stack-size", "0");
   LogicalResult written = writeFile(loc, path, [&](llvm::raw_fd_ostream &os) {
+    limitTerminalRule(output);
     llvm::legacy::PassManager passes;
     machine->addPassesToEmitFile(passes, os, nullptr,
                                  isText ? llvm::CodeGenFileType::AssemblyFile
