@@ -1,216 +1,184 @@
 //===- Contraction.cpp - Matrix products and dense convolution ------------===//
 //
-// A convolution is a product whose rows are pixels and whose depth walks over a
-// window of the padded input. An item is a block of rows times one tile's worth
-// of columns. Tiles sum the whole depth, so the epilogue follows at once.
+// An item is a block of rows times one tile's worth of columns. Tiles sum the
+// whole depth, so the epilogue follows at once.
 //
 //===----------------------------------------------------------------------===//
 
-#include "codegen/cpu/Generators.h"
-#include "codegen/cpu/Tile.h"
+#include "codegen/cpu/Contraction.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
 
 namespace onnxc::cpu {
-namespace {
 
-struct Contraction {
-  Shape batch;
-  Extent rowCount, columnCount;
-  Value input, weights;
-  /// The tile attribute.
-  int64_t height, columns, panel;
-  /// Given the input's strides, how the batch, the rows and the depth walk it.
-  std::function<void(ShapeRef strides, Shape &batch, Axes &rows, Axes &depth)>
-      walkInput;
-  std::function<Shape(ShapeRef batch, Extent row, Extent column)> resultIndex;
-};
-
-Extent dot(ShapeRef index, ShapeRef strides) {
+static Extent dot(ShapeRef index, ShapeRef strides) {
   Extent offset = 0;
   for (auto [position, stride] : llvm::zip(index, strides))
     offset += position * stride;
   return offset;
 }
 
-class ContractionGenerator {
-public:
-  ContractionGenerator(const Stage &stage, Contraction product)
-      : stage(stage), code(stage.code), op(std::move(product)),
-        element(elementTypeOf(op.input)), tiles(op.rowCount, op.height),
-        depth(shapeOf(op.weights).end()[-2]) {
-    // Small weights stay in the second-level cache, so a few rows can stay in
-    // the first. Large ones come from afar, and must serve many rows each time.
-    constexpr int64_t kTypicalExtent = 256;
-    int64_t rowBytes =
-        depth.constant().value_or(kTypicalExtent) * byteWidth(element);
-    int64_t weightBytes =
-        rowBytes * op.columnCount.constant().value_or(kTypicalExtent);
-    streams = weightBytes > stage.target.l2Bytes / 2;
-    int64_t blockBytes =
-        streams ? stage.target.l2Bytes * 3 / 4 : stage.target.l1Bytes / 2;
-    tilesPerBlock = std::clamp<int64_t>(
-        blockBytes / std::max<int64_t>(rowBytes * op.height, 1),
-        streams ? 24 : 1, streams ? 48 : 8);
-    if (tiles.size().isConstant() && tiles.size() != 0)
-      tilesPerBlock =
-          ceilDiv(tiles.size(), ceilDiv(tiles.size(), tilesPerBlock)).value();
-  }
+Contraction::Contraction(const Stage &stage, Operation *op,
+                         ArrayRef<int64_t> tile)
+    : depth(shapeOf(op->getOperand(1)).end()[-2]),
+      element(elementTypeOf(op->getResult(0))), height(tile[0]),
+      columns(tile[1]), panel(tile[2]), stage(stage), op(op) {}
 
-  Work work() const {
-    Shape grid = op.batch;
-    grid.append({ceilDiv(tiles.size(), tilesPerBlock),
-                 ceilDiv(op.columnCount, op.columns)});
-    Extent vectors = product(op.batch) * op.rowCount *
-                     ceilDiv(op.columnCount, stage.lanesOf(element));
-    // With few rows, each load of weights serves little arithmetic.
-    Extent loads = product(shapeOf(op.weights));
-    return {product(grid),
-            vectors * (ceilDiv(depth, 2) + stage.elementalCycles) +
-                floorDiv(loads, 4),
-            [*this, grid](const Extent &item) {
-              Shape batch = delinearize(item, grid);
-              Extent columnBlock = batch.pop_back_val();
-              Extent rowBlock = batch.pop_back_val();
-              emitBlock(batch, rowBlock, columnBlock * op.columns);
-            }};
-  }
-
-private:
-  /// The tile for the columns from `column`, but for its rows.
-  Tile tileAt(ShapeRef batch, const Extent &column) const {
-    auto [packed, strides] = stage.tensors.locate(op.weights);
-    Shape index(batch);
-    index.append({floorDiv(column, op.panel), 0, mod(column, op.panel)});
-    Tile tile;
-    tile.weights = packed.advance(dot(index, strides));
-    tile.weightStride = strides.end()[-2];
-    tile.columnStride = strides.back();
-    tile.columns = op.columns;
-    tile.lanes = stage.lanesOf(element);
-    return tile;
-  }
-
-  void emitBlock(ShapeRef batch, const Extent &rowBlock,
-                 const Extent &column) const {
-    auto [input, strides] = stage.tensors.locate(op.input);
-    Tile tile = tileAt(batch, column);
-    Shape batchStrides;
-    Axes rowAxes;
-    op.walkInput(strides, batchStrides, rowAxes, tile.depth);
-    rowAxes = mergeAxes(rowAxes);
-    input = input.advance(dot(batch, batchStrides));
-
-    Buffer sums = code.stack(op.height * op.columns, element);
-    Extent first = rowBlock * tilesPerBlock;
-    Extent end = min(first + tilesPerBlock, tiles.size());
-    code.loopFrom(first, end, tiles.size(), [&](const Extent &number) {
-      if (streams && tilesPerBlock > 1 && tile.weightStride == op.panel)
-        tile.prefetchShare(number - first, tilesPerBlock);
-      tiles.emit(code, number, [&](ShapeRef rows) {
-        tile.rows.clear();
-        for (const Extent &row : rows)
-          tile.rows.push_back(input.advance(offsetAlong(rowAxes, row)));
-        tile.emit(sums, op.columns);
-      });
-      emitEpilogue(sums, batch, number, column);
-    });
-  }
-
-  /// Goes through the stack, so that one copy of the epilogue serves all rows
-  /// and heights, and takes no register from the sums.
-  void emitEpilogue(Buffer sums, ShapeRef batch, const Extent &tile,
-                    const Extent &column) const {
-    auto finishColumns = [&](const Extent &start, const Extent &count) {
-      Extent begin = tiles.begin(tile);
-      code.loopFrom(
-          begin, begin + tiles.rowsIn(tile), op.rowCount,
-          [&](const Extent &row) {
-            Buffer line = sums.advance((row - begin) * op.columns);
-            int64_t width = std::gcd(stage.lanesOf(element, 4), op.columns);
-            VectorLoop{code, count, width}.run(
-                [&](const Extent &j, const Lanes &lanes) {
-                  stage.tensors.finish(
-                      op.resultIndex(batch, row, start + j + lanes.lane),
-                      line.load(j, lanes.count), lanes);
-                });
-          });
-    };
-    forEachColumnRun(code, column, op.columns, op.columnCount, finishColumns);
-  }
-
-  const Stage &stage;
-  Code &code;
-  Contraction op;
-  Type element;
-  RowTiles tiles;
-  Extent depth;
-  bool streams;
-  int64_t tilesPerBlock;
-};
-
-template <typename Op>
-Contraction describe(Op op) {
-  Contraction product;
-  product.input = op.getInput();
-  product.weights = op.getWeights();
-  ArrayRef<int64_t> tile = *op.getTile();
-  product.height = tile[0];
-  product.columns = tile[1];
-  product.panel = tile[2];
-  return product;
+Contraction::Contraction(const Stage &stage, MatmulOp op)
+    : Contraction(stage, op, *op.getTile()) {
+  batch = shapeOf(op.getType());
+  columnCount = batch.pop_back_val();
+  rowCount = batch.pop_back_val();
 }
 
-} // namespace
+Contraction::Contraction(const Stage &stage, ConvOp op)
+    : Contraction(stage, op, *op.getTile()) {
+  Shape pixels = shapeOf(op.getType());
+  batch = {int64_t(op.getGroups())};
+  columnCount = floorDiv(pixels.pop_back_val(), batch[0]);
+  rowCount = product(pixels);
+}
 
-Work generate(const Stage &stage, MatmulOp op) {
-  Contraction product = describe(op);
-  product.batch = shapeOf(op.getType());
-  product.columnCount = product.batch.pop_back_val();
-  product.rowCount = product.batch.pop_back_val();
-  product.walkInput = [shape = shapeOf(op.getInput())](ShapeRef strides,
-                                                       Shape &batch, Axes &rows,
-                                                       Axes &depth) {
-    batch.assign(strides.drop_back(2));
-    rows = {{shape.end()[-2], strides.end()[-2]}};
-    depth = {{shape.back(), strides.back()}};
-  };
-  product.resultIndex = [](ShapeRef batch, const Extent &row,
-                           const Extent &column) {
-    Shape index(batch);
+Extent Contraction::cycles() const {
+  Extent vectors =
+      product(batch) * rowCount * ceilDiv(columnCount, stage.lanesOf(element));
+  // With few rows, each load of weights serves little arithmetic.
+  Extent loads = product(shapeOf(op->getOperand(1)));
+  return vectors * (ceilDiv(depth, 2) + stage.elementalCycles) +
+         floorDiv(loads, 4);
+}
+
+Tile Contraction::tileAt(ShapeRef batchIndex, const Extent &column) const {
+  auto [packed, strides] = stage.tensors.locate(op->getOperand(1));
+  Shape index(batchIndex);
+  index.append({floorDiv(column, panel), 0, mod(column, panel)});
+  Tile tile;
+  tile.depth = {{depth, 1}};
+  tile.weights = packed.advance(dot(index, strides));
+  tile.weightStride = strides.end()[-2];
+  tile.columnStride = strides.back();
+  tile.columns = columns;
+  tile.lanes = stage.lanesOf(element);
+  return tile;
+}
+
+void Contraction::selectRows(Tile &tile, ShapeRef batchIndex,
+                             ShapeRef rows) const {
+  auto [input, strides] = stage.tensors.locate(op->getOperand(0));
+  Axes walk = {{rowCount, strides.end()[-2]}};
+  Extent start = dot(batchIndex, strides);
+  tile.depth = {{depth, strides.back()}};
+  if (auto conv = dyn_cast<ConvOp>(op)) {
+    Shape pixels = shapeOf(conv.getType());
+    Extent channels = floorDiv(shapeOf(conv.getInput()).back(), batch[0]);
+    start = batchIndex[0] * channels * strides.back();
+    walk = {{pixels[0], strides[0]}};
+    tile.depth.clear();
+    for (auto [i, size] : llvm::enumerate(conv.getWindow())) {
+      walk.push_back({pixels[i + 1], strides[i + 1] * conv.getStrides()[i]});
+      tile.depth.push_back({size, strides[i + 1] * conv.getDilations()[i]});
+    }
+    tile.depth.push_back({channels, strides.back()});
+  }
+  tile.rows.clear();
+  for (const Extent &row : rows)
+    tile.rows.push_back(
+        input.advance(start + offsetAlong(mergeAxes(walk), row)));
+}
+
+Shape Contraction::resultIndex(ShapeRef batchIndex, const Extent &row,
+                               const Extent &column) const {
+  Shape index(batchIndex);
+  if (isa<MatmulOp>(op)) {
     index.append({row, column});
     return index;
+  }
+  index = delinearize(row, ShapeRef(shapeOf(op->getResult(0))).drop_back());
+  index.push_back(batchIndex[0] * columnCount + column);
+  return index;
+}
+
+/// The sums come through the stack, so that one copy of the epilogue serves all
+/// rows and heights, and takes no register from them.
+void Contraction::finish(Buffer sums, ShapeRef batchIndex,
+                         const Extent &firstRow, const Extent &count,
+                         const Extent &column) const {
+  Code &code = stage.code;
+  int64_t width = std::gcd(stage.lanesOf(element, 4), columns);
+  auto finishColumns = [&](const Extent &start, const Extent &length) {
+    code.loopFrom(firstRow, firstRow + count, rowCount, [&](const Extent &row) {
+      Buffer line = sums.advance((row - firstRow) * columns);
+      VectorLoop{code, length, width}.run(
+          [&](const Extent &j, const Lanes &lanes) {
+            stage.tensors.finish(
+                resultIndex(batchIndex, row, start + j + lanes.lane),
+                line.load(j, lanes.count), lanes);
+          });
+    });
   };
-  return ContractionGenerator(stage, product).work();
+  forEachColumnRun(code, column, columns, columnCount, finishColumns);
+}
+
+namespace {
+struct Blocking {
+  int64_t tiles;
+  /// Whether the weights are too many to stay in the second-level cache.
+  bool streams;
+};
+} // namespace
+
+/// While the weights stay in the second-level cache, a few rows can stay in the
+/// first. Weights that come from afar must serve many rows each time.
+static Blocking chooseBlocking(const Target &target, const Contraction &op,
+                               const RowTiles &tiles) {
+  constexpr int64_t kTypicalExtent = 256;
+  int64_t rowBytes =
+      op.depth.constant().value_or(kTypicalExtent) * byteWidth(op.element);
+  int64_t tileBytes = std::max<int64_t>(rowBytes * op.height, 1);
+  if (rowBytes * op.columnCount.constant().value_or(kTypicalExtent) <=
+      target.l2Bytes / 2)
+    return {tiles.evenBlocks(
+                std::clamp<int64_t>(target.l1Bytes / 2 / tileBytes, 1, 8)),
+            false};
+  return {tiles.evenBlocks(
+              std::clamp<int64_t>(target.l2Bytes * 3 / 4 / tileBytes, 24, 48)),
+          true};
+}
+
+static Work multiplyInBlocks(const Stage &stage, const Contraction &op) {
+  RowTiles tiles(op.rowCount, op.height);
+  Blocking block = chooseBlocking(stage.target, op, tiles);
+  Shape grid = op.batch;
+  grid.append({ceilDiv(tiles.size(), block.tiles),
+               ceilDiv(op.columnCount, op.columns)});
+
+  auto emitItem = [=, &code = stage.code](const Extent &item) {
+    Shape batch = delinearize(item, grid);
+    Extent column = batch.pop_back_val() * op.columns;
+    Extent first = batch.pop_back_val() * block.tiles;
+    Tile tile = op.tileAt(batch, column);
+    Buffer sums = code.stack(op.height * op.columns, op.element);
+    Extent end = min(first + block.tiles, tiles.size());
+    code.loopFrom(first, end, tiles.size(), [&](const Extent &number) {
+      if (block.streams && block.tiles > 1 && tile.weightStride == op.panel)
+        tile.prefetchShare(number - first, block.tiles);
+      tiles.emit(code, number, [&](ShapeRef rows) {
+        op.selectRows(tile, batch, rows);
+        tile.emit(sums, op.columns);
+      });
+      op.finish(sums, batch, tiles.begin(number), tiles.rowsIn(number), column);
+    });
+  };
+  return {product(grid), op.cycles(), emitItem};
+}
+
+Work generate(const Stage &stage, MatmulOp op) {
+  return multiplyInBlocks(stage, {stage, op});
 }
 
 Work denseConv(const Stage &stage, ConvOp op) {
-  Contraction product = describe(op);
-  auto groups = int64_t(op.getGroups());
-  Shape pixels = shapeOf(op.getType());
-  Extent inputs = floorDiv(shapeOf(op.getInput()).back(), groups);
-  Extent outputs = floorDiv(pixels.pop_back_val(), groups);
-  product.batch = {groups};
-  product.rowCount = nn::product(pixels);
-  product.columnCount = outputs;
-  product.walkInput = [=](ShapeRef strides, Shape &batch, Axes &rows,
-                          Axes &depth) mutable {
-    batch = {inputs * strides.back()};
-    rows = {{pixels[0], strides[0]}};
-    for (auto [i, size] : llvm::enumerate(op.getWindow())) {
-      rows.push_back({pixels[i + 1], strides[i + 1] * op.getStrides()[i]});
-      depth.push_back({size, strides[i + 1] * op.getDilations()[i]});
-    }
-    depth.push_back({inputs, strides.back()});
-  };
-  product.resultIndex = [=](ShapeRef group, const Extent &row,
-                            const Extent &column) {
-    Shape index = delinearize(row, pixels);
-    index.push_back(group[0] * outputs + column);
-    return index;
-  };
-  return ContractionGenerator(stage, product).work();
+  return multiplyInBlocks(stage, {stage, op});
 }
 
 } // namespace onnxc::cpu

@@ -16,13 +16,12 @@ namespace onnxc::cpu {
 /// branch, so that nothing computed there is used outside it.
 class Elemental::Reader {
 public:
-  Reader(const Elemental &owner, Lanes lanes, Val anchorValue = {})
-      : owner(owner), code(owner.code), lanes(std::move(lanes)),
-        anchorValue(anchorValue) {}
+  Reader(const Elemental &owner, Lanes lanes, Given given)
+      : owner(owner), code(owner.code), lanes(std::move(lanes)), given(given) {}
 
   Val read(Value tensor, ShapeRef index) {
-    if (tensor == owner.anchor)
-      return anchorValue;
+    if (tensor == given.tensor)
+      return given.value;
     for (const Known &entry : known)
       if (entry.tensor == tensor && ShapeRef(entry.index) == index)
         return entry.value;
@@ -156,7 +155,7 @@ private:
   const Elemental &owner;
   Code &code;
   Lanes lanes;
-  Val anchorValue;
+  Given given;
   SmallVector<Known> known;
 };
 
@@ -179,8 +178,9 @@ Elemental::Elemental(Code &code, KernelOp kernel, ValueRange pointers)
   }
 }
 
-Val Elemental::read(Value tensor, ShapeRef index, const Lanes &lanes) const {
-  return Reader(*this, lanes).read(tensor, index);
+Val Elemental::read(Value tensor, ShapeRef index, const Lanes &lanes,
+                    Given given) const {
+  return Reader(*this, lanes, given).read(tensor, index);
 }
 
 StridedBuffer Elemental::locate(Value tensor) const {
@@ -202,7 +202,7 @@ void Elemental::finish(ShapeRef index, Val value, const Lanes &lanes) const {
       target = reshapeIndex(target, shapeOf(view->getOperand(0)),
                             shapeOf(view->getResult(0)));
   }
-  write(target, Reader(*this, lanes, value).read(yielded, target), lanes);
+  write(target, read(yielded, target, lanes, {anchor, value}), lanes);
 }
 
 } // namespace onnxc::cpu

@@ -20,7 +20,13 @@ public:
   /// `pointers` are those of the kernel's inputs, and then of its result.
   Elemental(Code &code, nn::KernelOp kernel, mlir::ValueRange pointers);
 
-  Val read(mlir::Value tensor, ShapeRef index, const Lanes &lanes) const;
+  /// An anchor's result, and the elements of it that the read is about.
+  struct Given {
+    mlir::Value tensor;
+    Val value;
+  };
+  Val read(mlir::Value tensor, ShapeRef index, const Lanes &lanes,
+           Given given = {}) const;
   /// For a tensor that fusion has left with nothing but views over memory.
   StridedBuffer locate(mlir::Value tensor) const;
 

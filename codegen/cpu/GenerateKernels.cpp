@@ -17,11 +17,9 @@ namespace onnxc::cpu {
 
 namespace {
 
-Operation *anchorOf(KernelOp kernel) {
-  for (Operation &op : *kernel.getBody())
-    if (isAnchor(&op))
-      return &op;
-  return nullptr;
+SmallVector<Operation *> anchorsOf(KernelOp kernel) {
+  return llvm::filter_to_vector(llvm::make_pointer_range(*kernel.getBody()),
+                                isAnchor);
 }
 
 int64_t elementalCycles(KernelOp kernel) {
@@ -32,10 +30,13 @@ int64_t elementalCycles(KernelOp kernel) {
 }
 
 Work describeKernel(const Stage &stage, KernelOp kernel) {
-  Operation *anchor = anchorOf(kernel);
-  if (!anchor)
+  SmallVector<Operation *> anchors = anchorsOf(kernel);
+  if (anchors.empty())
     return elementwise(stage);
-  return TypeSwitch<Operation *, Work>(anchor)
+  if (anchors.size() == 3)
+    return attention(stage, cast<MatmulOp>(anchors[0]),
+                     cast<SoftmaxOp>(anchors[1]), cast<MatmulOp>(anchors[2]));
+  return TypeSwitch<Operation *, Work>(anchors.front())
       .Case<ScatterOp, ReduceOp, SoftmaxOp, NormalizeOp, MatmulOp, PoolOp>(
           [&](auto op) { return generate(stage, op); })
       .Case([&](ConvOp op) {
@@ -146,9 +147,11 @@ std::string fingerprint(Operation *op) {
 
 StringRef kindOf(Operation *op) {
   auto kernel = dyn_cast<KernelOp>(op);
-  if (kernel && !anchorOf(kernel))
-    return "elementwise";
-  return (kernel ? anchorOf(kernel) : op)->getName().stripDialect();
+  SmallVector<Operation *> anchors =
+      kernel ? anchorsOf(kernel) : SmallVector{op};
+  if (anchors.size() != 1)
+    return anchors.empty() ? "elementwise" : "attention";
+  return anchors.front()->getName().stripDialect();
 }
 
 struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {

@@ -50,6 +50,8 @@ Work generate(const Stage &stage, nn::SoftmaxOp op);
 Work generate(const Stage &stage, nn::NormalizeOp op);
 Work generate(const Stage &stage, nn::MatmulOp op);
 Work generate(const Stage &stage, nn::PoolOp op);
+Work attention(const Stage &stage, nn::MatmulOp first, nn::SoftmaxOp softmax,
+               nn::MatmulOp second);
 Work denseConv(const Stage &stage, nn::ConvOp op);
 Work winogradConv(const Stage &stage, nn::ConvOp op);
 Work depthwiseConv(const Stage &stage, nn::ConvOp op);

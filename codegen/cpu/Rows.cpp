@@ -19,7 +19,7 @@ ScratchRow::Exponentials ScratchRow::exponentiate(Source source,
   Code &code = loop.code;
   Accumulator maxima(code, Fn::Max, buffer.element, loop.width);
   loop.run([&](const Extent &start, const Lanes &lanes) {
-    Val x = source(start + lanes.lane, lanes).spread(lanes.count);
+    Val x = source(start, lanes).spread(lanes.count);
     buffer.store(start, x);
     maxima.add(x, lanes);
   });
@@ -59,10 +59,9 @@ static Work forEachRow(const Stage &stage, Value input, int64_t cycles,
       return index;
     };
     ScratchRow row({stage.scratch, element}, length, width);
-    auto conclude =
-        prepare(row, [&](const Extent &position, const Lanes &lanes) {
-          return stage.tensors.read(input, indexOf(position), lanes);
-        });
+    auto conclude = prepare(row, [&](const Extent &start, const Lanes &lanes) {
+      return stage.tensors.read(input, indexOf(start + lanes.lane), lanes);
+    });
     row.loop.run([&](const Extent &start, const Lanes &lanes) {
       stage.tensors.finish(indexOf(start + lanes.lane), conclude(row.at(start)),
                            lanes);
@@ -91,7 +90,7 @@ Work generate(const Stage &stage, NormalizeOp op) {
     Type element = row.buffer.element;
     Accumulator sums(code, Fn::Add, element, row.loop.width);
     row.loop.run([&](const Extent &start, const Lanes &lanes) {
-      Val x = lanes.keep(source(start + lanes.lane, lanes), 0);
+      Val x = lanes.keep(source(start, lanes), 0);
       row.buffer.store(start, x);
       sums.add(op.getCenter() ? x : x * x);
     });

@@ -10,7 +10,7 @@ namespace onnxc::cpu {
 /// A row in memory with room for a whole last vector, so that only arithmetic
 /// has to mind the tail.
 struct ScratchRow {
-  using Source = llvm::function_ref<Val(Extent position, const Lanes &)>;
+  using Source = llvm::function_ref<Val(Extent start, const Lanes &)>;
 
   ScratchRow(Buffer buffer, const Extent &length, int64_t width)
       : buffer(buffer), loop{buffer.base.code(), length, width, false} {}

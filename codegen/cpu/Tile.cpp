@@ -156,6 +156,12 @@ RowTiles::RowTiles(const Extent &count, int64_t height)
   }
 }
 
+int64_t RowTiles::evenBlocks(int64_t most) const {
+  if (!tiles.isConstant() || tiles == 0)
+    return most;
+  return ceilDiv(tiles, ceilDiv(tiles, most)).value();
+}
+
 Extent RowTiles::begin(const Extent &tile) const {
   return fullTiles < 0 ? tile * height
                        : tile * (height - 1) + min(tile, fullTiles);

@@ -56,6 +56,8 @@ public:
   RowTiles(const Extent &count, int64_t height);
 
   Extent size() const { return tiles; }
+  /// At most `most` tiles, chosen so that all blocks are about as long.
+  int64_t evenBlocks(int64_t most) const;
   Extent begin(const Extent &tile) const;
   Extent rowsIn(const Extent &tile) const;
   /// Calls `body`, in a branch for each height that `tile` may have, with the

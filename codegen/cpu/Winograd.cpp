@@ -117,9 +117,7 @@ public:
         streams ? std::clamp<int64_t>(stage.target.l2Bytes * 3 / 4 / tileBytes,
                                       3, 8)
                 : 1;
-    if (tiles.size().isConstant() && tiles.size() != 0)
-      tilesPerBlock =
-          ceilDiv(tiles.size(), ceilDiv(tiles.size(), tilesPerBlock)).value();
+    tilesPerBlock = tiles.evenBlocks(tilesPerBlock);
     // One more line keeps the points out of each other's cache sets.
     inStride = tilesPerBlock * height * rowLength + kLineElements;
     outStride =

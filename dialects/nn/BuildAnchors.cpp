@@ -72,10 +72,10 @@ Tensor matmul(Tensor a, Tensor b) {
   requireSameType({a, b});
   if (a.rank() == 0 || b.rank() == 0)
     fail(Problem::ShapeMismatch, "a matrix product takes no scalar");
-  if (a.rank() == 1)
-    return squeeze(matmul(unsqueeze(a, 0), b), -2);
   if (b.rank() == 1)
     return squeeze(matmul(a, unsqueeze(b, 1)), -1);
+  if (a.rank() == 1)
+    return squeeze(matmul(unsqueeze(a, 0), b), -2);
 
   Builder &builder = a.builder();
   Type type = a.elementType();

@@ -211,8 +211,11 @@ LogicalResult KernelOp::verifyRegions() {
                     "a block argument for each operand")))
     return failure();
   auto anchors =
-      llvm::count_if(*getBody(), [](Operation &op) { return isAnchor(&op); });
-  if (failed(expect(*this, anchors <= 1, "at most one anchor")))
+      llvm::filter_to_vector(llvm::make_pointer_range(*getBody()), isAnchor);
+  bool isAttention = anchors.size() == 3 && isa<MatmulOp>(anchors[0]) &&
+                     isa<SoftmaxOp>(anchors[1]) && isa<MatmulOp>(anchors[2]);
+  if (failed(expect(*this, anchors.size() <= 1 || isAttention,
+                    "at most one anchor, or those of attention")))
     return failure();
   return verifyYield(*this, getRegion());
 }

@@ -67,7 +67,7 @@ bool isFree(Operation *op) {
 bool needsAddress(Operation *user, unsigned operand) {
   if (auto conv = dyn_cast<ConvOp>(user))
     return conv.getTile() && (operand == 1 || !conv.getWinograd());
-  return isa<MatmulOp>(user) || (isa<AttentionOp>(user) && operand < 3);
+  return isa<MatmulOp>(user);
 }
 
 /// Whether `user` may read an element of its operand several times.
@@ -98,6 +98,9 @@ public:
     for (Operation *op : ops)
       if (isAnchor(op))
         claimEpilogue(op);
+    for (Operation *op : ops)
+      if (auto softmax = dyn_cast<SoftmaxOp>(op); softmax && !viewsOnly)
+        chainAttention(softmax);
     for (Operation *op : llvm::reverse(ops))
       place(op);
     for (Operation *op : ops)
@@ -146,6 +149,55 @@ private:
     for (Operation *member : members)
       roots[member] = members.back();
     sizes[members.back()] = int64_t(members.size());
+    stages[members.back()] = members;
+  }
+
+  /// The ops from an anchor to the first operand of `consumer`, if nothing else
+  /// uses their result and it keeps its order.
+  SmallVector<Operation *> stageBefore(Operation *consumer) const {
+    SmallVector<Operation *> reshapes;
+    Operation *op = consumer->getOperand(0).getDefiningOp();
+    for (; op && op->hasOneUse() && op->getBlock() == consumer->getBlock();
+         op = op->getOperand(0).getDefiningOp()) {
+      SmallVector<Operation *> stage = stages.lookup(op);
+      if (!stage.empty() && llvm::none_of(stage, llvm::IsaPred<TransposeOp>)) {
+        stage.append(reshapes);
+        return stage;
+      }
+      if (!isa<ReshapeOp>(op))
+        break;
+      reshapes.push_back(op);
+    }
+    return {};
+  }
+
+  /// Joins the kernels of matmul(softmax(matmul(q, k)), v), so that the scores
+  /// never reach memory.
+  void chainAttention(SoftmaxOp softmax) {
+    Operation *last = roots.lookup(softmax);
+    while (last->hasOneUse() && isa<ReshapeOp>(*last->user_begin()))
+      last = *last->user_begin();
+    auto second =
+        last->hasOneUse() ? dyn_cast<MatmulOp>(*last->user_begin()) : nullptr;
+    if (!second || softmax.getLog())
+      return;
+    SmallVector<Operation *> scores = stageBefore(softmax),
+                             weights = stageBefore(second);
+    auto first = scores.empty() ? nullptr : dyn_cast<MatmulOp>(scores.front());
+    if (!first || weights.empty() || weights.front() != softmax ||
+        first.getType() != second.getInput().getType() ||
+        elementTypeOf(first) != elementTypeOf(softmax) ||
+        shapeOf(first.getType()).back() != shapeOf(softmax.getType()).back())
+      return;
+    // Constant weights may be large, and every tile of rows would read them
+    // all.
+    if (first.getWeights().getDefiningOp<ConstantOp>() ||
+        second.getWeights().getDefiningOp<ConstantOp>())
+      return;
+    Operation *root = roots.lookup(second);
+    stages.erase(root);
+    for (Operation *member : llvm::concat<Operation *>(scores, weights))
+      roots[member] = root;
   }
 
   static bool inheritOrder(Operation *op,
@@ -284,6 +336,8 @@ private:
   /// The kernel that computes each op; views that are copied have none.
   DenseMap<Operation *, Operation *> roots;
   DenseMap<Operation *, int64_t> sizes;
+  /// By their root, an anchor and its epilogue.
+  DenseMap<Operation *, SmallVector<Operation *>> stages;
   /// For each op that ends up inside kernels, how it is read there.
   DenseMap<Operation *, Demand> demands;
 };

@@ -1,0 +1,46 @@
+//===- Contraction.h - A product, as its tiles see it -----------*- C++ -*-===//
+
+#ifndef ONNXC_CODEGEN_CPU_CONTRACTION_H
+#define ONNXC_CODEGEN_CPU_CONTRACTION_H
+
+#include "codegen/cpu/Generators.h"
+#include "codegen/cpu/Tile.h"
+
+namespace onnxc::cpu {
+
+/// For each index into `batch`, [rowCount, depth] times [depth, columnCount].
+/// A convolution's rows are pixels, its batch is the groups, and its depth
+/// walks over a window of the padded input.
+class Contraction {
+public:
+  Contraction(const Stage &stage, nn::MatmulOp op);
+  Contraction(const Stage &stage, nn::ConvOp op);
+
+  /// The tile for the columns from `column`, as yet without rows.
+  Tile tileAt(ShapeRef batchIndex, const Extent &column) const;
+  /// Points `tile` at rows of the input.
+  void selectRows(Tile &tile, ShapeRef batchIndex, ShapeRef rows) const;
+  /// Takes `count` rows of a tile's sums through the epilogue.
+  void finish(Buffer sums, ShapeRef batchIndex, const Extent &firstRow,
+              const Extent &count, const Extent &column) const;
+  Extent cycles() const;
+
+  Shape batch;
+  Extent rowCount, columnCount, depth;
+  mlir::Type element;
+  /// The tile attribute.
+  int64_t height, columns, panel;
+
+private:
+  Contraction(const Stage &stage, mlir::Operation *op,
+              llvm::ArrayRef<int64_t> tile);
+  Shape resultIndex(ShapeRef batchIndex, const Extent &row,
+                    const Extent &column) const;
+
+  const Stage &stage;
+  mlir::Operation *op;
+};
+
+} // namespace onnxc::cpu
+
+#endif // ONNXC_CODEGEN_CPU_CONTRACTION_H

@@ -1,0 +1,60 @@
+// RUN: onnxc-opt %s --set-target=cpu=x86-64-v3 --cpu-configure | FileCheck %s --check-prefixes=CHECK,AVX2
+// RUN: onnxc-opt %s --set-target=cpu=x86-64-v4 --cpu-configure | FileCheck %s --check-prefix=AVX512
+// RUN: onnxc-opt %s --cpu-configure=winograd=false | FileCheck %s --check-prefix=DIRECT
+
+// 12 of 16 registers hold sums, or 24 of 32. Panels are padded to whole tiles.
+// CHECK-LABEL: @product
+// AVX2: nn.pad {{.*}} -> tensor<256x256xf32>
+// AVX2: nn.transpose {{.*}} {stored} {{.*}} -> tensor<16x256x16xf32>
+// AVX2: nn.matmul {{.*}} {tile = array<i64: 6, 16, 16>}
+// AVX512: nn.matmul {{.*}} {tile = array<i64: {{6, 64, 64|12, 32, 32|14, 32, 32}}>}
+func.func @product(%x: tensor<168x256xf32>, %w: tensor<256x250xf32>) -> tensor<168x250xf32> {
+  %0 = nn.matmul %x, %w : (tensor<168x256xf32>, tensor<256x250xf32>) -> tensor<168x250xf32>
+  return %0 : tensor<168x250xf32>
+}
+
+// One row needs many columns to keep the FMA units busy. It reads each weight
+// once, so they are not copied.
+// CHECK-LABEL: @one_row
+// CHECK-NOT: stored
+// AVX2: nn.matmul {{.*}} {tile = array<i64: 1, 64, 64>}
+func.func @one_row(%x: tensor<1x256xf32>, %w: tensor<256x512xf32>) -> tensor<1x512xf32> {
+  %0 = nn.matmul %x, %w : (tensor<1x256xf32>, tensor<256x512xf32>) -> tensor<1x512xf32>
+  return %0 : tensor<1x512xf32>
+}
+
+// Only the padding that a window reaches is made, and three channels stay in
+// their planes.
+// CHECK-LABEL: @first_layer
+// CHECK: nn.pad {{.*}} low <0, 0, 1, 1> {{.*}} -> tensor<1x3x33x33xf32>
+// CHECK: nn.conv {{.*}} low <0, 0>
+func.func @first_layer(%x: tensor<1x3x32x32xf32>, %w: tensor<3x3x3x16xf32>) -> tensor<1x16x16x16xf32> {
+  %0 = nn.transpose %x [0, 2, 3, 1] : (tensor<1x3x32x32xf32>) -> tensor<1x32x32x3xf32>
+  %1 = nn.conv %0, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 2, 2>,
+      dilations = array<i64: 1, 1>, groups = 1}
+      : (tensor<1x32x32x3xf32>, tensor<3x3x3x16xf32>) -> tensor<1x16x16x16xf32>
+  return %1 : tensor<1x16x16x16xf32>
+}
+
+// CHECK-LABEL: @winograd
+// CHECK: nn.conv {{.*}} low <1, 1> {{.*}} winograd = 4 {{.*}} tensor<4x36x64x16xf32>
+// DIRECT-LABEL: @winograd
+// DIRECT-NOT: winograd =
+func.func @winograd(%x: tensor<1x56x56x64xf32>) -> tensor<1x56x56x64xf32> {
+  %w = nn.constant dense<0.5> : tensor<3x3x64x64xf32>
+  %0 = nn.conv %x, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
+      dilations = array<i64: 1, 1>, groups = 1}
+      : (tensor<1x56x56x64xf32>, tensor<3x3x64x64xf32>) -> tensor<1x56x56x64xf32>
+  return %0 : tensor<1x56x56x64xf32>
+}
+
+// Four pixels cannot repay larger weights.
+// CHECK-LABEL: @tiny_image
+// CHECK-NOT: winograd =
+func.func @tiny_image(%x: tensor<1x2x2x256xf32>) -> tensor<1x2x2x256xf32> {
+  %w = nn.constant dense<0.5> : tensor<3x3x256x256xf32>
+  %0 = nn.conv %x, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
+      dilations = array<i64: 1, 1>, groups = 1}
+      : (tensor<1x2x2x256xf32>, tensor<3x3x256x256xf32>) -> tensor<1x2x2x256xf32>
+  return %0 : tensor<1x2x2x256xf32>
+}

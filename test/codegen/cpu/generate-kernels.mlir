@@ -1,0 +1,40 @@
+// RUN: onnxc-opt %s --split-input-file --cpu-configure --nn-fuse --cpu-generate-kernels | FileCheck %s
+// RUN: onnxc-opt %s --split-input-file --cpu-configure=plain --nn-fuse --cpu-generate-kernels=plain | FileCheck %s --check-prefix=PLAIN
+
+// PLAIN-NOT: vector<
+
+// The axes merge into one run of whole vectors, and a masked tail.
+// CHECK-LABEL: func.func private @elementwise_0
+// CHECK: scf.for
+// CHECK: kernel.load %{{.*}}[%{{.*}} : index] : vector<16xf32>
+// CHECK: kernel.load %{{.*}}[%{{.*}} : index] if %{{.*}} : vector<16xf32>
+// CHECK: schedule.dispatch @elementwise_0(%{{.*}}) symbols <n>
+!t = tensor<?x3xf32, #nn.shape<n, 3>>
+func.func @main(%x: !t) -> !t {
+  %0 = nn.map exp(%x) : (!t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+// Twelve sums stay in registers, and kernels that are alike share a function.
+// CHECK-LABEL: func.func private @matmul_0
+// CHECK: %{{.*}}:12 = scf.for {{.*}} iter_args
+// CHECK: math.fma {{.*}} : vector<8xf32>
+// CHECK-NOT: func.func private
+// CHECK-COUNT-2: schedule.dispatch @matmul_0
+!m = tensor<12x16xf32>
+func.func @main(%x: !m, %w: tensor<16x16xf32>) -> !m {
+  %0 = nn.matmul %x, %w : (!m, tensor<16x16xf32>) -> !m
+  %1 = nn.matmul %0, %w : (!m, tensor<16x16xf32>) -> !m
+  return %1 : !m
+}
+
+// -----
+
+// Rows are the items, and each worker has a row of scratch memory.
+// CHECK: schedule.dispatch @softmax_0(%{{.*}}) symbols <> items <5> cycles <{{.*}}> scratch <192>
+func.func @main(%x: tensor<5x37xf32>) -> tensor<5x37xf32> {
+  %0 = nn.softmax %x : (tensor<5x37xf32>) -> tensor<5x37xf32>
+  return %0 : tensor<5x37xf32>
+}

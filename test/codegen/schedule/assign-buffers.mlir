@@ -1,0 +1,54 @@
+// RUN: onnxc-opt %s --split-input-file --nn-fuse --cpu-generate-kernels --schedule-assign-buffers | FileCheck %s
+
+// The last kernel writes to the caller's memory; a second use of it is a copy.
+// A check on the dims alone is made before anything runs.
+// CHECK-LABEL: func.func @main
+// CHECK-SAME: (%[[X:[^:]*]]: {{[^%]*}}, %[[Y:[^:]*]]: {{[^%]*}}, %[[AGAIN:[^:]*]]:
+// CHECK-SAME: schedule.dims = #nn.shape<n>, schedule.requires = #nn.shape<n - 2>
+// CHECK: %[[TEMPORARY:.*]] = schedule.buffer <4*n>
+// CHECK: schedule.launch @softmax_0(%[[X]], %[[TEMPORARY]], %{{.*}})
+// CHECK: schedule.launch @softmax_0(%[[TEMPORARY]], %[[Y]], %{{.*}})
+// CHECK: schedule.copy %[[Y]] to %[[AGAIN]] <4*n>
+!t = tensor<?xf32, #nn.shape<n>>
+func.func @main(%x: !t) -> (!t, !t) {
+  nn.check <n - 2> else 1
+  %0 = nn.softmax %x : (!t) -> !t
+  %1 = nn.softmax %0 : (!t) -> !t
+  return %1, %1 : !t, !t
+}
+
+// -----
+
+// An output whose size depends on a value is boxed.
+// CHECK-LABEL: func.func @main
+// CHECK: schedule.check %{{.*}} else 1
+// CHECK: schedule.set <k{0 to 8}>
+// CHECK: %[[VIEW:.*]] = schedule.view %{{.*}} <4>
+// CHECK: %[[DATA:.*]] = schedule.box %{{.*}} <k{0 to 8}> <4*k{0 to 8}>
+// CHECK: schedule.copy %[[VIEW]] to %[[DATA]]
+!part = tensor<?xf32, #nn.shape<k{0 to 8}>>
+func.func @main(%x: tensor<9xf32>, %k: tensor<1xi64>) -> !part {
+  nn.bind %k to <k{0 to 8}> else 1 : tensor<1xi64>
+  %0 = nn.slice %x from <1> by <1> : (tensor<9xf32>) -> !part
+  return %0 : !part
+}
+
+// -----
+
+// Values that swap places are both saved before either is replaced.
+// CHECK-LABEL: func.func @main
+// CHECK: %[[A:.*]] = schedule.buffer <8>
+// CHECK: %[[B:.*]] = schedule.buffer <8>
+// CHECK: scf.while
+// CHECK: schedule.copy %[[B]] to %[[OLD_B:.*]] <8>
+// CHECK: schedule.copy %[[A]] to %[[OLD_A:.*]] <8>
+// CHECK: schedule.copy %[[OLD_B]] to %[[A]]
+// CHECK: schedule.copy %[[OLD_A]] to %[[B]]
+!t = tensor<2xf32>
+func.func @main(%x: !t, %y: !t) -> !t {
+  %0:2 = nn.loop <i> below <3> (%x, %y) binds <> : (!t, !t) -> (!t, !t) {
+  ^bb0(%a: !t, %b: !t):
+    nn.yield %b, %a : !t, !t
+  }
+  return %0#0 : !t
+}

@@ -1,0 +1,76 @@
+"""Winograd's convolution, fused attention, and the tiles of CPUs other than this one."""
+
+import numpy as np
+import pytest
+
+TILES = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
+
+
+def conv3x3(graph, x, channels, filters, pads):
+    weights = graph.weight([filters, channels, 3, 3], channels * 9)
+    return graph.Conv(x, weights, graph.weight([filters]), pads=pads)
+
+
+def attend(graph, batch, queries, keys, depth, width, adjust):
+    q = graph.input([*batch, queries, depth])
+    k = graph.input([*batch, keys, depth])
+    v = graph.input([*batch, keys, width])
+    order = [*range(len(batch)), len(batch) + 1, len(batch)]
+    return graph.MatMul(adjust(graph.MatMul(q, graph.Transpose(k, perm=order))), v)
+
+
+@pytest.mark.parametrize(
+    ("plane", "channels", "filters", "pads"),
+    [
+        ([(30, 5), (21, 34)], 37, 43, [1, 1, 1, 1]),
+        ([(18, 9), (19, 3)], 32, 24, [0, 2, 3, 0]),
+        ([(7, 2), (6, 1)], 200, 140, [1, 1, 1, 1]),
+    ],
+)
+def test_winograd(graph, plane, channels, filters, pads):
+    x = graph.input([(1, 3), channels, *plane])
+    graph.output(graph.Relu(conv3x3(graph, x, channels, filters, pads)))
+    graph.check()
+
+
+def test_winograd_reads_the_parts_of_a_concat(graph):
+    x = graph.input([1, 8, (20, 9), (23, 14)])
+    parts = [graph.Conv(x, graph.weight([count, 8, 1, 1], 8)) for count in (16, 21, 11)]
+    graph.output(conv3x3(graph, graph.Concat(*parts, axis=1), 48, 32, [1, 1, 1, 1]))
+    graph.check()
+
+
+def test_attention_with_work_around_the_softmax(graph):
+    queries, keys = (7, 1), (45, 3)
+    visible = graph.input([queries, keys], np.bool_)
+    gate = graph.input([3, 1, keys])
+
+    def adjust(scores):
+        masked = graph.Where(visible, graph.Mul(scores, 0.3), -1e9)
+        return graph.Mul(graph.Softmax(masked), gate)
+
+    graph.output(graph.Tanh(attend(graph, [(2, 1), 3], queries, keys, 9, 21, adjust)))
+    graph.check()
+
+
+def test_attention_whose_weights_are_an_output_too(graph):
+    def adjust(scores):
+        weights = graph.Softmax(scores)
+        graph.output(weights)
+        return weights
+
+    graph.output(attend(graph, [2], (5, 14), (19, 33), 8, 16, adjust))
+    graph.check()
+
+
+@pytest.mark.parametrize("cpu", TILES)
+def test_tiles_of_each_level(graph, cpu):
+    x = graph.input([1, 35, (17, 6), (22, 9)])
+    y = graph.Sigmoid(conv3x3(graph, x, 35, 70, [1, 1, 1, 1]))
+    y = graph.Conv(y, graph.weight([70, 1, 3, 3], 9), group=70, pads=[1, 1, 1, 1])
+    y = graph.Conv(y, graph.weight([131, 70, 2, 2], 280), strides=[2, 1])
+    graph.output(graph.MaxPool(y, kernel_shape=[2, 2]))
+    graph.output(graph.GlobalAveragePool(y))
+    mixed = attend(graph, [2], (13, 1), (70, 5), 12, 37, graph.Softmax)
+    graph.output(graph.LayerNormalization(mixed, graph.weight([37])))
+    graph.check(tile_for=cpu)
