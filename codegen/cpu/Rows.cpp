@@ -70,7 +70,7 @@ static Work forEachRow(const Stage &stage, Value input, int64_t cycles,
   Extent vectors = ceilDiv(length, stage.lanesOf(element));
   return {product(outer),
           product(outer) * (vectors * (cycles + stage.elementalCycles) + 60),
-          emitItem, roundUp(length, width) * byteWidth(element)};
+          emitItem, roundUp(max(length, 1), width) * byteWidth(element)};
 }
 
 Work generate(const Stage &stage, SoftmaxOp op) {

@@ -41,6 +41,34 @@ static Data unbox(const onnxc_tensor &tensor) {
   return data;
 }
 
+/// A copy with other extents: cut short, or padded with zeros.
+static Data resized(const Data &data, std::vector<int64_t> shape) {
+  Data result{data.name, data.type, std::move(shape)};
+  result.bytes.resize(result.byteSize().value_or(0));
+  auto copy = [&](auto &self, size_t axis, int64_t from, int64_t to) -> void {
+    if (axis == data.shape.size()) {
+      int64_t width = onnxir::storageBits(data.type) / 8;
+      std::copy_n(&data.bytes[from * width], width, &result.bytes[to * width]);
+      return;
+    }
+    for (int64_t i = 0; i < std::min(data.shape[axis], result.shape[axis]); ++i)
+      self(self, axis + 1, from * data.shape[axis] + i,
+           to * result.shape[axis] + i);
+  };
+  if (!result.bytes.empty())
+    copy(copy, 0, 0, 0);
+  return result;
+}
+
+/// The extents of the buffer that an input shares with an output.
+std::vector<int64_t> Call::layoutOf(const onnxc_tensor_info &input) const {
+  std::vector<int64_t> shape(input.shape, input.shape + input.rank);
+  for (int32_t axis = 0; axis < input.rank; ++axis)
+    if (int32_t dim = input.dims[axis]; dim >= 0)
+      shape[axis] = loaded.grows(input, axis) ? model.dims[dim].max : dims[dim];
+  return shape;
+}
+
 onnxc_tensor Call::box(Data &data) {
   onnxc_tensor tensor{
       {}, data.type, static_cast<int32_t>(data.shape.size()), nullptr};
@@ -115,6 +143,10 @@ LogicalResult Call::bindOutput(size_t index) {
   tensor.rank = info.rank;
   if (failed(check(model.output_shape(dims.data(), index, tensor.shape))))
     return failure();
+  if (info.partner >= 0) {
+    pointers.push_back(tensor.data = pointers[info.partner]);
+    return success();
+  }
   Data room{"", info.type, {tensor.shape, tensor.shape + tensor.rank}};
   if (!room.byteSize())
     return check(ONNXC_NO_MEMORY);
@@ -126,11 +158,14 @@ LogicalResult Call::bindOutput(size_t index) {
   return success();
 }
 
-LogicalResult Call::bind(MutableArrayRef<Data> inputs) {
+LogicalResult Call::bind(std::vector<Data> given) {
+  inputs = std::move(given);
   dims.assign(model.dim_count, -1);
   for (auto [info, data] : llvm::zip_equal(loaded.inputs(), inputs)) {
     if (failed(checkInput(info, data)))
       return failure();
+    if (info.partner >= 0)
+      data = resized(data, layoutOf(info));
     onnxc_tensor tensor = box(data);
     pointers.push_back(info.flags & ONNXC_TENSOR_BOXED
                            ? boxes.emplace_back(1, tensor).data()
@@ -169,8 +204,15 @@ LogicalResult Call::run() {
 
 std::vector<Data> Call::results() const {
   std::vector<Data> values;
-  for (auto [info, tensor] : llvm::zip(loaded.outputs(), outputs))
-    values.emplace_back(unbox(tensor)).name = info.name;
+  for (auto [info, tensor] : llvm::zip(loaded.outputs(), outputs)) {
+    onnxc_tensor stored = tensor;
+    if (info.partner >= 0)
+      llvm::copy(layoutOf(model.inputs[info.partner]), stored.shape);
+    Data &data = values.emplace_back(unbox(stored));
+    if (info.partner >= 0)
+      data = resized(data, {tensor.shape, tensor.shape + tensor.rank});
+    data.name = info.name;
+  }
   return values;
 }
 

@@ -41,10 +41,6 @@ LogicalResult LoadedModel::load(const std::string &library,
   if (model->abi_version != ONNXC_ABI_VERSION)
     return report(loc, Problem::WrongVersion)
            << "the library has version " << model->abi_version << " of the ABI";
-  if (llvm::any_of(inputs(),
-                   [](const auto &info) { return info.partner >= 0; }))
-    return report(loc, Problem::BadOption)
-           << "a model with --state runs only from C or Python";
   if (!model->weights_file)
     return success();
 

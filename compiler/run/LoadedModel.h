@@ -29,6 +29,12 @@ public:
   llvm::ArrayRef<onnxc_dim_info> dims() const {
     return {model->dims, static_cast<size_t>(model->dim_count)};
   }
+  /// Whether `axis` of an input with `--state` grows, and so is laid out at its
+  /// upper bound.
+  bool grows(const onnxc_tensor_info &input, int32_t axis) const {
+    return input.partner >= 0 && input.dims[axis] >= 0 &&
+           input.dims[axis] != outputs()[input.partner].dims[axis];
+  }
   size_t threads() const { return context.executor->workers; }
 
 private:
@@ -52,15 +58,16 @@ public:
   Call(const Call &) = delete;
   ~Call() { freeOutputs(); }
 
-  /// Checks the inputs, which are in the model's order and must outlive the
-  /// call, and makes room for the outputs and the workspace.
-  mlir::LogicalResult bind(llvm::MutableArrayRef<Data> inputs);
+  /// Checks the inputs, which are in the model's order, and makes room for the
+  /// outputs and the workspace.
+  mlir::LogicalResult bind(std::vector<Data> given);
   mlir::LogicalResult run();
   std::vector<Data> results() const;
 
 private:
   mlir::LogicalResult checkInput(const onnxc_tensor_info &info,
                                  const Data &data);
+  std::vector<int64_t> layoutOf(const onnxc_tensor_info &input) const;
   mlir::LogicalResult bindOutput(size_t index);
   mlir::LogicalResult check(onnxc_status status) const;
   onnxc_tensor box(Data &data);
@@ -74,6 +81,7 @@ private:
   std::vector<void *> pointers;
   std::vector<onnxc_tensor> outputs;
   /// Whatever `pointers` and `context` refer to.
+  std::vector<Data> inputs;
   std::deque<std::vector<onnxc_tensor>> boxes;
   std::deque<std::vector<onnxc_string>> strings;
   std::deque<std::vector<char>> buffers;

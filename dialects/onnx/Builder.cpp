@@ -27,10 +27,10 @@ Value Builder::op(StringRef name, ArrayRef<Value> inputs,
   return build(node).front();
 }
 
-void Builder::yield(ArrayRef<Value> values) {
+Operation *Builder::yield(ArrayRef<Value> values) {
   OperationState state(loc, "onnx.Yield");
   state.addOperands(values);
-  create(state);
+  return create(state);
 }
 
 Value Builder::constant(ElementsAttr value) {

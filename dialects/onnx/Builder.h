@@ -46,7 +46,7 @@ public:
   Values build(Node &node);
   mlir::Value op(llvm::StringRef name, llvm::ArrayRef<mlir::Value> inputs,
                  llvm::ArrayRef<mlir::NamedAttribute> attributes = {});
-  void yield(llvm::ArrayRef<mlir::Value> values);
+  mlir::Operation *yield(llvm::ArrayRef<mlir::Value> values);
 
   mlir::Value constant(mlir::ElementsAttr value);
   mlir::Value integer(int64_t value);

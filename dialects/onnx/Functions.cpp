@@ -28,9 +28,16 @@ static void writeRegion(Region &region, StringRef name, onnx::NodeProto &call) {
     node.add_input((name + "_input" + Twine(i)).str());
     graph.add_input()->set_name(node.input(static_cast<int>(i)));
   }
-  for (unsigned i = 0; i < region.front().back().getNumOperands(); ++i) {
+  Operation &yield = region.front().back();
+  auto types = yield.getAttrOfType<ArrayAttr>(declaredTypesAttr);
+  for (unsigned i = 0; i < yield.getNumOperands(); ++i) {
     node.add_output((name + "_output" + Twine(i)).str());
-    graph.add_output()->set_name(node.output(static_cast<int>(i)));
+    onnx::ValueInfoProto &output = *graph.add_output();
+    output.set_name(node.output(static_cast<int>(i)));
+    if (auto type = dyn_cast_if_present<TypeAttr>(types ? types[i] : nullptr))
+      *output.mutable_type() = writeType(type.getValue());
+    // libonnx asserts that the outputs are tensors.
+    output.mutable_type()->mutable_tensor_type();
   }
 }
 

@@ -156,3 +156,7 @@ def test_unnamed_outputs_do_not_mean_training():
     body = "= BatchNormalization(x, c4, c4, c4, c4)"
     plain = model_of(f"y {body}", 9)
     check(model_of(f'y, "", "" {body}', 9), dims=[{"N": 2}], oracle=lambda _: onnxruntime(plain))
+
+
+def test_softmax_of_empty_rows():
+    check(parse("(float[N,0] x) => (float[] y) { y = Softmax(x) }", 11), dims=[{"N": 2}])

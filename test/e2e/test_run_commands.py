@@ -67,6 +67,16 @@ def test_output_formats(library, folder):
     assert_same_bits([np.load("y.npy"), numpy_helper.to_array(onnx.load_tensor("y.pb"))], [-A, -A])
 
 
+def test_sequences(folder):
+    text = """(seq(float[?,3]) s) => (seq(float[?,3]) t) {
+        a = SequenceAt(s, i)  t = SequenceInsert(s, a) }"""
+    onnx.save(parse(text, i=0), "list.onnx")
+    (folder / "s.pb").write_bytes(numpy_helper.from_list([A, A[1:]], "s").SerializeToString())
+    run_onnxc("run", "list.onnx", "s.pb", "-o", "t.pb")
+    result = onnx.SequenceProto.FromString((folder / "t.pb").read_bytes())
+    assert_same_bits(numpy_helper.to_list(result), [A, A[1:], A])
+
+
 def test_strings():
     onnx.save(parse("(string[N] s) => (string[N] t) { t = Identity(s) }"), "text.onnx")
     np.save("s.npy", np.array(["déjà", "", "vu"]))

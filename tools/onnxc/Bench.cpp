@@ -5,6 +5,7 @@
 #include "llvm/Support/JSON.h"
 
 #include <chrono>
+#include <numeric>
 
 using namespace mlir;
 using namespace std::chrono_literals;
@@ -17,12 +18,17 @@ constexpr auto warmUpTime = 200ms, measuringTime = 1000ms;
 constexpr size_t minRuns = 5;
 
 /// An extent that no given input settles is its upper bound, or 1 without one.
+/// State that grows starts half full.
 std::vector<Data> completeInputs(std::vector<std::optional<Data>> given,
                                  const LoadedModel &model) {
   std::vector<int64_t> dims;
   for (const onnxc_dim_info &dim : model.dims())
     dims.push_back(dim.max < INT32_MAX ? dim.max
                                        : std::max<int64_t>(dim.min, 1));
+  for (const onnxc_tensor_info &info : model.inputs())
+    for (int32_t axis = 0; axis < info.rank; ++axis)
+      if (int32_t dim = info.dims[axis]; model.grows(info, axis))
+        dims[dim] = std::midpoint(model.dims()[dim].min, model.dims()[dim].max);
   for (auto [info, data] : llvm::zip(model.inputs(), given))
     if (data && std::ssize(data->shape) == info.rank)
       for (auto [axis, extent] : llvm::enumerate(data->shape))

@@ -134,7 +134,7 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return addNames(l.options.import.inputs, t); }},
     {"--outputs", "C,D", all, "compile up to these tensors",
      [](Line l, Text t) { return addNames(l.options.import.outputs, t); }},
-    {"--state", "IN=OUT", compile | doctor, "let an input and an output share a buffer", addState},
+    {"--state", "IN=OUT", all, "let an input and an output share a buffer", addState},
     {"--extern-op", "DOMAIN.NAME", compile | doctor,
      "call a C function of yours for this operator",
      [](Line l, Text t) { return addNames(l.options.import.externOps, t); }},

@@ -119,7 +119,7 @@ LogicalResult runCommand(const CommandLine &line, Compilation &compilation) {
   }
 
   Call call(**model, loc);
-  if (failed(call.bind(inputs)) || failed(call.run()))
+  if (failed(call.bind(std::move(inputs))) || failed(call.run()))
     return failure();
   if (!line.results.empty())
     return writeResults(call.results(), line, compilation);

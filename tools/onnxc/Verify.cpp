@@ -77,8 +77,8 @@ LogicalResult verifyDataSet(StringRef set, const LoadedModel &model,
   auto inputs = readValues(set, "input", model.inputs(), context);
   auto expected = readValues(set, "output", model.outputs(), context);
   Call call(model, loc);
-  if (failed(inputs) || failed(expected) || failed(call.bind(*inputs)) ||
-      failed(call.run()))
+  if (failed(inputs) || failed(expected) ||
+      failed(call.bind(std::move(*inputs))) || failed(call.run()))
     return failure();
   LogicalResult result = success();
   for (auto [actual, wanted] : llvm::zip(call.results(), *expected))

@@ -3,6 +3,7 @@
 #include "dialects/onnx/read/GraphReader.h"
 
 #include "dialects/onnx/Schemas.h"
+#include "dialects/onnx/read/Attributes.h"
 #include "support/Diagnostics.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -191,7 +192,13 @@ LogicalResult GraphReader::readSubgraph(Subgraph subgraph, Region &region,
   if (llvm::is_contained(*results, Value()))
     return report(b.loc, Problem::MalformedGraph)
            << "an output of subgraph '" << graph.name() << "' is absent";
-  b.yield(*results);
+  auto declared = [&](const onnx::ValueInfoProto &output) -> Attribute {
+    Type type = readType(output.type(), b.getContext());
+    return type ? Attribute(TypeAttr::get(type)) : b.getUnitAttr();
+  };
+  b.yield(*results)->setAttr(
+      declaredTypesAttr,
+      b.getArrayAttr(llvm::map_to_vector(graph.output(), declared)));
   return success();
 }
 
