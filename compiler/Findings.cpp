@@ -60,6 +60,13 @@ void Findings::add(Diagnostic &diagnostic) {
     known.push_back(nodes[0]);
 }
 
+void Findings::forget(Problem problem) {
+  groups.erase(problem);
+  std::erase_if(positions, [&](const auto &position) {
+    return std::get<Problem>(position.first) == problem;
+  });
+}
+
 bool Findings::hasErrors() const {
   return !groups.empty() && severityName(groups.begin()->first) == "error";
 }

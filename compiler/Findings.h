@@ -21,6 +21,7 @@ public:
   Findings(mlir::MLIRContext *context, std::string model);
 
   bool hasErrors() const;
+  void forget(Problem problem);
   bool has(Problem problem) const { return groups.contains(problem); }
 
   /// Prints, grouped by code and with the remedies,

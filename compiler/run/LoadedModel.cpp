@@ -73,6 +73,7 @@ LoadedModel::open(Compilation &compilation, size_t threads) {
       options.target.cpu = "native";
     if (failed(compilation.writeOutputs()))
       return failure();
+    compilation.findings.forget(Problem::WeightsMoved);
   }
 
   std::unique_ptr<LoadedModel> loaded(new LoadedModel);

@@ -246,3 +246,37 @@ def test_damaged_bytes_never_crash(tmp_path):
         command = [compiler_path(), "doctor", path]
         done = subprocess.run(command, capture_output=True, timeout=60, check=False)
         assert done.returncode in (0, 1) and b"E901" not in done.stdout, damaged.hex()
+
+
+def test_a_function_cannot_redefine_its_input(tmp_path):
+    model = call_chain(0, 2)
+    model.functions[0].node[0].output[0] = "v0"
+    assert "node 'y/v0' (Relu): 'v0' is defined twice" in refusal(tmp_path, model)
+
+
+@pytest.mark.parametrize(
+    "huge",
+    [
+        "a = ConstantOfShape<value = float[1] {2}>(shape)",
+        "a = Expand(pair, shape2)",
+        "t = Tile(pair, count1)  a = Exp(t)",
+        "r = Range(zero, count, one)  a = Cast<to = 1>(r)",
+        "a = Pad(pair, shape)",
+        "c = Expand(pair, tall)  t = Transpose(c)  a = MatMul(c, t)",
+    ],
+)
+def test_folding_never_makes_a_small_model_huge(tmp_path, huge):
+    model = parse(
+        f"(float x) => (float[] y) {{ {huge}  b = Mul(a, x)  y = ReduceSum(b) }}",
+        shape=[1 << 30, 4],
+        shape2=[1 << 30, 2],
+        tall=[1 << 15, 2],
+        pair=[1.0, 2.0],
+        count1=[1 << 29],
+        count=1 << 30,
+        zero=0,
+        one=1,
+    )
+    onnx.save(model, tmp_path / "model.onnx")
+    run_onnxc("model.onnx", "-o", "model.o", cwd=tmp_path, preexec_fn=limit_memory)
+    assert (tmp_path / "model.o").stat().st_size < 1 << 20

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx.inliner
+import pytest
 
 from harness import check, onnxruntime, parse
 
@@ -48,3 +49,26 @@ def test_overloads():
         <domain: "my", overload: "abs", opset_import: ["": 18]> F (x) => (y) {{ y = Abs(x) }}""")
     x = np.float32([-8, 3])
     check(model, {"x": x}, oracle=lambda _: lambda _: [-x, abs(x)])
+
+
+@pytest.mark.parametrize("O0", [False, True])
+def test_two_calls_share_a_large_constant(O0):
+    weights = np.random.default_rng(0).standard_normal((40, 40)).astype(np.float32)
+    model = parse(f"""{HEADER}
+        g (float[3,40] x) => (float[3,40] y) {{ t = my.Layer(x)  y = my.Layer(t) }}
+        {FUNCTION} Layer (x) => (y) {{ w = Constant<value = float {{0}}>()  y = MatMul(x, w) }}""")
+    model.functions[0].node[0].attribute[0].t.CopyFrom(onnx.numpy_helper.from_array(weights))
+    check(model, O0=O0)
+
+
+def test_a_graph_as_an_attribute_reads_the_callers_names():
+    model = parse(f"""{HEADER}
+        g (bool c, float[2] x) => (float[2] y) {{
+            y = my.Unless<other = negated () => (float[2] n) {{ n = Neg(v) }}>(c, x)
+            v = Abs(x) }}
+        {FUNCTION} Unless <other> (c, v) => (y) {{
+            y = If<then_branch = same () => (float[2] s) {{ s = Identity(v) }},
+                   else_branch: graph = @other>(c) }}""")
+    x = np.float32([-8, 3])
+    feeds = [{"c": np.array(c), "x": x} for c in (True, False)]
+    check(model, *feeds, oracle=lambda _: lambda inputs: [x if inputs["c"] else -abs(x)])

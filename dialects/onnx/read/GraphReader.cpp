@@ -83,6 +83,12 @@ FailureOr<Values> GraphReader::readNodes(const NodeList &nodes,
     return nodeLocation(b.getContext(), {name, node.op_type()});
   };
   auto isGiven = [&](StringRef name) { return scope.values.contains(name); };
+  // Only --inputs may give a value that a node defines as well.
+  for (const onnx::NodeProto &node : nodes)
+    for (StringRef name : node.output())
+      if (nesting > 1 && !name.empty() && isGiven(name))
+        return report(locate(node), Problem::MalformedGraph)
+               << "'" << name << "' is defined twice: it is also an input";
   auto order = orderNodes(nodes, outputs, isGiven, locate);
   if (failed(order))
     return failure();
