@@ -71,11 +71,10 @@ public:
   }
 
 private:
-  TileShape tileFor(Type element, const Extent &rows, const Extent &columns,
-                    bool regularRows) const {
+  TileShape tileFor(Type element, const Extent &rows,
+                    const Extent &columns) const {
     return plain ? TileShape()
-                 : chooseTile(target, byteWidth(element), rows, columns,
-                              regularRows);
+                 : chooseTile(target, byteWidth(element), rows, columns);
   }
 
   /// Panels need no copy if their rows are whole, and close or read only once.
@@ -98,7 +97,7 @@ private:
   Tensor configure(Builder &builder, MatmulOp op) const {
     Tensor result = builder.wrap(op), weights = builder.wrap(op.getWeights());
     TileShape tile =
-        tileFor(result.elementType(), result.dim(-2), result.dim(-1), true);
+        tileFor(result.elementType(), result.dim(-2), result.dim(-1));
     Shape packed = weights.shape();
     Tensor panels = besideWeights(unbroadcast(weights), [&](Tensor distinct) {
       Shape shape = distinct.shape();
@@ -184,10 +183,7 @@ private:
     auto groups = int64_t(op.getGroups());
     Extent columns = floorDiv(result.dim(-1), groups);
     Extent rows = product(ShapeRef(result.shape()).drop_back());
-    auto isOne = [](int64_t value) { return value == 1; };
-    TileShape tile = tileFor(result.elementType(), rows, columns,
-                             llvm::all_of(op.getWindow(), isOne) &&
-                                 llvm::all_of(op.getStrides(), isOne));
+    TileShape tile = tileFor(result.elementType(), rows, columns);
     Tensor panels =
         besideWeights(builder.wrap(op.getWeights()), [&](Tensor weights) {
           Tensor matrix =

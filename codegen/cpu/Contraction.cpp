@@ -146,17 +146,21 @@ static Blocking chooseBlocking(const Target &target, const Contraction &op,
           true};
 }
 
-static Work multiplyInBlocks(const Stage &stage, const Contraction &op) {
+/// If `batchSharesRows`, all of the batch reads the same lines of the input.
+static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
+                             bool batchSharesRows) {
   RowTiles tiles(op.rowCount, op.height);
   Blocking block = chooseBlocking(stage.target, op, tiles);
   Shape grid = op.batch;
-  grid.append({ceilDiv(tiles.size(), block.tiles),
-               ceilDiv(op.columnCount, op.columns)});
+  size_t rowAxis = batchSharesRows && !block.streams ? 0 : grid.size();
+  grid.insert(grid.begin() + rowAxis, ceilDiv(tiles.size(), block.tiles));
+  grid.push_back(ceilDiv(op.columnCount, op.columns));
 
   auto emitItem = [=, &code = stage.code](const Extent &item) {
     Shape batch = delinearize(item, grid);
     Extent column = batch.pop_back_val() * op.columns;
-    Extent first = batch.pop_back_val() * block.tiles;
+    Extent first = batch[rowAxis] * block.tiles;
+    batch.erase(batch.begin() + rowAxis);
     Tile tile = op.tileAt(batch, column);
     Buffer sums = code.stack(op.height * op.columns, op.element);
     Extent end = min(first + block.tiles, tiles.size());
@@ -174,11 +178,11 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op) {
 }
 
 Work generate(const Stage &stage, MatmulOp op) {
-  return multiplyInBlocks(stage, {stage, op});
+  return multiplyInBlocks(stage, {stage, op}, /*batchSharesRows=*/false);
 }
 
 Work denseConv(const Stage &stage, ConvOp op) {
-  return multiplyInBlocks(stage, {stage, op});
+  return multiplyInBlocks(stage, {stage, op}, /*batchSharesRows=*/true);
 }
 
 } // namespace onnxc::cpu

@@ -30,11 +30,11 @@ static double stepCycles(double rows, double vectors) {
 }
 
 TileShape chooseTile(const Target &target, int64_t elementBytes,
-                     const nn::Extent &rows, const nn::Extent &columns,
-                     bool regularRows) {
+                     const nn::Extent &rows, const nn::Extent &columns) {
   int64_t m = estimate(rows), n = estimate(columns);
   int64_t lanes = lanesOf(target, elementBytes);
-  int64_t mostRows = regularRows && rows.isConstant() ? 14 : 8;
+  // Each row may take a general register, and a way of the same cache set.
+  constexpr int64_t kMostRows = 8;
   // Without FMA, each product needs a register before it is added.
   int64_t registers = target.vectorRegisters - (target.hasFma ? 1 : 2);
 
@@ -42,7 +42,7 @@ TileShape chooseTile(const Target &target, int64_t elementBytes,
   for (int64_t vectors = 1; vectors <= 8; ++vectors) {
     // A single row uses each weight once, straight from memory.
     int64_t height =
-        std::min({m, mostRows, std::max<int64_t>(registers / vectors - 1, 1)});
+        std::min({m, kMostRows, std::max<int64_t>(registers / vectors - 1, 1)});
     int64_t tiles = llvm::divideCeilSigned(m, height);
     double cycles = double(tiles * llvm::divideCeilSigned(n, vectors * lanes)) *
                     stepCycles(double(m) / double(tiles), double(vectors));
@@ -70,7 +70,7 @@ ConvPlan chooseWinograd(const Target &target, nn::ShapeRef result,
     double count = double(result[0].constant().value_or(1) *
                           estimate(nn::ceilDiv(result[1], step)) *
                           estimate(nn::ceilDiv(result[2], step)));
-    TileShape tile = chooseTile(target, 4, rows, result[3], edge != 0);
+    TileShape tile = chooseTile(target, 4, rows, result[3]);
     double points = double((step + 2) * (step + 2)),
            depth = points * double(channels);
     double arithmetic = tile.cycles / double(estimate(rows)) * count * depth;

@@ -17,11 +17,9 @@ struct TileShape {
 /// How many elements of `bytes` each fill a register.
 int64_t lanesOf(const Target &target, int64_t bytes);
 
-/// The quickest tile for a product with so many rows and columns. Rows at
-/// irregular addresses each take a general register, which limits their number.
+/// The quickest tile for a product with so many rows and columns.
 TileShape chooseTile(const Target &target, int64_t elementBytes,
-                     const nn::Extent &rows, const nn::Extent &columns,
-                     bool regularRows);
+                     const nn::Extent &rows, const nn::Extent &columns);
 
 /// How to compute a 3x3 convolution of unit stride and f32 elements.
 struct ConvPlan {

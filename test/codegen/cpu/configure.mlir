@@ -7,7 +7,7 @@
 // AVX2: nn.pad {{.*}} -> tensor<256x256xf32>
 // AVX2: nn.transpose {{.*}} {stored} {{.*}} -> tensor<16x256x16xf32>
 // AVX2: nn.matmul {{.*}} {tile = array<i64: 6, 16, 16>}
-// AVX512: nn.matmul {{.*}} {tile = array<i64: {{6, 64, 64|12, 32, 32|14, 32, 32}}>}
+// AVX512: nn.matmul {{.*}} {tile = array<i64: 6, 64, 64>}
 func.func @product(%x: tensor<168x256xf32>, %w: tensor<256x250xf32>) -> tensor<168x250xf32> {
   %0 = nn.matmul %x, %w : (tensor<168x256xf32>, tensor<256x250xf32>) -> tensor<168x250xf32>
   return %0 : tensor<168x250xf32>
