@@ -23,6 +23,7 @@ static void simplify(const Options &options, OpPassManager &passes) {
   passes.addPass(createRemoveIdentities());
   passes.addPass(createFoldBatchNorm());
   passes.addPass(createRecognizeNorms());
+  passes.addPass(createRecognizeSoftmax());
   passes.addPass(createRemoveDeadNodes());
 }
 

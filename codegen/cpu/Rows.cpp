@@ -25,14 +25,20 @@ ScratchRow::Exponentials ScratchRow::exponentiate(Source source,
   });
   Val largest = maxima.total();
   Accumulator sums(code, Fn::Add, buffer.element, loop.width);
+  Accumulator ties(code, Fn::Add, buffer.element, loop.width);
   loop.run([&](const Extent &start, const Lanes &lanes) {
-    Val power = code.make<math::ExpOp>((at(start) - largest).value());
-    power = lanes.keep(power, 0);
-    if (keepPowers)
+    Val shifted = at(start) - largest;
+    Val power = lanes.keep(code.make<math::ExpOp>(shifted.value()), 0);
+    if (keepPowers) {
       buffer.store(start, power);
+    } else {
+      ties.add(select(equal(shifted, 0), power, 0));
+      power = select(equal(shifted, 0), 0, power);
+    }
     sums.add(power);
   });
-  return {sums.total(), largest};
+  return {keepPowers ? sums.total() : sums.total() + (ties.total() - 1),
+          largest};
 }
 
 /// `prepare` fills the row, and returns what makes results of its elements.
@@ -77,7 +83,7 @@ Work generate(const Stage &stage, SoftmaxOp op) {
   auto prepare = [isLog = op.getLog()](const ScratchRow &row, auto source) {
     auto [sum, largest] = row.exponentiate(source, /*keepPowers=*/!isLog);
     Val amount =
-        isLog ? sum.code().template make<math::LogOp>(sum.value()) : 1 / sum;
+        isLog ? sum.code().template make<math::Log1pOp>(sum.value()) : 1 / sum;
     return std::function(
         [=](Val x) { return isLog ? x - largest - amount : x * amount; });
   };

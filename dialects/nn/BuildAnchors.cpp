@@ -52,8 +52,14 @@ Tensor softmax(Tensor x, int64_t axis, bool logarithm) {
   Shape shape = x.shape();
   if (product(ShapeRef(shape).drop_front(x.axis(axis) + 1)) != 1) {
     Tensor shifted = x - reduce(Fn::Max, x, axis), powers = exp(shifted);
-    Tensor total = sum(powers, axis);
-    return cast(logarithm ? shifted - log(total) : powers / total, type);
+    if (!logarithm)
+      return cast(powers / sum(powers, axis), type);
+    // The largest power is 1, beside which the digits of the rest would be
+    // lost.
+    Tensor isLargest = equal(shifted, 0);
+    Tensor rest = sum(where(isLargest, 0, powers), axis) +
+                  (sum(cast(isLargest, x.elementType()), axis) - 1);
+    return cast(shifted - map(Fn::Log1p, {rest}), type);
   }
   Tensor rows = mergeAxes(x, axis, -1);
   rows = build<SoftmaxOp>(x.builder(), rows.shape(), x.elementType(),

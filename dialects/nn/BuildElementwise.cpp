@@ -124,10 +124,21 @@ Tensor map(Fn fn, ArrayRef<Operand> operands) {
   return cast(result, type);
 }
 
+/// An f64 as an f32 whose last bit is set if any was lost, so that narrowing it
+/// further rounds only once.
+static Tensor roundToOdd(Tensor x) {
+  Type f32 = x.builder().getF32Type(), i32 = x.builder().getI32Type();
+  Tensor nearest = cast(x, f32), back = cast(nearest, x.elementType());
+  Tensor truncated = bitcast(nearest, i32) - cast(abs(back) > abs(x), i32);
+  return bitcast(truncated | cast(~equal(back, x), i32), f32);
+}
+
 Tensor cast(Tensor x, Type element) {
   Type from = x.elementType(), f32 = x.builder().getF32Type();
   if (from == element)
     return x;
+  if (from.isF64() && isHalf(element))
+    return cast(roundToOdd(x), element);
   if ((isHalf(from) && element != f32) || (isHalf(element) && from != f32))
     return cast(cast(x, f32), element);
   for (Type type : {from, element})

@@ -176,6 +176,25 @@ static void requirePerAxis(Tensor x, std::initializer_list<ShapeRef> lists) {
                                        pretty(x.shape()));
 }
 
+/// A slice that lies within one part of a concatenation reads that part, which
+/// may be known where the whole is not. Null for any other slice.
+static Tensor sliceOfPart(Tensor x, ShapeRef starts, ShapeRef sizes,
+                          ShapeRef steps) {
+  auto joined = x.value().getDefiningOp<ConcatOp>();
+  if (!joined || steps[joined.getAxis()] != 1)
+    return {};
+  size_t axis = joined.getAxis();
+  Shape within(starts);
+  for (Value part : joined.getInputs()) {
+    Extent length = shapeOf(part)[axis];
+    if (provesLessEqual(0, within[axis]) &&
+        provesLessEqual(within[axis] + sizes[axis], length))
+      return slice(x.builder().wrap(part), within, sizes, steps);
+    within[axis] -= length;
+  }
+  return {};
+}
+
 Tensor slice(Tensor x, ShapeRef starts, ShapeRef sizes, ShapeRef steps) {
   requirePerAxis(x, {starts, sizes, steps});
   Shape shape = x.shape(), strides(steps);
@@ -189,6 +208,8 @@ Tensor slice(Tensor x, ShapeRef starts, ShapeRef sizes, ShapeRef steps) {
     return x;
   if (unbroadcast(x).count() == 1)
     return broadcastTo(unbroadcast(x), sizes);
+  if (Tensor part = sliceOfPart(x, starts, sizes, strides))
+    return part;
   return build<SliceOp>(x.builder(), sizes, x.elementType(), x.value(), starts,
                         strides);
 }

@@ -230,6 +230,13 @@ Shape Builder::bind(Tensor values, int64_t min, int64_t max,
                                    values.count().pretty() +
                                    ", which must be small and fixed");
   Shape symbols;
+  if (auto joined = values.value().getDefiningOp<ConcatOp>();
+      joined && joined.getAxis() == 0) {
+    // Some of the parts may be known.
+    for (Value part : joined.getInputs())
+      symbols.append(bind(wrap(part), min, max, status));
+    return symbols;
+  }
   for (int64_t i = 0; i < values.count().value(); ++i)
     symbols.push_back(Extent::symbol(freshName(), min, max));
   BindOp::create(*this, cast(values, getI64Type()).value(), symbols, status);

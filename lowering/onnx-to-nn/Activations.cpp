@@ -17,13 +17,26 @@ static Tensor hardSigmoid(Tensor x, double alpha, double beta) {
   return clip(x * alpha + beta, 0, 1);
 }
 
+/// x times the normal distribution function. For f32 that is not 1 + erf, which
+/// loses the digits of the negative tail: the polynomial is a minimax fit to
+/// the tail's logarithm, which leaves the function an error below 6e-8.
 static Tensor gelu(Tensor x) {
-  return x * 0.5 * (erf(x * (1 / std::numbers::sqrt2)) + 1);
+  if (!x.elementType().isF32())
+    return x * 0.5 * (erf(x * (1 / std::numbers::sqrt2)) + 1);
+  Tensor distance = abs(x);
+  Tensor logarithm = x.builder().scalar(-7.00180181e-07, x.elementType());
+  for (double coefficient :
+       {1.20446748e-05, -5.73575344e-05, -0.000262798421, 0.00510384189,
+        -0.0365207568, -0.318258941, -0.797889709, -0.693147123})
+    logarithm = logarithm * distance + coefficient;
+  Tensor tail = exp(logarithm);
+  return x * where(x < 0, tail, 1 - tail);
 }
 
+/// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
 static Tensor tanhGelu(Tensor x) {
-  double scale = std::sqrt(2 / std::numbers::pi);
-  return x * 0.5 * (tanh(x * (x * x * (0.044715 * scale) + scale)) + 1);
+  double scale = 2 * std::sqrt(2 / std::numbers::pi);
+  return x * sigmoid(x * (x * x * (0.044715 * scale) + scale));
 }
 
 static Tensor swish(Tensor x, double alpha) {

@@ -112,6 +112,21 @@ static Tensor encodePowerOfTwo(Tensor x, Rounding rounding) {
   return where(valid, clipped, nan);
 }
 
+static std::pair<double, double> rangeOf(Type integer) {
+  double count = std::exp2(integer.getIntOrFloatBitWidth());
+  double low = integer.isUnsignedInteger() ? 0 : -count / 2;
+  return {low, low + count - 1};
+}
+
+/// Integers wrap. The standard leaves floats out of range undefined: they give
+/// 0, as in its reference implementation.
+static Tensor encodeSubByteInteger(Tensor x, Type integer) {
+  auto [low, high] = rangeOf(integer);
+  if (isFloat(x))
+    x = where((x > low - 1) & (x < high + 1), x, 0);
+  return toI32(x) & ((1 << integer.getIntOrFloatBitWidth()) - 1);
+}
+
 Tensor convert(Tensor x, Type element, Rounding rounding) {
   if (x.elementType() == element)
     return x;
@@ -122,16 +137,15 @@ Tensor convert(Tensor x, Type element, Rounding rounding) {
   else if (isMinifloat(element))
     code = encodeMinifloat(toF64(x), element, rounding.saturate);
   else if (isSubByteInteger(element))
-    code = toI32(x) & ((1 << element.getIntOrFloatBitWidth()) - 1);
+    code = encodeSubByteInteger(x, element);
   else
     return cast(x, element);
   return bitcast(cast(code, byteType(x)), element);
 }
 
 Tensor saturate(Tensor x, Type integer) {
-  double count = std::exp2(integer.getIntOrFloatBitWidth());
-  double low = integer.isUnsignedInteger() ? 0 : -count / 2;
-  return convert(clip(x, low, low + count - 1), integer);
+  auto [low, high] = rangeOf(integer);
+  return convert(clip(x, low, high), integer);
 }
 
 static Tensor lowerCast(Node &node, Type element) {

@@ -1,6 +1,7 @@
 //===- LowerOnnxToNN.cpp - Replaces @main by one of nn primitives ---------===//
 
 #include "dialects/kernel/Kernel.h"
+#include "dialects/nn/Rewriting.h"
 #include "dialects/onnx/Builder.h"
 #include "lowering/onnx-to-nn/Boundary.h"
 #include "lowering/onnx-to-nn/Graph.h"
@@ -83,22 +84,6 @@ LogicalResult lowerInto(FuncOp target, FuncOp model) {
   return mlir::success();
 }
 
-/// Later types may use such an op's symbols without using its results.
-bool bindsSymbols(mlir::Operation *op) {
-  auto binds = op->getAttrOfType<ShapeAttr>("binds");
-  return binds && !binds.getExtents().empty();
-}
-
-void eraseDeadPrimitives(mlir::Block &block) {
-  for (mlir::Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
-    if (isOpTriviallyDead(&op) && !bindsSymbols(&op))
-      op.erase();
-    else if (llvm::isa<IfOp, LoopOp>(op))
-      for (mlir::Region &region : op.getRegions())
-        eraseDeadPrimitives(region.front());
-  }
-}
-
 struct LowerOnnxToNN
     : mlir::PassWrapper<LowerOnnxToNN, mlir::OperationPass<mlir::ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerOnnxToNN)
@@ -130,7 +115,7 @@ struct LowerOnnxToNN
       return signalPassFailure();
     }
     model.erase();
-    eraseDeadPrimitives(target.front());
+    eraseDeadOps(target);
   }
 };
 

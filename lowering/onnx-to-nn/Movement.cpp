@@ -90,20 +90,24 @@ static Tensor lowerSlice(Node &node) {
 /// Pads with elements of `x` itself, after cropping by any negative amounts.
 static Tensor padFromWithin(Tensor x, int64_t axis, const Extent &low,
                             const Extent &high, StringRef mode) {
+  if (provesLessEqual(low, 0) && provesLessEqual(high, 0))
+    return padAxis(x, axis, low, high);
   Builder &b = x.builder();
-  x = padAxis(x, axis, min(low, 0), min(high, 0));
-  Extent extent = x.dim(axis), padded = extent + max(low, 0) + max(high, 0);
-  if (padded == extent)
-    return x;
-  b.requireLessEqual(min(padded, 1), extent, "1 and an extent to pad from");
+  Extent padded = x.dim(axis) + low + high;
+  Extent kept = x.dim(axis) + min(low, 0) + min(high, 0);
+  b.requireLessEqual(0, padded, "0 and a padded extent");
+  b.requireLessEqual(min(padded, 1), kept, "1 and an extent to pad from");
   Tensor at = b.arange(padded) - max(low, 0);
-  if (mode == "edge")
-    return take(x, clip(at, 0, extent - 1), axis);
-  if (mode == "wrap")
-    return take(x, (at % extent + extent) % extent, axis);
-  Extent period = 2 * (extent - 1);
-  Tensor phase = abs(at) % period;
-  return take(x, minimum(phase, period - phase), axis);
+  if (mode == "edge") {
+    at = clip(at, 0, kept - 1);
+  } else if (mode == "wrap") {
+    at = (at % kept + kept) % kept;
+  } else {
+    Extent period = 2 * (kept - 1);
+    Tensor phase = abs(at) % period;
+    at = minimum(phase, period - phase);
+  }
+  return take(x, at + max(-low, 0), axis);
 }
 
 static Tensor lowerPad(Node &node) {

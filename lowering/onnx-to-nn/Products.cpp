@@ -1,5 +1,6 @@
 //===- Products.cpp - Matrix products -------------------------------------===//
 
+#include "dialects/onnx/Builder.h"
 #include "lowering/onnx-to-nn/Activations.h"
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Operators.h"
@@ -7,9 +8,12 @@
 namespace onnxc::lowering {
 
 static Tensor lowerGemm(Node &node) {
-  Tensor a = node.input(0, 2), b = node.input(1, 2), c = node.optional(2);
-  Tensor y = scaled(matmul(node.getFlag("transA") ? swapAxes(a, 0, 1) : a,
-                           node.getFlag("transB") ? swapAxes(b, 0, 1) : b),
+  Tensor a =
+      node.op->hasAttr(onnxir::matricesAttr) ? node.input(0, 2) : node.input(0);
+  Tensor b = node.input(1, 2), c = node.optional(2);
+  if (node.getFlag("transA") && a.rank() > 1)
+    a = swapAxes(a, -1, -2);
+  Tensor y = scaled(matmul(a, node.getFlag("transB") ? swapAxes(b, 0, 1) : b),
                     node.getFloat("alpha", 1));
   double beta = node.getFloat("beta", 1);
   return c && beta != 0 ? y + broadcastTo(scaled(c, beta), y.shape()) : y;

@@ -22,6 +22,10 @@ def RecognizeNorms : Pass<"recognize-norms", "mlir::ModuleOp"> {
   let summary = "Replace spelled-out layer and RMS norms by their operators";
 }
 
+def RecognizeSoftmax : Pass<"recognize-softmax", "mlir::ModuleOp"> {
+  let summary = "Replace a spelled-out softmax or its logarithm by the operator";
+}
+
 def SetIOLayout : Pass<"set-io-layout", "mlir::ModuleOp"> {
   let summary = "Transpose the images among the inputs and outputs";
   let description = [{

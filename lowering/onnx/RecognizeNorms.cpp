@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "dialects/onnx/Builder.h"
+#include "lowering/onnx/Matching.h"
 #include "lowering/onnx/Passes.h"
 
 using namespace mlir;
@@ -20,12 +21,6 @@ namespace onnxc {
 #include "lowering/onnx/Passes.h.inc"
 
 namespace {
-
-/// The op that defines `value`, if it is a `name`.
-Operation *producer(Value value, StringRef name) {
-  Operation *op = value ? value.getDefiningOp() : nullptr;
-  return onnxir::operatorName(op) == name ? op : nullptr;
-}
 
 /// The value of a constant f32 that no broadcast could raise the rank with.
 std::optional<float> scalar(Value value) {
@@ -91,10 +86,7 @@ bool replaceQuotient(Operation *op, Value x, Value divisor) {
   Value norm = b.op(isCentred ? "LayerNormalization" : "RMSNormalization",
                     {isCentred ? difference->getOperand(0) : x, b.reals({1})},
                     {{"epsilon", b.getF32FloatAttr(*epsilon)}});
-  if (Attribute names = op->getAttr(onnxir::tensorNamesAttr))
-    norm.getDefiningOp()->setAttr(onnxir::tensorNamesAttr, names);
-  op->replaceAllUsesWith(ValueRange(norm));
-  op->erase();
+  replaceNode(op, norm);
   return true;
 }
 

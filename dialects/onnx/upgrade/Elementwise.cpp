@@ -69,6 +69,13 @@ static FailureOr<Values> selu(OldNode &old) {
   return old.build();
 }
 
+/// The coefficients were fixed, at other values than today's defaults.
+static FailureOr<Values> hammingWindow(OldNode &old) {
+  old.node.attributes.set("alpha", old.b.getF32FloatAttr(25.0F / 46));
+  old.node.attributes.set("beta", old.b.getF32FloatAttr(21.0F / 46));
+  return old.build();
+}
+
 ArrayRef<Upgrade> elementwiseUpgrades() {
   static constexpr Upgrade upgrades[] = {
       {"Add Sub Mul Div Pow And Or Xor Equal Greater Less", 7,
@@ -77,6 +84,7 @@ ArrayRef<Upgrade> elementwiseUpgrades() {
       {"Cast", 6, castToNamedType},
       {"Clip", 11, clip},
       {"Dropout", 12, dropout},
+      {"HammingWindow", 29, hammingWindow},
       {"Selu", 6, selu},
   };
   return upgrades;

@@ -64,3 +64,11 @@ def test_block_formats():
         graph.output(graph.DequantizePacked(x, format=f"gguf:{name}", shape=[3, 2 * elements]))
     with np.errstate(all="ignore"):
         check(graph.model(), feed, oracle=reference)
+
+
+def test_doubles_round_once_to_half():
+    """Each lies just past a tie, by less than a float32 can hold."""
+    model = parse("(double[N] x) => (float16[N] y) { y = Cast<to = 10>(x) }")
+    x = np.array([1 + 2**-11 + 2**-40, -1 - 3 * 2**-11 + 2**-40, 1e300, -np.inf, np.nan, 1e-300])
+    [y] = compile_model(model).run({"x": x})
+    np.testing.assert_array_equal(y, [1 + 2**-10, -1 - 2**-10, np.inf, -np.inf, np.nan, 0])

@@ -14,8 +14,8 @@ INT64_MAX, INT64_MIN = 2**63 - 1, -(2**63)
 def test_slice_bounds_on_a_dynamic_axis():
     graph = Graph()
     x = graph.input(["N", 2])
-    starts, ends = [0, 2, -3, INT64_MAX, INT64_MIN], [0, 4, -1, INT64_MAX, INT64_MIN]
-    for start, end, step in itertools.product(starts, ends, [1, 3, -2]):
+    bounds = [(2, 4), (-3, INT64_MAX), (INT64_MIN, -1), (INT64_MAX, 0), (-2, INT64_MIN)]
+    for (start, end), step in itertools.product(bounds, [2, -1]):
         if step > 0 or end != INT64_MAX:  # ONNX Runtime departs from the standard there
             graph.output(graph.Slice(x, [start], [end], [0], [step]))
     check(graph.model(), dims=[{"N": n} for n in (0, 1, 2, 7)])

@@ -20,7 +20,8 @@ def graph():
 def feeds(model, sizes, **special):
     """Random inputs, but for those that `special` computes from the extents."""
     return [
-        random_inputs(model, dims) | {k: np.asarray(f(**dims), np.int32) for k, f in special.items()}
+        random_inputs(model, dims)
+        | {k: np.asarray(f(**dims), np.int32) for k, f in special.items()}
         for dims in sizes
     ]
 
