@@ -53,11 +53,13 @@ FailureOr<Data> read(const onnx::OptionalProto &optional, Location loc) {
   return data;
 }
 
+/// One message may parse as another, but then leaves fields unknown.
 template <typename Message>
 FailureOr<Data> parse(StringRef file, Location loc) {
   Message message;
   if (file.size() > INT_MAX ||
-      !message.ParseFromArray(file.data(), static_cast<int>(file.size())))
+      !message.ParseFromArray(file.data(), static_cast<int>(file.size())) ||
+      !message.unknown_fields().empty())
     return report(loc, Problem::DamagedFile)
            << "this is not an " << message.GetTypeName();
   return read(message, loc);

@@ -71,6 +71,7 @@ def model_of(body, opset):
             "g = Tanh(x)  a, b = Split<axis = 1>(g)  t = Transpose<perm = [0,2,3,1]>(a)"
             '  y = GridSample<mode = "bicubic">(x, t)',
         ),
+        (17, "n = Size(x)  y = HammingWindow(n)"),
         (17, "r = Unsqueeze(x, last)  y = DFT(r)"),
     ],
 )

@@ -75,6 +75,8 @@ def test_sequences(folder):
     run_onnxc("run", "list.onnx", "s.pb", "-o", "t.pb")
     result = onnx.SequenceProto.FromString((folder / "t.pb").read_bytes())
     assert_same_bits(numpy_helper.to_list(result), [A, A[1:], A])
+    save_pb("s.pb", A)
+    assert "not an onnx.SequenceProto" in run_onnxc("run", "list.onnx", "s.pb", status=1).stderr
 
 
 def test_strings():
