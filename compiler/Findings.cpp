@@ -85,7 +85,7 @@ static std::string describeNodes(ArrayRef<NodeName> nodes) {
 void Findings::print(raw_ostream &os, bool everything) const {
   for (const auto &[problem, group] : groups) {
     if (!everything && severityName(problem) != "error" &&
-        problem != Problem::WeightsMoved)
+        problem != Problem::WeightsMoved && problem != Problem::BranchDropped)
       continue;
     size_t count = everything || problem == Problem::UnsupportedOperator
                        ? group.size()

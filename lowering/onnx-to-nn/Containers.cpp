@@ -130,6 +130,42 @@ Tensor Sequence::at(const Extent &position) const {
       shape);
 }
 
+/// `table` with `removed` rows at `position` replaced by `added`.
+static Tensor spliceRows(Tensor table, const Extent &position, int64_t removed,
+                         Tensor added) {
+  Extent rest = position + removed;
+  return concat({sliceAxis(table, 0, 0, position), added,
+                 sliceAxis(table, 0, rest, table.dim(0) - rest)},
+                0);
+}
+
+Sequence Sequence::inserted(const Extent &position, Tensor item) const {
+  if (items && position.isConstant()) {
+    Tensors longer = *items;
+    longer.insert(longer.begin() + position.value(), item);
+    return {builder, item.elementType(), longer};
+  }
+  if (pattern.kind == Pattern::NoTensors)
+    return {builder, item.elementType(), {item}};
+  auto [data, table] = packed();
+  Tensor row = sequenceTable(builder.extents(data.dim(0)),
+                             unsqueeze(builder.extents(item.shape()), 0));
+  return {
+      {concat({data, flatten(item)}, 0), spliceRows(table, position, 0, row)},
+      pattern.joined(Pattern::of(item.shape()))};
+}
+
+Sequence Sequence::erased(const Extent &position) const {
+  if (items && position.isConstant()) {
+    Tensors shorter = *items;
+    shorter.erase(shorter.begin() + position.value());
+    return {builder, element, shorter};
+  }
+  auto [data, table] = packed();
+  return {{data, spliceRows(table, position, 1, sliceAxis(table, 0, 0, 0))},
+          pattern};
+}
+
 //===----------------------------------------------------------------------===//
 // Optional
 //===----------------------------------------------------------------------===//

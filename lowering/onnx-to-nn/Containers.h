@@ -43,6 +43,8 @@ public:
   Packed packed() const;
   /// `position` must be in range.
   Tensor at(const Extent &position) const;
+  Sequence inserted(const Extent &position, Tensor item) const;
+  Sequence erased(const Extent &position) const;
 
   Builder &builder;
   Type element;

@@ -1,4 +1,4 @@
-//===- ControlFlow.cpp - If, Loop and Scan --------------------------------===//
+//===- ControlFlow.cpp - If, Loop, Scan and SequenceMap -------------------===//
 
 #include "dialects/onnx/ONNX.h"
 #include "lowering/onnx-to-nn/Containers.h"
@@ -108,7 +108,7 @@ static std::optional<unsigned> findRankConflict(const Forms &forms) {
 /// the declared rank, or else the lower, as exporters guard a Squeeze this way.
 static unsigned likelierSide(Node &node, std::array<Draft, 2> &branches,
                              unsigned output) {
-  auto &chosen = node.state.chosenBranches;
+  auto &chosen = node.state.choices;
   if (auto known = chosen.find(node.op); known != chosen.end())
     return known->second;
   auto rank = [&](unsigned side) {
@@ -311,8 +311,20 @@ static std::optional<Values> unroll(Node &node, int64_t trips, Values carried,
   return succeeds && isKnown ? std::optional(draft.keep()) : std::nullopt;
 }
 
-static Values lowerLoop(Node &node) {
+/// A loop, which is written out if it is short and carries a sequence.
+static Values repeat(Node &node, const Extent &trips, const Values &inits,
+                     TripBuilder buildTrip) {
   constexpr int64_t kMostUnrolledTrips = 32;
+  int64_t count = trips.constant().value_or(0);
+  // Loops within loops stay, so that the model cannot grow without bound.
+  if (count >= 1 && count <= kMostUnrolledTrips && node.state.trips.empty() &&
+      llvm::any_of(inits, asSequence))
+    if (std::optional<Values> results = unroll(node, count, inits, buildTrip))
+      return *results;
+  return buildLoop(node, trips, inits, buildTrip);
+}
+
+static Values lowerLoop(Node &node) {
   Builder &b = node.builder;
   Tensor limit = node.optional(0), starts = node.optional(1);
   Tensor most = limit ? clip(toScalar(toI64(limit)), 0, kUnbounded)
@@ -334,13 +346,36 @@ static Values lowerLoop(Node &node) {
       trip.goesOn = b.scalar(1, b.getI1Type());
     return trip;
   };
-  // Loops within loops stay, so that the model cannot grow without bound.
-  int64_t count = trips.constant().value_or(0);
-  if (count >= 1 && count <= kMostUnrolledTrips && node.state.trips.empty() &&
-      llvm::any_of(inits, asSequence))
-    if (std::optional<Values> results = unroll(node, count, inits, buildTrip))
-      return *results;
-  return buildLoop(node, trips, inits, buildTrip);
+  return repeat(node, trips, inits, buildTrip);
+}
+
+static Values lowerSequenceMap(Node &node) {
+  const Sequence *first = asSequence(node.value(0));
+  if (!first)
+    fail(Problem::TypeMismatch, "input 0 must be a sequence");
+  for (const Lowered &input : node.values)
+    if (const Sequence *other = asSequence(input))
+      node.builder.requireEqual(first->length(), other->length(),
+                                "the sequences' lengths");
+  Values empties;
+  empties.assign(node.outputCount(),
+                 Sequence(node.builder, first->element, {}));
+  if (first->length() == 0)
+    return empties;
+  return repeat(node, first->length(), empties,
+                [&](const Extent &number, const Values &outputs) {
+                  Values arguments = node.values;
+                  for (Lowered &argument : arguments)
+                    if (const Sequence *sequence = asSequence(argument))
+                      argument = sequence->at(number);
+                  Trip trip;
+                  Tensors items =
+                      lowerTrip(node, number, arguments, 0, false).stacked;
+                  for (auto [output, item] : llvm::zip(outputs, items))
+                    trip.carried.push_back(asSequence(output)->inserted(
+                        asSequence(output)->length(), item));
+                  return trip;
+                });
 }
 
 static Values lowerScan(Node &node) {
@@ -384,6 +419,7 @@ void addControlFlow(OperatorTable &table) {
   table.add("If", lowerIf);
   table.add("Loop", lowerLoop);
   table.add("Scan", lowerScan);
+  table.add("SequenceMap", lowerSequenceMap);
 }
 
 } // namespace onnxc::lowering

@@ -124,8 +124,9 @@ bool Graph::restLowersWith(Operation *op, const Values &outputs) {
     for (Operation &node : llvm::drop_begin(rest))
       lowerNode(&node);
     return true;
-  } catch (const NodeError &) {
-    return false;
+  } catch (const NodeError &failure) {
+    // Another open rank says nothing against these outputs.
+    return failure.error.problem == Problem::DynamicRank;
   } catch (const MissingInput &) {
     return false;
   }

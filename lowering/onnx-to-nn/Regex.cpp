@@ -19,7 +19,7 @@ namespace onnxc::lowering {
 namespace {
 
 constexpr int64_t kLastCodePoint = 0x10ffff;
-constexpr size_t kMostNodes = 20000, kMostWork = 20000000, kMostDepth = 100;
+constexpr size_t kMostNodes = 20000, kMostWork = 2000000, kMostDepth = 100;
 
 /// Inclusive ranges of code points.
 using CharSet = std::vector<std::pair<int64_t, int64_t>>;
@@ -87,7 +87,7 @@ CharSet namedClass(StringRef name) {
 }
 
 struct NfaNode {
-  enum Kind { Free, Char, Beginning, End };
+  enum Kind { Free, Char, Beginning, End, Boundary, NoBoundary };
   Kind kind = Free;
   CharSet set;
   std::vector<size_t> next;
@@ -188,6 +188,10 @@ private:
       node.kind = NfaNode::Beginning;
     else if (rest.consume_front("$") || rest.consume_front("\\z"))
       node.kind = NfaNode::End;
+    else if (rest.consume_front("\\b"))
+      node.kind = NfaNode::Boundary;
+    else if (rest.consume_front("\\B"))
+      node.kind = NfaNode::NoBoundary;
     else if (rest.consume_front("."))
       node.set =
           complement(dotTakesNewline ? CharSet() : CharSet{{'\n', '\n'}});
@@ -311,71 +315,83 @@ private:
 class Determinizer {
 public:
   explicit Determinizer(const Parser &nfa) : nfa(nfa) {
-    std::set<int64_t> starts = {0};
-    for (const NfaNode &node : nfa.nodes)
-      for (auto [first, last] : node.set)
+    std::set<int64_t> starts = {0, kLastCodePoint + 1};
+    auto cut = [&](const CharSet &set) {
+      for (auto [first, last] : set)
         starts.insert({first, last + 1});
+    };
+    cut(wordCharacters);
+    for (const NfaNode &node : nfa.nodes)
+      cut(node.set);
     result.boundaries.assign(std::next(starts.begin()), starts.end());
-    stateFor({}, false);
-    result.startAtBeginning = stateFor({0}, true);
-    result.startWithin = stateFor({0}, false);
+    starts.insert(kEnd);
+
+    numberOf({{}, Automaton::Dead});
+    for (auto before :
+         {Automaton::AtBeginning, Automaton::AfterWord, Automaton::AfterOther})
+      numberOf({{0}, before});
     for (size_t state = 0; state < states.size(); ++state)
       for (int64_t point : starts)
-        result.transitions.push_back(
-            stateFor(step(*states[state], point), false));
+        result.transitions.push_back(transition(*states[state], point));
   }
 
   Automaton result;
 
 private:
   using Nodes = std::set<size_t>;
+  /// The nodes that the last character led to, and its kind.
+  using State = std::pair<Nodes, Automaton::State>;
+  static constexpr int64_t kEnd = INT64_MAX;
 
-  void spend(size_t amount) {
-    if ((work += amount + 1) > kMostWork)
-      fail(Problem::TooLarge, "the pattern needs too large an automaton");
-  }
-
-  /// Adds what can be reached without reading a character.
-  Nodes closure(Nodes nodes, bool atBeginning, bool atEnd) {
+  /// What can be reached before reading `point`.
+  Nodes closure(const State &state, int64_t point) const {
+    bool isBoundary = (state.second == Automaton::AfterWord) !=
+                      contains(wordCharacters, point);
+    auto passes = [&](NfaNode::Kind kind) {
+      return kind == NfaNode::Free ||
+             kind == (isBoundary ? NfaNode::Boundary : NfaNode::NoBoundary) ||
+             (kind == NfaNode::Beginning &&
+              state.second == Automaton::AtBeginning) ||
+             (kind == NfaNode::End && point == kEnd);
+    };
+    Nodes nodes = state.first;
     std::vector<size_t> pending(nodes.begin(), nodes.end());
     while (!pending.empty()) {
       const NfaNode &node = nfa.nodes[pending.back()];
       pending.pop_back();
-      if (node.kind == NfaNode::Free ||
-          (node.kind == NfaNode::Beginning && atBeginning) ||
-          (node.kind == NfaNode::End && atEnd))
+      if (passes(node.kind))
         for (size_t next : node.next)
           if (nodes.insert(next).second)
             pending.push_back(next);
     }
-    spend(nodes.size() * 8);
     return nodes;
   }
 
-  Nodes step(const Nodes &from, int64_t point) {
-    spend(from.size());
-    Nodes to;
-    for (size_t node : from)
+  int64_t transition(const State &state, int64_t point) {
+    Nodes reached = closure(state, point), next;
+    work += reached.size() + 1;
+    if (work > kMostWork)
+      fail(Problem::TooLarge, "the pattern needs too large an automaton");
+    for (size_t node : reached)
       if (contains(nfa.nodes[node].set, point))
-        to.insert(nfa.nodes[node].next.front());
-    return to;
+        next.insert(nfa.nodes[node].next.front());
+    auto kind = next.empty()                      ? Automaton::Dead
+                : contains(wordCharacters, point) ? Automaton::AfterWord
+                                                  : Automaton::AfterOther;
+    return 2 * numberOf({next, kind}) + reached.contains(nfa.final);
   }
 
-  int64_t stateFor(const Nodes &seeds, bool atBeginning) {
-    auto [entry, isNew] = numbers.try_emplace(
-        {closure(seeds, atBeginning, false), atBeginning}, states.size());
-    if (const Nodes &nodes = entry->first.first; isNew) {
-      states.push_back(&nodes);
-      result.acceptsWithin.push_back(nodes.contains(nfa.final));
-      result.acceptsAtEnd.push_back(
-          closure(nodes, atBeginning, true).contains(nfa.final));
-    }
+  int64_t numberOf(const State &state) {
+    auto [entry, isNew] = numbers.try_emplace(state, states.size());
+    if (isNew)
+      states.push_back(&entry->first);
     return entry->second;
   }
 
   const Parser &nfa;
-  std::map<std::pair<Nodes, bool>, int64_t> numbers;
-  std::vector<const Nodes *> states;
+  const CharSet wordCharacters = namedClass("w");
+  std::map<State, int64_t> numbers;
+  std::vector<const State *> states;
   size_t work = 0;
 };
 

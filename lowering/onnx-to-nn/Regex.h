@@ -7,20 +7,21 @@
 
 namespace onnxc::lowering {
 
-/// A deterministic automaton over ranges of code points. State 0 is the one
-/// from which nothing matches.
+/// A deterministic automaton over ranges of code points.
 struct Automaton {
-  /// Where each range after the first begins.
+  /// Nothing matches from `Dead`. A match starts in one of the others, by what
+  /// comes before it.
+  enum State { Dead, AtBeginning, AfterWord, AfterOther };
+
+  /// Where each range after the first begins. A last one stands for the end.
   Ints boundaries;
-  /// By state and then range.
+  /// By state and then range: twice the next state, plus 1 if a match ends
+  /// before that character.
   Ints transitions;
-  /// By state: whether a match ends here if the text does, and if it goes on.
-  Ints acceptsAtEnd, acceptsWithin;
-  /// The first state at the text's beginning, and anywhere else.
-  int64_t startAtBeginning, startWithin;
 };
 
-/// Takes RE2's syntax, but for word boundaries, Unicode classes and the m flag.
+/// Takes RE2's syntax, but for Unicode classes, octal and quoting escapes and
+/// the m flag.
 Automaton compileRegex(StringRef pattern);
 
 } // namespace onnxc::lowering

@@ -113,6 +113,19 @@ Tensor findIntegers(Tensor x, IntsRef keys) {
       })[0];
 }
 
+/// Whether `build` succeeds. Nothing that it builds stays.
+static bool canBuild(Builder &builder, function_ref<void()> build) {
+  mlir::Block trial;
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(&trial);
+  try {
+    build();
+    return true;
+  } catch (const BuildError &) {
+    return false;
+  }
+}
+
 Tensor withAxis(Tensor axis, int64_t count, int64_t rank,
                 function_ref<Tensor(int64_t)> build) {
   Builder &b = axis.builder();
@@ -122,14 +135,24 @@ Tensor withAxis(Tensor axis, int64_t count, int64_t rank,
     fail(Problem::ShapeMismatch, "the input has too few axes");
   b.require((axis >= 0) & (axis < count), ONNXC_BAD_ARGUMENT,
             "the axis is out of range for rank " + Twine(rank));
-  std::function<Tensor(int64_t)> from = [&](int64_t first) {
-    if (first == count - 1)
-      return build(first);
-    return b.ifElse(
-        equal(axis, first), [&] { return Tensors{build(first)}; },
-        [&] { return Tensors{from(first + 1)}; })[0];
+  if (std::optional<Ints> known = axis.ints())
+    return build(known->front());
+
+  Ints possible = llvm::filter_to_vector(axisRange(0, count), [&](int64_t at) {
+    return canBuild(b, [&] { build(at); });
+  });
+  if (possible.empty())
+    return build(0);
+  std::function<Tensor(IntsRef)> choose = [&](IntsRef axes) {
+    Tensor isFirst = equal(axis, axes.front());
+    if (axes.size() > 1)
+      return b.ifElse(
+          isFirst, [&] { return Tensors{build(axes.front())}; },
+          [&] { return Tensors{choose(axes.drop_front())}; })[0];
+    b.require(isFirst, ONNXC_BAD_ARGUMENT, "the axis does not fit the input");
+    return build(axes.front());
   };
-  return from(0);
+  return choose(possible);
 }
 
 Val andThen(Val first, function_ref<Val()> second) {

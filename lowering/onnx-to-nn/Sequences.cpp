@@ -28,52 +28,20 @@ static Extent checkedPosition(Tensor given, const Extent &length,
   return bindScalar(position);
 }
 
-/// `table` with `removed` rows at `position` replaced by `added`.
-static Tensor spliceRows(Tensor table, const Extent &position, int64_t removed,
-                         Tensor added) {
-  Extent rest = position + removed;
-  return concat({sliceAxis(table, 0, 0, position), added,
-                 sliceAxis(table, 0, rest, table.dim(0) - rest)},
-                0);
-}
-
 static Lowered lowerInsert(Node &node) {
-  Builder &b = node.builder;
   Sequence sequence = sequenceInput(node);
-  Tensor item = node.input(1);
   Extent length = sequence.length();
   Extent position = node.optional(2)
                         ? checkedPosition(node.input(2), length, length)
                         : length;
-  if (sequence.items && position.isConstant()) {
-    sequence.items->insert(sequence.items->begin() + position.value(), item);
-    return Sequence(b, item.elementType(), *sequence.items);
-  }
-  Sequence single(b, item.elementType(), {item});
-  if (sequence.pattern.kind == Pattern::NoTensors)
-    return single;
-  auto [data, table] = sequence.packed();
-  Tensor row = sequenceTable(b.extents(data.dim(0)),
-                             unsqueeze(b.extents(item.shape()), 0));
-  return Sequence(
-      {concat({data, flatten(item)}, 0), spliceRows(table, position, 0, row)},
-      sequence.pattern.joined(single.pattern));
+  return sequence.inserted(position, node.input(1));
 }
 
 static Lowered lowerErase(Node &node) {
-  Builder &b = node.builder;
   Sequence sequence = sequenceInput(node);
   Extent length = sequence.length();
-  Tensor given = node.optional(1) ? node.input(1) : intList(b, -1);
-  Extent position = checkedPosition(given, length, length - 1);
-  if (sequence.items && position.isConstant()) {
-    sequence.items->erase(sequence.items->begin() + position.value());
-    return Sequence(b, sequence.element, *sequence.items);
-  }
-  auto [data, table] = sequence.packed();
-  return Sequence(
-      {data, spliceRows(table, position, 1, sliceAxis(table, 0, 0, 0))},
-      sequence.pattern);
+  Tensor given = node.optional(1) ? node.input(1) : intList(node.builder, -1);
+  return sequence.erased(checkedPosition(given, length, length - 1));
 }
 
 /// Copies between [outer, total, inner] and the pieces that it is cut into

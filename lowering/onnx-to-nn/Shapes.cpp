@@ -77,15 +77,23 @@ static Tensor lowerFlatten(Node &node) {
                      product(ShapeRef(shape).drop_front(axis))});
 }
 
-static Ints axesOfOne(Tensor x) {
-  Ints axes;
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (x.dim(axis) == 1)
-      axes.push_back(axis);
-    else if (!provesDifferent(x.dim(axis), 1))
+/// An extent that may be 1 would leave the rank open, unless the nodes that
+/// follow cannot do without its axis: then a run in which it is 1 fails.
+static Ints axesOfOne(Node &node, Tensor x) {
+  Ints axes = llvm::filter_to_vector(
+      axisRange(0, x.rank()), [&](int64_t axis) { return x.dim(axis) == 1; });
+  Tensor kept = dropAxes(x, axes);
+  bool isSettled = node.state.choices.contains(node.op);
+  Shape shape = kept.shape();
+  for (auto [axis, extent] : llvm::enumerate(shape)) {
+    if (provesDifferent(extent, 1))
+      continue;
+    if (!isSettled && node.restLowersWith(pick(kept, int64_t(axis), 0)))
       fail(Problem::DynamicRank, "no axes are given, and the extent " +
-                                     x.dim(axis).pretty() +
-                                     " may or may not be 1");
+                                     extent.pretty() + " may or may not be 1");
+    node.builder.requireLessEqual(1, max(extent - 1, 1 - extent),
+                                  "an extent that Squeeze keeps");
+    node.state.choices[node.op] = 0;
   }
   return axes;
 }
@@ -93,7 +101,7 @@ static Ints axesOfOne(Tensor x) {
 static Tensor lowerSqueeze(Node &node) {
   Tensor x = node.input(0), axes = node.optional(1);
   if (!axes)
-    return dropAxes(x, axesOfOne(x));
+    return dropAxes(x, axesOfOne(node, x));
   if (std::optional<Ints> known = axes.ints())
     return dropAxes(x, *known);
   return squeezeMasked(x, axisMask(axes, x.rank()),

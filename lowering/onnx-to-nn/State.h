@@ -33,8 +33,9 @@ struct State {
   /// The counters of the loops around the node.
   nn::Shape trips;
   int64_t randomStreams = 0;
-  /// For an If whose branches differ in rank, the one that is compiled.
-  llvm::DenseMap<mlir::Operation *, unsigned> chosenBranches;
+  /// What nodes whose rank is open chose by looking ahead, so that they look
+  /// only once. For an If, it is the branch that is compiled.
+  llvm::DenseMap<mlir::Operation *, unsigned> choices;
   /// Why an If lost a branch. It is reported once, at the end.
   llvm::MapVector<mlir::Location, std::string> droppedBranches;
 };

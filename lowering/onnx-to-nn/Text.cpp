@@ -139,32 +139,34 @@ static Values lowerSplit(Node &node) {
 namespace {
 /// An automaton, whose `tables` are a routine's first inputs.
 struct Matcher {
-  Matcher(Builder &b, StringRef pattern) : dfa(compileRegex(pattern)) {
-    for (const Ints *list : {&dfa.boundaries, &dfa.transitions,
-                             &dfa.acceptsAtEnd, &dfa.acceptsWithin})
-      tables.push_back(toI32(intList(b, *list)));
+  Matcher(Builder &b, StringRef pattern)
+      : dfa(compileRegex(pattern)), tables{toI32(intList(b, dfa.boundaries)),
+                                           toI32(intList(b, dfa.transitions))} {
   }
 
   /// Where the longest match from `begin` ends, or -1.
   Val longestFrom(RoutineScope &s, const Text &text, Val begin) const {
     int64_t boundaries = std::ssize(dfa.boundaries);
+    Val last = text.at(maximum(begin - 1, 0)), letter = last | 0x20;
+    Val isWord = ((letter >= 'a') & (letter <= 'z')) |
+                 ((last >= '0') & (last <= '9')) | equal(last, '_');
     Variable state(
-        select(equal(begin, 0), dfa.startAtBeginning, dfa.startWithin));
+        select(equal(begin, 0), +Automaton::AtBeginning,
+               select(isWord, +Automaton::AfterWord, +Automaton::AfterOther)));
     Variable at(begin), end(s.code.get(-1, begin.type()));
-    auto canGoOn = [&] {
-      Val more = at.get() < text.length;
-      Val accepts = select(more, s.inputs[3].load(state.get()),
-                           s.inputs[2].load(state.get()));
-      end.set(select(accepts > 0, at.get(), end.get()));
-      return more & (state.get() > 0);
-    };
-    s.code.loopWhile(canGoOn, [&] {
-      Val point = text.decode(at);
-      Val range = lowerBound(s.code.eval(boundaries), [&](Val i) {
-        return s.inputs[0].load(i) <= point;
-      });
-      state.set(s.inputs[1].load(state.get() * (boundaries + 1) + range));
-    });
+    s.code.loopWhile([&] { return ~equal(state.get(), +Automaton::Dead); },
+                     [&] {
+                       Val here = at.get(), point = text.decode(at);
+                       Val range =
+                           lowerBound(s.code.eval(boundaries), [&](Val i) {
+                             return s.inputs[0].load(i) <= point;
+                           });
+                       Val entry = s.inputs[1].load(
+                           state.get() * (boundaries + 2) +
+                           select(here < text.length, range, boundaries + 1));
+                       end.set(select((entry & 1) > 0, here, end.get()));
+                       state.set(entry >> 1);
+                     });
     return end.get();
   }
 
@@ -408,9 +410,10 @@ static Tensor lowerTfIdf(Node &node) {
   if (mode == "IDF")
     y = minimum(y, 1);
   if (mode != "TF" && !given.empty()) {
-    // Like ONNX Runtime and skl2onnx, this finds a weight by its output.
-    given.resize(width, 1);
-    y = y * b.floats(given, width, b.getF32Type());
+    SmallVector<double> weights(width, 1);
+    for (auto [output, weight] : llvm::zip(outputs, given))
+      weights[output] = weight;
+    y = y * b.floats(weights, width, b.getF32Type());
   }
   return x.rank() == 1 ? squeeze(y, 0) : y;
 }

@@ -69,7 +69,11 @@ llvm::Value *Translator::translateArithmetic(Operation *op) {
     return [&, kind](Operation *) { return CreateBinOp(kind, x[0], x[1]); };
   };
   auto convert = [&](Inst::CastOps kind) {
-    return [&, kind](Operation *) { return CreateCast(kind, x[0], type); };
+    // Without fast-math flags: they would let two roundings merge into one from
+    // f64 to f16, which is a call to the compiler's own library.
+    return [&, kind](Operation *) {
+      return CreateCast(kind, x[0], type, "", nullptr, llvm::FastMathFlags());
+    };
   };
   auto intrinsic = [&](Intrinsic::ID id) {
     return [&, id](Operation *) { return CreateIntrinsic(id, {type}, x); };

@@ -117,6 +117,14 @@ static FailureOr<Values> batchNormalization(OldNode &old) {
   return results;
 }
 
+/// Its first coefficient was 25/46, for which the newest form has no attribute.
+static FailureOr<Values> hammingWindow(OldNode &old) {
+  old.node.attributes.set(
+      "onnx.coefficient",
+      FloatAttr::get(Float32Type::get(old.x().getContext()), 25.0 / 46));
+  return old.build();
+}
+
 ArrayRef<Upgrade> layerUpgrades() {
   static constexpr Upgrade upgrades[] = {
       {"Gemm", 29, gemm},
@@ -128,6 +136,7 @@ ArrayRef<Upgrade> layerUpgrades() {
        18, axesAttribute},
       {"TopK", 10, topK},
       {"DFT", 20, dft},
+      {"HammingWindow", 29, hammingWindow},
       {"Softmax LogSoftmax Hardmax", 13, flattenedSoftmax},
       {"GroupNormalization", 21, groupNormalization},
       {"BatchNormalization", 14, batchNormalization},

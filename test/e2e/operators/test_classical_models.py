@@ -37,17 +37,19 @@ def forest(prefix, trees, targets_of, weight_of=lambda rng: rng.standard_normal(
     nodes, votes = [], []
 
     def grow(tree, number, depth):
-        if depth == 6 or rng.random() < 0.2:
+        """Returns the next free number."""
+        if depth == 6 or (depth > 0 and rng.random() < 0.2):
             nodes.append((tree, number, "LEAF", 0, 0.0, 0, 0, 0))
             votes.extend((tree, number, target, weight_of(rng)) for target in targets_of(tree))
-            return
+            return number + 1
         test = (str(rng.choice(MODES)), int(rng.integers(FEATURES)), rng.integers(-2, 3) / 2)
-        nodes.append((tree, number, *test, 2 * number + 1, 2 * number + 2, int(rng.integers(2))))
-        grow(tree, 2 * number + 1, depth + 1)
-        grow(tree, 2 * number + 2, depth + 1)
+        second = grow(tree, number + 1, depth + 1)
+        nodes.append((tree, number, *test, number + 1, second, int(rng.integers(2))))
+        return grow(tree, second, depth + 1)
 
     for tree in range(trees):
         grow(tree, 0, 0)
+    nodes.sort()
     columns = "treeids nodeids modes featureids values truenodeids falsenodeids"
     names = [f"nodes_{name}" for name in [*columns.split(), "missing_value_tracks_true"]]
     names += [f"{prefix}_{name}" for name in ("treeids", "nodeids", "ids", "weights")]
@@ -56,7 +58,7 @@ def forest(prefix, trees, targets_of, weight_of=lambda rng: rng.standard_normal(
 
 @pytest.mark.parametrize("aggregate", ["SUM", "AVERAGE", "MIN", "MAX"])
 def test_tree_regressor(aggregate):
-    trees = forest("target", 11, lambda tree: [tree % 3])
+    trees = forest("target", 11, lambda tree: [tree % 4])
     model = model_of(
         "TreeEnsembleRegressor",
         n_targets=4,

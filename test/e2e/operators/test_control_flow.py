@@ -137,3 +137,11 @@ def test_optionals_cross_the_boundary():
     x, o = floats(2), floats(5)
     assert_close(compiled.run({"o": o, "x": x}), [o, o])
     assert_close(compiled.run({"o": None, "x": x}), [-x, None])
+
+
+def test_squeeze_keeps_an_axis_that_what_follows_needs():
+    model = parse("""(float[N,1,3] x) => (float[3,N] y) {
+        v = Squeeze(x)
+        y = Transpose<perm=[1,0]>(v) }""")
+    with pytest.raises(onnxc.InputError):
+        check(model, dims=[{"N": 4}]).run({"x": floats(1, 1, 3)})

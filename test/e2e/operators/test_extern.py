@@ -5,7 +5,7 @@ from harness import build_program, run_onnxc, run_program
 MODEL = """<ir_version: 8, opset_import: ["" : 17, "my.ops" : 1]>
 g (float[N,2] x) => (float[N,2] y, int64[N] signs) {
     a = Neg(x)
-    b, signs = my.ops.Scale<by = 2.5, tag = "t">(a, "")
+    b, signs = my.ops.Scale<by = 2.5, tag = "t">(a, "", a)
     y = Neg(b)
 }"""
 
@@ -20,7 +20,7 @@ int32_t onnxc_op_my_ops_Scale(const onnxc_tensor *inputs, size_t input_count,
   const float *x = inputs[0].data;
   float *y = outputs[0].data;
   int64_t *signs = outputs[1].data;
-  CHECK(input_count == 2 && inputs[1].type == ONNXC_TYPE_NONE && output_count == 2);
+  CHECK(input_count == 3 && inputs[1].type == ONNXC_TYPE_NONE && output_count == 2);
   CHECK(inputs[0].type == ONNXC_TYPE_FLOAT && inputs[0].rank == 2);
   CHECK(outputs[1].type == ONNXC_TYPE_INT64 && outputs[1].shape[0] == inputs[0].shape[0]);
   CHECK(strcmp(attributes, "{\"by\":2.5,\"tag\":\"t\"}") == 0);

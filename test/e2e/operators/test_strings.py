@@ -66,6 +66,7 @@ def test_split(attributes):
     "pattern",
     [
         r"(a|bc)*d?",
+        r".*\ba\B.*|\w+\b",
         r"^[^\d\s]{2,3}$",
         r"(?i)É\w+|x{2}",
         r"(?:a*)*b|\x41.?",
@@ -75,10 +76,12 @@ def test_split(attributes):
 def test_regular_expressions(pattern):
     x = strings("", "a", "abcad", "éa_", "xX", "A€", "A\n", "aab", "]-a.", "abaab", "ab1", "aaaa")
     (matches,) = compile_model(on_strings("RegexFullMatch", pattern=pattern)).run({"x": x})
-    assert list(matches) == [bool(re.fullmatch(pattern, text)) for text in x]
+    assert list(matches) == [
+        bool(re.fullmatch(pattern, text, re.ASCII * ("É" not in pattern))) for text in x
+    ]
 
 
-@pytest.mark.parametrize("pattern", ["(a", "a)", "[a", "*", r"\bx", "(a|b)*a(a|b){40}"])
+@pytest.mark.parametrize("pattern", ["(a", "a)", "[a", "*", r"\pL", "(a|b)*a(a|b){40}"])
 def test_patterns_that_are_refused(pattern):
     with pytest.raises(onnxc.CompileError, match="pattern"):
         compile_model(on_strings("RegexFullMatch", pattern=pattern))
