@@ -8,6 +8,7 @@
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace onnxc::lowering {
 
@@ -97,32 +98,41 @@ void Graph::lowerNode(Operation *op) {
   }
 }
 
+Values Graph::lowerFrom(Operation *first) {
+  Operation *yield = &first->getBlock()->back();
+  try {
+    for (Operation *op = first; op != yield; op = op->getNextNode())
+      lowerNode(op);
+  } catch (const GraphFinished &finished) {
+    return finished.results;
+  }
+  return lookUp(yield->getOperands());
+}
+
 Values Graph::lowerBlock(Block &block, ArrayRef<Lowered> arguments) {
   bindArguments(block, arguments);
-  for (Operation &op : nodesIn(block))
-    lowerNode(&op);
-  return lookUp(block.back().getOperands());
+  return lowerFrom(&block.front());
+}
+
+Values Graph::lowerRestWith(Operation *op, const Values &outputs) {
+  llvm::scope_exit forget([&] {
+    for (Operation *node = op; node; node = node->getNextNode())
+      for (mlir::Value result : node->getResults())
+        lowered.erase(result);
+  });
+  for (auto [result, output] : llvm::zip(op->getResults(), outputs))
+    lowered[result] = output;
+  return lowerFrom(op->getNextNode());
 }
 
 bool Graph::restLowersWith(Operation *op, const Values &outputs) {
   Block trial;
   mlir::OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToEnd(&trial);
-  auto rest =
-      llvm::make_range(op->getIterator(), std::prev(op->getBlock()->end()));
-  llvm::scope_exit forget(
-      [&, strings = state.strings, dropped = state.droppedBranches] {
-        state.strings = strings;
-        state.droppedBranches = dropped;
-        for (Operation &node : rest)
-          for (mlir::Value result : node.getResults())
-            lowered.erase(result);
-      });
-  for (auto [result, output] : llvm::zip(op->getResults(), outputs))
-    lowered[result] = output;
+  llvm::SaveAndRestore strings(state.strings);
+  llvm::SaveAndRestore dropped(state.droppedBranches);
   try {
-    for (Operation &node : llvm::drop_begin(rest))
-      lowerNode(&node);
+    lowerRestWith(op, outputs);
     return true;
   } catch (const NodeError &failure) {
     // Another open rank says nothing against these outputs.
@@ -173,11 +183,15 @@ mlir::FailureOr<Values> Graph::lowerModel(Block &block,
                                           ArrayRef<Lowered> arguments) {
   bindArguments(block, arguments);
   bool anyFailed = reportUnsupported(block);
+  std::optional<Values> results;
   for (Operation &op : nodesIn(block)) {
     auto resume = builder.saveInsertionPoint();
     try {
       lowerNode(&op);
       continue;
+    } catch (const GraphFinished &finished) {
+      results = finished.results;
+      break;
     } catch (const NodeError &failure) {
       if (failure.error.problem != Problem::UnsupportedOperator || !anyFailed)
         report(failure.location, failure.error.problem)
@@ -191,7 +205,7 @@ mlir::FailureOr<Values> Graph::lowerModel(Block &block,
     return mlir::failure();
   for (auto &[location, why] : state.droppedBranches)
     report(location, Problem::BranchDropped) << why;
-  return lookUp(block.back().getOperands());
+  return results ? *results : lookUp(block.back().getOperands());
 }
 
 } // namespace onnxc::lowering

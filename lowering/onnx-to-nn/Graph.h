@@ -21,7 +21,8 @@ public:
                                      ArrayRef<Lowered> arguments);
   /// See Node::expand.
   Values expand(const Node &node);
-  /// See Node::restLowersWith.
+  /// See Node's functions of these names.
+  Values lowerRestWith(mlir::Operation *op, const Values &outputs);
   bool restLowersWith(mlir::Operation *op, const Values &outputs);
 
   State &state;
@@ -29,6 +30,7 @@ public:
 private:
   void bindArguments(mlir::Block &block, ArrayRef<Lowered> arguments);
   Values lookUp(mlir::ValueRange operands) const;
+  Values lowerFrom(mlir::Operation *first);
   void lowerNode(mlir::Operation *op);
   Values apply(Node &node);
 

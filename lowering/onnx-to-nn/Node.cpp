@@ -145,6 +145,10 @@ Values Node::lowerRegion(unsigned index, ArrayRef<Lowered> arguments) const {
 
 Values Node::expand() const { return graph.expand(*this); }
 
+Values Node::lowerRestWith(const Values &outputs) const {
+  return graph.lowerRestWith(op, outputs);
+}
+
 bool Node::restLowersWith(const Values &outputs) const {
   return graph.restLowersWith(op, outputs);
 }

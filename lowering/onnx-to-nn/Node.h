@@ -72,6 +72,11 @@ struct NodeError {
   mlir::Location location;
 };
 
+/// Thrown by a node that has lowered the rest of its graph itself.
+struct GraphFinished {
+  Values results;
+};
+
 /// One ONNX node, with its inputs lowered.
 class Node {
 public:
@@ -116,8 +121,10 @@ public:
   Values lowerRegion(unsigned index, ArrayRef<Lowered> arguments = {}) const;
   /// Lowers the standard's function body for this node.
   Values expand() const;
-  /// Whether the nodes after this one in its graph could be lowered, if it gave
-  /// these outputs. Nothing that is built stays.
+  /// Lowers the nodes after this one in its graph as if it gave `outputs`, and
+  /// returns what the graph yields.
+  Values lowerRestWith(const Values &outputs) const;
+  /// Whether that could succeed. Nothing that is built stays.
   bool restLowersWith(const Values &outputs) const;
 
   Builder &builder;

@@ -266,15 +266,6 @@ static Tensor lowerSTFT(Node &node) {
                  input.elementType());
 }
 
-static Tensor lowerHammingWindow(Node &node) {
-  Extent size = bindSizes(reshape(node.input(0), {1}), "the size").front();
-  Extent period = node.getFlag("periodic") ? size : size - 1;
-  double level = node.getFloat("onnx.coefficient", 0.54);
-  Tensor wave = rootsOfUnity(node.builder.arange(size), period).re;
-  return cast(level - wave * (1 - level),
-              node.getElementType("output_datatype"));
-}
-
 static Tensor lowerMelWeightMatrix(Node &node) {
   Builder &b = node.builder;
   Extent bands = bindScalar(node.input(0)), length = bindScalar(node.input(1));
@@ -299,7 +290,6 @@ static Tensor lowerMelWeightMatrix(Node &node) {
 
 void addSignal(OperatorTable &table) {
   table.add("DFT", lowerDFT);
-  table.add("HammingWindow", lowerHammingWindow);
   table.add("STFT", lowerSTFT);
   table.add("MelWeightMatrix", lowerMelWeightMatrix);
 }

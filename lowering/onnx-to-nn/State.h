@@ -36,6 +36,8 @@ struct State {
   /// What nodes whose rank is open chose by looking ahead, so that they look
   /// only once. For an If, it is the branch that is compiled.
   llvm::DenseMap<mlir::Operation *, unsigned> choices;
+  /// How often the rest of a graph was lowered once for each branch of an If.
+  int64_t forks = 0;
   /// Why an If lost a branch. It is reported once, at the end.
   llvm::MapVector<mlir::Location, std::string> droppedBranches;
 };

@@ -117,11 +117,11 @@ static FailureOr<Values> batchNormalization(OldNode &old) {
   return results;
 }
 
-/// Its first coefficient was 25/46, for which the newest form has no attribute.
+/// Its coefficients were fixed, and not at today's defaults.
 static FailureOr<Values> hammingWindow(OldNode &old) {
-  old.node.attributes.set(
-      "onnx.coefficient",
-      FloatAttr::get(Float32Type::get(old.x().getContext()), 25.0 / 46));
+  auto f32 = Float32Type::get(old.x().getContext());
+  old.node.attributes.set("alpha", FloatAttr::get(f32, 25.0 / 46));
+  old.node.attributes.set("beta", FloatAttr::get(f32, 21.0 / 46));
   return old.build();
 }
 

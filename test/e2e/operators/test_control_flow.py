@@ -145,3 +145,14 @@ def test_squeeze_keeps_an_axis_that_what_follows_needs():
         y = Transpose<perm=[1,0]>(v) }""")
     with pytest.raises(onnxc.InputError):
         check(model, dims=[{"N": 4}]).run({"x": floats(1, 1, 3)})
+
+
+def test_ranks_that_differ_and_agree_again():
+    model = parse(
+        """(bool c, float[3] x) => (float[2,3] y) {
+        v = If(c) <then_branch = t () => (float[] a) { a = ReduceSum<keepdims=0>(x) },
+                   else_branch = e () => (float[] b) { b = Neg(x) }>
+        y = Add(v, w) }""",
+        w=floats(2, 3),
+    )
+    check(model, *({"c": np.array(c), "x": floats(3)} for c in (True, False)))
