@@ -61,8 +61,6 @@ static emit::Options emitOptions(const Options &options) {
   emit.hidden = options.hidden;
   emit.portable = options.portable;
   emit.externalWeights = options.externalWeights;
-  emit.codeName = path::filename(options.output);
-  emit.headerName = path::filename(sideFile(options, options.header, "h"));
   emit.weightsName =
       path::filename(sideFile(options, options.weightsFile, "safetensors"));
   return emit;

@@ -4,6 +4,7 @@
 
 #include "codegen/emit/Files.h"
 #include "codegen/emit/KernelIR.h"
+#include "codegen/emit/c/Source.h"
 #include "codegen/emit/host/Lowering.h"
 #include "codegen/emit/llvm/MachineCode.h"
 
@@ -27,20 +28,20 @@ LogicalResult checkForm(ModuleOp module, const Options &options) {
   return success();
 }
 
-LogicalResult writeCode(ModuleOp module, Weights &weights,
+LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
                         const Options &options, StringRef path,
                         Footprint &footprint) {
   Location loc = module.getLoc();
+  Weights &weights = lowered.weights;
   if (options.form == Form::C)
-    return report(loc, Problem::BadOption) << "C output is not available";
+    return writeFile(loc, path, [&](raw_ostream &os) {
+      printSource(os, module, lowered.model, weights, options, footprint);
+    });
   if (options.form != Form::Archive && options.form != Form::SharedLibrary)
     return compile(module, weights, options, path, footprint);
 
   // Beside the output, as the temporary folder may be too small for weights.
-  SmallString<128> object;
-  if (std::error_code error =
-          llvm::sys::fs::createUniqueFile(path + "-%%%%%%%%.o", object))
-    return cannotWrite(loc, path, error.message());
+  std::string object = path.str() + ".o";
   llvm::FileRemover remover(object);
   if (failed(compile(module, weights, options, object, footprint)))
     return failure();
@@ -67,6 +68,8 @@ LogicalResult emitModel(ModuleOp module, const Options &options,
   Location loc = module.getLoc();
   if (failed(checkForm(module, options)) || failed(verifyKernelIR(module)))
     return failure();
+  if (options.form == Form::C)
+    limitTargetsToC(module, options.portable);
   FailureOr<LoweredModel> lowered = lowerSchedule(module, options);
   if (failed(lowered))
     return failure();
@@ -84,7 +87,7 @@ LogicalResult emitModel(ModuleOp module, const Options &options,
     if (failed(writeFile(loc, paths.weights, write)))
       return failure();
   }
-  if (failed(writeCode(module, weights, options, paths.code, footprint)))
+  if (failed(writeCode(module, *lowered, options, paths.code, footprint)))
     return failure();
   if (paths.header.empty())
     return success();

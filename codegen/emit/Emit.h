@@ -27,8 +27,8 @@ struct Options {
   /// Whether C is strict C99.
   bool portable = false;
   bool externalWeights = false;
-  /// The file names, without folders, by which the outputs will be known.
-  std::string codeName, headerName, weightsName;
+  /// The name, without folders, by which the weights file will be known.
+  std::string weightsName;
 };
 
 /// Where to write: temporary files, which the caller renames once all are

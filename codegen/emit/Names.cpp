@@ -3,6 +3,7 @@
 #include "codegen/emit/Names.h"
 
 #include "codegen/emit/Emit.h"
+#include "support/Diagnostics.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
@@ -82,5 +83,17 @@ std::string escaped(StringRef text) {
 }
 
 std::string quoted(StringRef text) { return '"' + escaped(text) + '"'; }
+
+std::string describeNodes(mlir::Location loc) {
+  constexpr size_t kMost = 8;
+  SmallVector<std::string> nodes;
+  for (NodeName node : nodesOf(loc))
+    nodes.push_back(escaped(node.opType) + " " + quoted(node.name));
+  if (nodes.size() > kMost) {
+    nodes.resize(kMost);
+    nodes.emplace_back("...");
+  }
+  return join(nodes, ", ");
+}
 
 } // namespace onnxc::emit

@@ -3,7 +3,7 @@
 #ifndef ONNXC_CODEGEN_EMIT_NAMES_H
 #define ONNXC_CODEGEN_EMIT_NAMES_H
 
-#include "llvm/ADT/StringRef.h"
+#include "mlir/IR/Location.h"
 
 #include <string>
 
@@ -21,6 +21,9 @@ std::string identifier(llvm::StringRef words);
 std::string quoted(llvm::StringRef text);
 /// The same without the quotation marks.
 std::string escaped(llvm::StringRef text);
+
+/// The first few ONNX nodes behind `loc`, for a comment: `Conv "stem", Relu`.
+std::string describeNodes(mlir::Location loc);
 
 } // namespace onnxc::emit
 

@@ -1,0 +1,202 @@
+//===- Source.cpp - The file around the functions -------------------------===//
+
+#include "codegen/emit/c/Source.h"
+
+#include "codegen/emit/Names.h"
+#include "codegen/emit/c/Function.h"
+#include "dialects/nn/NN.h"
+#include "dialects/onnx/ElementTypes.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace onnxc::emit {
+namespace {
+
+using c::Text;
+
+constexpr llvm::StringLiteral kGnuPreamble = R"(
+#ifndef __GNUC__
+#error "this needs GCC 9 or later, or Clang: generate with --portable for others"
+#endif
+#define RESTRICT __restrict
+/* A compiler cannot see which lanes and trips the extents rule out. */
+#pragma GCC diagnostic ignored "-Warray-bounds"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+)";
+
+constexpr llvm::StringLiteral kPortablePreamble = R"(
+#ifdef __cplusplus
+#define RESTRICT
+#else
+#define RESTRICT restrict
+#endif
+)";
+
+constexpr llvm::StringLiteral kRefusals = R"(
+#ifdef __FAST_MATH__
+#error "the kernels rely on exact rounding: compile without -ffast-math"
+#endif
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "the weights are little-endian"
+#endif
+
+)";
+
+void printPrelude(raw_ostream &os, const c::Prelude &prelude) {
+  for (const auto *group : {&prelude.types, &prelude.macros}) {
+    for (const Text &definition : llvm::make_second_range(*group))
+      os << definition << "\n";
+    os << "\n";
+  }
+  for (const auto &[condition, shortcuts] : prelude.shortcuts) {
+    os << "#if " << condition << "\n#include <"
+       << (condition == c::kIsX86 ? "immintrin.h" : "arm_neon.h") << ">\n";
+    for (const auto &shortcut : llvm::make_second_range(shortcuts))
+      os << "#define " << shortcut.head << " " << shortcut.fast << "\n";
+    os << "#else\n";
+    for (const auto &shortcut : llvm::make_second_range(shortcuts))
+      os << "#define " << shortcut.head << " (" << shortcut.general << ")\n";
+    os << "#endif\n\n";
+  }
+}
+
+Text initializer(Attribute value, StringRef separator = ", ") {
+  if (auto list = dyn_cast<ArrayAttr>(value))
+    return "{" + llvm::join(llvm::map_range(list, [](Attribute item) {
+      return initializer(item);
+    }), separator) + "}";
+  if (auto symbol = dyn_cast<FlatSymbolRefAttr>(value))
+    return symbol.getValue().str();
+  if (auto text = dyn_cast<StringAttr>(value))
+    return quoted(text.getValue());
+  if (auto number = dyn_cast<IntegerAttr>(value))
+    return std::to_string(number.getInt());
+  return "NULL";
+}
+
+/// The nodes that a kernel was made for, and the tensor behind each pointer.
+Text describeKernel(func::FuncOp kernel) {
+  Text text = describeNodes(kernel.getLoc());
+  for (unsigned i = 0; i < kernel.getNumArguments(); ++i) {
+    auto attribute = kernel.getArgAttrOfType<TypeAttr>(i, "kernel.tensor");
+    if (!attribute)
+      continue;
+    Type tensor = attribute.getValue();
+    text += c::format(
+        "\n *   p{0}: {1}{2}", i,
+        onnxir::elementTypeName(onnxir::elementTypeNumber(getElementTypeOrSelf(tensor))),
+        escaped(nn::pretty(nn::shapeOf(tensor))));
+  }
+  return text.empty() ? "" : "/* " + text + " */\n";
+}
+
+/// Dead values would be unused variables.
+void eraseDeadOps(func::FuncOp function) {
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+/// Compilers take strings many times faster than numbers. In C99 they are short
+/// rows of one array; C++ wants room for a terminator, so there they join up.
+void printWeights(raw_ostream &os, const Interface &model, Weights &weights,
+                  bool portable) {
+  constexpr int64_t kRow = 4000;
+  int64_t size = weights.size(), lineBytes = size < (1 << 20) ? 25 : 1000;
+  if (portable)
+    os << "#ifdef __cplusplus\n#define ROWS [" << size + 1
+       << "]\n#define NEXT\n#else\n#define ROWS [" << size / kRow + 1 << "]["
+       << kRow << "]\n#define NEXT ,\n#endif\n"
+       << "static const union {\n  char bytes ROWS;\n  double alignment;\n} "
+       << model.symbol("data") << " = {{\n\"";
+  else
+    os << "__extension__ static const char " << model.symbol("data") << "["
+       << size + 1 << "] __attribute__((aligned(64))) =\n\"";
+
+  int64_t position = 0;
+  bool endsInEscape = false;
+  weights.drain([&](StringRef chunk) {
+    for (unsigned char byte : chunk) {
+      if (position && position % lineBytes == 0) {
+        os << (portable && position % kRow == 0 ? "\" NEXT\n\"" : "\"\n\"");
+        endsInEscape = false;
+      }
+      ++position;
+      bool isPlain = llvm::isPrint(byte) && byte != '"' && byte != '\\' &&
+                     byte != '?' && !(endsInEscape && llvm::isDigit(byte));
+      const char octal[] = {'\\', char('0' + byte / 64), char('0' + byte / 8 % 8),
+                            char('0' + byte % 8)};
+      size_t zeros = byte < 8 ? 2 : byte < 64 ? 1 : 0;
+      if (isPlain)
+        os << byte;
+      else
+        (os << '\\').write(octal + 1 + zeros, 3 - zeros);
+      endsInEscape = !isPlain && zeros;
+    }
+  });
+  os << (portable ? "\"}};" : "\";") << "\n\nstatic const void *"
+     << model.symbol("weights") << "(void) { return &" << model.symbol("data")
+     << "; }\n";
+}
+
+} // namespace
+
+void limitTargetsToC(ModuleOp module, bool portable) {
+  module.walk([&](ModuleOp level) {
+    Target target = Target::of(level);
+    if (!target.isX86())
+      return;
+    SmallVector<Text> features;
+    for (const char *name : {"sse4.2", "avx", "avx2", "fma", "avx512f",
+                             "avx512vl", "avx512bw", "avx512dq"})
+      if (!portable && target.has(name))
+        features.push_back(Text("+") + name);
+    target.cpu = "x86-64";
+    target.features = llvm::join(features, ",");
+    target.attachTo(level);
+  });
+}
+
+void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
+                 Weights &weights, const Options &options,
+                 const Footprint &footprint) {
+  c::Prelude prelude;
+  SymbolTable symbols(module);
+  Text body;
+  for (Operation &op : module.getOps()) {
+    if (auto global = dyn_cast<host::GlobalOp>(op)) {
+      bool isList = isa<ArrayAttr>(global.getValues()[0]);
+      body += c::format("static const {0} {1}[] ={2}{3};\n\n", global.getElement(),
+                        global.getSymName(), isList ? "\n   " : " ",
+                        initializer(global.getValues(), isList ? ",\n    " : ", "));
+    } else if (auto function = cast<func::FuncOp>(op); !function.isDeclaration()) {
+      eraseDeadOps(function);
+      body += describeKernel(function);
+      body += c::FunctionPrinter(prelude, symbols, function, model.name,
+                                 options.portable).print();
+    }
+  }
+  bool hasWeights = module.walk([](host::WeightsOp) {
+    return WalkResult::interrupt();
+  }).wasInterrupted();
+
+  os << "/* " << kGeneratedMarker << ": the model " << model.name
+     << ", with a copy of its header. Do not edit. */\n\n";
+  printHeader(os, model, options, footprint);
+  os << "\n#include <math.h>\n#include <stdlib.h>\n#include <string.h>\n"
+     << (options.portable ? kPortablePreamble : kGnuPreamble) << kRefusals;
+  printPrelude(os, prelude);
+  if (hasWeights)
+    os << "static const void *" << model.symbol("weights") << "(void);\n\n";
+  os << body;
+  if (hasWeights)
+    printWeights(os, model, weights, options.portable);
+}
+
+} // namespace onnxc::emit

@@ -1,0 +1,23 @@
+//===- Source.h - The model as C source -------------------------*- C++ -*-===//
+
+#ifndef ONNXC_CODEGEN_EMIT_C_SOURCE_H
+#define ONNXC_CODEGEN_EMIT_C_SOURCE_H
+
+#include "codegen/emit/Header.h"
+#include "codegen/emit/Weights.h"
+
+namespace onnxc::emit {
+
+/// Leaves each target of the module only the features that its C will ask of a
+/// compiler, so that the CPU check asks for no more.
+void limitTargetsToC(mlir::ModuleOp module, bool portable);
+
+/// Prints a lowered module as one self-contained file, and drains `weights`
+/// into it unless they are external.
+void printSource(llvm::raw_ostream &os, mlir::ModuleOp module,
+                 const Interface &model, Weights &weights,
+                 const Options &options, const Footprint &footprint);
+
+} // namespace onnxc::emit
+
+#endif // ONNXC_CODEGEN_EMIT_C_SOURCE_H
