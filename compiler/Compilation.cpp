@@ -2,6 +2,7 @@
 
 #include "compiler/Compilation.h"
 
+#include "codegen/cpu/Levels.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Registration.h"
 #include "compiler/SavedIR.h"
@@ -66,6 +67,10 @@ LogicalResult Compilation::load() {
   FailureOr<Target> target = Target::get(loc, options.target);
   if (failed(target))
     return failure();
+  if (options.portable) { // Strict C has no vectors to tile for.
+    target->vectorBytes = sizeof(float);
+    target->fallbacks.clear();
+  }
 
   if (!isIRFile(options.model)) {
     auto imported = importModel(options.model, options.import, &context);
@@ -95,7 +100,12 @@ LogicalResult Compilation::runPhase(Phase phase) {
   if (options.timing)
     passes.enableTiming();
   addPasses(phase, options, passes);
-  if (failed(passes.run(*ir)) || failed(verify(*ir)))
+  if (phase == Phase::Codegen)
+    cpu::splitLevels(*ir);
+  for (ModuleOp level : levelsOf(*ir))
+    if (failed(passes.run(level)))
+      return failure();
+  if (failed(verify(*ir)))
     return failure();
   return phase == Phase::Lower ? pairStates(*ir, options.states) : success();
 }

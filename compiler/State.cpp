@@ -2,7 +2,8 @@
 
 #include "compiler/State.h"
 
-#include "dialects/nn/NN.h"
+#include "dialects/kernel/Routine.h"
+#include "dialects/nn/Interface.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "support/Diagnostics.h"
 
@@ -10,18 +11,16 @@ using namespace mlir;
 
 namespace onnxc {
 
-static constexpr StringLiteral stateAttr = "nn.state";
-
 static FailureOr<unsigned> findTensor(ArrayAttr all, StringRef name,
                                       StringRef kind, Location loc) {
   for (unsigned index = 0; all && index < all.size(); ++index) {
     auto attributes = cast<DictionaryAttr>(all[index]);
     if (attributes.getAs<StringAttr>(nn::kNameAttr) != name)
       continue;
-    if (attributes.contains(stateAttr))
+    if (attributes.contains(nn::kStateAttr))
       return report(loc, Problem::BadState)
              << kind << " '" << name << "' is in two --state pairs";
-    if (attributes.contains("nn.declared"))
+    if (attributes.contains(nn::kDeclaredAttr))
       return report(loc, Problem::BadState)
              << kind << " '" << name << "' is not a tensor of whole bytes";
     return index;
@@ -48,6 +47,11 @@ static LogicalResult checkPair(const StateOption &state, ShapedType input,
   for (auto [axis, old, grown] : llvm::enumerate(before, after)) {
     if (old == grown)
       continue;
+    if (grown.anySymbol([](const nn::Atom &symbol) {
+          return StringRef("$%~").contains(symbol.name.front());
+        }))
+      return refuse(Problem::BadState)
+             << "axis " << axis << " depends on tensor values";
     if (!old.asSymbol())
       return refuse(Problem::BadState) << "axis " << axis << " differs";
     if (old.range().max >= nn::kUnbounded)
@@ -55,6 +59,74 @@ static LogicalResult checkPair(const StateOption &state, ShapedType input,
              << "'" << old.pretty() << "' grows, so it needs a bound";
   }
   return success();
+}
+
+/// `state` with `part` written at `start`. As a result of the model this is
+/// computed in the caller's buffer, where all else stays as it was.
+static nn::Tensor overwrite(nn::Tensor state, nn::Tensor part,
+                            nn::ShapeRef start) {
+  nn::Shape shape = part.shape(), rows(nn::ShapeRef(shape).drop_back());
+  auto copyRow = [&](kernel::RoutineScope &s) {
+    nn::Shape index = nn::delinearize(s.item, rows);
+    index.push_back(0);
+    for (auto [position, offset] : llvm::zip(index, start))
+      position += offset;
+    nn::Extent first = nn::linearize(index, state.shape());
+    s.code.loop(shape.back(), [&](const nn::Extent &i) {
+      s.outputs[0].store(first + i,
+                         s.inputs[0].load(s.item * shape.back() + i));
+    });
+  };
+  // `state` is not read, but tells this routine from that of another state.
+  return kernel::routine(state.builder(), {part, state},
+                         state.value().getType(), nn::product(rows),
+                         copyRow)[0];
+}
+
+/// Gives the axes that grow the room of their bounds. If the output is the
+/// input and a bit more, as a cache is, only that bit is ever written.
+static void layOutAtBounds(func::FuncOp main, unsigned input, unsigned output) {
+  BlockArgument argument = main.getArgument(input);
+  OpOperand &result = main.front().getTerminator()->getOpOperand(output);
+  nn::Shape before = nn::shapeOf(argument), after = nn::shapeOf(result.get());
+  if (before == after)
+    return;
+  main.setArgAttr(input, nn::kDeclaredAttr, TypeAttr::get(argument.getType()));
+  main.setResultAttr(output, nn::kDeclaredAttr,
+                     TypeAttr::get(result.get().getType()));
+  auto concat = result.get().getDefiningOp<nn::ConcatOp>();
+  bool appends = concat && concat.getInputs().size() == 2 &&
+                 concat.getInputs()[0] == argument;
+
+  nn::Shape bounds = before, origin(before.size(), 0), steps(before.size(), 1);
+  for (auto [bound, grown] : llvm::zip(bounds, after))
+    if (bound != grown)
+      bound = bound.range().max;
+  auto b = nn::Builder(main.getLoc(), main.getContext());
+  b.setInsertionPointToStart(&main.front());
+  for (auto [grown, bound] : llvm::zip(after, bounds))
+    b.requireLessEqual(grown, bound, "the state's new extent and its bound");
+  auto uses = llvm::to_vector(llvm::make_pointer_range(argument.getUses()));
+  argument.setType(nn::tensorType(bounds, nn::elementTypeOf(argument)));
+  nn::Tensor state = b.wrap(argument),
+             past = nn::slice(state, origin, before, steps);
+  for (OpOperand *use : uses)
+    use->set(past.value());
+
+  b.setInsertionPoint(appends ? concat : result.getOwner());
+  if (appends) {
+    nn::Shape end = origin;
+    end[concat.getAxis()] = before[concat.getAxis()];
+    state = overwrite(state, b.wrap(concat.getInputs()[1]), end);
+    concat.replaceAllUsesWith(nn::slice(state, origin, after, steps).value());
+    concat.erase();
+    main.setArgAttr(input, nn::kAppendsAttr, b.getUnitAttr());
+  } else {
+    state = overwrite(state, b.wrap(result.get()), origin);
+  }
+  result.set(state.value());
+  main.setType(b.getFunctionType(main.front().getArgumentTypes(),
+                                 result.getOwner()->getOperandTypes()));
 }
 
 LogicalResult pairStates(ModuleOp module, ArrayRef<StateOption> states) {
@@ -70,8 +142,15 @@ LogicalResult pairStates(ModuleOp module, ArrayRef<StateOption> states) {
             checkPair(state, cast<ShapedType>(main.getArgumentTypes()[*input]),
                       cast<ShapedType>(main.getResultTypes()[*output]), loc)))
       return failure();
-    main.setArgAttr(*input, stateAttr, b.getI64IntegerAttr(*output));
-    main.setResultAttr(*output, stateAttr, b.getI64IntegerAttr(*input));
+    main.setArgAttr(*input, nn::kStateAttr, b.getI64IntegerAttr(*output));
+    main.setResultAttr(*output, nn::kStateAttr, b.getI64IntegerAttr(*input));
+    try {
+      layOutAtBounds(main, *input, *output);
+    } catch (const nn::BuildError &error) {
+      return report(loc, Problem::BadState)
+             << "--state " << state.input << "=" << state.output << ": "
+             << error.message;
+    }
   }
   return success();
 }

@@ -130,6 +130,10 @@ Function buildFunction(Operation *source, StringRef name,
     code.loopFrom(begin, end, work.items, emitItem);
   func::ReturnOp::create(code);
   function.op.setType(code.getFunctionType(block->getArgumentTypes(), {}));
+  // For the comments of C output.
+  for (auto [i, type] : llvm::enumerate(llvm::concat<Type>(
+           source->getOperandTypes(), source->getResultTypes())))
+    function.op.setArgAttr(i, "kernel.tensor", TypeAttr::get(type));
   return function;
 }
 

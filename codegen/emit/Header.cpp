@@ -91,6 +91,12 @@ void HeaderPrinter::printPort(const Port &port, size_t index) {
   if (port.isBoxed() && port.isOutput)
     os << "\n * The run allocates its data: give it back with "
        << model.freeTensor().name << ".";
+  if (port.partner >= 0) {
+    size_t first = port.isOutput ? 0 : model.inputCount();
+    os << "\n * State: pass the same buffer as for "
+       << quoted(model.ports[first + port.partner].onnxName) << ", laid out as "
+       << escaped(nn::pretty(port.layout)) << ".";
+  }
   os << " */\n";
 
   define(port.macro + "_INDEX", index);
@@ -100,7 +106,7 @@ void HeaderPrinter::printPort(const Port &port, size_t index) {
     define(port.macro + "_RANK", port.shape.size());
   if (!numbers.empty())
     define(port.macro + "_SHAPE", "{" + llvm::join(numbers, ", ") + "}");
-  Extent count = nn::product(port.shape);
+  Extent count = nn::product(port.partner < 0 ? port.shape : port.layout);
   if (count.isConstant() && !port.isBoxed()) {
     define(port.macro + "_COUNT", count.value());
     define(port.macro + "_BYTES", port.bytes.range().max);

@@ -18,9 +18,6 @@ using namespace mlir;
 namespace onnxc::emit {
 namespace {
 
-/// On an argument: the type to show when it is stored as another.
-constexpr llvm::StringLiteral kDeclared = "nn.declared";
-
 StringRef cElementType(int32_t type) {
   switch (type) {
   case ONNXC_TYPE_FLOAT:
@@ -136,12 +133,17 @@ FailureOr<Port> readPort(const Interface &model, func::FuncOp main,
   if (!stored || !name || !isa<RankedTensorType>(stored.getValue()))
     return main.emitOpError()
            << "argument " << index << " lacks its name or its tensor type";
-  auto declared = main.getArgAttrOfType<TypeAttr>(index, kDeclared);
+  auto declared = main.getArgAttrOfType<TypeAttr>(index, nn::kDeclaredAttr);
 
   Port port;
   port.onnxName = name.str();
   port.labels = main.getArgAttr(index, nn::kLabelsAttr);
   port.bytes = nn::byteSize(stored.getValue());
+  if (auto partner =
+          main.getArgAttrOfType<IntegerAttr>(index, nn::kStateAttr)) {
+    port.partner = partner.getInt();
+    port.layout = nn::shapeOf(stored.getValue());
+  }
   port.isOutput = bool(main.getArgAttr(index, schedule::attrs::kOutput));
   showAs(port, (declared ? declared : stored).getValue());
   if (!llvm::all_of(port.shape,

@@ -26,6 +26,10 @@ struct Port {
   /// The size of the caller's buffer, unless boxed.
   Extent bytes;
   bool isOutput = false;
+  /// For a state: the output or input that it pairs with, and its buffer's
+  /// shape.
+  int32_t partner = -1;
+  nn::Shape layout;
   /// ONNXC_TENSOR_* bits.
   int32_t flags = 0;
 

@@ -22,6 +22,7 @@ bool isListed(Operation *op) {
       for (StringRef name : llvm::split(names, ' '))
         all.insert((dialect + "." + name).str());
     };
+    list("builtin", "module");
     list("func", "func call return");
     list("scf", "for if while condition yield");
     list("arith", "constant select cmpi cmpf "

@@ -2,6 +2,7 @@
 
 #include "codegen/schedule/HostBuilder.h"
 #include "codegen/schedule/Passes.h"
+#include "dialects/nn/Interface.h"
 
 using namespace mlir;
 
@@ -14,9 +15,13 @@ namespace {
 /// The symbols of the inputs, in order of first appearance.
 nn::Shape dimsOf(func::FuncOp model) {
   nn::Shape dims;
-  for (Type type : model.getArgumentTypes())
-    for (const Extent &extent : nn::shapeOf(type))
+  for (auto [i, type] : llvm::enumerate(model.getArgumentTypes())) {
+    // A state that grows is stored at its bounds.
+    auto declared = model.getArgAttrOfType<TypeAttr>(i, nn::kDeclaredAttr);
+    bool grows = declared && model.getArgAttr(i, nn::kStateAttr);
+    for (const Extent &extent : nn::shapeOf(grows ? declared.getValue() : type))
       extent.collectSymbols(dims);
+  }
   return dims;
 }
 
@@ -49,15 +54,33 @@ func::FuncOp declareHost(kernel::Code &code, func::FuncOp model) {
   return host;
 }
 
+/// A state's output may overwrite its input, which is therefore read from a
+/// copy, unless the output only adds to it.
+Value inputPointer(kernel::Code &code, func::FuncOp host,
+                   BlockArgument tensor) {
+  unsigned index = tensor.getArgNumber();
+  Value pointer = host.getArgument(index);
+  auto partner = host.getArgAttrOfType<IntegerAttr>(index, nn::kStateAttr);
+  if (!partner)
+    return pointer;
+  Extent bytes = nn::byteSize(tensor.getType());
+  Value copy =
+      host.getArgAttr(index, nn::kAppendsAttr)
+          ? Value(host.getArgument(tensor.getOwner()->getNumArguments() +
+                                   partner.getInt()))
+          : BufferOp::create(code, pointer.getType(), bytes);
+  CopyOp::create(code, pointer, copy, bytes);
+  return copy;
+}
+
 void buildHost(func::FuncOp model) {
   kernel::Code code(model.getLoc(), model);
   func::FuncOp host = declareHost(code, model);
   code.setInsertionPointToEnd(&host.front());
   nn::Shape dims = dimsOf(model);
   HostBuilder builder(code, dims);
-  for (auto [tensor, pointer] :
-       llvm::zip(model.getArguments(), host.getArguments()))
-    builder.place(tensor, pointer);
+  for (BlockArgument tensor : model.getArguments())
+    builder.place(tensor, inputPointer(code, host, tensor));
 
   // Kernels write straight to the caller's memory where they can.
   ValueRange results = model.front().getTerminator()->getOperands();

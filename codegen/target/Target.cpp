@@ -211,6 +211,37 @@ LogicalResult chooseCpu(Location loc, Target &target,
   return success();
 }
 
+/// The best of the CPUs that `options` list, with the others as its fallbacks.
+FailureOr<Target> getLevels(Location loc, const TargetOptions &options) {
+  SmallVector<Target> levels;
+  auto cpuOf = [](const Target &level) { return level.cpu; };
+  for (StringRef cpu : llvm::split(options.cpu, ',')) {
+    if (cpu.empty() || cpu == "native")
+      return report(loc, Problem::BadTarget)
+             << "each of the CPUs '" << options.cpu << "' must have a name";
+    FailureOr<Target> level =
+        Target::get(loc, {options.triple, cpu.str(), options.features, ""});
+    if (failed(level))
+      return failure();
+    if (!level->isX86())
+      return report(loc, Problem::BadTarget)
+             << "only x86 code can choose among several CPUs";
+    if (!llvm::is_contained(llvm::map_range(levels, cpuOf), cpu))
+      levels.push_back(*level);
+  }
+  auto merit = [](const Target &level) {
+    const auto &info = subtarget(level, level.cpu, level.features);
+    return std::tuple(level.vectorBytes, level.has("avx2"), level.hasFma,
+                      level.has("sse4.2"), info.getFeatureBits().count(),
+                      level.cpu);
+  };
+  llvm::sort(levels, [&](auto &a, auto &b) { return merit(a) > merit(b); });
+  Target best = levels.front();
+  best.fallbacks =
+      llvm::join(llvm::map_range(llvm::drop_begin(levels), cpuOf), ",");
+  return best;
+}
+
 /// Calls `visit(name, field)` for each field of `target`.
 template <typename T, typename Visitor>
 void forEachField(T &target, Visitor visit) {
@@ -223,11 +254,14 @@ void forEachField(T &target, Visitor visit) {
   visit("fma", target.hasFma);
   visit("l1_bytes", target.l1Bytes);
   visit("l2_bytes", target.l2Bytes);
+  visit("fallbacks", target.fallbacks);
 }
 
 } // namespace
 
 FailureOr<Target> Target::get(Location loc, const TargetOptions &options) {
+  if (StringRef(options.cpu).contains(','))
+    return getLevels(loc, options);
   Triple triple(Triple::normalize(
       options.triple.empty() ? llvm::sys::getProcessTriple() : options.triple));
   if (!findBackEnd(triple) || !triple.isLittleEndian() || triple.isX32())
@@ -281,6 +315,27 @@ void Target::attachTo(Operation *op) const {
       fields.set(name, builder.getI64IntegerAttr(field));
   });
   op->setAttr(kAttribute, builder.getDictionaryAttr(fields));
+}
+
+SmallVector<Target, 1> Target::levels() const {
+  SmallVector<Target, 1> all = {*this};
+  all.front().fallbacks.clear();
+  for (StringRef name : llvm::split(fallbacks, ',')) {
+    if (name.empty())
+      continue;
+    Target level;
+    std::tie(level.triple, level.cpu, level.features, level.pointerBytes) =
+        std::tie(triple, name, features, pointerBytes);
+    describeRegisters(level);
+    describeCaches(level, name);
+    all.push_back(level);
+  }
+  return all;
+}
+
+SmallVector<ModuleOp> levelsOf(ModuleOp module) {
+  SmallVector<ModuleOp> levels(module.getOps<ModuleOp>());
+  return levels.empty() ? SmallVector{module} : levels;
 }
 
 bool Target::has(StringRef name) const {

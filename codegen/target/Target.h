@@ -3,7 +3,7 @@
 #ifndef ONNXC_CODEGEN_TARGET_TARGET_H
 #define ONNXC_CODEGEN_TARGET_TARGET_H
 
-#include "mlir/IR/Operation.h"
+#include "mlir/IR/BuiltinOps.h"
 
 #include <memory>
 #include <string>
@@ -22,7 +22,7 @@ struct TargetOptions {
   /// Empty means this machine's.
   std::string triple;
   /// `native` is this machine. So is empty, unless a triple is given: then it
-  /// is the usual baseline for that triple.
+  /// is the usual baseline for that triple. x86 takes a list of levels.
   std::string cpu;
   /// Such as `+avx2,-fma`.
   std::string features;
@@ -44,6 +44,8 @@ struct Target {
   /// Data caches, for one core.
   int64_t l1Bytes = 32 << 10;
   int64_t l2Bytes = 512 << 10;
+  /// Lesser CPUs that the code must serve too, best first, between commas.
+  std::string fallbacks;
 
   /// Reports unknown names at `loc`.
   static mlir::FailureOr<Target> get(mlir::Location loc,
@@ -51,6 +53,9 @@ struct Target {
   /// The target attached to `op` or its nearest parent, or else the default.
   static Target of(mlir::Operation *op);
   void attachTo(mlir::Operation *op) const;
+
+  /// This target, and one for each of its fallbacks.
+  llvm::SmallVector<Target, 1> levels() const;
 
   /// Whether the CPU has LLVM's feature `name`, such as `f16c`.
   bool has(llvm::StringRef name) const;
@@ -60,6 +65,9 @@ struct Target {
   /// LLVM's back end for the triple, initialized.
   const llvm::Target &backEnd() const;
 };
+
+/// The module's copies for each level, once it has been split, or else itself.
+llvm::SmallVector<mlir::ModuleOp> levelsOf(mlir::ModuleOp module);
 
 /// `--set-target="cpu=x86-64-v4"` attaches a target to the module.
 std::unique_ptr<mlir::Pass> createSetTargetPass();

@@ -19,6 +19,15 @@ inline constexpr llvm::StringLiteral kLabelsAttr = "nn.labels";
 /// On a function's declaration: the ONNX operator that the user supplies by it.
 inline constexpr llvm::StringLiteral kExternAttr = "nn.extern";
 
+/// On an argument or result: the type by which the caller knows it, if it is
+/// stored as another.
+inline constexpr llvm::StringLiteral kDeclaredAttr = "nn.declared";
+
+/// On an argument: the result that may share its buffer, and the reverse.
+inline constexpr llvm::StringLiteral kStateAttr = "nn.state";
+/// On such an argument: the run writes only past the part that it reads.
+inline constexpr llvm::StringLiteral kAppendsAttr = "nn.appends";
+
 } // namespace onnxc::nn
 
 #endif // ONNXC_DIALECTS_NN_INTERFACE_H

@@ -13,13 +13,15 @@ namespace onnxc::emit::c {
 FunctionPrinter::FunctionPrinter(Prelude &prelude, SymbolTable &symbols,
                                  func::FuncOp function, StringRef modelName,
                                  bool portable)
-    : syntax(prelude, Target::of(function)), symbols(symbols), function(function),
-      modelName(modelName), portable(portable) {
+    : syntax(prelude, Target::of(function)), symbols(symbols),
+      function(function), modelName(modelName), portable(portable) {
   if (portable)
     syntax.target.pointerBytes = 8; // So that no constant is cut short.
 }
 
-void FunctionPrinter::line(const Text &text) { lines.push_back({depth, text, ""}); }
+void FunctionPrinter::line(const Text &text) {
+  lines.push_back({depth, text, ""});
+}
 
 void FunctionPrinter::open(const Text &head) {
   line(head + " {");
@@ -52,11 +54,13 @@ Expr FunctionPrinter::lane(Value vector, int64_t i) {
   return syntax.lane(get(vector)[i / lanes], i % lanes);
 }
 
-Expr FunctionPrinter::variable(Type element, int64_t lanes, const Text &initial) {
+Expr FunctionPrinter::variable(Type element, int64_t lanes,
+                               const Text &initial) {
   Text name = "v" + std::to_string(variableCount++);
   Text text = declaration(syntax.typeName(element, lanes), name);
-  lines.push_back({depth, text + (initial.empty() ? ";" : " = " + initial + ";"),
-                   name, true});
+  lines.push_back({depth,
+                   text + (initial.empty() ? ";" : " = " + initial + ";"), name,
+                   true});
   return {name, element, lanes};
 }
 
@@ -94,7 +98,8 @@ void FunctionPrinter::define(Value value, function_ref<Expr(int64_t)> piece) {
   values[value] = std::move(pieces);
 }
 
-void FunctionPrinter::defineByLane(Value value, function_ref<Text(int64_t)> lane) {
+void FunctionPrinter::defineByLane(Value value,
+                                   function_ref<Text(int64_t)> lane) {
   int64_t lanes = pieceLanes(value.getType());
   define(value, [&](int64_t piece) {
     return syntax.fromLanes(getElementTypeOrSelf(value), lanes,
@@ -106,9 +111,9 @@ void FunctionPrinter::declare(ValueRange results, ValueRange initial) {
   for (auto [i, result] : llvm::enumerate(results)) {
     Pieces pieces;
     for (int64_t piece = 0; piece < pieceCount(result.getType()); ++piece)
-      pieces.push_back(variable(getElementTypeOrSelf(result),
-                                pieceLanes(result.getType()),
-                                initial.empty() ? "" : get(initial[i])[piece].text));
+      pieces.push_back(
+          variable(getElementTypeOrSelf(result), pieceLanes(result.getType()),
+                   initial.empty() ? "" : get(initial[i])[piece].text));
     values[result] = std::move(pieces);
   }
 }
@@ -130,8 +135,9 @@ void FunctionPrinter::assign(ValueRange variables, ValueRange sources) {
     for (auto [to, from] : llvm::zip_equal(get(target), get(source)))
       if (to.text != from.text)
         moves.emplace_back(
-            to.text, isOverwritten ? variable(from.element, from.lanes, from.text).text
-                                   : from.text);
+            to.text, isOverwritten
+                         ? variable(from.element, from.lanes, from.text).text
+                         : from.text);
   }
   for (const auto &[to, from] : moves)
     lines.push_back({depth, to + " = " + from + ";", to});
@@ -165,9 +171,10 @@ void FunctionPrinter::printFor(scf::ForOp op) {
                ? value
                : castTo(syntax.typeName(type, 1, Syntax::Signed), value);
   };
-  open(format("for ({0} {1} = {2}; {3} < {4}; {1} += {5})", syntax.typeName(type),
-              counter, text(op.getLowerBound()), bound(counter),
-              bound(text(op.getUpperBound())), text(op.getStep())));
+  open(format("for ({0} {1} = {2}; {3} < {4}; {1} += {5})",
+              syntax.typeName(type), counter, text(op.getLowerBound()),
+              bound(counter), bound(text(op.getUpperBound())),
+              text(op.getStep())));
   printBlock(*op.getBody());
   assign(op.getResults(), op.getYieldedValues());
   close();
@@ -195,7 +202,8 @@ void FunctionPrinter::printWhile(scf::WhileOp op) {
   open("for (;;)");
   printBlock(*op.getBeforeBody());
   assign(op.getResults(), op.getConditionOp().getArgs());
-  line("if (!" + group(text(op.getConditionOp().getCondition())) + ") { break; }");
+  line("if (!" + group(text(op.getConditionOp().getCondition())) +
+       ") { break; }");
   printBlock(*op.getAfterBody());
   assign(op.getBeforeArguments(), op.getYieldOp().getOperands());
   close();
@@ -226,7 +234,8 @@ Text FunctionPrinter::attributes() {
 
 Text FunctionPrinter::signature() {
   auto returns = function->getAttrOfType<StringAttr>(host::kReturns);
-  Signature signature = {returns ? returns.str() : "void", function.getName().str(), {}};
+  Signature signature = {
+      returns ? returns.str() : "void", function.getName().str(), {}};
   size_t count = function.getNumArguments();
   for (BlockArgument argument : function.getArguments()) {
     unsigned i = argument.getArgNumber();
@@ -281,6 +290,8 @@ Text FunctionPrinter::finish() {
 Text FunctionPrinter::print() {
   Text head = signature();
   function.walk([&](kernel::StackOp op) { printStack(op); });
+  if (function.getName() == modelName.str() + "_model")
+    line("(void)onnxc_status_text; /* which would be unused in this file */");
   printBlock(function.front());
   if (ValueRange results = function.front().getTerminator()->getOperands();
       !results.empty())

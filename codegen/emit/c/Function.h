@@ -52,8 +52,10 @@ private:
   void printElementwise(mlir::Operation *op);
   void printVectorOp(mlir::Operation *op);
   Text typedPointer(mlir::Value base, mlir::Type element);
-  Text element(mlir::Value base, mlir::Type type, mlir::Value offset, int64_t lane);
-  Text address(mlir::Value base, mlir::Type type, mlir::Value offset, int64_t lane);
+  Text element(mlir::Value base, mlir::Type type, mlir::Value offset,
+               int64_t lane);
+  Text address(mlir::Value base, mlir::Type type, mlir::Value offset,
+               int64_t lane);
   void printLoad(kernel::LoadOp op);
   void printStore(kernel::StoreOp op);
   void printStack(kernel::StackOp op);
@@ -61,8 +63,10 @@ private:
   Text toC(mlir::Value value, llvm::StringRef cType);
   Expr fromC(const Text &text, llvm::StringRef cType, mlir::Type type);
   Text returnStatement(mlir::ValueRange results);
-  void printCall(mlir::Operation *op, const Text &callee, mlir::ValueRange arguments,
-                 llvm::ArrayRef<llvm::StringRef> cTypes, llvm::StringRef returns);
+  void printCall(mlir::Operation *op, const Text &callee,
+                 mlir::ValueRange arguments,
+                 llvm::ArrayRef<llvm::StringRef> cTypes,
+                 llvm::StringRef returns);
   void printCall(mlir::func::CallOp op);
   void printHostOp(mlir::Operation *op);
 

@@ -18,7 +18,8 @@ Text Syntax::as(Sign sign, const Expr &x) {
   if (type == typeName(x.element, x.lanes))
     return group(x.text);
   auto known = dyn_cast_if_present<IntegerAttr>(x.known);
-  if (known && x.lanes == 1 && sign == Signed && known.getValue().isSignedIntN(31))
+  if (known && x.lanes == 1 && sign == Signed &&
+      known.getValue().isSignedIntN(31))
     return group(std::to_string(known.getInt()));
   return castTo(type, x.text);
 }
@@ -27,23 +28,26 @@ Text Syntax::integerOp(Sign sign, StringRef symbol, Operands x) {
   Type element = x[0].element;
   Text left = as(sign, x[0]), type = typeName(element, x[0].lanes);
   bool isScalar = x[0].lanes == 1;
-  bool isPromoted = isScalar && element.isInteger() &&
-                    element.getIntOrFloatBitWidth() < 32;
+  bool isPromoted =
+      isScalar && element.isInteger() && element.getIntOrFloatBitWidth() < 32;
   // An int, which a narrow type or a literal is, could overflow.
   if (isPromoted && sign == Stored && (symbol == "*" || symbol == "<<"))
     left = "(uint32_t)" + left;
-  else if (isScalar && x[0].known && (x[1].known || symbol == "<<" || symbol == ">>"))
+  else if (isScalar && x[0].known &&
+           (x[1].known || symbol == "<<" || symbol == ">>"))
     left = castTo(typeName(element, 1, sign), left);
   Text text = format("{0} {1} {2}", left, symbol, as(sign, x[1]));
   if (x[0].isBool())
-    return StringRef("&|^").contains(symbol) ? text : "(int)" + group(text) + " & 1";
+    return StringRef("&|^").contains(symbol) ? text
+                                             : "(int)" + group(text) + " & 1";
   if (isPromoted || typeName(element, x[0].lanes, sign) != type)
     return castTo(type, text);
   return text;
 }
 
 /// A vector converted, lane by lane.
-Text Syntax::resize(const Text &vector, Type element, int64_t lanes, Sign sign) {
+Text Syntax::resize(const Text &vector, Type element, int64_t lanes,
+                    Sign sign) {
   return format("__builtin_convertvector({0}, {1})", vector,
                 typeName(element, lanes, sign));
 }
@@ -52,7 +56,8 @@ Text Syntax::compare(Sign sign, StringRef symbol, Operands x) {
   Text text = format("{0} {1} {2}", as(sign, x[0]), symbol, as(sign, x[1]));
   Type i1 = IntegerType::get(x[0].element.getContext(), 1);
   int64_t lanes = x[0].lanes;
-  if (lanes == 1 || typeName(x[0].element, lanes, Signed) == typeName(i1, lanes))
+  if (lanes == 1 ||
+      typeName(x[0].element, lanes, Signed) == typeName(i1, lanes))
     return text;
   return resize(text, i1, lanes, Stored);
 }
@@ -83,10 +88,18 @@ Text Syntax::compare(arith::CmpFPredicate predicate, Operands x) {
   case P::ORD:
     return both(test("==", x[0], x[0]), "&", test("==", x[1], x[1]));
   case P::AlwaysFalse:
-    return constant(BoolAttr::get(x[0].element.getContext(), false), x[0].lanes).text;
+    return constant(BoolAttr::get(x[0].element.getContext(), false), x[0].lanes)
+        .text;
   default:
+    static const std::map<P, P> kOpposites = {{P::UEQ, P::ONE},
+                                              {P::UGT, P::OLE},
+                                              {P::UGE, P::OLT},
+                                              {P::ULT, P::OGE},
+                                              {P::ULE, P::OGT},
+                                              {P::UNO, P::ORD},
+                                              {P::AlwaysTrue, P::AlwaysFalse}};
     return (x[0].lanes == 1 ? "!" : "~") +
-           group(compare(arith::invertPredicate(predicate), x));
+           group(compare(kOpposites.at(predicate), x));
   }
 }
 
@@ -101,9 +114,9 @@ Text Syntax::select(const Expr &condition, const Expr &a, const Expr &b) {
     return isPromoted || isLiteral ? castTo(type, text) : text;
   }
   Text bits = typeName(a.element, a.lanes, Signed), name = "select_" + type;
-  prelude.macros[name] =
-      format("#define {0}(m, a, b) (({1})(((m) & ({2})(a)) | (~(m) & ({2})(b))))",
-             name, type, bits);
+  prelude.macros[name] = format(
+      "#define {0}(m, a, b) (({1})(((m) & ({2})(a)) | (~(m) & ({2})(b))))",
+      name, type, bits);
   Text mask = bits == typeName(condition.element, a.lanes)
                   ? condition.text
                   : resize(condition.text, a.element, a.lanes, Signed);
@@ -117,7 +130,8 @@ Text Syntax::convert(Sign sign, const Expr &x, Type to) {
   if (x.lanes == 1 && to.isInteger(1))
     return "(int)" + group(from + " & 1");
   if (x.lanes == 1)
-    return castTo(type, toSign == Signed ? castTo(typeName(to, 1, Signed), from) : from);
+    return castTo(type, toSign == Signed ? castTo(typeName(to, 1, Signed), from)
+                                         : from);
   if (x.isBool())
     from = sign == Signed ? x.text : "-" + group(x.text);
   if (to.isInteger(1))
@@ -148,7 +162,8 @@ Text Syntax::copySign(const Expr &size, const Expr *sign) {
   Text limit = format("INT{0}_", size.element.getIntOrFloatBitWidth());
   Text text = format("{0} & {1}MAX", castTo(bits, size.text), limit);
   if (sign)
-    text = format("({0}) | ({1} & {2}MIN)", text, castTo(bits, sign->text), limit);
+    text =
+        format("({0}) | ({1} & {2}MIN)", text, castTo(bits, sign->text), limit);
   return castTo(typeName(size.element, size.lanes), text);
 }
 
@@ -175,10 +190,12 @@ Text Syntax::operation(Operation *op, Operands x, Type result) {
     return [=, this](Operation *) { return function(name, x); };
   };
   auto compareIntegers = [&](CmpIOp op) {
-    constexpr const char *kSymbols[] = {"==", "!=", "<", "<=", ">",
-                                        ">=", "<",  "<=", ">", ">="};
+    constexpr const char *kSymbols[] = {"==", "!=", "<",  "<=", ">",
+                                        ">=", "<",  "<=", ">",  ">="};
     auto index = static_cast<int>(op.getPredicate());
-    return compare(index < 2 ? Stored : index < 6 ? Signed : Unsigned,
+    return compare(index < 2   ? Stored
+                   : index < 6 ? Signed
+                               : Unsigned,
                    kSymbols[index], x);
   };
   // clang-format off
@@ -221,7 +238,8 @@ Expr Syntax::apply(Operation *op, ArrayRef<Expr> operands, int64_t lanes) {
     return {operation(op, operands, result), result, lanes};
   return fromLanes(result, lanes, [&](int64_t i) {
     return operation(
-        op, llvm::map_to_vector(operands, [&](auto &x) { return lane(x, i); }), result);
+        op, llvm::map_to_vector(operands, [&](auto &x) { return lane(x, i); }),
+        result);
   });
 }
 

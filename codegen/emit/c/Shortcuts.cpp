@@ -38,7 +38,8 @@ Text Syntax::shortcut(StringRef name, Operands x, std::optional<Text> fast,
   SmallVector<Text> names, arguments;
   for (auto [i, operand] : llvm::enumerate(x)) {
     names.emplace_back(1, 'a' + i);
-    parameters.push_back({"(" + names.back() + ")", operand.element, operand.lanes});
+    parameters.push_back(
+        {"(" + names.back() + ")", operand.element, operand.lanes});
     arguments.push_back(operand.text);
   }
   Text macro = name.str() + "_" + typeName(x.back().element, x.back().lanes);
@@ -67,7 +68,8 @@ Expr Syntax::extremum(bool isMinimum, const Expr &a, const Expr &b) {
   StringRef name = isMinimum ? "min" : "max";
   auto general = [&](Operands x) {
     Type i1 = IntegerType::get(a.element.getContext(), 1);
-    return select({compare(Stored, isMinimum ? "<" : ">", x), i1, a.lanes}, x[0], x[1]);
+    return select({compare(Stored, isMinimum ? "<" : ">", x), i1, a.lanes},
+                  x[0], x[1]);
   };
   return {shortcut(name, {a, b},
                    append(x86Name(name, "sse2", a.element, a.lanes), "(a, b)"),
@@ -79,18 +81,26 @@ Expr Syntax::extremum(bool isMinimum, const Expr &a, const Expr &b) {
 Text Syntax::function(StringRef name, Operands x) {
   Type element = x[0].element;
   int64_t lanes = x[0].lanes;
-  std::optional<Text> fast = append(x86Name("sqrt", "sse2", element, lanes), "(a)");
+  std::optional<Text> fast =
+      append(x86Name("sqrt", "sse2", element, lanes), "(a)");
   if (name != "sqrt") {
     bool isWide = element.getIntOrFloatBitWidth() * lanes == 512;
     // The rounding mode, and 8 for no exceptions.
-    StringRef mode = name == "rint" ? "(a, 8)" : name == "floor" ? "(a, 9)" : "(a, 10)";
-    fast = append(x86Name(isWide ? "roundscale" : "round", "sse4.1", element, lanes),
-                  mode);
+    StringRef mode = name == "rint"    ? "(a, 8)"
+                     : name == "floor" ? "(a, 9)"
+                                       : "(a, 10)";
+    fast = append(
+        x86Name(isWide ? "roundscale" : "round", "sse4.1", element, lanes),
+        mode);
   }
   return shortcut(name, x, fast, [&](Operands x) {
-    return fromLanes(element, lanes, [&](int64_t i) {
-      return format("{0}{1}({2})", name, element.isF32() ? "f" : "", lane(x[0], i).text);
-    }).text;
+    return fromLanes(element, lanes,
+                     [&](int64_t i) {
+                       return format("{0}{1}({2})", name,
+                                     element.isF32() ? "f" : "",
+                                     lane(x[0], i).text);
+                     })
+        .text;
   });
 }
 
@@ -103,8 +113,8 @@ std::optional<Text> Syntax::loadIf(const Text &address, const Expr &mask,
       lanes == 16
           ? "_mm512_maskz_loadu_ps(_mm512_test_epi32_mask((__m512i)(b), "
             "(__m512i)(b)), a)"
-          : format("{0}(a, (__m{1}i)(b))", *x86Name("maskload", "avx", element, lanes),
-                   lanes * 32);
+          : format("{0}(a, (__m{1}i)(b))",
+                   *x86Name("maskload", "avx", element, lanes), lanes * 32);
   return shortcut("load_if", {{address, element}, mask}, fast, [&](Operands x) {
     auto at = [&](int64_t i) { return format("{0}[{1}]", x[0].text, i); };
     return gather(at, &x[1], element, lanes).text;
@@ -116,18 +126,20 @@ std::optional<Text> Syntax::storeIf(const Text &address, const Expr &mask,
   int64_t lanes = mask.lanes;
   if (!value.element.isF32() || !x86Name("", "avx", value.element, lanes))
     return std::nullopt;
-  Text fast = lanes == 16
-                  ? "_mm512_mask_storeu_ps(a, _mm512_test_epi32_mask((__m512i)(b), "
-                    "(__m512i)(b)), c)"
-                  : format("{0}(a, (__m{1}i)(b), c)",
-                           *x86Name("maskstore", "avx", value.element, lanes),
-                           lanes * 32);
+  Text fast =
+      lanes == 16
+          ? "_mm512_mask_storeu_ps(a, _mm512_test_epi32_mask((__m512i)(b), "
+            "(__m512i)(b)), c)"
+          : format("{0}(a, (__m{1}i)(b), c)",
+                   *x86Name("maskstore", "avx", value.element, lanes),
+                   lanes * 32);
   auto general = [&](Operands x) {
     auto at = [&](int64_t i) { return format("{0}[{1}]", x[0].text, i); };
     return "({ " + llvm::join(scatter(at, &x[1], x[2]), " ") + " })";
   };
   return shortcut("store_if", {{address, value.element}, mask, value}, fast,
-                  general) + ";";
+                  general) +
+         ";";
 }
 
 } // namespace onnxc::emit::c

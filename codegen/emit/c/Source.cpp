@@ -7,6 +7,7 @@
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/ElementTypes.h"
 
+#include "mlir/IR/Iterators.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -67,9 +68,12 @@ void printPrelude(raw_ostream &os, const c::Prelude &prelude) {
 
 Text initializer(Attribute value, StringRef separator = ", ") {
   if (auto list = dyn_cast<ArrayAttr>(value))
-    return "{" + llvm::join(llvm::map_range(list, [](Attribute item) {
-      return initializer(item);
-    }), separator) + "}";
+    return "{" +
+           llvm::join(
+               llvm::map_range(
+                   list, [](Attribute item) { return initializer(item); }),
+               separator) +
+           "}";
   if (auto symbol = dyn_cast<FlatSymbolRefAttr>(value))
     return symbol.getValue().str();
   if (auto text = dyn_cast<StringAttr>(value))
@@ -87,10 +91,10 @@ Text describeKernel(func::FuncOp kernel) {
     if (!attribute)
       continue;
     Type tensor = attribute.getValue();
-    text += c::format(
-        "\n *   p{0}: {1}{2}", i,
-        onnxir::elementTypeName(onnxir::elementTypeNumber(getElementTypeOrSelf(tensor))),
-        escaped(nn::pretty(nn::shapeOf(tensor))));
+    text += c::format("\n *   p{0}: {1}{2}", i,
+                      onnxir::elementTypeName(onnxir::elementTypeNumber(
+                          getElementTypeOrSelf(tensor))),
+                      escaped(nn::pretty(nn::shapeOf(tensor))));
   }
   return text.empty() ? "" : "/* " + text + " */\n";
 }
@@ -130,8 +134,8 @@ void printWeights(raw_ostream &os, const Interface &model, Weights &weights,
       ++position;
       bool isPlain = llvm::isPrint(byte) && byte != '"' && byte != '\\' &&
                      byte != '?' && !(endsInEscape && llvm::isDigit(byte));
-      const char octal[] = {'\\', char('0' + byte / 64), char('0' + byte / 8 % 8),
-                            char('0' + byte % 8)};
+      const char octal[] = {'\\', char('0' + byte / 64),
+                            char('0' + byte / 8 % 8), char('0' + byte % 8)};
       size_t zeros = byte < 8 ? 2 : byte < 64 ? 1 : 0;
       if (isPlain)
         os << byte;
@@ -172,19 +176,22 @@ void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
   for (Operation &op : module.getOps()) {
     if (auto global = dyn_cast<host::GlobalOp>(op)) {
       bool isList = isa<ArrayAttr>(global.getValues()[0]);
-      body += c::format("static const {0} {1}[] ={2}{3};\n\n", global.getElement(),
-                        global.getSymName(), isList ? "\n   " : " ",
-                        initializer(global.getValues(), isList ? ",\n    " : ", "));
-    } else if (auto function = cast<func::FuncOp>(op); !function.isDeclaration()) {
+      body +=
+          c::format("static const {0} {1}[] ={2}{3};\n\n", global.getElement(),
+                    global.getSymName(), isList ? "\n   " : " ",
+                    initializer(global.getValues(), isList ? ",\n    " : ", "));
+    } else if (auto function = cast<func::FuncOp>(op);
+               !function.isDeclaration()) {
       eraseDeadOps(function);
       body += describeKernel(function);
       body += c::FunctionPrinter(prelude, symbols, function, model.name,
-                                 options.portable).print();
+                                 options.portable)
+                  .print();
     }
   }
-  bool hasWeights = module.walk([](host::WeightsOp) {
-    return WalkResult::interrupt();
-  }).wasInterrupted();
+  bool hasWeights =
+      module.walk([](host::WeightsOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
 
   os << "/* " << kGeneratedMarker << ": the model " << model.name
      << ", with a copy of its header. Do not edit. */\n\n";

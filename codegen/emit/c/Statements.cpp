@@ -21,7 +21,8 @@ void FunctionPrinter::printOp(Operation *op) {
       .Case([&](kernel::StackOp) {}) // These come first in the function.
       .Case([&](kernel::AdvanceOp op) {
         Text sum = op.getElement().isInteger(8)
-                       ? group(text(op.getBase())) + " + " + group(text(op.getOffset()))
+                       ? group(text(op.getBase())) + " + " +
+                             group(text(op.getOffset()))
                        : castTo("char *", address(op.getBase(), op.getElement(),
                                                   op.getOffset(), 0));
         define(op, [&](int64_t) { return Expr{sum, op.getType()}; });
@@ -51,7 +52,8 @@ void FunctionPrinter::printConstant(arith::ConstantOp op) {
       return syntax.constant(lanes.getValues<TypedAttr>()[i]).text;
     });
   define(op, [&](int64_t) {
-    return syntax.constant(lanes ? lanes.getSplatValue<TypedAttr>() : op.getValue(),
+    return syntax.constant(lanes ? lanes.getSplatValue<TypedAttr>()
+                                 : op.getValue(),
                            pieceLanes(op.getType()));
   });
 }
@@ -79,9 +81,10 @@ void FunctionPrinter::printVectorOp(Operation *op) {
   Value result = op->getResult(0);
   auto allLanes = [&](Value vector, StringRef separator) {
     int64_t count = cast<VectorType>(vector.getType()).getNumElements();
-    return llvm::join(llvm::map_range(llvm::seq(count), [&](int64_t i) {
-      return group(lane(vector, i).text);
-    }), separator);
+    return llvm::join(
+        llvm::map_range(llvm::seq(count),
+                        [&](int64_t i) { return group(lane(vector, i).text); }),
+        separator);
   };
   Switch(op)
       .Case([&](vector::BroadcastOp op) {
@@ -98,8 +101,8 @@ void FunctionPrinter::printVectorOp(Operation *op) {
             return lane(op.getSource(), op.getStaticPosition()[0]);
           });
         Text table = "t" + std::to_string(variableCount++);
-        line(format("const {0} {1}[] = {{{2}};", syntax.typeName(op.getType()), table,
-                    allLanes(op.getSource(), ", ")));
+        line(format("const {0} {1}[] = {{{2}};", syntax.typeName(op.getType()),
+                    table, allLanes(op.getSource(), ", ")));
         defineByLane(result, [&](int64_t) {
           return table + "[" + text(op.getDynamicPosition()[0]) + "]";
         });
@@ -111,15 +114,18 @@ void FunctionPrinter::printVectorOp(Operation *op) {
           if (!op.hasDynamicPosition())
             return i == op.getStaticPosition()[0] ? item.text : old;
           return castTo(syntax.typeName(item.element),
-                        format("{0} == {1} ? {2} : {3}", text(op.getDynamicPosition()[0]),
-                               i, group(item.text), group(old)));
+                        format("{0} == {1} ? {2} : {3}",
+                               text(op.getDynamicPosition()[0]), i,
+                               group(item.text), group(old)));
         });
       })
       .Case([&](vector::ShuffleOp op) {
         int64_t first = op.getV1VectorType().getNumElements();
         defineByLane(result, [&](int64_t i) {
           int64_t from = std::max<int64_t>(op.getMask()[i], 0);
-          return (from < first ? lane(op.getV1(), from) : lane(op.getV2(), from - first)).text;
+          return (from < first ? lane(op.getV1(), from)
+                               : lane(op.getV2(), from - first))
+              .text;
         });
       })
       .Case([&](vector::ReductionOp op) {
@@ -136,7 +142,8 @@ void FunctionPrinter::printVectorOp(Operation *op) {
 
 Text FunctionPrinter::typedPointer(Value base, Type element) {
   auto stack = base.getDefiningOp<kernel::StackOp>();
-  if (stack && stack.getElement() == element && !isa<kernel::PointerType>(element))
+  if (stack && stack.getElement() == element &&
+      !isa<kernel::PointerType>(element))
     return StringRef(text(base)).rsplit(')').second.str();
   return castTo(declaration(syntax.typeName(element), "*"), text(base));
 }
@@ -148,7 +155,8 @@ Text FunctionPrinter::element(Value base, Type type, Value offset, int64_t i) {
     index = lane(offset, i).text;
   else
     index = i ? format("{0} + {1}", group(text(offset)), i) : text(offset);
-  return format(pointer.front() == '(' ? "({0})[{1}]" : "{0}[{1}]", pointer, index);
+  return format(pointer.front() == '(' ? "({0})[{1}]" : "{0}[{1}]", pointer,
+                index);
 }
 
 Text FunctionPrinter::address(Value base, Type type, Value offset, int64_t i) {
@@ -166,7 +174,8 @@ void FunctionPrinter::printLoad(kernel::LoadOp op) {
     if (lanes > 1 && !isa<VectorType>(op.getOffset().getType())) {
       Text from = address(op.getBase(), type, op.getOffset(), piece * lanes);
       if (!mask)
-        return {"*" + castTo(syntax.typeName(type, lanes) + " *", from), type, lanes};
+        return {"*" + castTo(syntax.typeName(type, lanes) + " *", from), type,
+                lanes};
       if (std::optional<Text> fast = syntax.loadIf(from, *mask, type))
         return {*fast, type, lanes};
     }
@@ -186,7 +195,8 @@ void FunctionPrinter::printStore(kernel::StoreOp op) {
       Text type = syntax.typeName(value.element, value.lanes);
       if (std::optional<Text> whole =
               mask ? syntax.storeIf(to, *mask, value)
-                   : format("*{0} = {1};", castTo(type + " *", to), value.text)) {
+                   : format("*{0} = {1};", castTo(type + " *", to),
+                            value.text)) {
         line(*whole);
         continue;
       }
@@ -207,7 +217,8 @@ void FunctionPrinter::printStack(kernel::StackOp op) {
     syntax.prelude.types[type] =
         "typedef union { char *pointer; ptrdiff_t index; } word;";
   }
-  line(format("{0} {1}[{2}];", type, name, std::max<int64_t>(op.getCount(), 1)));
+  line(
+      format("{0} {1}[{2}];", type, name, std::max<int64_t>(op.getCount(), 1)));
   // Compilers would warn of an array that is only written.
   line(format("(void){0};", name));
   values[op] = {{"(char *)" + name, op.getType()}};
@@ -230,7 +241,8 @@ Text FunctionPrinter::toC(Value value, StringRef cType) {
     return x.text;
   auto argument = dyn_cast<BlockArgument>(value);
   if (argument && argument.getOwner() == &function.front() &&
-      function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), host::kType) == cType)
+      function.getArgAttrOfType<StringAttr>(argument.getArgNumber(),
+                                            host::kType) == cType)
     return StringRef(x.text).rsplit(')').second.str();
   return castTo(cType, x.text);
 }
@@ -249,8 +261,8 @@ Text FunctionPrinter::returnStatement(ValueRange results) {
 }
 
 void FunctionPrinter::printCall(Operation *op, const Text &callee,
-                                ValueRange arguments, ArrayRef<StringRef> cTypes,
-                                StringRef returns) {
+                                ValueRange arguments,
+                                ArrayRef<StringRef> cTypes, StringRef returns) {
   SmallVector<Text> list;
   for (auto [argument, cType] : llvm::zip_equal(arguments, cTypes))
     list.push_back(toC(argument, cType));
@@ -258,7 +270,8 @@ void FunctionPrinter::printCall(Operation *op, const Text &callee,
   if (op->getNumResults() == 0)
     return line(call + ";");
   Value result = op->getResult(0);
-  define(result, [&](int64_t) { return fromC(call, returns, result.getType()); });
+  define(result,
+         [&](int64_t) { return fromC(call, returns, result.getType()); });
 }
 
 void FunctionPrinter::printCall(func::CallOp op) {
@@ -266,9 +279,10 @@ void FunctionPrinter::printCall(func::CallOp op) {
   auto textOf = [](Attribute text) {
     return text ? cast<StringAttr>(text).getValue() : StringRef();
   };
-  auto cTypes = llvm::map_to_vector(llvm::seq(op.getNumOperands()), [&](unsigned i) {
-    return textOf(callee.getArgAttr(i, host::kType));
-  });
+  auto cTypes =
+      llvm::map_to_vector(llvm::seq(op.getNumOperands()), [&](unsigned i) {
+        return textOf(callee.getArgAttr(i, host::kType));
+      });
   printCall(op, op.getCallee().str(), op.getOperands(), cTypes,
             textOf(callee->getAttr(host::kReturns)));
   if (function->hasAttr(host::kReturns))
@@ -277,10 +291,12 @@ void FunctionPrinter::printCall(func::CallOp op) {
 }
 
 void FunctionPrinter::printHostOp(Operation *op) {
-  auto field = [&](Value record, StringRef name, StringRef qualifier = "const ") {
+  auto field = [&](Value record, StringRef name,
+                   StringRef qualifier = "const ") {
     auto [type, member] = name.split('.');
     Text pointer = toC(record, (qualifier + type + " *").str());
-    return format(pointer.front() == '(' ? "({0})->{1}" : "{0}->{1}", pointer, member);
+    return format(pointer.front() == '(' ? "({0})->{1}" : "{0}->{1}", pointer,
+                  member);
   };
   auto result = [&](const Text &text, StringRef cType = "") {
     Value value = op->getResult(0);
@@ -289,10 +305,14 @@ void FunctionPrinter::printHostOp(Operation *op) {
   Switch(op)
       .Case([&](host::AddressOp op) {
         bool isTask = isa<func::FuncOp>(symbols.lookup(op.getSymbol()));
-        values[op] = {{(isTask ? "" : "(char *)") + op.getSymbol().str(), op.getType()}};
+        values[op] = {
+            {(isTask ? "" : "(char *)") + op.getSymbol().str(), op.getType()}};
       })
-      .Case([&](host::WeightsOp) { result(modelName.str() + "_weights()", "const void *"); })
-      .Case([&](host::NullOp op) { values[op] = {{"(char *)0", op.getType()}}; })
+      .Case([&](host::WeightsOp) {
+        result(modelName.str() + "_weights()", "const void *");
+      })
+      .Case(
+          [&](host::NullOp op) { values[op] = {{"(char *)0", op.getType()}}; })
       .Case([&](host::ToIndexOp op) {
         result(castTo("uintptr_t", text(op.getAddress())), "uintptr_t");
       })
@@ -310,11 +330,13 @@ void FunctionPrinter::printHostOp(Operation *op) {
              toC(op.getValue(), host::fieldNamed(op.getField()).cType) + ";");
       })
       .Case([&](host::InvokeOp op) {
-        auto cTypes = llvm::map_to_vector(op.getArguments(), [](Value argument) {
-          return StringRef(argument.getType().isIndex() ? "size_t" : "");
-        });
-        printCall(op, op.getField().empty() ? text(op.getCallee())
-                                            : field(op.getCallee(), op.getField()),
+        auto cTypes =
+            llvm::map_to_vector(op.getArguments(), [](Value argument) {
+              return StringRef(argument.getType().isIndex() ? "size_t" : "");
+            });
+        printCall(op,
+                  op.getField().empty() ? text(op.getCallee())
+                                        : field(op.getCallee(), op.getField()),
                   op.getArguments(), cTypes, "void *");
       })
       .Case([&](host::CopyOp op) {
@@ -328,25 +350,32 @@ void FunctionPrinter::printHostOp(Operation *op) {
       .Case([&](host::OnceOp op) {
         line("static int32_t known;");
         open("if (!__atomic_load_n(&known, __ATOMIC_RELAXED))");
-        line(format("__atomic_store_n(&known, {0}(), __ATOMIC_RELAXED);", op.getCallee()));
+        line(format("__atomic_store_n(&known, {0}(), __ATOMIC_RELAXED);",
+                    op.getCallee()));
         close();
         result("__atomic_load_n(&known, __ATOMIC_RELAXED)", "int32_t");
       })
       .Case<host::CpuidOp, host::XcrOp>([&](Operation *op) {
         syntax.prelude.macros["CPUID"] = format(
             "#if {0}\n"
-            "#define CPUID(a, b, c, d, leaf, part) \\\n  __asm__ volatile(\"cpuid\" : "
-            "\"=a\"(a), \"=b\"(b), \"=c\"(c), \"=d\"(d) : \"0\"(leaf), \"2\"(part))\n"
-            "#define XCR(a) __asm__ volatile(\"xgetbv\" : \"=a\"(a) : \"c\"(0) : \"edx\")\n"
+            "#define CPUID(a, b, c, d, leaf, part) \\\n  __asm__ "
+            "volatile(\"cpuid\" : "
+            "\"=a\"(a), \"=b\"(b), \"=c\"(c), \"=d\"(d) : \"0\"(leaf), "
+            "\"2\"(part))\n"
+            "#define XCR(a) __asm__ volatile(\"xgetbv\" : \"=a\"(a) : \"c\"(0) "
+            ": \"edx\")\n"
             "#else /* The kernels then ask nothing of the CPU. */\n"
             "#define CPUID(a, b, c, d, leaf, part) (a = 7, b = c = d = ~0u)\n"
-            "#define XCR(a) (a = ~0u)\n#endif", kIsX86);
+            "#define XCR(a) (a = ~0u)\n#endif",
+            kIsX86);
         declare(op->getResults());
         SmallVector<Text> list;
-        for (Value value : llvm::concat<Value>(op->getResults(), op->getOperands()))
+        for (Value value :
+             llvm::concat<Value>(op->getResults(), op->getOperands()))
           list.push_back(text(value));
         line(format("{0}({1});", isa<host::XcrOp>(op) ? "XCR" : "CPUID",
                     llvm::join(list, ", ")));
+        lines.back().target = list.front(); // It reads no variable.
       });
 }
 

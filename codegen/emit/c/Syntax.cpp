@@ -47,10 +47,12 @@ Text Syntax::typeName(Type element, int64_t lanes, Sign sign) {
   if (lanes == 1)
     return scalar;
 
-  Text name = format("{0}{1}x{2}", scalar == "double" ? 'f' : scalar[0], bits, lanes);
-  prelude.types[name] = format(
-      "typedef {0} {1} __attribute__((vector_size({2}), aligned({3}), may_alias));",
-      scalar, name, bits / 8 * lanes, bits / 8);
+  Text name =
+      format("{0}{1}x{2}", scalar == "double" ? 'f' : scalar[0], bits, lanes);
+  prelude.types[name] =
+      format("typedef {0} {1} __attribute__((vector_size({2}), aligned({3}), "
+             "may_alias));",
+             scalar, name, bits / 8 * lanes, bits / 8);
   return name;
 }
 
@@ -61,12 +63,15 @@ static Text literal(FloatAttr attribute) {
   bool isFloat = attribute.getType().isF32();
   if (!value.isFinite())
     return format("{0}{1}{2}", value.isNegative() ? "-" : "",
-                  isFloat ? "" : "(double)", value.isNaN() ? "NAN" : "INFINITY");
+                  isFloat ? "" : "(double)",
+                  value.isNaN() ? "NAN" : "INFINITY");
   // The fewest digits that read back as the same number.
   char digits[32];
   char *end =
-      isFloat ? std::to_chars(digits, std::end(digits), value.convertToFloat()).ptr
-              : std::to_chars(digits, std::end(digits), value.convertToDouble()).ptr;
+      isFloat
+          ? std::to_chars(digits, std::end(digits), value.convertToFloat()).ptr
+          : std::to_chars(digits, std::end(digits), value.convertToDouble())
+                .ptr;
   Text text(digits, end);
   if (text.find_first_of(".e") == Text::npos)
     text += ".0";
@@ -108,8 +113,9 @@ Expr Syntax::splat(const Expr &scalar, int64_t lanes) {
   if (lanes == 1)
     return scalar;
   Text type = typeName(scalar.element, lanes), name = "splat_" + type;
-  prelude.macros[name] = format("#define {0}(a) (({1}){{{2}})", name, type,
-                                llvm::join(SmallVector<Text>(lanes, "a"), ", "));
+  prelude.macros[name] =
+      format("#define {0}(a) (({1}){{{2}})", name, type,
+             llvm::join(SmallVector<Text>(lanes, "a"), ", "));
   return {name + "(" + toLane(*this, scalar.element, scalar.text) + ")",
           scalar.element, lanes, scalar.known};
 }
@@ -119,7 +125,8 @@ Expr Syntax::lane(const Expr &vector, int64_t i) {
     return vector;
   if (vector.known)
     return constant(vector.known);
-  return {format("{0}[{1}]{2}", group(vector.text), i, vector.isBool() ? " & 1" : ""),
+  return {format("{0}[{1}]{2}", group(vector.text), i,
+                 vector.isBool() ? " & 1" : ""),
           vector.element};
 }
 
@@ -127,19 +134,20 @@ Expr Syntax::fromLanes(Type element, int64_t lanes,
                        function_ref<Text(int64_t)> lane) {
   if (lanes == 1)
     return {lane(0), element};
-  auto items = llvm::map_to_vector(
-      llvm::seq(lanes), [&](int64_t i) { return toLane(*this, element, lane(i)); });
-  return {format("({0}){{{1}}", typeName(element, lanes), llvm::join(items, ", ")),
-          element, lanes};
+  auto items = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t i) {
+    return toLane(*this, element, lane(i));
+  });
+  return {
+      format("({0}){{{1}}", typeName(element, lanes), llvm::join(items, ", ")),
+      element, lanes};
 }
 
 Expr Syntax::gather(LaneAddress at, const Expr *mask, Type element,
                     int64_t lanes) {
-  Text zero = constant(Builder(element.getContext()).getZeroAttr(element)).text;
   return fromLanes(element, lanes, [&](int64_t i) {
     if (!mask)
       return at(i);
-    Text text = format("{0} ? {1} : {2}", group(lane(*mask, i).text), at(i), zero);
+    Text text = format("{0} ? {1} : 0", group(lane(*mask, i).text), at(i));
     return isa<FloatType>(element) ? text : castTo(typeName(element), text);
   });
 }
@@ -148,7 +156,8 @@ SmallVector<Text> Syntax::scatter(LaneAddress at, const Expr *mask,
                                   const Expr &value) {
   return llvm::map_to_vector(llvm::seq(value.lanes), [&](int64_t i) {
     Text store = format("{0} = {1};", at(i), lane(value, i).text);
-    return mask ? format("if ({0}) {{ {1} }", lane(*mask, i).text, store) : store;
+    return mask ? format("if ({0}) {{ {1} }", lane(*mask, i).text, store)
+                : store;
   });
 }
 

@@ -23,7 +23,8 @@ using Text = std::string;
 
 template <typename... Args>
 Text format(const char *pattern, Args &&...args) {
-  return llvm::formatv(/*Validate=*/false, pattern, std::forward<Args>(args)...);
+  return llvm::formatv(/*Validate=*/false, pattern,
+                       std::forward<Args>(args)...);
 }
 /// `text`, in parentheses if it could come apart beside an operator.
 Text group(llvm::StringRef text);
@@ -78,7 +79,8 @@ public:
                               const Expr &value);
   /// The same, lane by lane. `at` gives the lvalue of a lane.
   using LaneAddress = llvm::function_ref<Text(int64_t)>;
-  Expr gather(LaneAddress at, const Expr *mask, mlir::Type element, int64_t lanes);
+  Expr gather(LaneAddress at, const Expr *mask, mlir::Type element,
+              int64_t lanes);
   llvm::SmallVector<Text> scatter(LaneAddress at, const Expr *mask,
                                   const Expr &value);
 

@@ -92,15 +92,17 @@ Val meets(HostCode &code, ValsRef words, const Needs &needs) {
 
 } // namespace
 
-Val lacksInstructions(HostCode &code) {
-  Needs needs = needsOf(Target::of(code.module));
-  if (needs == Needs{})
-    return code.get(0, code.getI1Type());
+Val chooseLevel(HostCode &code, ArrayRef<Target> levels) {
+  Type i32 = code.getI32Type();
+  if (needsOf(levels.front()) == Needs{})
+    return code.get(1, i32);
   func::FuncOp probe = code.helper({"int32_t", "probe_cpu", {}}, [&](ValsRef) {
-    return kernel::select(meets(code, readWords(code), needs),
-                          code.get(1, code.getI32Type()), -1);
+    Vals words = readWords(code);
+    for (auto [i, level] : llvm::enumerate(levels))
+      code.returnIf(meets(code, words, needsOf(level)), i + 1);
+    return code.get(-1, i32);
   });
-  return code.make<host::OnceOp>(probe.getName()) < 0;
+  return code.make<host::OnceOp>(probe.getName());
 }
 
 } // namespace onnxc::emit

@@ -21,7 +21,8 @@ Attribute describePort(HostCode &code, const Port &port, size_t index) {
        code.global("axes" + number, "int32_t", dims),
        code.getI32IntegerAttr(port.type),
        code.getI32IntegerAttr(port.hasRank ? int32_t(shape.size()) : -1),
-       code.getI32IntegerAttr(port.flags), code.getI32IntegerAttr(-1)});
+       code.getI32IntegerAttr(port.flags),
+       code.getI32IntegerAttr(port.partner)});
 }
 
 Attribute describeDim(HostCode &code, const Dim &dim) {

@@ -1,6 +1,5 @@
 //===- EntryPoints.cpp - The functions that a caller sees -----------------===//
 
-#include "codegen/emit/Names.h"
 #include "codegen/emit/host/Lowering.h"
 #include "runtime-support/onnxc_abi.h"
 
@@ -19,10 +18,10 @@ constexpr int64_t kNoSize = -1;
 
 class EntryPoints {
 public:
-  EntryPoints(func::FuncOp main, const Interface &model, const Weights &weights,
-              const Options &options)
-      : code(main->getParentOfType<ModuleOp>(), model), main(main),
-        model(model), weights(weights), options(options) {}
+  EntryPoints(HostCode &code, ArrayRef<func::FuncOp> mains,
+              const Weights &weights, const Options &options)
+      : code(code), mains(mains), model(code.model), weights(weights),
+        options(options) {}
   void define();
 
 private:
@@ -37,12 +36,14 @@ private:
   Val findWeights(Val context);
   void findWorkers(RunState &state);
   Val findWorkspace(RunState &state);
+  Val runLevel(Val level, size_t first, const RunState &state);
   Val run(Val context, Val dims, Val tensors);
   void forward(const Signature &exported, func::FuncOp generic);
   void defineTypedRun();
 
-  HostCode code;
-  func::FuncOp main;
+  HostCode &code;
+  /// One for each level of CPU, best first.
+  ArrayRef<func::FuncOp> mains;
   const Interface &model;
   const Weights &weights;
   const Options &options;
@@ -221,20 +222,40 @@ Val EntryPoints::findWorkspace(RunState &state) {
   return owned;
 }
 
+/// Calls the program of `level`, which is known to be at least `first`.
+Val EntryPoints::runLevel(Val level, size_t first, const RunState &state) {
+  auto call = [&]() -> Vals {
+    std::string name =
+        "program" + (mains.size() > 1 ? std::to_string(first) : "");
+    return {callProgram(code, mains[first - 1], name, weights, state)};
+  };
+  if (first == mains.size())
+    return call()[0];
+  return code.choose(equal(level, first), call, [&]() -> Vals {
+    return {runLevel(level, first + 1, state)};
+  })[0];
+}
+
 Val EntryPoints::run(Val context, Val dims, Val tensors) {
   RunState state;
   state.context = orDefault(context);
   state.dims = dims;
   state.tensors = tensors;
   checkArguments(dims, tensors);
-  code.returnIf(lacksInstructions(code), +ONNXC_UNSUPPORTED_CPU);
+  Val level =
+      chooseLevel(code, llvm::map_to_vector<1>(mains, [](func::FuncOp main) {
+                    return Target::of(main);
+                  }));
+  code.returnIf(level < 0, +ONNXC_UNSUPPORTED_CPU);
   state.weights = findWeights(state.context);
   findWorkers(state);
   Val owned = findWorkspace(state);
-  int64_t blockCount = countHeapBlocks(main);
+  int64_t blockCount = 0;
+  for (func::FuncOp main : mains)
+    blockCount = std::max(blockCount, countHeapBlocks(main));
   state.blocks = createBlocks(code, blockCount);
 
-  Val status = callProgram(code, main, weights, state);
+  Val status = runLevel(level, 1, state);
 
   releaseBlocks(code, state.context, state.blocks, blockCount);
   if (owned)
@@ -293,46 +314,11 @@ void EntryPoints::define() {
   defineDescriptor(code, entries, options);
 }
 
-/// Gives each kernel a C name that nothing else can have, and drops the unused.
-void renameKernels(func::FuncOp main, const Interface &model) {
-  DenseMap<Attribute, StringAttr> names;
-  main.walk([&](schedule::LaunchOp op) {
-    size_t number = names.size();
-    StringAttr &name = names[op.getCalleeAttr().getAttr()];
-    if (!name)
-      name = StringAttr::get(
-          op.getContext(),
-          model.symbol("k" + std::to_string(number) + "_" +
-                       words(op.getCallee().take_front(40), "kernel")));
-    op.setCalleeAttr(FlatSymbolRefAttr::get(name));
-  });
-  auto module = main->getParentOfType<ModuleOp>();
-  for (auto kernel :
-       llvm::make_early_inc_range(module.getOps<func::FuncOp>())) {
-    if (StringAttr name = names.lookup(kernel.getSymNameAttr())) {
-      kernel.setSymNameAttr(name);
-      kernel.setPrivate();
-    } else if (kernel != main && !kernel.isDeclaration()) {
-      kernel.erase();
-    }
-  }
-}
-
 } // namespace
 
-FailureOr<LoweredModel> lowerSchedule(ModuleOp module, const Options &options) {
-  auto main = module.lookupSymbol<func::FuncOp>("main");
-  if (!main)
-    return module.emitError("the module has no @main");
-  FailureOr<Interface> model = Interface::of(main, options.name);
-  FailureOr<Weights> weights = Weights::of(module);
-  if (failed(model) || failed(weights))
-    return failure();
-  module.getContext()->loadDialect<host::HostDialect>();
-  renameKernels(main, *model);
-  EntryPoints(main, *model, *weights, options).define();
-  main.erase();
-  return LoweredModel{std::move(*model), std::move(*weights)};
+void defineEntryPoints(HostCode &code, ArrayRef<func::FuncOp> mains,
+                       const Weights &weights, const Options &options) {
+  EntryPoints(code, mains, weights, options).define();
 }
 
 } // namespace onnxc::emit

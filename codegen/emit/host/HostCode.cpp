@@ -25,7 +25,7 @@ func::FuncOp HostCode::function(const Signature &signature,
     inputs.push_back(host::typeOfC(getContext(), parameter.cType));
   if (Type result = host::typeOfC(getContext(), signature.returns))
     results.push_back(result);
-  auto function = func::FuncOp::create(getLoc(), signature.name,
+  auto function = func::FuncOp::create(getUnknownLoc(), signature.name,
                                        getFunctionType(inputs, results));
   function->setAttr(host::kReturns, getStringAttr(signature.returns));
   for (auto [i, parameter] : llvm::enumerate(signature.parameters)) {
@@ -35,6 +35,8 @@ func::FuncOp HostCode::function(const Signature &signature,
   if (body) {
     InsertionGuard guard(*this);
     llvm::SaveAndRestore inside(current, function);
+    Location outside = getLoc();
+    setLoc(getUnknownLoc());
     setInsertionPointToStart(function.addEntryBlock());
     Vals arguments;
     for (Value argument : function.getArguments())
@@ -42,6 +44,7 @@ func::FuncOp HostCode::function(const Signature &signature,
     Val result = body(arguments);
     func::ReturnOp::create(*this, results.empty() ? ValueRange()
                                                   : ValueRange(result.value()));
+    setLoc(outside);
   } else {
     function.setPrivate();
   }

@@ -12,6 +12,7 @@
 #include "codegen/emit/Emit.h"
 #include "codegen/emit/Weights.h"
 #include "codegen/emit/host/HostCode.h"
+#include "codegen/target/Target.h"
 #include "dialects/schedule/Schedule.h"
 
 namespace onnxc::emit {
@@ -21,10 +22,17 @@ struct LoweredModel {
   Weights weights;
 };
 
-/// Replaces @main by the functions of the generated C interface. Afterwards
-/// every function follows those that it uses.
+/// Replaces @main, or that of each level, by the functions of the generated C
+/// interface. Afterwards every function follows those that it uses.
 mlir::FailureOr<LoweredModel> lowerSchedule(mlir::ModuleOp module,
                                             const Options &options);
+
+//===----------------------------------------------------------------------===//
+// EntryPoints.cpp
+//===----------------------------------------------------------------------===//
+
+void defineEntryPoints(HostCode &code, llvm::ArrayRef<mlir::func::FuncOp> mains,
+                       const Weights &weights, const Options &options);
 
 //===----------------------------------------------------------------------===//
 // Program.cpp
@@ -41,9 +49,9 @@ struct RunState {
 };
 
 int64_t countHeapBlocks(mlir::func::FuncOp main);
-/// Moves the body of `main` into `program`, and calls that for a status.
-Val callProgram(HostCode &code, mlir::func::FuncOp main, const Weights &weights,
-                const RunState &state);
+/// Moves the body of `main` into a helper `name`, and calls that for a status.
+Val callProgram(HostCode &code, mlir::func::FuncOp main, llvm::StringRef name,
+                const Weights &weights, const RunState &state);
 
 //===----------------------------------------------------------------------===//
 // Launch.cpp
@@ -75,8 +83,8 @@ void releaseBlocks(HostCode &code, Val context, Val blocks, int64_t count);
 // CpuCheck.cpp
 //===----------------------------------------------------------------------===//
 
-/// Whether this CPU lacks instructions that the kernels may use.
-Val lacksInstructions(HostCode &code);
+/// The number, from 1, of the first of `levels` that this CPU can run, or -1.
+Val chooseLevel(HostCode &code, llvm::ArrayRef<Target> levels);
 
 //===----------------------------------------------------------------------===//
 // Descriptor.cpp

@@ -176,7 +176,13 @@ Val ProgramLowering::lower(Operation *op) {
       })
       .Case([&](CopyOp op) {
         Val bytes = evaluate(op.getBytes()).to(code.getIndexType());
-        code.when(bytes > 0, [&] {
+        auto number = [&](Value pointer) {
+          return code.make<host::ToIndexOp>(pointer);
+        };
+        Val source = number(op.getSource());
+        // A state's input and output are mostly one buffer already.
+        Val moves = ~kernel::equal(source, number(op.getTarget()));
+        code.when(moves & (bytes > 0), [&] {
           host::CopyOp::create(code, op.getSource(), op.getTarget(),
                                bytes.value());
         });
@@ -222,11 +228,14 @@ void ProgramLowering::run(func::FuncOp main) {
   }
   for (Operation *op : others) {
     code.setInsertionPoint(op);
+    code.setLoc(isa<schedule::LaunchOp>(op) ? op->getLoc()
+                                            : code.getUnknownLoc());
     if (Val result = lower(op))
       op->getResult(0).replaceAllUsesWith(result.value());
     op->erase();
   }
   start->erase();
+  code.setLoc(code.getUnknownLoc());
   code.setInsertionPointToEnd(block);
 }
 
@@ -240,10 +249,10 @@ int64_t countHeapBlocks(func::FuncOp main) {
   return count;
 }
 
-Val callProgram(HostCode &code, func::FuncOp main, const Weights &weights,
-                const RunState &s) {
+Val callProgram(HostCode &code, func::FuncOp main, StringRef name,
+                const Weights &weights, const RunState &s) {
   Signature signature = {"onnxc_status",
-                         "program",
+                         name.str(),
                          {{"const onnxc_context *", "context"},
                           {"const int64_t *", "dims"},
                           {"void *const *", "tensors"},

@@ -1,5 +1,5 @@
 // RUN: onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=znver5" | FileCheck %s --check-prefix=ZEN5
-// ZEN5: cpu = "znver5", features = "", fma = 1 : i64, l1_bytes = 49152 : i64, l2_bytes = 1048576 : i64
+// ZEN5: cpu = "znver5", fallbacks = "", features = "", fma = 1 : i64, l1_bytes = 49152 : i64, l2_bytes = 1048576 : i64
 // ZEN5-SAME: vector_bytes = 64 : i64, vector_registers = 32
 
 // Without AVX there is no FMA either.
@@ -26,5 +26,8 @@
 
 // RUN: not onnxc-opt %s --set-target="triple=m68k-linux" 2>&1 | FileCheck %s --check-prefix=TRIPLE
 // TRIPLE: 'm68k-linux' is not a little-endian x86, AArch64
+
+// RUN: onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=x86-64-v2,x86-64-v4,haswell" | FileCheck %s --check-prefix=LEVELS
+// LEVELS: cpu = "x86-64-v4", fallbacks = "haswell,x86-64-v2"
 
 module {}

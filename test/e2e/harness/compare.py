@@ -11,6 +11,7 @@ import onnx
 import onnxc
 from harness.guard import GuardedMemory
 from harness.models import random_inputs
+from harness.programs import run_program
 
 # A float may be off by this share of its own size plus the same share of the tensor's RMS: the
 # error of a sum follows the size of its terms, not of its result.
@@ -67,11 +68,21 @@ class CheckedModel:
         return results[0]
 
 
+def build_library(model, library, cc=None, **options):
+    """Goes through C source if `cc` is a compiler's command line."""
+    if not cc:
+        onnxc.build(model, library, **options)
+        return
+    source = library.with_suffix(".c")
+    onnxc.build(model, source, **options)
+    run_program(*shlex.split(cc), "-shared", "-fPIC", source, "-lm", "-o", library)
+
+
 def compile_model(model, *, threads=1, guard=True, **options):
     """Like `onnxc.compile`, but returns a CheckedModel. `threads` may be several counts."""
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "model.so")
-        onnxc.build(model, library, **{"cpu": "native", **default_options(), **options})
+        build_library(model, library, **{"cpu": "native", **default_options(), **options})
         counts = [threads] if isinstance(threads, int) else threads
         weights = options.get("weights_file")
         return CheckedModel(

@@ -1,0 +1,15 @@
+/* The MPS2 board. Code and weights stay in flash. */
+MEMORY {
+  flash (rx) : ORIGIN = 0x00000000, LENGTH = 256K
+  ram (rw) : ORIGIN = 0x20000000, LENGTH = 32K
+}
+ENTRY(reset)
+SECTIONS {
+  .text : {
+    LONG(ORIGIN(ram) + LENGTH(ram)) /* the vector table: stack, then reset */
+    LONG(reset | 1)
+    *(.text* .rodata*)
+  } > flash
+  .bss (NOLOAD) : { *(.bss*) } > ram
+  /DISCARD/ : { *(.ARM.exidx*) }
+}

@@ -1,0 +1,55 @@
+"""Runs a model in a process of its own: for other targets, compilers and sanitizers."""
+
+import os
+import random
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import onnxc
+from harness.compare import assert_close
+from harness.programs import ROOT, build_program
+
+
+def require(*programs):
+    """Skips the test on a machine that lacks one of them."""
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def sample(items, count, seed):
+    """A seeded sample, or all of them if ONNXC_TEST_ALL is set."""
+    return items if os.getenv("ONNXC_TEST_ALL") else random.Random(seed).sample(items, count)
+
+
+def replay(model, data_sets, folder, *, suffix, compiler, runner=(), atol=5e-6, **options):
+    """Compiles `model` to `net` + `suffix`, links replay.c, and compares on each data set."""
+    onnxc.build(model, folder / f"net{suffix}", **options)
+    program = build_program(
+        folder, ROOT / "test/e2e/programs/replay.c", f"net{suffix}", compiler=compiler
+    )
+    described = onnxc.compile(model, threads=1, O0=True)
+    for feeds, expected in data_sets:
+        inputs = [np.asarray(feeds[info.name]) for info in described.inputs]
+        extents = {
+            dim.name: extent
+            for info, array in zip(described.inputs, inputs, strict=True)
+            for dim, extent in zip(info.shape, array.shape, strict=True)
+            if not isinstance(dim, int)
+        }
+        request = np.int64(list(extents.values())).tobytes()  # in order of first appearance
+        request += b"".join(np.int64(x.nbytes).tobytes() + x.tobytes() for x in inputs)
+        request += np.int64([y.nbytes for y in expected]).tobytes()
+        done = subprocess.run([*runner, program], input=request, capture_output=True, timeout=900)
+        assert done.returncode == 0, done.stderr.decode(errors="replace")
+
+        outputs, offset = [], 0
+        for y in expected:
+            shape = np.frombuffer(done.stdout, np.int64, y.ndim, offset)
+            offset += shape.nbytes
+            outputs.append(np.frombuffer(done.stdout, y.dtype, y.size, offset).reshape(shape))
+            offset += y.nbytes
+        assert_close(outputs, list(expected), "output", atol=atol)

@@ -1,0 +1,57 @@
+"""--state: an input and an output in one buffer, compared with the same model without it."""
+
+import numpy as np
+import pytest
+
+import onnxc
+from harness import assert_close, compile_model, onnxruntime, parse
+
+
+def follow(model, pairs, state, steps, **options):
+    """Feeds each step's outputs to the next. The inputs are `state`, and then x."""
+    compiled, expect = onnxc.compile(model, state=pairs, **options), onnxruntime(model)
+    names = [output.name for output in model.graph.output]
+    exact = dict(state)
+    for x in steps:
+        wanted = dict(zip(names, expect({**exact, "x": x}), strict=True))
+        got = dict(zip(names, compiled.run({**state, "x": x}, in_place=True), strict=True))
+        for name in names:
+            assert_close(got[name], wanted[name], name)
+        state = {before: got[after] for before, after in pairs.items()}
+        exact = {before: wanted[after] for before, after in pairs.items()}
+
+
+def numbers(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def test_state_is_read_before_it_is_written():
+    model = parse(
+        """(float[9,9] a, float[9,9] b, float[9,9] x) => (float[9,9] c, float[9,9] d, float[9,9] y) {
+            t = MatMul(b, b)  c = Tanh(t)  d = Transpose(a)  y = MatMul(a, x) }"""
+    )
+    state = {"a": numbers(9, 9, seed=1), "b": numbers(9, 9, seed=2)}
+    follow(model, {"a": "c", "b": "d"}, state, numbers(3, 9, 9))
+
+
+@pytest.mark.parametrize("parts", ["past, x", "x, past"], ids=["appended", "prepended"])
+@pytest.mark.parametrize("unoptimized", [False, True], ids=["optimized", "O0"])
+def test_cache_grows(parts, unoptimized):
+    model = parse(
+        f"""(float[2,n,5] past, float[2,m,5] x) => (float[2,?,5] now, float[2,m,?] y, float s) {{
+            now = Concat<axis=1>({parts})
+            keys = Transpose<perm=[0,2,1]>(now)
+            y = MatMul(x, keys)
+            s = ReduceSumSquare<keepdims=0>(past) }}"""
+    )
+    steps = [numbers(2, m, 5, seed=seed) for seed, m in enumerate([3, 1, 1, 4])]
+    state = {"past": numbers(2, 0, 5)}
+    follow(model, {"past": "now"}, state, steps, dim={"n": (0, 9)}, O0=unoptimized)
+
+
+def test_cache_stops_at_its_bound():
+    model = parse("(float[n] past, float[2] x) => (float[?] now) { now = Concat<axis=0>(past, x) }")
+    compiled = compile_model(model, state={"past": "now"}, dim={"n": (0, 4)})
+    assert compiled.run([numbers(2), numbers(2)])[0].shape == (4,)
+    with pytest.raises(onnxc.InputError, match="n=3"):
+        compiled.run([numbers(3), numbers(2)])
