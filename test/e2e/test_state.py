@@ -27,7 +27,8 @@ def numbers(*shape, seed=0):
 
 def test_state_is_read_before_it_is_written():
     model = parse(
-        """(float[9,9] a, float[9,9] b, float[9,9] x) => (float[9,9] c, float[9,9] d, float[9,9] y) {
+        """(float[9,9] a, float[9,9] b, float[9,9] x)
+        => (float[9,9] c, float[9,9] d, float[9,9] y) {
             t = MatMul(b, b)  c = Tanh(t)  d = Transpose(a)  y = MatMul(a, x) }"""
     )
     state = {"a": numbers(9, 9, seed=1), "b": numbers(9, 9, seed=2)}

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from bench import measure
-from bench.engines import ENGINES
+from bench.engines import C_COMPILERS, DEFAULT_ENGINES, ENGINES
 from bench.results import Network, Results, Timing, markdown
 
 NETWORKS = (
@@ -36,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("networks", nargs="*", default=NETWORKS, help=f"default: {' '.join(NETWORKS)}")
     add("--folder", type=Path, default=Path("build/bench"), help="for binaries and results")
     add("--zoo", type=Path, help="has NETWORK.onnx, or gets it (default: FOLDER/zoo)")
-    add("--engines", type=lambda text: text.split(","), default=list(ENGINES), help="A,B,...")
+    add("--engines", type=lambda text: text.split(","), default=[*DEFAULT_ENGINES], help="A,B,...")
     add("--threads", type=_counts, default=all_threads, help="N,M,... (default: 1 and all)")
     add("--rounds", type=int, default=5, help="turns for each engine (default: 5)")
     add("--flags", type=shlex.split, default=[], help="for the compiler: --flags='--cpu native'")
@@ -58,7 +58,7 @@ def cpu_name() -> str:
 
 
 def version(engine: str) -> str:
-    if engine != "onnxc":
+    if not engine.startswith("onnxc"):
         return importlib.metadata.version(engine)
     command = ["git", "-C", str(Path(__file__).parent), "describe", "--always", "--dirty"]
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
@@ -76,6 +76,11 @@ def measure_network(name: str, arguments: argparse.Namespace) -> Network:
         if not network.compilation:
             del files["onnxc"]
             failed["onnxc"] = Timing(failure="does not compile")
+    for engine in C_COMPILERS.keys() & files.keys():
+        files[engine] = arguments.folder / f"{name}-{engine}.so"
+        if not measure.compile_through_c(path, files[engine], arguments.flags, C_COMPILERS[engine]):
+            del files[engine]
+            failed[engine] = Timing(failure="does not compile")
     for threads in arguments.threads:
         timings = measure.time_engines(files, workload, threads, arguments.rounds)
         network.timings[threads] = failed | timings

@@ -51,7 +51,10 @@ def _openvino(path: Path, threads: int, inputs: Inputs) -> Run:
     return lambda: request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
 
 
-ENGINES = {"onnxc": _onnxc, "onnxruntime": _onnxruntime, "openvino": _openvino}
+# These engines are onnxc's C output, through each compiler.
+C_COMPILERS = {"onnxc-gcc": "gcc", "onnxc-clang": "clang-22"}
+DEFAULT_ENGINES = {"onnxc": _onnxc, "onnxruntime": _onnxruntime, "openvino": _openvino}
+ENGINES = DEFAULT_ENGINES | dict.fromkeys(C_COMPILERS, _onnxc)
 
 
 def _time_round(run: Run, seconds: float) -> list[float]:

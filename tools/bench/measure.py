@@ -41,6 +41,15 @@ def compile_network(path: Path, library: Path, flags: Sequence[str]) -> Compilat
     return None if status else Compilation(seconds, 1024 * usage.ru_maxrss, library.stat().st_size)
 
 
+def compile_through_c(path: Path, library: Path, flags: Sequence[str], compiler: str) -> bool:
+    """The weights are external, so that a large network takes the compiler no longer."""
+    source = library.with_suffix(".c")
+    if not compile_network(path, source, [*flags, "--weights", "external"]):
+        return False
+    command = [compiler, "-O2", "-march=native", "-shared", "-fPIC", str(source), "-lm"]
+    return subprocess.run([*command, "-o", library], check=False).returncode == 0
+
+
 def _check_outputs(worker: Worker, workload: Workload) -> Timing:
     try:
         error = worst_error(worker.first_outputs(), workload.expected)
