@@ -71,6 +71,8 @@ struct Function {
   func::FuncOp op;
   Shape symbols;
   Extent items, cycles, scratchBytes;
+  /// The symbols of the kernel that it was built from.
+  Shape scope;
 };
 
 /// Its arguments are the buffers, the scratch memory if it has any, the symbols
@@ -137,14 +139,50 @@ Function buildFunction(Operation *source, StringRef name,
   return function;
 }
 
-/// The text of a kernel's body, which is the same for kernels that are alike.
-std::string fingerprint(Operation *op) {
+/// `extent` with each of the symbols `from` replaced by its peer in `to`.
+Extent rename(const Extent &extent, ShapeRef from, ShapeRef to) {
+  return extent.substitute([&](const Atom &symbol) -> std::optional<Extent> {
+    for (auto [old, replacement] : llvm::zip(from, to))
+      if (old.asSymbol()->name == symbol.name)
+        return replacement;
+    return std::nullopt;
+  });
+}
+
+Shape rename(ShapeRef shape, ShapeRef from, ShapeRef to) {
+  return llvm::map_to_vector<4>(
+      shape, [&](const Extent &e) { return rename(e, from, to); });
+}
+
+/// The text of a kernel with its `symbols` numbered, which is the same for
+/// kernels that differ only in what those are called.
+std::string fingerprint(Operation *op, ShapeRef symbols) {
+  Shape numbered;
+  for (const Extent &symbol : symbols)
+    numbered.push_back(Extent::symbol("%" + std::to_string(numbered.size()),
+                                      symbol.range().min, symbol.range().max));
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([&](ShapeAttr shape) {
+    return ShapeAttr::get(op->getContext(),
+                          rename(shape.getExtents(), symbols, numbered));
+  });
+  replacer.addReplacement([&](ExtentAttr extent) {
+    return ExtentAttr::get(op->getContext(),
+                           rename(extent.getValue(), symbols, numbered));
+  });
   Operation *copy = op->clone();
   copy->setOperands({});
+  replacer.recursivelyReplaceElementsIn(copy, /*replaceAttrs=*/true,
+                                        /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
   std::string text;
   llvm::raw_string_ostream os(text);
   copy->print(os, OpPrintingFlags().printGenericOpForm().useLocalScope());
-  os << op->getOperandTypes();
+  for (Type type : op->getOperandTypes())
+    os << replacer.replace(type);
+  for (const Extent &symbol : symbols)
+    os << ' '
+       << rename(symbol.asSymbol()->limit.value_or(0), symbols, numbered);
   copy->erase();
   return text;
 }
@@ -170,15 +208,22 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
       if (!isa<KernelOp, RoutineOp>(op))
         continue;
       std::string name = (kindOf(op) + "_" + Twine(functions.size())).str();
-      auto [entry, isNew] = functions.try_emplace(fingerprint(op));
+      Shape scope;
+      collectSymbols(op, scope);
+      auto [entry, isNew] = functions.try_emplace(fingerprint(op, scope));
       Function &function = entry->second;
-      if (isNew)
+      if (isNew) {
         function = buildFunction(op, name, target);
+        function.scope = scope;
+      }
+      auto here = [&](const auto &extents) {
+        return rename(extents, function.scope, scope);
+      };
       OpBuilder builder(op);
       auto dispatch = schedule::DispatchOp::create(
           builder, op->getLoc(), op->getResultTypes(), function.op.getName(),
-          op->getOperands(), function.symbols, function.items, function.cycles,
-          function.scratchBytes);
+          op->getOperands(), here(function.symbols), here(function.items),
+          here(function.cycles), here(function.scratchBytes));
       dispatch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
       op->replaceAllUsesWith(dispatch);
       op->erase();

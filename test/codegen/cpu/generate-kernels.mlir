@@ -38,3 +38,19 @@ func.func @main(%x: tensor<5x37xf32>) -> tensor<5x37xf32> {
   %0 = nn.softmax %x : (tensor<5x37xf32>) -> tensor<5x37xf32>
   return %0 : tensor<5x37xf32>
 }
+
+// -----
+
+// What the symbols are called does not make kernels differ; their ranges do.
+// CHECK: schedule.dispatch @elementwise_0(%{{.*}}) symbols <a>
+// CHECK: schedule.dispatch @elementwise_0(%{{.*}}) symbols <b>
+// CHECK: schedule.dispatch @elementwise_1(%{{.*}}) symbols <c{1 to 9}>
+!a = tensor<?xf32, #nn.shape<a>>
+!b = tensor<?xf32, #nn.shape<b>>
+!c = tensor<?xf32, #nn.shape<c{1 to 9}>>
+func.func @main(%a: !a, %b: !b, %c: !c) -> (!a, !b, !c) {
+  %0 = nn.map exp(%a) : (!a) -> !a
+  %1 = nn.map exp(%b) : (!b) -> !b
+  %2 = nn.map exp(%c) : (!c) -> !c
+  return %0, %1, %2 : !a, !b, !c
+}
