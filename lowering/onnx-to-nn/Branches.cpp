@@ -4,16 +4,18 @@
 #include "lowering/onnx-to-nn/Operators.h"
 #include "lowering/onnx-to-nn/Subgraphs.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace onnxc::lowering {
 
 static Values lowerBranch(Node &node, unsigned side) {
-  Values results = node.lowerRegion(side);
-  if (results.size() != node.outputCount())
-    fail(Problem::BadOperands, "a branch gives " + Twine(results.size()) +
+  unsigned count = node.op->getRegion(side).front().back().getNumOperands();
+  if (count != node.outputCount())
+    fail(Problem::BadOperands, "a branch gives " + Twine(count) +
                                    " outputs, but the node has " +
                                    Twine(node.outputCount()));
+  Values results = node.lowerRegion(side);
   // Unused outputs need not agree between the branches.
   for (auto [index, result] : llvm::enumerate(results))
     if (!node.uses(index))
@@ -113,8 +115,11 @@ static std::optional<Values> forkRest(Node &node, Tensor condition) {
 static Values lowerIf(Node &node) {
   Builder &b = node.builder;
   Tensor condition = b.scalar(node.input(0), b.getI1Type());
-  if (std::optional<double> known = condition.splat())
+  if (std::optional<double> known = condition.splat()) {
+    node.state.inlined.insert(node.op);
+    llvm::scope_exit leave([&] { node.state.inlined.erase(node.op); });
     return lowerBranch(node, *known == 0);
+  }
 
   std::array<Draft, 2> branches = {Draft(node), Draft(node)};
   for (unsigned side : {0, 1})

@@ -100,18 +100,20 @@ void Graph::lowerNode(Operation *op) {
 
 Values Graph::lowerFrom(Operation *first) {
   Operation *yield = &first->getBlock()->back();
-  try {
-    for (Operation *op = first; op != yield; op = op->getNextNode())
-      lowerNode(op);
-  } catch (const GraphFinished &finished) {
-    return finished.results;
-  }
+  for (Operation *op = first; op != yield; op = op->getNextNode())
+    lowerNode(op);
   return lookUp(yield->getOperands());
 }
 
 Values Graph::lowerBlock(Block &block, ArrayRef<Lowered> arguments) {
   bindArguments(block, arguments);
-  return lowerFrom(&block.front());
+  try {
+    return lowerFrom(&block.front());
+  } catch (const GraphFinished &finished) {
+    if (state.inlined.contains(block.getParentOp()))
+      throw;
+    return finished.results;
+  }
 }
 
 Values Graph::lowerRestWith(Operation *op, const Values &outputs) {
@@ -122,7 +124,15 @@ Values Graph::lowerRestWith(Operation *op, const Values &outputs) {
   });
   for (auto [result, output] : llvm::zip(op->getResults(), outputs))
     lowered[result] = output;
-  return lowerFrom(op->getNextNode());
+  try {
+    Values results = lowerFrom(op->getNextNode());
+    Operation *parent = op->getParentOp();
+    llvm::SaveAndRestore inlined(state.inlined);
+    return state.inlined.erase(parent) ? lowerRestWith(parent, results)
+                                       : results;
+  } catch (const GraphFinished &finished) {
+    return finished.results;
+  }
 }
 
 bool Graph::restLowersWith(Operation *op, const Values &outputs) {

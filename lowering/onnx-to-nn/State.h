@@ -6,6 +6,7 @@
 #include "dialects/nn/Builder.h"
 
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace onnxc::lowering {
@@ -36,6 +37,8 @@ struct State {
   /// What nodes whose rank is open chose by looking ahead, so that they look
   /// only once. For an If, it is the branch that is compiled.
   llvm::DenseMap<mlir::Operation *, unsigned> choices;
+  /// The Ifs whose known branch is being lowered, as a part of their own graph.
+  llvm::DenseSet<mlir::Operation *> inlined;
   /// How often the rest of a graph was lowered once for each branch of an If.
   int64_t forks = 0;
   /// Why an If lost a branch. It is reported once, at the end.

@@ -156,3 +156,50 @@ def test_ranks_that_differ_and_agree_again():
         w=floats(2, 3),
     )
     check(model, *({"c": np.array(c), "x": floats(3)} for c in (True, False)))
+
+
+def test_a_loop_fills_an_optional_sequence_with_several_ranks():
+    model = parse(
+        """(int64 n, optional(seq(float)) given, float[5] x) => (seq(float[]) all) {
+        all = Loop(n, "", given) <body = b (int64 i, bool c, optional(seq(float)) o) => (bool d, seq(float[]) t) {
+            d = Identity(c)
+            has = OptionalHasElement(o)
+            s = If(has) <then_branch = t () => (seq(float[]) a) { a = OptionalGetElement(o) },
+                         else_branch = e () => (seq(float) b) { b = SequenceConstruct(first) }>
+            end = Unsqueeze(i, zero)
+            part = Slice(x, zero, end)
+            t = SequenceInsert(s, part) }> }""",
+        zero=[0],
+        first=7.0,
+    )
+    compiled, x, scalar = compile_model(model), floats(5), floats()
+    for given, start in [(None, np.float32(7)), ([scalar], scalar)]:
+        outputs = compiled.run({"n": np.array(3), "given": given, "x": x})
+        assert_close(outputs, [[start, x[:0], x[:1], x[:2]]])
+
+
+def test_decoder_with_and_without_a_cache():
+    """As merged Hugging Face decoders are: one branch gives a dummy for the encoder's keys."""
+    model = parse(
+        """(bool[1] cached, float[B,S,4] x, float[B,P,4] past) => (float[B,S,4] y, float[?,?,4] present, float[?,?,4] cross) {
+        y, present, cross = If(cached) <
+            then_branch = t () => (float[B,S,4] a, float[B,?,4] k, float[0,1,4] dummy) {
+                k = Concat<axis=1>(past, x)
+                mean = ReduceMean(k, one)
+                a = Add(x, mean)
+                dummy = Identity(nothing) },
+            else_branch = e () => (float[B,S,4] b, float[B,S,4] l, float[B,S,4] keys) {
+                l = Identity(x)
+                b = Relu(x)
+                keys = Neg(x) }> }""",
+        one=[1],
+        nothing=floats(0, 1, 4),
+    )
+    steps = [(False, 3, 0), (True, 1, 3)]
+    check(
+        model,
+        *(
+            {"cached": np.array([c]), "x": floats(2, s, 4), "past": floats(2, p, 4)}
+            for c, s, p in steps
+        ),
+    )
