@@ -161,7 +161,8 @@ def test_ranks_that_differ_and_agree_again():
 def test_a_loop_fills_an_optional_sequence_with_several_ranks():
     model = parse(
         """(int64 n, optional(seq(float)) given, float[5] x) => (seq(float[]) all) {
-        all = Loop(n, "", given) <body = b (int64 i, bool c, optional(seq(float)) o) => (bool d, seq(float[]) t) {
+        all = Loop(n, "", given) <body = b (int64 i, bool c, optional(seq(float)) o)
+                => (bool d, seq(float[]) t) {
             d = Identity(c)
             has = OptionalHasElement(o)
             s = If(has) <then_branch = t () => (seq(float[]) a) { a = OptionalGetElement(o) },
@@ -181,7 +182,8 @@ def test_a_loop_fills_an_optional_sequence_with_several_ranks():
 def test_decoder_with_and_without_a_cache():
     """As merged Hugging Face decoders are: one branch gives a dummy for the encoder's keys."""
     model = parse(
-        """(bool[1] cached, float[B,S,4] x, float[B,P,4] past) => (float[B,S,4] y, float[?,?,4] present, float[?,?,4] cross) {
+        """(bool[1] cached, float[B,S,4] x, float[B,P,4] past)
+            => (float[B,S,4] y, float[?,?,4] present, float[?,?,4] cross) {
         y, present, cross = If(cached) <
             then_branch = t () => (float[B,S,4] a, float[B,?,4] k, float[0,1,4] dummy) {
                 k = Concat<axis=1>(past, x)
