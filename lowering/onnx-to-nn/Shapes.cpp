@@ -88,7 +88,8 @@ static Ints axesOfOne(Node &node, Tensor x) {
   for (auto [axis, extent] : llvm::enumerate(shape)) {
     if (provesDifferent(extent, 1))
       continue;
-    if (!isSettled && node.restLowersWith(pick(kept, int64_t(axis), 0)))
+    if (!isSettled && (node.restLowersWith(pick(kept, int64_t(axis), 0)) ||
+                       !node.restLowersWith(kept)))
       fail(Problem::DynamicRank, "no axes are given, and the extent " +
                                      extent.pretty() + " may or may not be 1");
     node.builder.requireLessEqual(1, max(extent - 1, 1 - extent),
