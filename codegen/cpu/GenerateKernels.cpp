@@ -66,6 +66,16 @@ Work describeRoutine(Code &code, RoutineOp routine, ValueRange pointers) {
           }};
 }
 
+/// The counter of the loop around a product. On odd trips the product takes its
+/// items backwards, and so starts on the weights that are still in the cache.
+std::optional<Extent> alternator(Operation *op) {
+  auto kernel = dyn_cast<KernelOp>(op);
+  auto loop = op->getParentOfType<LoopOp>();
+  if (!kernel || !loop || kernel.getOps<MatmulOp>().empty())
+    return std::nullopt;
+  return loop.getCounter();
+}
+
 /// All that a dispatch needs but its tensors.
 struct Function {
   func::FuncOp op;
@@ -121,7 +131,9 @@ Function buildFunction(Operation *source, StringRef name,
     stage->scratch = Buffer(code.wrap(scratch), code.getI8Type())
                          .advance(worker * function.scratchBytes)
                          .base;
-  auto emitItem = [&](const Extent &item) {
+  auto emitItem = [&](Extent item) {
+    if (std::optional<Extent> trip = alternator(source); trip && work.items != 1)
+      item = code.name(select(code.lessEqual(1, mod(*trip, 2)), begin + end - 1 - item, item), work.items);
     if (stage)
       stage->isFirstItem = equal(begin, item);
     work.emitItem(item);
@@ -210,6 +222,8 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
       std::string name = (kindOf(op) + "_" + Twine(functions.size())).str();
       Shape scope;
       collectSymbols(op, scope);
+if (std::optional<Extent> trip = alternator(op))
+trip->collectSymbols(scope);
       auto [entry, isNew] = functions.try_emplace(fingerprint(op, scope));
       Function &function = entry->second;
       if (isNew) {
