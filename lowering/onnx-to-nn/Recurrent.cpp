@@ -1,8 +1,8 @@
 //===- Recurrent.cpp - RNN, GRU and LSTM ----------------------------------===//
 //
 // The input's share of every gate is one product for all steps. A loop over
-// time then adds the state's share, with the directions as a batch axis: the
-// reverse direction runs forward over a reversed copy of the input.
+// time then adds the state's share. Each direction has a loop of its own, so
+// that only its weights compete for the cache.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,20 +14,26 @@
 namespace onnxc::lowering {
 
 namespace {
-/// What the three operators share. States are [direction, batch, hidden].
+/// One direction of any of the three operators. States are [1, batch, hidden].
 class Recurrence {
 public:
-  Recurrence(Node &node, int64_t gates, ArrayRef<StringRef> defaults);
+  /// Lowers each direction with `lower`, and joins their outputs.
+  static Values lowerAll(Node &node, int64_t gates,
+                         ArrayRef<StringRef> defaults,
+                         llvm::function_ref<Values(const Recurrence &)> lower);
 
-  /// The input's and the state's bias: [direction, 1, gates * hidden], or null.
+  /// This direction's part of a tensor that starts with the directions.
+  Tensor own(Tensor all) const { return sliceAxis(all, 0, number, 1); }
+  /// The input's and the state's bias: [1, 1, gates * hidden], or null.
   Tensor inputBias() const { return biasPart(0); }
   Tensor stateBias() const { return biasPart(1); }
   /// `count` gates of a tensor that has all of them along its last axis.
   Tensor gate(Tensor all, int64_t first, int64_t count = 1) const {
     return sliceAxis(all, -1, hidden * first, hidden * count);
   }
-  /// The operator's activation number `which`, each direction with its own.
-  Tensor activate(size_t which, Tensor x) const;
+  Tensor activate(size_t which, Tensor x) const {
+    return activations[which](x);
+  }
   /// The same after clipping, as for a gate.
   Tensor open(size_t which, Tensor x) const;
 
@@ -37,18 +43,22 @@ public:
   /// `initial` are the inputs that hold the first states.
   Values run(Tensor bias, ArrayRef<unsigned> initial, Step step) const;
 
-  Extent directions, hidden;
-  /// [direction, hidden, gates * hidden].
+  Node &node;
+  int64_t directions;
+  Extent hidden;
+  /// [1, hidden, gates * hidden].
   Tensor stateWeights;
 
 private:
+  Recurrence(Node &node, int64_t gates, ArrayRef<StringRef> defaults,
+             int64_t number);
   void readActivations(ArrayRef<StringRef> defaults);
   Tensor biasPart(int64_t which) const;
   Tensor initialState(unsigned input) const;
-  /// Reverses time in the reverse direction of [time, direction, batch, ...].
+  /// Reverses time in [time, 1, batch, ...], if this is the reverse direction.
   Tensor orient(Tensor x) const;
 
-  Node &node;
+  int64_t number;
   StringRef direction;
   bool batchFirst;
   Tensor sequence, lengths;
@@ -56,9 +66,26 @@ private:
 };
 } // namespace
 
-Recurrence::Recurrence(Node &node, int64_t gates, ArrayRef<StringRef> defaults)
-    : node(node), direction(node.getChoice(
-                      "direction", {"forward", "reverse", "bidirectional"})),
+Values
+Recurrence::lowerAll(Node &node, int64_t gates, ArrayRef<StringRef> defaults,
+                     llvm::function_ref<Values(const Recurrence &)> lower) {
+  Recurrence first(node, gates, defaults, 0);
+  Values outputs = lower(first);
+  if (first.directions == 1)
+    return outputs;
+  Values reverse = lower({node, gates, defaults, 1});
+  for (auto [i, output] : llvm::enumerate(outputs))
+    if (output)
+      output = concat({output.tensor(), reverse[i].tensor()},
+                      (i == 0) + first.batchFirst);
+  return outputs;
+}
+
+Recurrence::Recurrence(Node &node, int64_t gates, ArrayRef<StringRef> defaults,
+                       int64_t number)
+    : node(node), number(number),
+      direction(
+          node.getChoice("direction", {"forward", "reverse", "bidirectional"})),
       batchFirst(node.getFlag("layout")), sequence(node.input(0, 3)),
       lengths(node.optional(4)) {
   if (batchFirst)
@@ -71,7 +98,7 @@ Recurrence::Recurrence(Node &node, int64_t gates, ArrayRef<StringRef> defaults)
   requireShape(node.input(2), {directions, hidden * gates, hidden}, "R");
   if (Tensor bias = node.optional(3))
     requireShape(bias, {directions, 2 * hidden * gates}, "B");
-  stateWeights = swapAxes(node.input(2), 1, 2);
+  stateWeights = swapAxes(own(node.input(2)), 1, 2);
   readActivations(defaults);
   if (!lengths)
     return;
@@ -82,7 +109,7 @@ Recurrence::Recurrence(Node &node, int64_t gates, ArrayRef<StringRef> defaults)
 }
 
 void Recurrence::readActivations(ArrayRef<StringRef> defaults) {
-  size_t count = defaults.size() * directions.value();
+  size_t count = defaults.size() * directions;
   SmallVector<StringRef> names = node.getStrings("activations");
   if (names.empty())
     for (size_t i = 0; i < count; ++i)
@@ -104,23 +131,15 @@ void Recurrence::readActivations(ArrayRef<StringRef> defaults) {
     consume(activation.alpha, alphas);
     consume(activation.beta, betas);
   }
+  activations.erase(activations.begin(),
+                    activations.begin() + number * defaults.size());
 }
 
 Tensor Recurrence::biasPart(int64_t which) const {
   Tensor both = node.optional(3);
   Extent width = stateWeights.dim(2);
-  return both ? unsqueeze(sliceAxis(both, 1, width * which, width), 1) : both;
-}
-
-Tensor Recurrence::activate(size_t which, Tensor x) const {
-  const Activation &first = activations[which];
-  if (directions == 1)
-    return first(x);
-  const Activation &second = activations[activations.size() / 2 + which];
-  if (std::tie(first.function, first.alpha, first.beta) ==
-      std::tie(second.function, second.alpha, second.beta))
-    return first(x);
-  return where(equal(positions(x, 0), 0), first(x), second(x));
+  return both ? unsqueeze(sliceAxis(own(both), 1, width * which, width), 1)
+              : both;
 }
 
 Tensor Recurrence::open(size_t which, Tensor x) const {
@@ -133,20 +152,16 @@ Tensor Recurrence::initialState(unsigned input) const {
   Shape shape = {directions, sequence.dim(1), hidden};
   Tensor state = node.optional(input);
   if (!state)
-    return node.builder.full(shape, 0, sequence.elementType());
+    return own(node.builder.full(shape, 0, sequence.elementType()));
   state = batchFirst ? swapAxes(state, 0, 1) : state;
   requireShape(state, shape, "the initial state");
-  return reshape(state, shape);
+  return own(reshape(state, shape));
 }
 
 Tensor Recurrence::orient(Tensor x) const {
-  if (direction == "forward")
+  if (direction != "reverse" && number == 0)
     return x;
-  Tensor last = sliceAxis(x, 1, x.dim(1) - 1, 1);
-  Tensor reversed =
-      lengths ? reverseSequences(last, lengths, 0, 2) : flip(last, 0);
-  return directions == 1 ? reversed
-                         : concat({sliceAxis(x, 1, 0, 1), reversed}, 1);
+  return lengths ? reverseSequences(x, lengths, 0, 2) : flip(x, 0);
 }
 
 Values Recurrence::run(Tensor bias, ArrayRef<unsigned> initial,
@@ -155,7 +170,7 @@ Values Recurrence::run(Tensor bias, ArrayRef<unsigned> initial,
   Extent steps = sequence.dim(0), batch = sequence.dim(1);
   Tensor rows = mergeAxes(swapAxes(orient(unsqueeze(sequence, 1)), 0, 1), 1, 2);
   Tensor gates =
-      splitAxis(plus(matmul(rows, swapAxes(node.input(1), 1, 2)), bias), 1,
+      splitAxis(plus(matmul(rows, swapAxes(own(node.input(1)), 1, 2)), bias), 1,
                 {steps, batch});
   Tensor length = lengths ? unsqueeze(lengths, 1) : lengths;
   Tensors inits;
@@ -189,8 +204,7 @@ Values Recurrence::run(Tensor bias, ArrayRef<unsigned> initial,
   return outputs;
 }
 
-static Values lowerRnn(Node &node) {
-  Recurrence r(node, 1, {"Tanh"});
+static Values rnnDirection(const Recurrence &r) {
   return r.run(plus(r.inputBias(), r.stateBias()), {5},
                [&](Tensor gates, TensorsRef states) -> Tensors {
                  return {r.open(0, matmul(states[0], r.stateWeights) + gates)};
@@ -198,32 +212,30 @@ static Values lowerRnn(Node &node) {
 }
 
 /// The gates are update, reset and candidate.
-static Values lowerGru(Node &node) {
-  Recurrence r(node, 3, {"Sigmoid", "Tanh"});
-  bool resetLast = node.getFlag("linear_before_reset");
+static Values gruDirection(const Recurrence &r) {
+  bool resetLast = r.node.getFlag("linear_before_reset");
   Tensor weights = r.stateWeights, stateBias = r.stateBias();
   Tensor gateWeights = r.gate(weights, 0, 2),
          candidateWeights = r.gate(weights, 2);
   Tensor bias = resetLast ? r.inputBias() : plus(r.inputBias(), stateBias);
   return r.run(bias, {5}, [&](Tensor gates, TensorsRef states) -> Tensors {
     Tensor h = states[0];
-    Tensor own = resetLast ? plus(matmul(h, weights), stateBias)
-                           : matmul(h, gateWeights);
-    Tensor update = r.open(0, r.gate(own, 0) + r.gate(gates, 0));
-    Tensor reset = r.open(0, r.gate(own, 1) + r.gate(gates, 1));
-    Tensor past = resetLast ? reset * r.gate(own, 2)
+    Tensor past = resetLast ? plus(matmul(h, weights), stateBias)
+                            : matmul(h, gateWeights);
+    Tensor update = r.open(0, r.gate(past, 0) + r.gate(gates, 0));
+    Tensor reset = r.open(0, r.gate(past, 1) + r.gate(gates, 1));
+    Tensor kept = resetLast ? reset * r.gate(past, 2)
                             : matmul(reset * h, candidateWeights);
-    return {(1 - update) * r.open(1, past + r.gate(gates, 2)) + update * h};
+    return {(1 - update) * r.open(1, kept + r.gate(gates, 2)) + update * h};
   });
 }
 
 /// The gates are input, output, forget and candidate.
-static Values lowerLstm(Node &node) {
-  Recurrence r(node, 4, {"Sigmoid", "Tanh", "Tanh"});
-  Tensor peepholes = node.optional(7);
+static Values lstmDirection(const Recurrence &r) {
+  Tensor peepholes = r.node.optional(7);
   if (peepholes) {
     requireShape(peepholes, {r.directions, r.hidden * 3}, "P");
-    peepholes = unsqueeze(peepholes, 1);
+    peepholes = unsqueeze(r.own(peepholes), 1);
   }
   auto step = [&](Tensor fromInput, TensorsRef states) -> Tensors {
     Tensor gates = matmul(states[0], r.stateWeights) + fromInput;
@@ -233,7 +245,7 @@ static Values lowerLstm(Node &node) {
     };
     Tensor input = gate(0, states[1]);
     Tensor forget =
-        node.getFlag("input_forget") ? 1 - input : gate(2, states[1]);
+        r.node.getFlag("input_forget") ? 1 - input : gate(2, states[1]);
     Tensor cell = forget * states[1] + input * r.open(1, r.gate(gates, 3));
     return {gate(1, cell) * r.activate(2, cell), cell};
   };
@@ -241,9 +253,16 @@ static Values lowerLstm(Node &node) {
 }
 
 void addRecurrent(OperatorTable &table) {
-  table.addWidened("RNN", lowerRnn);
-  table.addWidened("GRU", lowerGru);
-  table.addWidened("LSTM", lowerLstm);
+  table.addWidened("RNN", [](Node &node) {
+    return Recurrence::lowerAll(node, 1, {"Tanh"}, rnnDirection);
+  });
+  table.addWidened("GRU", [](Node &node) {
+    return Recurrence::lowerAll(node, 3, {"Sigmoid", "Tanh"}, gruDirection);
+  });
+  table.addWidened("LSTM", [](Node &node) {
+    return Recurrence::lowerAll(node, 4, {"Sigmoid", "Tanh", "Tanh"},
+                                lstmDirection);
+  });
 }
 
 } // namespace onnxc::lowering
