@@ -1,6 +1,7 @@
 //===- BuildMovement.cpp - Primitives that only move data -----------------===//
 
 #include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/ExtentCases.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -34,7 +35,7 @@ Shape broadcastShapes(Builder &builder, ShapeRef a, ShapeRef b) {
     else if (isOneWhenever(y, x) || (x != 1 && y != 1 && y.isConstant()))
       both = y;
     else
-      both = broadcastExtent(x, y);
+      both = simplifyByCases(broadcastExtent(x, y));
   }
   return shape;
 }
@@ -65,7 +66,8 @@ Tensor broadcastTo(Tensor x, ShapeRef shape) {
     } else {
       Extent differs = min(max(extent - target, target - extent),
                            max(extent - 1, 1 - extent));
-      builder.requireLessEqual(differs, 0, "broadcast extents");
+      builder.requireLessEqual(simplifyByCases(differs), 0,
+                               "broadcast extents");
     }
   }
   Tensor source = reshape(x, from);

@@ -1,5 +1,6 @@
 //===- Movement.cpp - Operators that rearrange, cut and join --------------===//
 
+#include "dialects/nn/ExtentCases.h"
 #include "lowering/onnx-to-nn/Axes.h"
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Operators.h"
@@ -64,6 +65,14 @@ static Extent sliceBound(const Extent &bound, const Extent &extent,
   return min(max(bound + extent * indicator(bound, -1), low), high);
 }
 
+/// `end - start`, in a form that shows `x[-1:]` to have min(n, 1) elements.
+static Extent distance(const Extent &start, const Extent &end) {
+  const Atom *clamped = start.asAtom();
+  return clamped && clamped->kind == Atom::Max
+             ? min(end - clamped->lhs, end - clamped->rhs)
+             : end - start;
+}
+
 static Tensor lowerSlice(Node &node) {
   Tensor x = node.input(0), axes = node.optional(3);
   Shape givenStarts = bindOffsets(node.input(1), "the starts");
@@ -82,7 +91,9 @@ static Tensor lowerSlice(Node &node) {
     node.builder.requireLessEqual(1, stride, "1 and the size of a step");
     start = sliceBound(start, size, 0, size - backward);
     end = sliceBound(end, size, -backward, size - backward);
-    size = ceilDiv(max((end - start) * (1 - 2 * backward), 0), stride);
+    Extent span =
+        step == 1 ? distance(start, end) : (end - start) * (1 - 2 * backward);
+    size = simplifyByCases(ceilDiv(max(span, 0), stride));
   }
   return slice(x, starts, sizes, steps);
 }

@@ -78,18 +78,23 @@ static Tensor lowerFlatten(Node &node) {
 }
 
 /// An extent that may be 1 would leave the rank open, unless the nodes that
-/// follow cannot do without its axis: then a run in which it is 1 fails.
+/// follow cannot do without its axis, or it depends on values, which no flag
+/// could settle: then a run in which it is 1 fails.
 static Ints axesOfOne(Node &node, Tensor x) {
   Ints axes = llvm::filter_to_vector(
       axisRange(0, x.rank()), [&](int64_t axis) { return x.dim(axis) == 1; });
   Tensor kept = dropAxes(x, axes);
   bool isSettled = node.state.choices.contains(node.op);
+  auto isComputed = [](const Atom &symbol) {
+    return symbol.name.starts_with('$');
+  };
   Shape shape = kept.shape();
   for (auto [axis, extent] : llvm::enumerate(shape)) {
     if (provesDifferent(extent, 1))
       continue;
-    if (!isSettled && (node.restLowersWith(pick(kept, int64_t(axis), 0)) ||
-                       !node.restLowersWith(kept)))
+    if (!isSettled && !extent.anySymbol(isComputed) &&
+        (node.restLowersWith(pick(kept, int64_t(axis), 0)) ||
+         !node.restLowersWith(kept)))
       fail(Problem::DynamicRank, "no axes are given, and the extent " +
                                      extent.pretty() + " may or may not be 1");
     node.builder.requireLessEqual(1, max(extent - 1, 1 - extent),

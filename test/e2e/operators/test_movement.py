@@ -107,3 +107,10 @@ def test_einsum():
     ]:
         graph.output(graph.Einsum(*operands, equation=equation))
     check(graph.model(), dims=[{"N": 1}, {"N": 6}], oracle=reference)
+
+
+def test_squeeze_keeps_an_extent_that_depends_on_values():
+    model = parse("(float[N] x) => (int64[?] y) { found = NonZero(x) y = Squeeze(found) }")
+    compiled = check(model, {"x": np.float32([0, 1, 1])}, {"x": np.float32([0, 0])})
+    with pytest.raises(onnxc.RunError):  # the result would have another rank
+        compiled.run({"x": np.float32([0, 1])})
