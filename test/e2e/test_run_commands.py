@@ -67,6 +67,16 @@ def test_output_formats(library, folder):
     assert_same_bits([np.load("y.npy"), numpy_helper.to_array(onnx.load_tensor("y.pb"))], [-A, -A])
 
 
+def test_state_that_grows():
+    text = "(float[2,P] past, float[2,3] a) => (float[] now) { now = Concat<axis = 1>(past, a) }"
+    onnx.save(parse(text), "cache.onnx")
+    np.save("past.npy", -A[:, 1:])
+    options = ["--state", "past=now", "--dim", "P=0..8"]
+    run_onnxc("run", "cache.onnx", "past.npy", "a.npy", "-o", "now.npy", *options)
+    assert_same_bits(np.load("now.npy"), np.concatenate([-A[:, 1:], A], 1))
+    assert "past: float[2, 4]" in run_onnxc("bench", "cache.onnx", "--runs", 1, *options).stdout
+
+
 def test_sequences(folder):
     text = """(seq(float[?,3]) s) => (seq(float[?,3]) t) {
         a = SequenceAt(s, i)  t = SequenceInsert(s, a) }"""
