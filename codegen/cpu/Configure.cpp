@@ -94,7 +94,27 @@ private:
         {tile.rows, tile.columns, tile.columns});
   }
 
+  /// A product as sums along its depth, if it is too thin for tiles: it has
+  /// hardly any columns, or hardly any rows to repay turning its weights round.
+  Tensor asDotProducts(Builder &builder, MatmulOp op) const {
+    constexpr int64_t kThin = 2, kShortestDepth = 16;
+    Tensor x = builder.wrap(op.getInput()),
+           weights = builder.wrap(op.getWeights());
+    bool fewColumns = provesLessEqual(weights.dim(-1), kThin);
+    bool fewRows =
+        provesLessEqual(x.dim(-2), kThin) && !isConstant(weights.value());
+    if (plain || provesLess(x.dim(-1), kShortestDepth) ||
+        !(fewColumns || fewRows) || !hasAdjacentLastAxis(x))
+      return {};
+    Tensor columns = moveAxis(weights, -1, -2);
+    if (!fewColumns && !hasAdjacentLastAxis(columns))
+      return {};
+    return sum(unsqueeze(x, -2) * unsqueeze(columns, -3), -1);
+  }
+
   Tensor configure(Builder &builder, MatmulOp op) const {
+    if (Tensor sums = asDotProducts(builder, op))
+      return sums;
     Tensor result = builder.wrap(op), weights = builder.wrap(op.getWeights());
     TileShape tile =
         tileFor(result.elementType(), result.dim(-2), result.dim(-1));

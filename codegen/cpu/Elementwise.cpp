@@ -119,7 +119,26 @@ static Work copyToOutput(const Stage &stage, Value tensor) {
 Work elementwise(const Stage &stage) {
   if (auto concat = stage.tensors.result().getDefiningOp<ConcatOp>())
     return concatenate(stage, concat);
-  return copyToOutput(stage, stage.tensors.result());
+  Value result = stage.tensors.result();
+  Work best = copyToOutput(stage, result);
+  // Gathers may go away if the lanes run along another axis.
+  constexpr int64_t kShortestEdge = 6;
+  Shape shape = shapeOf(result);
+  Type element = elementTypeOf(result);
+  if (shape.size() < 2 || stage.lanesOf(element) == 1 || element.isInteger(1) ||
+      provesLess(shape.back(), kShortestEdge))
+    return best;
+  int64_t slow = countSlowLanes(stage.code, best);
+  for (size_t axis = shape.size() - 1; slow > 0 && axis-- > 0;) {
+    if (provesLess(shape[axis], kShortestEdge))
+      continue;
+    Work turned = transposing(stage, axis);
+    if (int64_t slower = countSlowLanes(stage.code, turned); slower < slow) {
+      best = turned;
+      slow = slower;
+    }
+  }
+  return best;
 }
 
 /// Updates may collide, so one worker applies them all, in order.

@@ -44,6 +44,8 @@ struct Work {
 
 /// For a kernel without an anchor.
 Work elementwise(const Stage &stage);
+/// The same, where the inputs are adjacent along `axis` of the result.
+Work transposing(const Stage &stage, size_t axis);
 Work generate(const Stage &stage, nn::ScatterOp op);
 Work generate(const Stage &stage, nn::ReduceOp op);
 Work generate(const Stage &stage, nn::SoftmaxOp op);

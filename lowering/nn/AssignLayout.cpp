@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "dialects/nn/BuilderSupport.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Rewriting.h"
 #include "lowering/nn/Passes.h"
@@ -19,6 +20,19 @@ namespace onnxc::nn {
 #include "lowering/nn/Passes.h.inc"
 
 namespace {
+
+/// The function of `op` on other operands.
+Tensor mapLike(MapOp op, TensorsRef operands) {
+  if (op.getFn() == Fn::Cast)
+    return cast(operands[0], elementTypeOf(op));
+  if (op.getFn() == Fn::Bitcast)
+    return bitcast(operands[0], elementTypeOf(op));
+  return map(op.getFn(), llvm::to_vector_of<Operand>(operands));
+}
+
+bool movesLastAxis(TransposeOp op) {
+  return op.getOrder().back() + 1 != int64_t(op.getOrder().size());
+}
 
 /// Builds an op again on what its operands were before a transpose.
 struct Sinker {
@@ -36,14 +50,7 @@ struct Sinker {
     return Shape(applyPermutation(perAxis, inverse));
   }
 
-  Tensor rebuild(MapOp op) const {
-    Tensors operands = before(op.getInputs());
-    if (op.getFn() == Fn::Cast)
-      return cast(operands[0], elementTypeOf(op));
-    if (op.getFn() == Fn::Bitcast)
-      return bitcast(operands[0], elementTypeOf(op));
-    return map(op.getFn(), llvm::to_vector_of<Operand>(operands));
-  }
+  Tensor rebuild(MapOp op) const { return mapLike(op, before(op.getInputs())); }
 
   Tensor rebuild(SliceOp op) const {
     return slice(before(op.getInput()), before(op.getStarts()),
@@ -116,6 +123,73 @@ Tensor sinkThroughReshape(Tensor x, IntsRef order, ShapeRef shape) {
                    invertPermutationVector(resultAxes));
 }
 
+/// For each axis of `to`, its parts in a shape of which both shapes only merge
+/// axes: [6, 4] and [2, 12] give [2] and [3, 4].
+std::optional<SmallVector<Shape>> refine(Shape from, ShapeRef to) {
+  llvm::erase(from, 1);
+  SmallVector<Shape> parts(to.size());
+  for (auto [extent, pieces] : llvm::reverse(llvm::zip(to, parts)))
+    for (Extent left = extent; left != 1;) {
+      if (from.empty())
+        return std::nullopt;
+      Extent piece = exactDiv(left, from.back()) ? from.back() : left;
+      std::optional<Extent> rest = exactDiv(from.back(), piece);
+      if (!rest)
+        return std::nullopt;
+      pieces.insert(pieces.begin(), piece);
+      left = *exactDiv(left, piece);
+      if ((from.back() = *rest) == 1)
+        from.pop_back();
+    }
+  return parts;
+}
+
+Tensor sinkTranspose(Builder &builder, Operation *op);
+
+/// `x`, with any transpose sunk through the op that gives it.
+Tensor sunk(Tensor x) {
+  Operation *op = x.value().getDefiningOp();
+  Tensor result = op ? sinkTranspose(x.builder(), op) : Tensor();
+  return result ? result : x;
+}
+
+/// A transpose stops at a reshape that merges the axes that it parts, as group
+/// normalization does. Maps and reductions can do without the merging.
+Tensor sinkThroughMerge(Builder &builder, Operation *op) {
+  std::optional<SmallVector<Shape>> parts;
+  for (Value operand : op->getOperands())
+    if (auto merge = operand.getDefiningOp<ReshapeOp>())
+      if (auto earlier = merge.getInput().getDefiningOp<TransposeOp>();
+          earlier && !parts && movesLastAxis(earlier))
+        parts = refine(shapeOf(earlier.getType()), shapeOf(operand));
+  auto isMerged = [](const Shape &pieces) { return pieces.size() > 1; };
+  if (!parts || llvm::none_of(*parts, isMerged))
+    return {};
+
+  Tensors operands;
+  for (Value operand : op->getOperands()) {
+    Tensor distinct = unbroadcast(builder.wrap(operand));
+    Shape fine, full;
+    for (auto [extent, pieces] : llvm::zip(distinct.shape(), *parts)) {
+      if (extent != 1 && extent != product(pieces))
+        return {};
+      fine.append(extent == 1 ? Shape(pieces.size(), 1) : pieces);
+      full.append(pieces);
+    }
+    operands.push_back(broadcastTo(sunk(reshape(distinct, fine)), full));
+  }
+  if (auto map = dyn_cast<MapOp>(op))
+    return sunk(mapLike(map, operands));
+  auto reduction = llvm::cast<ReduceOp>(op);
+  Ints axes;
+  int64_t next = 0;
+  for (auto [axis, pieces] : llvm::enumerate(*parts))
+    for (size_t i = 0; i < pieces.size(); ++i, ++next)
+      if (llvm::is_contained(reduction.getAxes(), int64_t(axis)))
+        axes.push_back(next);
+  return sunk(reduce(reduction.getCombine(), operands[0], axes));
+}
+
 /// The transpose that is worth sinking through `op`, if any.
 TransposeOp pickTranspose(Operation *op) {
   ValueRange data = op->getOperands();
@@ -133,20 +207,25 @@ TransposeOp pickTranspose(Operation *op) {
                        : isa_and_present<BroadcastOp, ConstantOp>(
                              other.getDefiningOp());
     };
-    IntsRef order = candidate.getOrder();
-    if (order.back() + 1 != int64_t(order.size()) || llvm::all_of(data, agrees))
+    if (movesLastAxis(candidate) || llvm::all_of(data, agrees))
       return candidate;
   }
   return nullptr;
 }
 
 Tensor sinkTranspose(Builder &builder, Operation *op) {
+  if (op->getNumOperands() == 0)
+    return {};
   TransposeOp earlier = pickTranspose(op);
   if (auto later = dyn_cast<TransposeOp>(op);
       later && isView(later.getInput().getDefiningOp()))
     return transpose(builder.wrap(later.getInput()), later.getOrder());
+  if (auto later = dyn_cast<ReshapeOp>(op);
+      later && later.getInput().getDefiningOp<ReshapeOp>())
+    return sunk(
+        reshape(builder.wrap(later.getInput()), shapeOf(later.getType())));
   if (!earlier)
-    return {};
+    return isa<MapOp, ReduceOp>(op) ? sinkThroughMerge(builder, op) : Tensor();
   if (isa<ReshapeOp>(op))
     return sinkThroughReshape(builder.wrap(earlier.getInput()),
                               earlier.getOrder(), shapeOf(op->getResult(0)));

@@ -74,3 +74,28 @@ def test_tiles_of_each_level(graph, cpu):
     mixed = attend(graph, [2], (13, 1), (70, 5), 12, 37, graph.Softmax)
     graph.output(graph.LayerNormalization(mixed, graph.weight([37])))
     graph.check(tile_for=cpu)
+
+
+@pytest.mark.parametrize("cpu", TILES)
+def test_transposing_in_squares(graph, cpu):
+    for dtype in [np.float32, np.int64, np.uint8]:
+        graph.output(graph.Transpose(graph.input([(37, 16), (19, 50)], dtype)))
+    x = graph.input([(1, 2), 21, (7, 3), (33, 8)])
+    graph.output(graph.Transpose(graph.Exp(x), perm=[0, 2, 3, 1]))
+    graph.output(graph.Pad(graph.Transpose(x, perm=[3, 2, 0, 1]), [1, 0, 0, 2, 2, 1, 0, 3]))
+    graph.check(tile_for=cpu)
+
+
+def test_thin_products(graph):
+    graph.output(graph.Gemm(graph.input([1, (45, 3)]), graph.input([(19, 2), (45, 3)]), transB=1))
+    graph.output(graph.MatMul(graph.input([3, (11, 1), 70]), graph.weight([70, 2], 70)))
+    graph.check()
+
+
+def test_group_normalization_between_convolutions(graph):
+    x = graph.Conv(graph.input([(2, 1), 3, (9, 4), (7, 12)]), graph.weight([24, 3, 1, 1], 3))
+    groups = graph.Reshape(x, [0, 4, -1])
+    normal = graph.InstanceNormalization(groups, graph.weight([4]), graph.weight([4]))
+    y = graph.Reshape(normal, graph.Shape(x))
+    graph.output(graph.Conv(y, graph.weight([5, 24, 1, 1], 24)))
+    graph.check()

@@ -59,3 +59,20 @@ func.func @flatten(%x: !nhwc) -> tensor<1x192xf32> {
   %1 = nn.reshape %0 : (!nchw) -> tensor<1x192xf32>
   return %1 : tensor<1x192xf32>
 }
+
+// A group of channels is reduced where it lies, as parts of two axes.
+// CHECK-LABEL: @groups
+// CHECK-NOT: nn.transpose
+// CHECK: nn.reduce add(%{{.*}}) axes [0, 1, 3] : (tensor<4x6x2x4xf32>)
+// CHECK-NOT: nn.transpose
+// CHECK: return
+func.func @groups(%x: !nhwc) -> !nhwc {
+  %0 = nn.transpose %x [0, 3, 1, 2] : (!nhwc) -> !nchw
+  %1 = nn.reshape %0 : (!nchw) -> tensor<1x2x96xf32>
+  %2 = nn.reduce add(%1) axes [2] : (tensor<1x2x96xf32>) -> tensor<1x2x1xf32>
+  %3 = nn.broadcast %2 : (tensor<1x2x1xf32>) -> tensor<1x2x96xf32>
+  %4 = nn.map sub(%1, %3) : (tensor<1x2x96xf32>, tensor<1x2x96xf32>) -> tensor<1x2x96xf32>
+  %5 = nn.reshape %4 : (tensor<1x2x96xf32>) -> !nchw
+  %6 = nn.transpose %5 [0, 2, 3, 1] : (!nchw) -> !nhwc
+  return %6 : !nhwc
+}
