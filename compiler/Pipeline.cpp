@@ -43,6 +43,8 @@ static void optimize(const Options &options, OpPassManager &passes) {
 
 /// Chooses tiles, packs the weights and fuses primitives into kernels.
 static void configure(const Options &options, OpPassManager &passes) {
+  if (options.optimize)
+    passes.addPass(cpu::createLengthenRows());
   passes.addPass(
       cpu::createConfigure({/*plain=*/!options.optimize, options.winograd}));
   passes.addPass(createCSEPass());

@@ -8,6 +8,14 @@ class CpuPass<string name, list<Option> more = []>
                         "Use scalar loops, with no tiles and no vectors">] # more;
 }
 
+def LengthenRows : Pass<"cpu-lengthen-rows", "::mlir::ModuleOp"> {
+  let summary = "Rearrange work along a short last axis so that it fills vectors";
+  let description = [{
+    Group normalization of a channels-last image is the usual case: its last
+    axis is the few channels of one group.
+  }];
+}
+
 def Configure : CpuPass<"cpu-configure",
     [Option<"winograd", "winograd", "bool", "true",
             "Use Winograd's algorithm where it pays">]> {
