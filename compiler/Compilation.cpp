@@ -12,6 +12,10 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
 
+#include "llvm/Support/Path.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+
 using namespace mlir;
 
 namespace onnxc {
@@ -62,9 +66,22 @@ LogicalResult Compilation::resume() {
   return checkStillApplies(options, done, UnknownLoc::get(&context));
 }
 
+/// Machine code gets shipped, so unless told otherwise it serves every x86 CPU.
+static TargetOptions targetOptions(const Options &options) {
+  TargetOptions target = options.target;
+  StringRef extension = llvm::sys::path::extension(options.output);
+  llvm::Triple triple(target.triple.empty() ? llvm::sys::getProcessTriple()
+                                            : target.triple);
+  if (triple.getArch() == llvm::Triple::x86_64 && target.cpu.empty() &&
+      target.features.empty() && target.tileFor.empty() &&
+      llvm::is_contained({".o", ".a", ".so"}, extension))
+    target.cpu = "x86-64-v2,x86-64-v3,x86-64-v4";
+  return target;
+}
+
 LogicalResult Compilation::load() {
   Location loc = UnknownLoc::get(&context);
-  FailureOr<Target> target = Target::get(loc, options.target);
+  FailureOr<Target> target = Target::get(loc, targetOptions(options));
   if (failed(target))
     return failure();
   if (options.portable) { // Strict C has no vectors to tile for.

@@ -90,8 +90,7 @@ private:
   }
 
   static DenseI64ArrayAttr toAttr(Builder &builder, const TileShape &tile) {
-    return builder.getDenseI64ArrayAttr(
-        {tile.rows, tile.columns, tile.columns});
+    return builder.getDenseI64ArrayAttr({tile.rows, tile.columns, tile.panel});
   }
 
   /// A product as sums along its depth, if it is too thin for tiles: it has
@@ -124,10 +123,10 @@ private:
       if (!llvm::equal(ShapeRef(shape).take_back(2),
                        ShapeRef(packed).take_back(2)))
         return Tensor();
-      return toPanels(distinct, tile.columns);
+      return toPanels(distinct, tile.panel);
     });
     if (!panels)
-      panels = toPanels(weights, tile.columns);
+      panels = toPanels(weights, tile.panel);
     storeIfWorthIt(panels, result.dim(-2), tile);
     packed.pop_back_n(2);
     packed.append({panels.dim(-3), panels.dim(-2), panels.dim(-1)});
@@ -181,7 +180,7 @@ private:
     Tensor panels =
         besideWeights(builder.wrap(op.getWeights()), [&](Tensor weights) {
           Tensor taps = moveAxis(
-              toPanels(mergeAxes(weights, 0, 1), plan.tile.columns), 1, 0);
+              toPanels(mergeAxes(weights, 0, 1), plan.tile.panel), 1, 0);
           Tensor points =
               matmul(builder.floats(factors, {int64_t(factors.size()) / 9, 9},
                                     weights.elementType()),
@@ -208,7 +207,7 @@ private:
         besideWeights(builder.wrap(op.getWeights()), [&](Tensor weights) {
           Tensor matrix =
               splitAxis(mergeAxes(weights, 0, -2), 1, {groups, columns});
-          return toPanels(moveAxis(matrix, 1, 0), tile.columns);
+          return toPanels(moveAxis(matrix, 1, 0), tile.panel);
         });
     storeIfWorthIt(panels, rows, tile);
     return builder.wrap(ConvOp::create(

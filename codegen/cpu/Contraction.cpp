@@ -51,16 +51,10 @@ Extent Contraction::cycles() const {
 
 Tile Contraction::tileAt(ShapeRef batchIndex, const Extent &column) const {
   auto [packed, strides] = stage.tensors.locate(op->getOperand(1));
-  Shape index(batchIndex);
-  index.append({floorDiv(column, panel), 0, mod(column, panel)});
-  Tile tile;
-  tile.depth = {{depth, 1}};
-  tile.weights = packed.advance(dot(index, strides));
-  tile.weightStride = strides.end()[-2];
-  tile.columnStride = strides.back();
-  tile.columns = columns;
-  tile.lanes = stage.lanesOf(element);
-  return tile;
+  Panels panels{packed.advance(dot(batchIndex, strides)),
+                ceilDiv(columnCount, panel), depth, panel,
+                Shape(ShapeRef(strides).take_back(3))};
+  return {panels, column, columns, stage.lanesOf(element)};
 }
 
 void Contraction::selectRows(Tile &tile, ShapeRef batchIndex,
@@ -166,7 +160,8 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
     Extent end = min(first + block.tiles, tiles.size());
     code.loopFrom(first, end, tiles.size(), [&](const Extent &number) {
       if (block.streams && block.tiles > 1 && tile.weightStride == op.panel)
-        tile.prefetchShare(number - first, block.tiles);
+        tile.prefetchShare(op.depth * roundUp(op.columns, op.panel),
+                           number - first, block.tiles);
       tiles.emit(code, number, [&](ShapeRef rows) {
         op.selectRows(tile, batch, rows);
         tile.emit(sums, op.columns);

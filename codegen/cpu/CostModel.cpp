@@ -38,7 +38,7 @@ TileShape chooseTile(const Target &target, int64_t elementBytes,
   // Without FMA, each product needs a register before it is added.
   int64_t registers = target.vectorRegisters - (target.hasFma ? 1 : 2);
 
-  TileShape best{1, lanes, INFINITY};
+  TileShape best{1, lanes, lanes, INFINITY};
   for (int64_t vectors = 1; vectors <= 8; ++vectors) {
     // A single row uses each weight once, straight from memory.
     int64_t height =
@@ -47,10 +47,12 @@ TileShape chooseTile(const Target &target, int64_t elementBytes,
     double cycles = double(tiles * llvm::divideCeilSigned(n, vectors * lanes)) *
                     stepCycles(double(m) / double(tiles), double(vectors));
     if (cycles < best.cycles)
-      best = {llvm::divideCeilSigned(m, tiles), vectors * lanes, cycles};
+      best = {llvm::divideCeilSigned(m, tiles), vectors * lanes, lanes, cycles};
   }
   if (n < best.columns && best.columns == lanes)
     best.columns = int64_t(llvm::PowerOf2Ceil(n));
+  if (target.fallbacks.empty() || best.columns < lanes)
+    best.panel = best.columns;
   return best;
 }
 

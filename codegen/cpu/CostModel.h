@@ -10,6 +10,9 @@ namespace onnxc::cpu {
 
 struct TileShape {
   int64_t rows = 1, columns = 1;
+  /// The width to pack weights to. Where several CPUs share them, it is one
+  /// register, and a tile of any width takes as many panels as it needs.
+  int64_t panel = 1;
   /// For the whole product, and one step of its depth.
   double cycles = 0;
 };

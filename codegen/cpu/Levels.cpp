@@ -3,34 +3,30 @@
 #include "codegen/cpu/Levels.h"
 
 #include "codegen/cpu/CostModel.h"
-
-#include "mlir/IR/Builders.h"
-#include "mlir/IR/TypeUtilities.h"
+#include "dialects/nn/NN.h"
 
 using namespace mlir;
 
 namespace onnxc::cpu {
 
-/// Shrinks a tile of [rows, columns, panel] to the registers of `target`: the
-/// most columns that divide the panel and leave room for a few rows.
-static void retile(Operation *op, const Target &target) {
-  constexpr int64_t kFewRows = 6;
-  auto tile = op->getAttrOfType<DenseI64ArrayAttr>("tile");
-  if (!tile || tile.size() != 3)
+/// Chooses the tile of a contraction afresh, on the panels that it has.
+template <typename Op>
+static void retile(Op op, const Target &target) {
+  int64_t panel = op.getTile() ? op.getTile()->back() : 1;
+  if (panel == 1)
     return;
-  int64_t rows = tile[0], panel = tile[2];
-  int64_t lanes = lanesOf(
-      target,
-      getElementTypeOrSelf(op->getResult(0)).getIntOrFloatBitWidth() / 8);
-  int64_t registers = target.vectorRegisters - (target.hasFma ? 1 : 2);
-  int64_t vectors =
-      std::max<int64_t>(registers / (std::min(rows, kFewRows) + 1), 1);
-  while (vectors > 1 && panel % (vectors * lanes))
-    --vectors;
-  op->setAttr("tile",
-              DenseI64ArrayAttr::get(
-                  op->getContext(), {std::min(rows, registers / vectors - 1),
-                                     std::gcd(vectors * lanes, panel), panel}));
+  nn::Shape rows = nn::shapeOf(op.getType());
+  nn::Extent columns = rows.pop_back_val();
+  if constexpr (std::is_same_v<Op, nn::ConvOp>) {
+    columns = floorDiv(columns, int64_t(op.getGroups()));
+    for (nn::Extent &extent : llvm::drop_begin(rows))
+      extent = ceilDiv(extent, int64_t(op.getWinograd().value_or(1)));
+  } else {
+    rows = {rows.back()};
+  }
+  TileShape tile = chooseTile(target, nn::byteWidth(nn::elementTypeOf(op)),
+                              nn::product(rows), columns);
+  op.setTile(ArrayRef<int64_t>{tile.rows, tile.columns, panel});
 }
 
 void splitLevels(ModuleOp module) {
@@ -42,8 +38,8 @@ void splitLevels(ModuleOp module) {
     ModuleOp copy = copies.emplace_back(module.clone());
     copy.removeSymNameAttr();
     target.attachTo(copy);
-    if (copies.size() > 1)
-      copy.walk([&](Operation *op) { retile(op, target); });
+    copy.walk([&](nn::MatmulOp op) { retile(op, target); });
+    copy.walk([&](nn::ConvOp op) { retile(op, target); });
   }
   module.getBody()->clear();
   for (ModuleOp copy : copies)

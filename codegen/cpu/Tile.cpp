@@ -43,9 +43,8 @@ Extent offsetAlong(ArrayRef<Axis> axes, const Extent &position) {
 namespace {
 struct TileLoops {
   explicit TileLoops(const Tile &tile)
-      : tile(tile), code(tile.weights.base.code()),
-        lanes(std::min(tile.lanes, tile.columns)),
-        vectors(tile.columns / lanes),
+      : tile(tile), code(tile.weights.front().base.code()), lanes(tile.lanes),
+        vectors(int64_t(tile.weights.size())),
         unroll(lanes == 1 ? 1
                           : std::clamp<int64_t>(
                                 kProductsPerTrip / (vectors * tile.rows.size()),
@@ -54,12 +53,10 @@ struct TileLoops {
   /// One k, which is `offset` into each row.
   void step(const Extent &k, const Extent &offset, Vals &sums) const {
     Vals weights;
-    for (int64_t j = 0; j < vectors; ++j) {
-      Extent start = k * tile.weightStride + j * lanes * tile.columnStride;
-      Lanes all = Lanes::first(code, lanes, lanes);
-      weights.push_back(
-          all.load(tile.weights, start + all.lane * tile.columnStride));
-    }
+    Lanes all = Lanes::first(code, lanes, lanes);
+    for (const Buffer &columns : tile.weights)
+      weights.push_back(all.load(columns, k * tile.weightStride +
+                                              all.lane * tile.columnStride));
     Val *sum = sums.begin();
     for (const Buffer &row : tile.rows) {
       Val x = row.load(offset).spread(lanes);
@@ -73,8 +70,9 @@ struct TileLoops {
   /// `count` steps along `axes` with no loop.
   Vals steps(ArrayRef<Axis> axes, int64_t count, const Extent &k,
              const Extent &offset, Vals sums) const {
-    for (int64_t byte = 0; byte < count * tile.aheadBytes; byte += kCacheLine)
-      Buffer(tile.ahead, code.getI8Type()).prefetch(k * tile.aheadBytes + byte);
+    for (const Buffer &ahead : tile.ahead)
+      for (int64_t byte = 0; byte < count * tile.aheadBytes; byte += kCacheLine)
+        ahead.prefetch(k * tile.aheadBytes + byte);
     for (int64_t i = 0; i < count; ++i)
       step(k + i, offset + offsetAlong(axes, i), sums);
     return sums;
@@ -112,16 +110,34 @@ struct TileLoops {
 };
 } // namespace
 
-void Tile::prefetchShare(const Extent &number, int64_t count) {
+Tile::Tile(const Panels &panels, const Extent &first, int64_t columns,
+           int64_t registerLanes)
+    : depth({{panels.depth, 1}}), weightStride(panels.strides[1]),
+      columnStride(panels.strides[2]), lanes(std::min(registerLanes, columns)) {
+  for (int64_t j = 0; j < columns; j += lanes) {
+    Extent panel = floorDiv(first + j, panels.width);
+    if (j >= std::gcd(columns, panels.width))
+      panel = min(panel, panels.count - 1);
+    weights.push_back(
+        panels.buffer.advance(panel * panels.strides[0] +
+                              mod(first + j, panels.width) * columnStride));
+  }
+}
+
+void Tile::prefetchShare(const Extent &distance, const Extent &number,
+                         int64_t count) {
   if (!weightStride.isConstant())
     return;
-  Code &code = weights.base.code();
-  Extent steps = sizeOf(depth);
-  aheadBytes = llvm::divideCeilSigned(
-      weightStride.value() * byteWidth(weights.element), count);
-  ahead = Buffer(weights.advance(steps * weightStride).base, code.getI8Type())
-              .advance(number * steps * aheadBytes)
-              .base;
+  int64_t width = weightStride.value();
+  aheadBytes =
+      llvm::divideCeilSigned(width * byteWidth(weights.front().element), count);
+  ahead.clear();
+  for (size_t j = 0; j < weights.size();
+       j += std::max<int64_t>(width / lanes, 1)) {
+    Val start = weights[j].advance(distance).base;
+    ahead.push_back(Buffer(start, start.code().getI8Type())
+                        .advance(number * sizeOf(depth) * aheadBytes));
+  }
 }
 
 void forEachColumnRun(Code &code, const Extent &first, int64_t width,
@@ -137,7 +153,8 @@ void forEachColumnRun(Code &code, const Extent &first, int64_t width,
 void Tile::emit(Buffer target, const Extent &stride) const {
   TileLoops loops(*this);
   Val zero = loops.code.get(
-      0, kernel::withLanes(kernel::registerType(weights.element), loops.lanes));
+      0, kernel::withLanes(kernel::registerType(weights.front().element),
+                           loops.lanes));
   Vals sums = loops.nest(mergeAxes(depth), 0, 0,
                          Vals(rows.size() * loops.vectors, zero));
   for (auto [number, sum] : llvm::enumerate(sums)) {

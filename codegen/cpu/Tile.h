@@ -18,6 +18,14 @@ Axes mergeAxes(llvm::ArrayRef<Axis> axes);
 /// The offset of step `position` of that walk.
 Extent offsetAlong(llvm::ArrayRef<Axis> axes, const Extent &position);
 
+/// Packed weights: [count, depth, width], with the strides of those axes.
+struct Panels {
+  Buffer buffer;
+  Extent count, depth;
+  int64_t width;
+  Shape strides;
+};
+
 /// sum[i][j] = the sum over k of rows[i][k] * weights[k][j], all in registers:
 /// each step loads a few vectors of weights, and for each row broadcasts one
 /// element and multiplies it into them.
@@ -25,21 +33,26 @@ struct Tile {
   llvm::SmallVector<Buffer> rows;
   /// How k walks through each row.
   Axes depth;
-  Buffer weights;
+  /// For each register's worth of columns, its weights at k = 0.
+  llvm::SmallVector<Buffer> weights;
   /// The distances between the weights of one k and the next, and of one column
   /// and the next.
   Extent weightStride, columnStride = 1;
-  int64_t columns = 1;
   /// Of one register.
   int64_t lanes = 1;
-
   /// Memory to prefetch on the way, at so many bytes for each k.
-  Val ahead;
+  llvm::SmallVector<Buffer> ahead;
   int64_t aheadBytes = 0;
 
+  /// A tile with no rows yet, for `columns` columns of `panels` from `first`.
+  /// They may lie in several panels; any past the last repeat it.
+  Tile(const Panels &panels, const Extent &first, int64_t columns,
+       int64_t registerLanes);
+
   /// Has this tile, the `number`th of `count` on the same weights, prefetch its
-  /// share of as many weights again from where they end.
-  void prefetchShare(const Extent &number, int64_t count);
+  /// share of those that lie `distance` further on.
+  void prefetchShare(const Extent &distance, const Extent &number,
+                     int64_t count);
   /// Emits the loops, and stores row i at `target[i * stride]`.
   void emit(Buffer target, const Extent &stride) const;
 };

@@ -241,21 +241,19 @@ private:
 
   void multiply(const Block &block, const Extent &column) const {
     auto [packed, strides] = stage.tensors.locate(weights);
-    Tile tile;
-    tile.depth = {{channels, 1}};
-    tile.weightStride = strides[2];
-    tile.columnStride = strides[3];
-    tile.columns = columns;
-    tile.lanes = stage.lanesOf(element);
     code.loop(size * size, [&](const Extent &point) {
-      tile.weights =
-          packed.advance(floorDiv(column, panel) * strides[0] +
-                         point * strides[1] + mod(column, panel) * strides[3]);
+      Panels panels{packed.advance(point * strides[1]),
+                    ceilDiv(outShape[3], panel),
+                    channels,
+                    panel,
+                    {strides[0], strides[2], strides[3]}};
+      Tile tile(panels, column, columns, stage.lanesOf(element));
       code.loopFrom(
           block.firstTile, block.endTile, tiles.size(),
           [&](const Extent &number) {
             if (streams)
-              tile.prefetchShare(number - block.firstTile, tilesPerBlock);
+              tile.prefetchShare(channels * panel, number - block.firstTile,
+                                 tilesPerBlock);
             Extent offset = (tiles.begin(number) - block.firstPatch) * columns;
             tiles.emit(code, number, [&](ShapeRef patches) {
               tile.rows.clear();

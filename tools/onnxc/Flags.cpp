@@ -140,7 +140,7 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return addNames(l.options.import.externOps, t); }},
     {"--target", "TRIPLE", compile | doctor, "LLVM's target triple (default: this machine's)",
      [](Line l, Text t) { return setText(l.options.target.triple, t); }},
-    {"--cpu", "NAME[,NAME]", all, "LLVM's name of the CPU, or x86 levels to choose among (default: native)",
+    {"--cpu", "NAME[,NAME]", all, "LLVM's name of the CPU, or x86 levels to choose among (default: v2, v3 and v4 for machine code, else native)",
      [](Line l, Text t) { return setText(l.options.target.cpu, t); }},
     {"--features", "+A,-B", all, "turn LLVM's CPU features on or off", addFeatures},
     {"--layout", "auto|nchw|nhwc", all, "the layout of images inside the model (default: auto)",

@@ -63,8 +63,10 @@ def test_attention_whose_weights_are_an_output_too(graph):
     graph.check()
 
 
-@pytest.mark.parametrize("cpu", TILES)
-def test_tiles_of_each_level(graph, cpu):
+@pytest.mark.parametrize(
+    "options", [*({"tile_for": cpu} for cpu in TILES), {"cpu": ",".join(TILES)}], ids=str
+)
+def test_tiles_of_each_level(graph, options):
     x = graph.input([1, 35, (17, 6), (22, 9)])
     y = graph.Sigmoid(conv3x3(graph, x, 35, 70, [1, 1, 1, 1]))
     y = graph.Conv(y, graph.weight([70, 1, 3, 3], 9), group=70, pads=[1, 1, 1, 1])
@@ -73,7 +75,7 @@ def test_tiles_of_each_level(graph, cpu):
     graph.output(graph.GlobalAveragePool(y))
     mixed = attend(graph, [2], (13, 1), (70, 5), 12, 37, graph.Softmax)
     graph.output(graph.LayerNormalization(mixed, graph.weight([37])))
-    graph.check(tile_for=cpu)
+    graph.check(**options)
 
 
 @pytest.mark.parametrize("cpu", TILES)
