@@ -60,6 +60,8 @@ static void codegen(const Options &options, OpPassManager &passes) {
 
 /// Builds the host program and plans its memory.
 static void planHost(const Options &options, OpPassManager &passes) {
+  if (options.optimize)
+    passes.addPass(schedule::createOrderKernels());
   passes.addPass(schedule::createAssignBuffers());
   passes.addPass(schedule::createPlanMemory());
 }

@@ -25,6 +25,13 @@ bool isKnownUpFront(const Extent &extent, ShapeRef dims) {
   });
 }
 
+double typicalBytes(const Extent &bytes) {
+  auto typical = [](const nn::Atom &symbol) -> std::optional<Extent> {
+    return std::clamp<int64_t>(64, symbol.range.min, symbol.range.max);
+  };
+  return double(std::max<int64_t>(bytes.substitute(typical).value(), 1));
+}
+
 HostBuilder::HostBuilder(kernel::Code &code, ShapeRef dims)
     : code(code), dims(dims), pointer(code.getType<kernel::PointerType>()) {
   code.resolve = [&code](const Extent &symbol) {

@@ -13,6 +13,9 @@ using nn::Extent;
 /// Whether `extent` is known before a run starts.
 bool isKnownUpFront(const Extent &extent, nn::ShapeRef dims);
 
+/// Sizes that cannot be compared now are compared at typical extents.
+double typicalBytes(const Extent &bytes);
+
 class HostBuilder {
 public:
   HostBuilder(kernel::Code &code, nn::ShapeRef dims);

@@ -2,6 +2,10 @@
 
 include "mlir/Pass/PassBase.td"
 
+def OrderKernels : Pass<"schedule-order-kernels", "::mlir::ModuleOp"> {
+  let summary = "Reorder independent kernels if that lowers the peak of live memory";
+}
+
 def AssignBuffers : Pass<"schedule-assign-buffers", "::mlir::ModuleOp"> {
   let summary = "Give each tensor a buffer, and turn the graph into a host program";
   let dependentDialects = ["::onnxc::schedule::ScheduleDialect"];

@@ -86,14 +86,6 @@ int64_t packFixed(ArrayRef<Lifetime> buffers) {
   return total;
 }
 
-/// Sizes that cannot be compared now are compared at typical extents.
-double typicalBytes(const Extent &bytes) {
-  auto typical = [](const nn::Atom &symbol) -> std::optional<Extent> {
-    return std::clamp<int64_t>(64, symbol.range.min, symbol.range.max);
-  };
-  return double(std::max<int64_t>(bytes.substitute(typical).value(), 1));
-}
-
 /// Gives each buffer a slot that is free at the time and of about its size.
 SmallVector<size_t> assignSlots(ArrayRef<Lifetime> buffers) {
   constexpr double kMostMismatch = 16;

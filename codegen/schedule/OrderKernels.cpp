@@ -1,0 +1,140 @@
+//===- OrderKernels.cpp - Orders kernels to keep the peak of memory low ---===//
+//
+// Greedy list scheduling: of the kernels that are ready, the one that adds
+// least to live memory goes next. That can walk into a corner, so the model's
+// own order stays unless the new one is better.
+//
+//===----------------------------------------------------------------------===//
+
+#include "codegen/schedule/HostBuilder.h"
+#include "codegen/schedule/Passes.h"
+
+using namespace mlir;
+
+namespace onnxc::schedule {
+#define GEN_PASS_DEF_ORDERKERNELS
+#include "codegen/schedule/Passes.h.inc"
+
+namespace {
+
+/// Looking at no more ready kernels than this keeps the time linear.
+constexpr size_t kMostCandidates = 32;
+
+/// Follows the bytes that are live as the ops of one run are done.
+class LiveMemory {
+public:
+  explicit LiveMemory(ArrayRef<Operation *> run) {
+    for (Operation *op : run) {
+      if (isa<DispatchOp>(op))
+        for (Value result : op->getResults())
+          buffers[result].bytes = typicalBytes(nn::byteSize(result.getType()));
+      for (Value result : op->getResults())
+        buffers[ownerOf(result)].usesLeft += result.getNumUses();
+    }
+  }
+
+  /// How much more is live after `op` than before.
+  double growth(Operation *op) const {
+    double bytes = allocatedBy(op);
+    llvm::SmallDenseMap<Value, size_t> uses;
+    for (Value operand : op->getOperands())
+      if (Use buffer = buffers.lookup(ownerOf(operand));
+          ++uses[ownerOf(operand)] == buffer.usesLeft)
+        bytes -= buffer.bytes;
+    return bytes;
+  }
+
+  void add(Operation *op) {
+    peak = std::max(peak, live + allocatedBy(op));
+    live += growth(op);
+    for (Value operand : op->getOperands())
+      --buffers[ownerOf(operand)].usesLeft;
+  }
+
+  double peak = 0;
+
+private:
+  static Value ownerOf(Value tensor) {
+    while (nn::isView(tensor.getDefiningOp()))
+      tensor = tensor.getDefiningOp()->getOperand(0);
+    return tensor;
+  }
+
+  double allocatedBy(Operation *op) const {
+    double bytes = 0;
+    for (Value result : op->getResults())
+      bytes += buffers.lookup(result).bytes;
+    return bytes;
+  }
+
+  struct Use {
+    double bytes = 0;
+    size_t usesLeft = 0;
+  };
+  DenseMap<Value, Use> buffers;
+  double live = 0;
+};
+
+SmallVector<Operation *> orderGreedily(ArrayRef<Operation *> run,
+                                       LiveMemory &memory) {
+  DenseMap<Operation *, size_t> waiting;
+  for (Operation *op : run)
+    waiting.try_emplace(op, 0);
+  for (Operation *op : run)
+    for (Operation *user : op->getUsers())
+      if (waiting.contains(user))
+        ++waiting[user];
+  SmallVector<Operation *> order, ready;
+  for (Operation *op : llvm::reverse(run))
+    if (!waiting[op])
+      ready.push_back(op);
+
+  while (!ready.empty()) {
+    // Among equals the latest wins, whose inputs are still in the cache.
+    auto best = std::min_element(ready.rbegin(),
+                                 ready.rbegin() +
+                                     std::min(ready.size(), kMostCandidates),
+                                 [&](Operation *a, Operation *b) {
+                                   return memory.growth(a) < memory.growth(b);
+                                 });
+    Operation *op = order.emplace_back(*best);
+    ready.erase(std::next(best).base());
+    memory.add(op);
+    for (Operation *user : op->getUsers())
+      if (waiting.contains(user) && --waiting[user] == 0)
+        ready.push_back(user);
+  }
+  return order;
+}
+
+/// `run` are the ops right before `end`.
+void reorder(ArrayRef<Operation *> run, Operation *end) {
+  LiveMemory given(run), greedy(run);
+  for (Operation *op : run)
+    given.add(op);
+  SmallVector<Operation *> order = orderGreedily(run, greedy);
+  if (greedy.peak < given.peak)
+    for (Operation *op : order)
+      op->moveBefore(end);
+}
+
+struct OrderKernels : impl::OrderKernelsBase<OrderKernels> {
+  void runOnOperation() override {
+    auto model = getOperation().lookupSymbol<func::FuncOp>("main");
+    if (!model)
+      return;
+    // Nothing may cross a check, nor an op that binds a symbol.
+    model.walk([](Block *block) {
+      SmallVector<Operation *> run;
+      for (Operation &op : *block) {
+        if (wouldOpBeTriviallyDead(&op))
+          run.push_back(&op);
+        else
+          reorder(std::exchange(run, {}), &op);
+      }
+    });
+  }
+};
+
+} // namespace
+} // namespace onnxc::schedule
