@@ -87,7 +87,7 @@ void VectorLoop::tail(VectorBody body) const {
   Extent rest = nn::mod(count, width);
   int64_t lanes = width;
   if (narrowsTail && rest.range().max > 0)
-    lanes = int64_t(llvm::PowerOf2Ceil(rest.range().max));
+    lanes = int64_t(llvm::PowerOf2Ceil(std::min(rest.range().max, width)));
   code.when(code.lessEqual(1, rest), [&] {
     body(wholeVectors() * width, Lanes::first(code, lanes, rest));
   });

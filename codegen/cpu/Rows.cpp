@@ -54,9 +54,8 @@ static Work forEachRow(const Stage &stage, Value input, int64_t cycles,
       length.isConstant() && length.value() % stage.lanesOf(element, 4) == 0
           ? 4
           : 2;
-  int64_t width = std::min<int64_t>(
-      stage.lanesOf(element, registers),
-      int64_t(llvm::PowerOf2Ceil(std::max<int64_t>(length.range().max, 1))));
+  int64_t width = int64_t(llvm::PowerOf2Ceil(std::clamp<int64_t>(
+      length.range().max, 1, stage.lanesOf(element, registers))));
 
   auto emitItem = [=, &stage](const Extent &item) {
     auto indexOf = [&](const Extent &position) {

@@ -91,8 +91,8 @@ static Tensor lowerSlice(Node &node) {
     node.builder.requireLessEqual(1, stride, "1 and the size of a step");
     start = sliceBound(start, size, 0, size - backward);
     end = sliceBound(end, size, -backward, size - backward);
-    Extent span =
-        step == 1 ? distance(start, end) : (end - start) * (1 - 2 * backward);
+    Extent span = backward == 0 ? distance(start, end)
+                                : (end - start) * (1 - 2 * backward);
     size = simplifyByCases(ceilDiv(max(span, 0), stride));
   }
   return slice(x, starts, sizes, steps);
@@ -142,8 +142,11 @@ static Tensor lowerPad(Node &node) {
 
 static Tensor lowerExpand(Node &node) {
   Tensor x = node.input(0);
-  Shape shape = bindSizes(node.input(1), "the extents");
-  return broadcastTo(x, broadcastShapes(node.builder, x.shape(), shape));
+  Shape given = bindSizes(node.input(1), "the extents");
+  Shape shape = broadcastShapes(node.builder, x.shape(), given);
+  // Only for its checks, as the given extents must broadcast too.
+  broadcastTo(node.builder.full(given, 0, node.builder.getI1Type()), shape);
+  return broadcastTo(x, shape);
 }
 
 static Tensor lowerTile(Node &node) {

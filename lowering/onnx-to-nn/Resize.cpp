@@ -149,9 +149,7 @@ Tensor Resizer::sourcePositions(const Stretch &stretch) const {
   Tensor several = real(stretch.to) > 1;
   Extent span = stretch.from - 1, gaps = max(stretch.to - 1, 1);
   auto unscaled = [&](Tensor position) {
-    Tensor exact = position * stretch.denominator / stretch.numerator;
-    // A given scale is only as exact as an f32, which matters at ties.
-    return byScales && mode == "nearest" ? toF64(toF32(exact)) : exact;
+    return position * stretch.denominator / stretch.numerator;
   };
   if (transform == "asymmetric")
     return unscaled(at);
@@ -192,6 +190,9 @@ static Tensor takeClipped(Tensor x, Tensor at, int64_t axis) {
 }
 
 Tensor Resizer::nearest(Tensor x, const Stretch &stretch, Tensor source) const {
+  // A given scale is only as exact as an f32, which matters at ties.
+  if (byScales)
+    source = toF64(toF32(source));
   Tensor at = rounding == "floor"               ? floor(source)
               : rounding == "ceil"              ? ceil(source)
               : rounding == "round_prefer_ceil" ? floor(source + 0.5)

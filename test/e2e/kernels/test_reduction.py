@@ -79,3 +79,11 @@ def test_normalization_of_channels(graph):
     graph.output(graph.GroupNormalization(x, scale, bias, num_groups=2))
     graph.output(graph.BatchNormalization(x, scale, bias, mean, graph.Exp(scale)))
     graph.check()
+
+
+def test_rows_of_several_dynamic_axes():
+    """The bound on such a row's length is past what an int64 holds."""
+    graph = Graph()
+    x = graph.input(["A", "B", "C"])
+    graph.output(graph.LayerNormalization(x, graph.weight([2, 3, 5]), axis=0))
+    check(graph.model(), dims=[{"A": 2, "B": 3, "C": 5}])

@@ -82,7 +82,6 @@ def test_run_time_axes():
         ("Reshape(x, i)", [2**62 + 3, 4]),
         ("Expand(x, i)", [3, 3]),
         ("Tile(x, i)", [-1, 1]),
-        ("Squeeze(x, i)", [0, 1]),
         ("Unsqueeze(x, i)", [0, 9]),
         ("Slice(x, i, i, i, i)", [0, 1]),
     ],

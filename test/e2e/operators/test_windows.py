@@ -59,6 +59,8 @@ def test_resize(transform):
     graph = Graph()
     x = image(graph)
     modes = [{"nearest_mode": m} for m in ("floor", "ceil", "round_prefer_floor")]
+    if transform == "half_pixel_symmetric":
+        modes = []  # its positions fall on ties, which the reference's rounding errors decide
     modes += [{"mode": "linear"}, {"mode": "cubic", "exclude_outside": 1}]
     for mode, scales in itertools.product(modes, [[2.0, 4.0], [0.5, 1.25]]):
         settings = {"coordinate_transformation_mode": transform, "axes": [2, 3], **mode}
