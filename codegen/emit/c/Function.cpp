@@ -65,7 +65,7 @@ Expr FunctionPrinter::variable(Type element, int64_t lanes,
 }
 
 /// Whether the expression for `value` can stand where it is used: it reads no
-/// memory, and is then printed just once.
+/// memory, and is not then printed for every lane.
 static bool canInline(Value value) {
   Operation *op = value.getDefiningOp();
   if (isa<VectorType>(value.getType()) || !isPure(op) || !value.hasOneUse())
@@ -75,6 +75,11 @@ static bool canInline(Value value) {
       isa<scf::YieldOp, scf::ConditionOp, scf::ForOp, arith::MinSIOp,
           arith::MaxSIOp, arith::MinUIOp, arith::MaxUIOp>(user))
     return false;
+  if (auto load = dyn_cast<kernel::LoadOp>(user))
+    return !load.getMask() && load.getOffset() == value;
+  if (auto store = dyn_cast<kernel::StoreOp>(user);
+      store && store.getOffset() == value)
+    return !store.getMask();
   return llvm::none_of(user->getOperandTypes(), llvm::IsaPred<VectorType>) &&
          llvm::none_of(user->getResultTypes(), llvm::IsaPred<VectorType>);
 }

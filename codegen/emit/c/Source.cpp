@@ -19,7 +19,7 @@ using c::Text;
 
 constexpr llvm::StringLiteral kGnuPreamble = R"(
 #ifndef __GNUC__
-#error "this needs GCC 9 or later, or Clang: generate with --portable for others"
+#error "this needs GCC or Clang: generate with --portable for others"
 #endif
 #define RESTRICT __restrict
 /* A compiler cannot see which lanes and trips the extents rule out. */
