@@ -24,6 +24,7 @@ using llvm::Triple;
       LLVMInitialize##Name##Target(), LLVMInitialize##Name##TargetMC(),        \
       LLVMInitialize##Name##AsmPrinter();
 FOR_EACH_BACK_END(DECLARE)
+// NOLINTNEXTLINE(readability-identifier-naming): the name is LLVM's.
 extern "C" void LLVMInitializeX86AsmParser();
 
 namespace onnxc {
