@@ -5,6 +5,7 @@
 #include "dialects/onnx/Builder.h"
 #include "lowering/onnx-to-nn/Boundary.h"
 #include "lowering/onnx-to-nn/Graph.h"
+#include "lowering/onnx-to-nn/ImpliedBounds.h"
 #include "lowering/onnx-to-nn/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -84,6 +85,18 @@ LogicalResult lowerInto(FuncOp target, FuncOp model) {
   return mlir::success();
 }
 
+/// A new function in front of `model`, or null after a failure was reported.
+FuncOp lower(FuncOp model) {
+  mlir::OpBuilder builder(model);
+  auto target = FuncOp::create(builder, model.getLoc(), "main",
+                               builder.getFunctionType({}, {}));
+  target->setDiscardableAttrs(model->getDiscardableAttrDictionary());
+  if (succeeded(lowerInto(target, model)))
+    return target;
+  target.erase();
+  return {};
+}
+
 struct LowerOnnxToNN
     : mlir::PassWrapper<LowerOnnxToNN, mlir::OperationPass<mlir::ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerOnnxToNN)
@@ -106,13 +119,15 @@ struct LowerOnnxToNN
       return signalPassFailure();
     }
     onnxir::eraseUnusedNodes(model.front());
-    mlir::OpBuilder builder(model);
-    auto target = FuncOp::create(builder, model.getLoc(), "main",
-                                 builder.getFunctionType({}, {}));
-    target->setDiscardableAttrs(model->getDiscardableAttrDictionary());
-    if (failed(lowerInto(target, model))) {
-      target.erase();
+    FuncOp target = lower(model);
+    if (!target)
       return signalPassFailure();
+    if (raiseLowerBounds(model, target)) {
+      // The first result is valid too, and its warnings have been given.
+      mlir::ScopedDiagnosticHandler quiet(&getContext(),
+                                          [](mlir::Diagnostic &) {});
+      if (FuncOp simpler = lower(model))
+        std::exchange(target, simpler).erase();
     }
     model.erase();
     eraseDeadOps(target);

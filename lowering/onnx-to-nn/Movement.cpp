@@ -87,6 +87,8 @@ static Tensor lowerSlice(Node &node) {
   Shape steps = perAxis(givenSteps, axes, x.rank(), 1);
   Shape sizes = x.shape();
   for (auto [start, end, step, size] : llvm::zip(starts, ends, steps, sizes)) {
+    if (start == 0 && end == INT64_MAX && step == 1)
+      continue;
     Extent stride = max(step, -step), backward = indicator(step, -1);
     node.builder.requireLessEqual(1, stride, "1 and the size of a step");
     start = sliceBound(start, size, 0, size - backward);

@@ -45,9 +45,7 @@ static Tensor lowerReshape(Node &node) {
   for (auto [axis, extent] : llvm::enumerate(shape)) {
     auto at = static_cast<int64_t>(axis);
     std::optional<Shape> known = pick(wanted, 0, at).extents();
-    if (!known ||
-        (!known->front().isConstant() && known->front().range().min < 0 &&
-         !provesLessEqual(0, known->front()))) {
+    if (!known) {
       resolved = resolved ? resolved : resolveShape(x, wanted, allowZero);
       extent = bindSizes(pick(resolved, 0, at), "the new extents").front();
     } else if (known->front() == -1 && !open) {
@@ -59,6 +57,7 @@ static Tensor lowerReshape(Node &node) {
            "the shape may have one -1, and no other negative entry");
     } else {
       extent = known->front();
+      node.builder.requireLessEqual(0, extent, "0 and a new extent");
     }
   }
   if (open && product(shape) == 0)

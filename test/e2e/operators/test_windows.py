@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from harness import Graph, check, reference
+from harness import Graph, check, onnxruntime, reference
 
 SIZES = [{"H": 5, "W": 8}, {"H": 6, "W": 7}, {"H": 9, "W": 4}]
 
@@ -59,13 +59,16 @@ def test_resize(transform):
     graph = Graph()
     x = image(graph)
     modes = [{"nearest_mode": m} for m in ("floor", "ceil", "round_prefer_floor")]
+    oracle = reference
     if transform == "half_pixel_symmetric":
-        modes = []  # its positions fall on ties, which the reference's rounding errors decide
+        # Positions fall on whole numbers, where rounding errors decide the oracles' nearest
+        # neighbour, and make the reference interpolate between the wrong ones.
+        modes, oracle = [], onnxruntime
     modes += [{"mode": "linear"}, {"mode": "cubic", "exclude_outside": 1}]
     for mode, scales in itertools.product(modes, [[2.0, 4.0], [0.5, 1.25]]):
         settings = {"coordinate_transformation_mode": transform, "axes": [2, 3], **mode}
         graph.output(graph.Resize(x, None, scales, **settings))
-    check(graph.model(), dims=SIZES, oracle=reference)
+    check(graph.model(), dims=SIZES, oracle=oracle)
 
 
 def test_resize_with_antialiasing_to_a_fixed_size():
