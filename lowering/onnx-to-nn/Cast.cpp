@@ -2,6 +2,7 @@
 
 #include "lowering/onnx-to-nn/Cast.h"
 
+#include "lowering/onnx-to-nn/FloatExtents.h"
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Operators.h"
 #include "lowering/onnx-to-nn/Strings.h"
@@ -151,6 +152,10 @@ Tensor saturate(Tensor x, Type integer) {
 static Tensor lowerCast(Node &node, Type element) {
   if (isString(node.input(0)) || llvm::isa<StringType>(element))
     return castStrings(node, node.input(0), element);
+  if (Tensor x = node.input(0); isFloat(x) && element.isSignlessInteger() &&
+                                element.getIntOrFloatBitWidth() >= 32)
+    if (std::optional<Shape> extents = truncatedExtents(x))
+      return reshape(cast(node.builder.extents(*extents), element), x.shape());
   return convert(node.input(0), element,
                  {node.getInt("saturate", 1) != 0,
                   node.getChoice("round_mode", {"up", "down", "nearest"})});

@@ -113,3 +113,16 @@ def test_squeeze_keeps_an_extent_that_depends_on_values():
     compiled = check(model, {"x": np.float32([0, 1, 1])}, {"x": np.float32([0, 0])})
     with pytest.raises(onnxc.RunError):  # the result would have another rank
         compiled.run({"x": np.float32([0, 1])})
+
+
+def test_extents_computed_as_floats():
+    """As exporters compute the sizes for Resize, and the padding for a stride."""
+    graph = Graph()
+    size = graph.Cast(graph.Shape(graph.input(["N", "M"])), to=1)
+    exact = [graph.Floor(graph.Mul(size, [1.5, 0.25])), graph.Ceil(graph.Div(size, 3.0))]
+    exact += [graph.Add(graph.Floor(graph.Div(graph.Sub(size, 2.5), 7.0)), 1.75)]
+    rounded = [graph.Mul(size, 0.7), graph.Mul(graph.Div(size, 41.0), 41.0)]
+    for extents in exact + rounded:
+        graph.output(graph.ConstantOfShape(graph.Cast(extents, to=7)))
+    compiled = check(graph.model(), dims=[{"N": 0, "M": 1}, {"N": 10, "M": 9}, {"N": 47, "M": 2}])
+    assert [output.is_boxed for output in compiled.outputs] == [False] * 3 + [True] * 2
