@@ -153,7 +153,7 @@ static Tensor lowerAffineGrid(Node &node) {
   shape.back() = axes;
   Tensor grid = reshape(pick(theta, 2, axes), shape);
   for (int64_t axis = 0; axis < axes; ++axis) {
-    Extent length = size[axis + 2];
+    const Extent &length = size[axis + 2];
     Tensor twice = cast(b.arange(length) * 2, theta.elementType());
     Tensor unit = node.getFlag("align_corners") ? twice / max(length - 1, 1) - 1
                                                 : (twice + 1) / length - 1;

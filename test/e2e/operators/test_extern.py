@@ -1,5 +1,7 @@
 """Operators that the user supplies in C."""
 
+import pytest
+
 from harness import build_program, run_onnxc, run_program
 
 MODEL = """<ir_version: 8, opset_import: ["" : 17, "my.ops" : 1]>
@@ -45,9 +47,10 @@ int main(void) {
 """
 
 
-def test_an_unknown_operator_becomes_a_call(tmp_path):
+@pytest.mark.parametrize("output", ["net.o", "net.c"])
+def test_an_unknown_operator_becomes_a_call(tmp_path, output):
     (tmp_path / "net.onnxtxt").write_text(MODEL)
     (tmp_path / "app.c").write_text(PROGRAM)
     assert "--extern-op" in run_onnxc("net.onnxtxt", "-o", "net.o", cwd=tmp_path, status=1).stderr
-    run_onnxc("net.onnxtxt", "-o", "net.o", "--extern-op", "my.ops.Scale", cwd=tmp_path)
-    run_program(build_program(tmp_path, "app.c", "net.o"))
+    run_onnxc("net.onnxtxt", "-o", output, "--extern-op", "my.ops.Scale", cwd=tmp_path)
+    run_program(build_program(tmp_path, "app.c", output))
