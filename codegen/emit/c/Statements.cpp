@@ -241,6 +241,7 @@ Text FunctionPrinter::toC(Value value, StringRef cType) {
     return x.text;
   auto argument = dyn_cast<BlockArgument>(value);
   if (argument && argument.getOwner() == &function.front() &&
+      function->hasAttr(host::kReturns) &&
       function.getArgAttrOfType<StringAttr>(argument.getArgNumber(),
                                             host::kType) == cType)
     return StringRef(x.text).rsplit(')').second.str();
