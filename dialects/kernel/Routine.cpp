@@ -21,9 +21,15 @@ nn::Tensors kernel::routine(nn::Builder &builder, nn::TensorsRef inputs,
 
   RoutineScope scope{code, {}, {}, 0};
   SmallVector<Value> operands;
+  // Each tensor is passed once, as the pointers are `restrict` in C.
+  DenseMap<Value, Buffer> buffers;
   for (nn::Tensor input : inputs) {
-    operands.push_back(input.value());
-    scope.inputs.push_back(addBuffer(input.value().getType()));
+    auto [entry, isNew] = buffers.try_emplace(input.value());
+    if (isNew) {
+      operands.push_back(input.value());
+      entry->second = addBuffer(input.value().getType());
+    }
+    scope.inputs.push_back(entry->second);
   }
   for (Type output : outputs)
     scope.outputs.push_back(addBuffer(output));
