@@ -6,6 +6,7 @@
 #include "codegen/emit/Emit.h"
 #include "codegen/schedule/Passes.h"
 #include "codegen/target/Target.h"
+#include "compiler/ListOperators.h"
 #include "dialects/kernel/Kernel.h"
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/ONNX.h"

@@ -11,9 +11,6 @@ namespace onnxc {
 /// inferred. Reports every node that fails for a reason of its own.
 std::unique_ptr<mlir::Pass> createLowerOnnxToNNPass();
 
-/// `list-operators`: prints the tables of docs/operators.md.
-std::unique_ptr<mlir::Pass> createListOperatorsPass();
-
 } // namespace onnxc
 
 #endif // ONNXC_LOWERING_ONNX_TO_NN_PASSES_H

@@ -1,8 +1,9 @@
 //===- ListOperators.cpp - The table in docs/operators.md -----------------===//
 
+#include "compiler/ListOperators.h"
+
 #include "dialects/onnx/Schemas.h"
 #include "lowering/onnx-to-nn/Operators.h"
-#include "lowering/onnx-to-nn/Passes.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/ADT/StringExtras.h"
