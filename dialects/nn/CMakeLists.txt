@@ -9,4 +9,4 @@ onnxc_library(onnxc-dialect-nn LINK onnxc-support)
 
 # Every weight passes through these loops, so they are always fully optimized.
 set_source_files_properties(Array.cpp Evaluate.cpp PROPERTIES
-  COMPILE_OPTIONS "-O2;-include;llvm/ADT/ArrayRef.h" SKIP_PRECOMPILE_HEADERS ON)
+  COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)

@@ -152,12 +152,6 @@ def NN_PoolOp : NN_Primitive<"pool",
   "$combine `(` $input `)` `low` $low",
   "Reduces each window of [N, space..., C], skipping what lies outside">;
 
-def NN_AttentionOp : NN_Primitive<"attention",
-    (ins Tensor:$query, Tensor:$key, Tensor:$value, Optional<Tensor>:$bias,
-         F64Attr:$scale, Ints:$tile),
-    "$query `,` $key `,` $value (`bias` $bias^)?",
-    "matmul(softmax(scale * matmul(query, key) + bias), value), packed by `tile`">;
-
 def NN_RoutineOp : NN_Op<"routine", [Pure, IsolatedFromAbove, SingleBlock, NoTerminator]> {
   let summary = "Irregular work, written as scalar loops in the kernel IR";
   let description = [{
@@ -175,7 +169,7 @@ def NN_RoutineOp : NN_Op<"routine", [Pure, IsolatedFromAbove, SingleBlock, NoTer
 }
 
 def NN_KernelOp : NN_Op<"kernel", [Pure, IsolatedFromAbove, SingleBlock]> {
-  let summary = "Primitives that were fused around at most one anchor";
+  let summary = "Primitives fused around at most one anchor, or the three of attention";
   let arguments = (ins Tensors:$inputs);
   let results = (outs Tensor:$result);
   let regions = (region SizedRegion<1>:$region);
@@ -188,8 +182,7 @@ def NN_KernelOp : NN_Op<"kernel", [Pure, IsolatedFromAbove, SingleBlock]> {
 // Symbols, checks and control flow
 //
 // No SSA edge leads from the op that binds a symbol to the types that use it,
-// so these ops never count as dead, and passes may move any op later but none
-// earlier.
+// so these ops never count as dead, and no op may move up past one.
 //===----------------------------------------------------------------------===//
 
 def NN_BindOp : NN_Op<"bind"> {

@@ -74,7 +74,7 @@ bool isElemental(Operation *op) {
 
 bool isAnchor(Operation *op) {
   return isa_and_present<ReduceOp, SoftmaxOp, NormalizeOp, MatmulOp, ConvOp,
-                         PoolOp, AttentionOp, ScatterOp>(op);
+                         PoolOp, ScatterOp>(op);
 }
 
 bool isDepthwise(ConvOp conv) {

@@ -175,8 +175,6 @@ LogicalResult MatmulOp::verify() {
       });
 }
 
-LogicalResult AttentionOp::verify() { return verifyLikeInput(*this); }
-
 template <typename Op>
 static LogicalResult verifyWindow(Op op) {
   return verifyShapes(op, "a size, stride, dilation and pad per spatial axis",

@@ -24,9 +24,9 @@
 //
 // Operands. An absent input is the result of `onnx.None`, or past the end.
 //
-// Results. One for each output that the node lists, named or not. Their type is
-// `!onnx.value`, as is that of a region's arguments: lowering infers all types.
-// `onnx.names` holds the tensors' names, where they have any.
+// Results. One for each output that the node lists, up to the last named one.
+// Their type is `!onnx.value`, as is that of a region's arguments: lowering
+// infers all types. `onnx.names` holds the tensors' names, where they have any.
 //
 // Constants. Initializers and all forms of Constant are `onnx.Constant`, whose
 // `value` is a DenseElementsAttr if small, a DenseStringElementsAttr if text,
@@ -36,7 +36,8 @@
 //
 // Regions stand for graph attributes: `then_branch` and then `else_branch` for
 // If, and otherwise in order of their names. They read outer values by SSA and
-// end in `onnx.Yield`.
+// end in `onnx.Yield`, whose `onnx.declared` holds the types that the file
+// gives.
 //
 // Locations are the nodes' names (`nodeLocation` in support/Diagnostics.h).
 //
