@@ -141,6 +141,9 @@ typedef struct onnxc_tensor {
   onnxc_type type;
   int32_t rank;
   void *data;
+#if UINTPTR_MAX <= 0xffffffff
+  void *reserved; /* keeps the size the same on every target */
+#endif
 } onnxc_tensor;
 
 enum {
