@@ -9,37 +9,36 @@
 #include "llvm/ADT/StringExtras.h"
 
 #include <map>
-#include <onnx/defs/schema.h>
+#include <set>
 
 namespace onnxc::lowering {
 namespace {
 
 std::string versionsOf(StringRef name) {
   SmallVector<std::string> versions;
-  for (const onnx::OpSchema *schema : onnxir::schemaHistory(name))
-    versions.push_back(std::to_string(schema->SinceVersion()));
+  for (int version : onnxir::factsOf(name).versions)
+    versions.push_back(std::to_string(version));
   return llvm::join(versions, ", ");
 }
 
 StringRef supportOf(StringRef name) {
   if (OperatorTable::get().find(name))
     return "yes";
-  const onnx::OpSchema &newest = *onnxir::schemaHistory(name).back();
-  if (newest.HasFunction() || newest.HasContextDependentFunction())
+  onnxir::OperatorFacts facts = onnxir::factsOf(name);
+  if (facts.hasFunctionBody)
     return "yes, by its function body";
-  return newest.Deprecated() ? "yes, as its successor" : "**no**";
+  return facts.isDeprecated ? "yes, as its successor" : "**no**";
 }
 
 /// The standard's operators and those in the table, by domain.
 std::map<std::string, std::set<std::string>> allOperators() {
   std::map<std::string, std::set<std::string>> domains;
-  for (StringRef name : OperatorTable::get().names()) {
+  auto add = [&](StringRef name) {
     size_t dot = name.rfind('.');
     domains[name.take_front(dot + 1).str()].insert(name.substr(dot + 1).str());
-  }
-  for (const onnx::OpSchema &schema : onnx::OpSchemaRegistry::get_all_schemas())
-    domains[schema.domain().empty() ? "" : schema.domain() + "."].insert(
-        schema.Name());
+  };
+  llvm::for_each(OperatorTable::get().names(), add);
+  llvm::for_each(onnxir::standardOperators(), add);
   return domains;
 }
 

@@ -152,6 +152,26 @@ ArrayRef<const OpSchema *> schemaHistory(StringRef name) {
   return history;
 }
 
+OperatorFacts factsOf(StringRef name) {
+  OperatorFacts facts;
+  for (const onnx::OpSchema *schema : schemaHistory(name)) {
+    facts.versions.push_back(schema->SinceVersion());
+    facts.hasFunctionBody =
+        schema->HasFunction() || schema->HasContextDependentFunction();
+    facts.isDeprecated = schema->Deprecated();
+  }
+  return facts;
+}
+
+std::vector<std::string> standardOperators() {
+  std::vector<std::string> names;
+  for (const onnx::OpSchema &schema : onnx::OpSchemaRegistry::get_all_schemas())
+    names.push_back(schema.domain().empty()
+                        ? schema.Name()
+                        : schema.domain() + "." + schema.Name());
+  return names;
+}
+
 bool hasFixedOutputs(StringRef name) {
   ArrayRef<const OpSchema *> history = schemaHistory(name);
   return !history.empty() &&

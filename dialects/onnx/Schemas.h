@@ -18,6 +18,14 @@ inline constexpr llvm::StringLiteral regionNamesAttr = "onnx.regions";
 /// `name` is as `operatorName` gives it.
 llvm::ArrayRef<const onnx::OpSchema *> schemaHistory(llvm::StringRef name);
 
+/// What the standard says of an operator, for those who need no schema.
+struct OperatorFacts {
+  llvm::SmallVector<int> versions;
+  bool hasFunctionBody = false, isDeprecated = false;
+};
+OperatorFacts factsOf(llvm::StringRef name);
+std::vector<std::string> standardOperators();
+
 /// Whether each output has a meaning of its own, so that unnamed ones at the
 /// end are the same as none. The number of Split's outputs, say, counts.
 bool hasFixedOutputs(llvm::StringRef name);
