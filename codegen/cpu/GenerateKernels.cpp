@@ -132,8 +132,11 @@ Function buildFunction(Operation *source, StringRef name,
                          .advance(worker * function.scratchBytes)
                          .base;
   auto emitItem = [&](Extent item) {
-    if (std::optional<Extent> trip = alternator(source); trip && work.items != 1)
-      item = code.name(select(code.lessEqual(1, mod(*trip, 2)), begin + end - 1 - item, item), work.items);
+    if (std::optional<Extent> trip = alternator(source);
+        trip && work.items != 1)
+      item = code.name(select(code.lessEqual(1, mod(*trip, 2)),
+                              begin + end - 1 - item, item),
+                       work.items);
     if (stage)
       stage->isFirstItem = equal(begin, item);
     work.emitItem(item);
@@ -222,8 +225,8 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
       std::string name = (kindOf(op) + "_" + Twine(functions.size())).str();
       Shape scope;
       collectSymbols(op, scope);
-if (std::optional<Extent> trip = alternator(op))
-trip->collectSymbols(scope);
+      if (std::optional<Extent> trip = alternator(op))
+        trip->collectSymbols(scope);
       auto [entry, isNew] = functions.try_emplace(fingerprint(op, scope));
       Function &function = entry->second;
       if (isNew) {

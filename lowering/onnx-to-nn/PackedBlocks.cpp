@@ -13,7 +13,9 @@ class Blocks {
 public:
   explicit Blocks(Tensor bytes) : data(bytes) {}
 
-  Tensor bytes(int64_t at, int64_t count) const { return toI32(raw(at, count)); }
+  Tensor bytes(int64_t at, int64_t count) const {
+    return toI32(raw(at, count));
+  }
   Tensor signedBytes(int64_t at, int64_t count) const {
     return toF32(bitcast(raw(at, count), data.builder().getI8Type()));
   }
@@ -24,8 +26,8 @@ public:
     Builder &b = data.builder();
     return toF32(bitcast(cast(word(at, 2), b.getI16Type()), b.getF16Type()));
   }
-  /// Fields of `bits` bits in `count` bytes. Each `run` of bytes holds first the
-  /// lowest field of all of them, then the next, and so on.
+  /// Fields of `bits` bits in `count` bytes. Each `run` of bytes holds first
+  /// the lowest field of all of them, then the next, and so on.
   Tensor fields(int64_t at, int64_t count, int64_t bits, int64_t run) const {
     Tensor runs = splitAxis(bytes(at, count), 1, {count / run, 1, run});
     Tensor shifts = unsqueeze(toI32(data.builder().arange(8 / bits) * bits), 1);
@@ -35,12 +37,16 @@ public:
   Tensor trits(int64_t at, int64_t count, int64_t digits) const {
     Builder &b = data.builder();
     Ints all = {1, 3, 9, 27, 81};
-    Tensor powers = b.ints(IntsRef(all).take_front(digits), {digits, 1}, b.getI32Type());
-    return mergeAxes((((unsqueeze(bytes(at, count), 1) * powers) & 255) * 3) >> 8, 1, 2);
+    Tensor powers =
+        b.ints(IntsRef(all).take_front(digits), {digits, 1}, b.getI32Type());
+    return mergeAxes(
+        (((unsqueeze(bytes(at, count), 1) * powers) & 255) * 3) >> 8, 1, 2);
   }
 
 private:
-  Tensor raw(int64_t at, int64_t count) const { return sliceAxis(data, 1, at, count); }
+  Tensor raw(int64_t at, int64_t count) const {
+    return sliceAxis(data, 1, at, count);
+  }
 
   Tensor data;
 };
@@ -54,13 +60,16 @@ struct Format {
 
 /// Each of `scales` applies to an equal share of `levels`.
 static Tensor times(Tensor scales, Tensor levels) {
-  return repeat(scales, 1, floorDiv(levels.dim(1), scales.dim(1))) * toF32(levels);
+  return repeat(scales, 1, floorDiv(levels.dim(1), scales.dim(1))) *
+         toF32(levels);
 }
 
 static Tensor nonlinearLevels(Tensor codes) {
   Builder &b = codes.builder();
-  return take(b.ints({-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113},
-                     {16}, b.getF32Type()), codes, 0);
+  return take(b.ints({-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38,
+                      53, 69, 89, 113},
+                     {16}, b.getF32Type()),
+              codes, 0);
 }
 
 static Tensor asFloat(Tensor codes, Type type) {
@@ -68,7 +77,8 @@ static Tensor asFloat(Tensor codes, Type type) {
 }
 
 static Tensor float4Levels(Tensor codes) {
-  return asFloat(codes, mlir::Float4E2M1FNType::get(codes.builder().getContext()));
+  return asFloat(codes,
+                 mlir::Float4E2M1FNType::get(codes.builder().getContext()));
 }
 
 static Tensor fiveBits(const Blocks &x, int64_t at) {
@@ -92,7 +102,8 @@ static Tensor decodeWithMinimums(const Blocks &x, Tensor levels) {
   auto sixBits = [&](int64_t which) {
     Tensor own = x.bytes(4 + 4 * which, 4);
     Tensor shared = (x.bytes(12, 4) >> (4 * which)) & 15;
-    return x.half(2 * which) * toF32(concat({own & 63, shared | ((own >> 6) << 4)}, 1));
+    return x.half(2 * which) *
+           toF32(concat({own & 63, shared | ((own >> 6) << 4)}, 1));
   };
   return times(sixBits(0), levels) - repeat(sixBits(1), 1, 32);
 }
@@ -109,18 +120,21 @@ static Tensor decodeQ8K(const Blocks &x) {
 
 static Tensor decodeIQ4XS(const Blocks &x) {
   Tensor scales = x.fields(4, 4, 4, 1) | (x.fields(2, 2, 2, 1) << 4);
-  return times(x.half(0) * toF32(scales - 32), nonlinearLevels(x.fields(8, 128, 4, 16)));
+  return times(x.half(0) * toF32(scales - 32),
+               nonlinearLevels(x.fields(8, 128, 4, 16)));
 }
 
 static Tensor decodeTQ1(const Blocks &x) {
-  Tensor digits = concat({x.trits(0, 32, 5), x.trits(32, 16, 5), x.trits(48, 4, 4)}, 1);
+  Tensor digits =
+      concat({x.trits(0, 32, 5), x.trits(32, 16, 5), x.trits(48, 4, 4)}, 1);
   return times(x.half(52), digits - 1);
 }
 
 /// The scale is an exponent that, unlike float8e8m0, has no NaN.
 static Tensor decodeMXFP4(const Blocks &x) {
   Tensor exponent = x.bytes(0, 1);
-  Tensor halfScale = where(exponent < 2, (1 << 21) << exponent, (exponent - 1) << 23);
+  Tensor halfScale =
+      where(exponent < 2, (1 << 21) << exponent, (exponent - 1) << 23);
   return times(bitcast(halfScale, exponent.builder().getF32Type()),
                float4Levels(x.fields(1, 16, 4, 16)) * 2);
 }
@@ -128,7 +142,8 @@ static Tensor decodeMXFP4(const Blocks &x) {
 /// The scales are float8e4m3 without a sign, in which 127 stands for 0.
 static Tensor decodeNVFP4(const Blocks &x) {
   Tensor codes = x.bytes(0, 4);
-  Tensor scales = asFloat(codes & 127, mlir::Float8E4M3FNType::get(codes.builder().getContext()));
+  Tensor scales = asFloat(
+      codes & 127, mlir::Float8E4M3FNType::get(codes.builder().getContext()));
   scales = where(equal(codes, 127), 0, where(equal(codes, 255), 480, scales));
   return times(scales, float4Levels(x.fields(4, 32, 4, 8)));
 }
@@ -163,14 +178,16 @@ static Tensor lowerDequantizePacked(Node &node) {
   const Format *format = llvm::find_if(
       formats, [&](const Format &known) { return known.name == name; });
   if (format == std::end(formats))
-    fail(Problem::UnsupportedFeature, "the format '" + name + "' is not supported");
+    fail(Problem::UnsupportedFeature,
+         "the format '" + name + "' is not supported");
   Shape shape = toShape(node.getInts("shape"));
   if (shape.empty())
     fail(Problem::BadAttribute, "the shape must have at least one axis");
   divideEvenly(node.builder, shape.back(), format->elements, "the last extent");
   Extent count = floorDiv(product(shape), format->elements);
   Blocks blocks(reshape(node.input(0, 1), {count, format->bytes}));
-  return cast(reshape(format->decode(blocks), shape), node.getElementType("output_dtype"));
+  return cast(reshape(format->decode(blocks), shape),
+              node.getElementType("output_dtype"));
 }
 
 void addPackedBlocks(OperatorTable &table) {
