@@ -67,6 +67,7 @@ LogicalResult Compilation::resume() {
 }
 
 /// Machine code gets shipped, so unless told otherwise it serves every x86 CPU.
+/// Saved IR is on its way to be machine code.
 static TargetOptions targetOptions(const Options &options) {
   TargetOptions target = options.target;
   StringRef extension = llvm::sys::path::extension(options.output);
@@ -74,7 +75,7 @@ static TargetOptions targetOptions(const Options &options) {
                                             : target.triple);
   if (triple.getArch() == llvm::Triple::x86_64 && target.cpu.empty() &&
       target.features.empty() && target.tileFor.empty() &&
-      llvm::is_contained({".o", ".a", ".so"}, extension))
+      llvm::is_contained({".o", ".a", ".so", ".mlir", ".mlirbc"}, extension))
     target.cpu = "x86-64-v2,x86-64-v3,x86-64-v4";
   return target;
 }
