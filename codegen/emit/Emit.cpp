@@ -12,6 +12,10 @@
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/TargetParser/Triple.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 using namespace mlir;
 
 namespace onnxc::emit {
@@ -45,6 +49,11 @@ LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
   llvm::FileRemover remover(object);
   if (failed(compile(module, weights, options, object, footprint)))
     return failure();
+#ifdef __GLIBC__
+  // The weights have been freed; hand them back before the linker maps two
+  // more.
+  malloc_trim(0);
+#endif
   if (options.form == Form::Archive)
     return archive(loc, options, object, path);
   return linkShared(loc, Target::of(module), object, path);
