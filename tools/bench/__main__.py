@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import measure
+from bench import emx, measure
 from bench.engines import C_COMPILERS, DEFAULT_ENGINES, ENGINES
 from bench.results import Network, Results, Timing, markdown
 
@@ -81,6 +81,11 @@ def measure_network(name: str, arguments: argparse.Namespace) -> Network:
         if not measure.compile_through_c(path, files[engine], arguments.flags, C_COMPILERS[engine]):
             del files[engine]
             failed[engine] = Timing(failure="does not compile")
+    if emx.NAME in files:
+        files[emx.NAME] = arguments.folder / f"{name}-emx" / "model.so"
+        if reason := emx.build(path, files[emx.NAME], workload):
+            del files[emx.NAME]
+            failed[emx.NAME] = Timing(failure=reason, is_left_out=True)
     for threads in arguments.threads:
         timings = measure.time_engines(files, workload, threads, arguments.rounds)
         network.timings[threads] = failed | timings

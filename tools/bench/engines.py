@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from bench import emx
 from bench.workload import Inputs
 
 Run = Callable[[], Any]
@@ -54,7 +55,7 @@ def _openvino(path: Path, threads: int, inputs: Inputs) -> Run:
 # These engines are onnxc's C output, through each compiler.
 C_COMPILERS = {"onnxc-gcc": "gcc", "onnxc-clang": "clang-22"}
 DEFAULT_ENGINES = {"onnxc": _onnxc, "onnxruntime": _onnxruntime, "openvino": _openvino}
-ENGINES = DEFAULT_ENGINES | dict.fromkeys(C_COMPILERS, _onnxc)
+ENGINES = DEFAULT_ENGINES | dict.fromkeys(C_COMPILERS, _onnxc) | {emx.NAME: emx.load}
 
 
 def _time_round(run: Run, seconds: float) -> list[float]:

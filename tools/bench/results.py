@@ -13,6 +13,7 @@ class Timing:
     """One engine on one network at one thread count. Without a `failure`, the rest is set."""
 
     failure: str | None = None
+    is_left_out: bool = False  # The failure is a limit of another project, and no fault.
     relative_error: float = 0
     median_ms: float = 0
     fastest_ms: float = 0
@@ -50,7 +51,7 @@ class Results:
             for network in self.networks
             for threads, timings in network.timings.items()
             for engine, timing in timings.items()
-            if timing.failure
+            if timing.failure and not timing.is_left_out
         ]
 
 
