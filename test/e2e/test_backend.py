@@ -15,6 +15,7 @@ from onnx.backend.test import loader, runner
 
 import onnxc.backend
 from harness import compile_model
+from harness.replay import sample
 
 
 class GuardedRep(onnxc.backend.BackendRep):
@@ -64,6 +65,12 @@ def parameter(name):
 @pytest.mark.parametrize("name", [parameter(name) for name in CASES])
 def test_case(name):
     getattr(SUITE, f"{name}_cpu")(None)
+
+
+@pytest.mark.parametrize("name", sample([c for c in CASES if c not in FAILURES], 60, seed=0))
+def test_case_through_c(name, monkeypatch):
+    monkeypatch.setenv("ONNXC_TEST_OPTIONS", "cc='gcc -O1 -Wall -Wextra -Werror'")
+    test_case(name)
 
 
 def test_listed_failures_exist_and_are_few():

@@ -27,6 +27,8 @@ constexpr llvm::StringLiteral kGnuPreamble = R"(
 #pragma GCC diagnostic ignored "-Wuninitialized"
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+/* Buffers that are empty, or only read, may have one address. */
+#pragma GCC diagnostic ignored "-Wrestrict"
 #endif
 )";
 

@@ -73,6 +73,7 @@ def build_library(model, library, cc=None, **options):
     if not cc:
         onnxc.build(model, library, **options)
         return
+    os.environ.pop("LD_PRELOAD", None)  # A sanitizer is for this process, and slows the compilers.
     source = library.with_suffix(".c")
     onnxc.build(model, source, **options)
     run_program(*shlex.split(cc), "-shared", "-fPIC", source, "-lm", "-o", library)
