@@ -27,8 +27,6 @@ constexpr llvm::StringLiteral kGnuPreamble = R"(
 #pragma GCC diagnostic ignored "-Wuninitialized"
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-/* Buffers that are empty, or only read, may have one address. */
-#pragma GCC diagnostic ignored "-Wrestrict"
 #endif
 )";
 
@@ -40,7 +38,11 @@ constexpr llvm::StringLiteral kPortablePreamble = R"(
 #endif
 )";
 
-constexpr llvm::StringLiteral kRefusals = R"(
+constexpr llvm::StringLiteral kCommonPreamble = R"(
+#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__)
+/* Buffers that are empty, or only read, may have one address. */
+#pragma GCC diagnostic ignored "-Wrestrict"
+#endif
 #ifdef __FAST_MATH__
 #error "the kernels rely on exact rounding: compile without -ffast-math"
 #endif
@@ -199,7 +201,8 @@ void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
      << ", with a copy of its header. Do not edit. */\n\n";
   printHeader(os, model, options, footprint);
   os << "\n#include <math.h>\n#include <stdlib.h>\n#include <string.h>\n"
-     << (options.portable ? kPortablePreamble : kGnuPreamble) << kRefusals;
+     << (options.portable ? kPortablePreamble : kGnuPreamble)
+     << kCommonPreamble;
   printPrelude(os, prelude);
   if (hasWeights)
     os << "static const void *" << model.symbol("weights") << "(void);\n\n";
