@@ -85,7 +85,7 @@ def measure_network(name: str, arguments: argparse.Namespace) -> Network:
         files[emx.NAME] = arguments.folder / f"{name}-emx" / "model.so"
         if reason := emx.build(path, files[emx.NAME], workload):
             del files[emx.NAME]
-            failed[emx.NAME] = Timing(failure=reason, is_left_out=True)
+            failed[emx.NAME] = Timing(failure=reason)
     for threads in arguments.threads:
         timings = measure.time_engines(files, workload, threads, arguments.rounds)
         network.timings[threads] = failed | timings

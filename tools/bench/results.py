@@ -4,6 +4,8 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from bench import emx
+
 # This one runs in microseconds, so its time is that of each engine's Python binding.
 LEFT_OUT_OF_MEANS = "mlp"
 
@@ -13,7 +15,6 @@ class Timing:
     """One engine on one network at one thread count. Without a `failure`, the rest is set."""
 
     failure: str | None = None
-    is_left_out: bool = False  # The failure is a limit of another project, and no fault.
     relative_error: float = 0
     median_ms: float = 0
     fastest_ms: float = 0
@@ -46,12 +47,13 @@ class Results:
     format: int = 1
 
     def failures(self) -> list[str]:
+        """A network that emx-onnx-cgen cannot take is none."""
         return [
             f"{engine} on {network.name}, {threads} thread(s): {timing.failure}"
             for network in self.networks
             for threads, timings in network.timings.items()
             for engine, timing in timings.items()
-            if timing.failure and not timing.is_left_out
+            if timing.failure and engine != emx.NAME
         ]
 
 
