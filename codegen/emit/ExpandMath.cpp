@@ -84,19 +84,14 @@ Val combine(Kind kind, Val a, Val b) {
 /// Folds the vector in half until one lane is left, so that every output form
 /// sums in the same order.
 Val reduceLanes(Kind kind, Val x) {
-  Code &code = x.code();
-  auto part = [&](int64_t first, int64_t count) {
-    if (count == 1)
-      return code.make<vector::ExtractOp>(x.value(), first);
-    return code.make<vector::ShuffleOp>(
-        x.value(), x.value(), llvm::to_vector(llvm::seq(first, first + count)));
-  };
   int64_t half = x.lanes() / 2;
   if (!half)
-    return x.isVector() ? part(0, 1) : x;
-  Val low = part(0, half);
-  Val result = reduceLanes(kind, combine(kind, low, part(half, half)));
-  return x.lanes() % 2 ? combine(kind, result, part(2 * half, 1)) : result;
+    return x.isVector() ? x.code().make<vector::ExtractOp>(x.value(), 0) : x;
+  Val low = extractLanes(x, 0, half);
+  Val result =
+      reduceLanes(kind, combine(kind, low, extractLanes(x, half, half)));
+  return x.lanes() % 2 ? combine(kind, result, extractLanes(x, 2 * half, 1))
+                       : result;
 }
 
 Val expandReduction(Code &code, vector::ReductionOp op) {
