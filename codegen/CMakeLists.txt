@@ -1,4 +1,5 @@
 add_subdirectory(target)
+add_subdirectory(elemental)
 add_subdirectory(cpu)
 add_subdirectory(schedule)
 add_subdirectory(emit)

@@ -53,12 +53,18 @@ struct ImportOptions {
 /// `Auto` at the inputs and outputs keeps the model's own.
 enum class Layout : uint8_t { Auto, NCHW, NHWC };
 
+/// `Auto` keeps the model's own types.
+enum class Precision : uint8_t { Auto, F32, TF32, F16, BF16 };
+
 struct Options {
   std::string model;
   ImportOptions import;
   std::vector<StateOption> states;
 
   TargetOptions target;
+  /// Such as `sm_90`; empty for the CPU.
+  std::string gpu;
+  Precision precision = Precision::Auto;
   Layout layout = Layout::Auto, ioLayout = Layout::Auto;
   bool optimize = true, winograd = true;
   std::optional<Phase> stopAfter;

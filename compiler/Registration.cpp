@@ -7,6 +7,7 @@
 #include "codegen/schedule/Passes.h"
 #include "codegen/target/Target.h"
 #include "compiler/ListOperators.h"
+#include "dialects/cuda/Cuda.h"
 #include "dialects/kernel/Kernel.h"
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/ONNX.h"
@@ -31,7 +32,7 @@ void registerDialects(DialectRegistry &registry) {
       .insert<arith::ArithDialect, func::FuncDialect, math::MathDialect,
               memref::MemRefDialect, scf::SCFDialect, vector::VectorDialect>();
   registry.insert<onnxir::ONNXDialect, nn::NNDialect, kernel::KernelDialect,
-                  schedule::ScheduleDialect>();
+                  cuda::CudaDialect, schedule::ScheduleDialect>();
   emit::registerDialects(registry);
 }
 

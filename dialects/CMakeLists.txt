@@ -1,4 +1,5 @@
 add_subdirectory(onnx)
 add_subdirectory(nn)
 add_subdirectory(kernel)
+add_subdirectory(cuda)
 add_subdirectory(schedule)

@@ -1,2 +1,2 @@
 onnxc_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Cpu)
-onnxc_library(onnxc-cpu LINK onnxc-dialect-schedule onnxc-target)
+onnxc_library(onnxc-cpu LINK onnxc-elemental onnxc-schedule onnxc-target)

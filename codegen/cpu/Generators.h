@@ -4,9 +4,11 @@
 #define ONNXC_CODEGEN_CPU_GENERATORS_H
 
 #include "codegen/cpu/CostModel.h"
-#include "codegen/cpu/Elemental.h"
+#include "codegen/elemental/Elemental.h"
 
 namespace onnxc::cpu {
+
+using namespace elemental;
 
 /// What a generator works with.
 struct Stage {

@@ -3,9 +3,11 @@
 #ifndef ONNXC_CODEGEN_CPU_ROWS_H
 #define ONNXC_CODEGEN_CPU_ROWS_H
 
-#include "codegen/cpu/Lanes.h"
+#include "codegen/elemental/Lanes.h"
 
 namespace onnxc::cpu {
+
+using namespace elemental;
 
 /// A row in memory with room for a whole last vector, so that only arithmetic
 /// has to mind the tail.

@@ -3,9 +3,11 @@
 #ifndef ONNXC_CODEGEN_CPU_TILE_H
 #define ONNXC_CODEGEN_CPU_TILE_H
 
-#include "codegen/cpu/Lanes.h"
+#include "codegen/elemental/Lanes.h"
 
 namespace onnxc::cpu {
+
+using namespace elemental;
 
 /// An axis to step along in memory.
 struct Axis {

@@ -162,7 +162,7 @@ Val Expansion::callLibrary(StringRef name, Operation *op) {
                    })));
   });
   return code.make<LoadOp>(first.type(), lanes[0].base.value(),
-                           code.eval(0).value(), Value());
+                           code.eval(0).value(), Value(), nullptr);
 }
 
 /// A lane's result does not depend on whether its neighbours are large.

@@ -95,11 +95,15 @@ void HostBuilder::lower(DispatchOp op) {
   }
   if (op.getScratch() != 0)
     buffers.push_back(temporary(op.getScratch() * workers()));
+  if (op->hasAttr(attrs::kTakesStatus))
+    buffers.push_back(StatusOp::create(code, pointer));
   LaunchOp::create(code, op.getCallee(), buffers, op.getSymbols(),
                    op.getItems(), op.getCycles());
 }
 
 void HostBuilder::lower(nn::BindOp op) {
+  if (op->hasAttr(attrs::kDeferred))
+    return;
   Buffer values(code.wrap(pointerTo(op.getInput())), code.getI64Type());
   for (auto [i, symbol] : llvm::enumerate(op.getSymbols())) {
     Val value = values.load(i);

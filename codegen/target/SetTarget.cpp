@@ -1,5 +1,6 @@
 //===- SetTarget.cpp - Attaches a target to a module ----------------------===//
 
+#include "codegen/target/Gpu.h"
 #include "codegen/target/Target.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -26,10 +27,17 @@ struct SetTarget : PassWrapper<SetTarget, OperationPass<ModuleOp>> {
     if (failed(target))
       return signalPassFailure();
     target->attachTo(getOperation());
+    if (gpu.empty())
+      return;
+    FailureOr<Gpu> device = Gpu::get(getOperation().getLoc(), gpu);
+    if (failed(device))
+      return signalPassFailure();
+    device->attachTo(getOperation());
   }
 
   Option<std::string> triple{*this, "triple"}, cpu{*this, "cpu"},
-      features{*this, "features"}, tileFor{*this, "tile-for"};
+      features{*this, "features"}, tileFor{*this, "tile-for"},
+      gpu{*this, "gpu"};
 };
 
 } // namespace

@@ -71,7 +71,8 @@ class Buffer {
 public:
   Buffer() = default;
   /// `element` is a tensor's element type, or a type of the kernel IR.
-  Buffer(Val base, mlir::Type element) : base(base), element(element) {}
+  Buffer(Val base, mlir::Type element, int64_t alignment = 0)
+      : base(base), element(element), alignment(alignment) {}
 
   /// The offset is an extent, or a value of any integer type. `mask` may be
   /// null. A vector of offsets gathers or scatters.
@@ -80,8 +81,13 @@ public:
   Buffer advance(const Arg &offset) const;
   void prefetch(const Arg &offset) const;
 
+  /// The bytes to which the element at `offset` is known to be aligned.
+  int64_t alignmentAt(const Arg &offset) const;
+
   Val base;
   mlir::Type element;
+  /// That of `base` in bytes, or 0 where the target has no use for it.
+  int64_t alignment = 0;
 };
 
 /// A scalar that can be assigned; it ends up in a register.

@@ -1,8 +1,8 @@
 //===- Kernel.td - Flat memory for the kernel IR -----------*- tablegen -*-===//
 //
 // Offsets count elements of the type that is read or written. Accesses need
-// only that element's alignment. Lanes whose mask is false touch no memory, and
-// read as zero.
+// only that element's alignment; `alignment` promises more, in bytes. Lanes
+// whose mask is false touch no memory, and read as zero.
 //
 //===----------------------------------------------------------------------===//
 
@@ -35,7 +35,8 @@ defvar Offsets = AnyTypeOf<[Index, FixedVectorOfRankAndType<[1], [Index]>]>;
 
 def Kernel_LoadOp : Kernel_Op<"load", [MemoryEffects<[MemRead]>]> {
   let summary = "Reads a scalar or adjacent lanes, or gathers at a vector of offsets";
-  let arguments = (ins Kernel_Pointer:$base, Offsets:$offset, Mask:$mask);
+  let arguments = (ins Kernel_Pointer:$base, Offsets:$offset, Mask:$mask,
+                       OptionalAttr<I64Attr>:$alignment);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{
     $base `[` $offset `:` type($offset) `]` (`if` $mask^ `:` type($mask))?
@@ -46,7 +47,7 @@ def Kernel_LoadOp : Kernel_Op<"load", [MemoryEffects<[MemRead]>]> {
 def Kernel_StoreOp : Kernel_Op<"store", [MemoryEffects<[MemWrite]>]> {
   let summary = "Writes a scalar or adjacent lanes, or scatters at a vector of offsets";
   let arguments = (ins AnyType:$value, Kernel_Pointer:$base, Offsets:$offset,
-                       Mask:$mask);
+                       Mask:$mask, OptionalAttr<I64Attr>:$alignment);
   let assemblyFormat = [{
     $value `,` $base `[` $offset `:` type($offset) `]`
     (`if` $mask^ `:` type($mask))? attr-dict `:` type($value)

@@ -223,13 +223,31 @@ static Val toOffset(Code &code, const Arg &offset) {
                     : code.eval(offset.whole);
 }
 
+int64_t Buffer::alignmentAt(const Arg &offset) const {
+  if (!alignment)
+    return 0;
+  int64_t step = offset.val ? 1 : nn::commonFactor(offset.whole);
+  return std::gcd(alignment, step % alignment * nn::byteWidth(element));
+}
+
+/// What an access of adjacent lanes can promise beyond one element's alignment.
+static IntegerAttr promise(const Buffer &buffer, const Arg &offset,
+                           Val position, int64_t lanes) {
+  int64_t bytes = buffer.alignmentAt(offset);
+  if (!bytes || lanes == 1 || position.isVector() ||
+      bytes <= nn::byteWidth(buffer.element))
+    return nullptr;
+  return buffer.base.code().getI64IntegerAttr(bytes);
+}
+
 Val Buffer::load(const Arg &offset, int64_t lanes, Val mask) const {
   Code &code = base.code();
   Val position = toOffset(code, offset);
   lanes = std::max(lanes, position.lanes());
   Type type = withLanes(memoryType(element), lanes);
   auto read = [&](Value lanesRead) {
-    return code.make<LoadOp>(type, base.value(), position.value(), lanesRead);
+    return code.make<LoadOp>(type, base.value(), position.value(), lanesRead,
+                             promise(*this, offset, position, lanes));
   };
   if (!mask || knownTruth(mask) == true)
     return read(nullptr).to(registerType(element));
@@ -248,7 +266,8 @@ void Buffer::store(const Arg &offset, const Arg &value, Val mask) const {
   data = data.spread(std::max(data.lanes(), position.lanes()));
   auto write = [&](Value lanesWritten) {
     StoreOp::create(code, data.value(), base.value(), position.value(),
-                    lanesWritten);
+                    lanesWritten,
+                    promise(*this, offset, position, data.lanes()));
   };
   if (!mask || knownTruth(mask) == true)
     write(nullptr);
@@ -265,7 +284,7 @@ Buffer Buffer::advance(const Arg &offset) const {
   return {code.make<AdvanceOp>(base.type(), base.value(),
                                toOffset(code, offset).value(),
                                memoryType(element)),
-          element};
+          element, alignmentAt(offset)};
 }
 
 void Buffer::prefetch(const Arg &offset) const {

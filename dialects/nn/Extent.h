@@ -126,6 +126,8 @@ Extent floorDiv(const Extent &a, const Extent &divisor);
 Extent ceilDiv(const Extent &a, const Extent &divisor);
 Extent mod(const Extent &a, const Extent &divisor);
 Extent roundUp(const Extent &a, int64_t multiple);
+/// The largest number that divides every coefficient; 0 for 0.
+int64_t commonFactor(const Extent &extent);
 /// The quotient, if the polynomials divide with no remainder.
 std::optional<Extent> exactDiv(const Extent &a, const Extent &divisor);
 Extent min(const Extent &a, const Extent &b);

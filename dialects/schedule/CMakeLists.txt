@@ -1,2 +1,2 @@
 onnxc_dialect(Schedule schedule)
-onnxc_library(onnxc-dialect-schedule LINK onnxc-dialect-kernel)
+onnxc_library(onnxc-dialect-schedule LINK onnxc-dialect-cuda)

@@ -31,6 +31,10 @@ inline constexpr llvm::StringLiteral kDims = "schedule.dims";
 inline constexpr llvm::StringLiteral kRequires = "schedule.requires";
 /// An extent: the bytes of workspace, from an aligned address.
 inline constexpr llvm::StringLiteral kWorkspace = "schedule.workspace";
+/// On a dispatch: the status word follows its other buffers.
+inline constexpr llvm::StringLiteral kTakesStatus = "schedule.takes_status";
+/// On an nn.bind: the kernel before it makes its check, and sets the status.
+inline constexpr llvm::StringLiteral kDeferred = "schedule.deferred";
 } // namespace attrs
 
 } // namespace onnxc::schedule

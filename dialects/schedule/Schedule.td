@@ -42,6 +42,10 @@ let results = (outs Pointer:$result) in {
   def Schedule_SeedOp : Schedule_Op<"seed", "The context's 8-byte seed, or zero",
     (ins), "", [Pure]>;
 
+  def Schedule_StatusOp : Schedule_Op<"status",
+    "On a GPU, the i32 in which kernels leave the status of a failed check",
+    (ins), "", [Pure]>;
+
   def Schedule_BufferOp : Schedule_Op<"buffer",
     "Temporary memory, which the memory plan turns into one of the next two",
     (ins NN_ExtentAttr:$bytes), "$bytes">;
@@ -85,6 +89,8 @@ def Schedule_LaunchOp : Schedule_Op<"launch",
     `worker`, and does the items from `begin` up to `end`. It is not called for
     none. What it writes overlaps no other buffer of the launch. `cycles` is a
     guess at one core's time for all items.
+
+    A GPU kernel has no `begin`, `end` and `worker`: each item is a block.
   }];
 }
 

@@ -1,6 +1,6 @@
 //===- Elemental.cpp - Computes tensors element by element ----------------===//
 
-#include "codegen/cpu/Elemental.h"
+#include "codegen/elemental/Elemental.h"
 
 #include "dialects/nn/Indexing.h"
 
@@ -10,7 +10,7 @@
 using namespace mlir;
 using namespace onnxc::nn;
 
-namespace onnxc::cpu {
+namespace onnxc::elemental {
 
 /// One evaluation, which computes each (tensor, index) once. A copy serves each
 /// branch, so that nothing computed there is used outside it.
@@ -205,4 +205,4 @@ void Elemental::finish(ShapeRef index, Val value, const Lanes &lanes) const {
   write(target, read(yielded, target, lanes, {anchor, value}), lanes);
 }
 
-} // namespace onnxc::cpu
+} // namespace onnxc::elemental

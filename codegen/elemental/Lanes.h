@@ -1,11 +1,11 @@
 //===- Lanes.h - Loops over vectors, and their tails ------------*- C++ -*-===//
 
-#ifndef ONNXC_CODEGEN_CPU_LANES_H
-#define ONNXC_CODEGEN_CPU_LANES_H
+#ifndef ONNXC_CODEGEN_ELEMENTAL_LANES_H
+#define ONNXC_CODEGEN_ELEMENTAL_LANES_H
 
 #include "dialects/kernel/Code.h"
 
-namespace onnxc::cpu {
+namespace onnxc::elemental {
 
 using kernel::Buffer;
 using kernel::Code;
@@ -74,6 +74,6 @@ private:
   Val identity;
 };
 
-} // namespace onnxc::cpu
+} // namespace onnxc::elemental
 
-#endif // ONNXC_CODEGEN_CPU_LANES_H
+#endif // ONNXC_CODEGEN_ELEMENTAL_LANES_H

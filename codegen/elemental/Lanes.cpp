@@ -1,10 +1,10 @@
 //===- Lanes.cpp - Loops over vectors, and their tails --------------------===//
 
-#include "codegen/cpu/Lanes.h"
+#include "codegen/elemental/Lanes.h"
 
 using namespace mlir;
 
-namespace onnxc::cpu {
+namespace onnxc::elemental {
 
 /// The lanes below `active`. Lanes of 32 bits compare in fewer registers.
 static Val maskBelow(Code &code, int64_t count, const Extent &active) {
@@ -134,4 +134,4 @@ Val Accumulator::total() const {
   return value;
 }
 
-} // namespace onnxc::cpu
+} // namespace onnxc::elemental

@@ -1,11 +1,11 @@
 //===- Elemental.h - Computes tensors element by element --------*- C++ -*-===//
 
-#ifndef ONNXC_CODEGEN_CPU_ELEMENTAL_H
-#define ONNXC_CODEGEN_CPU_ELEMENTAL_H
+#ifndef ONNXC_CODEGEN_ELEMENTAL_ELEMENTAL_H
+#define ONNXC_CODEGEN_ELEMENTAL_ELEMENTAL_H
 
-#include "codegen/cpu/Lanes.h"
+#include "codegen/elemental/Lanes.h"
 
-namespace onnxc::cpu {
+namespace onnxc::elemental {
 
 /// Memory that holds a tensor's element i at dot(strides, i).
 struct StridedBuffer {
@@ -46,6 +46,6 @@ private:
   llvm::SmallVector<mlir::Operation *> trailingViews;
 };
 
-} // namespace onnxc::cpu
+} // namespace onnxc::elemental
 
-#endif // ONNXC_CODEGEN_CPU_ELEMENTAL_H
+#endif // ONNXC_CODEGEN_ELEMENTAL_ELEMENTAL_H

@@ -1,0 +1,1 @@
+onnxc_library(onnxc-elemental LINK onnxc-dialect-kernel)

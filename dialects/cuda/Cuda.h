@@ -1,0 +1,40 @@
+//===- Cuda.h - The cuda dialect --------------------------------*- C++ -*-===//
+//
+// A GPU kernel is a func.func of kernel IR with the attribute `cuda.threads`.
+// It takes a pointer per buffer and an index per symbol, and each of its
+// launch's items is one block. There an index has 32 bits.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ONNXC_DIALECTS_CUDA_CUDA_H
+#define ONNXC_DIALECTS_CUDA_CUDA_H
+
+#include "dialects/kernel/Kernel.h"
+
+#include "dialects/cuda/CudaDialect.h.inc"
+#include "dialects/cuda/CudaEnums.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/cuda/CudaOps.h.inc"
+
+namespace onnxc::cuda {
+
+inline constexpr int64_t kWarpSize = 32;
+
+/// Attributes of a kernel's function; the numbers are i64.
+namespace attrs {
+/// The threads of each block.
+inline constexpr llvm::StringLiteral kThreads = "cuda.threads";
+/// Its dynamic shared memory, if it has any.
+inline constexpr llvm::StringLiteral kSharedBytes = "cuda.shared_bytes";
+/// How many blocks must fit a multiprocessor, if that is to limit registers.
+inline constexpr llvm::StringLiteral kResidentBlocks = "cuda.resident_blocks";
+/// It has an await_previous, so it may start before the kernel before it ends.
+inline constexpr llvm::StringLiteral kStartsEarly = "cuda.starts_early";
+} // namespace attrs
+
+/// Whether `op` is a GPU kernel's function.
+bool isKernel(mlir::Operation *op);
+
+} // namespace onnxc::cuda
+
+#endif // ONNXC_DIALECTS_CUDA_CUDA_H
