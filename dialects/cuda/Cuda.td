@@ -38,11 +38,11 @@ defvar Words = AnyTypeOf<[I32, FixedVectorOfRankAndType<[1], [I32]>]>;
 defvar Sums = FixedVectorOfRankAndType<[1], [F32, I32]>;
 
 let cppNamespace = "::onnxc::cuda" in {
-  def Cuda_Format : I32Enum<"Format", "what a tensor core multiplies", [
-    I32EnumCase<"F16", 0, "f16">, I32EnumCase<"BF16", 1, "bf16">,
-    I32EnumCase<"TF32", 2, "tf32">, I32EnumCase<"S8", 3, "s8">]>;
-  def Cuda_Function : I32Enum<"Function", "a function of the special unit", [
-    I32EnumCase<"Exp2", 0, "ex2">, I32EnumCase<"Reciprocal", 1, "rcp">]>;
+  def Cuda_Format : I32EnumAttr<"Format", "what a tensor core multiplies", [
+    I32EnumAttrCase<"F16", 0, "f16">, I32EnumAttrCase<"BF16", 1, "bf16">,
+    I32EnumAttrCase<"TF32", 2, "tf32">, I32EnumAttrCase<"S8", 3, "s8">]>;
+  def Cuda_Function : I32EnumAttr<"Function", "a function of the special unit", [
+    I32EnumAttrCase<"Exp2", 0, "ex2">, I32EnumAttrCase<"Reciprocal", 1, "rcp">]>;
 }
 
 //===----------------------------------------------------------------------===//

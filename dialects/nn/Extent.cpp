@@ -227,6 +227,13 @@ llvm::hash_code hash_value(const Extent &extent) {
   return hash;
 }
 
+int64_t commonFactor(const Extent &extent) {
+  int64_t factor = std::abs(extent.constantTerm());
+  for (const Term &term : extent.terms())
+    factor = std::gcd(factor, term.coefficient);
+  return factor;
+}
+
 Extent product(ShapeRef shape) {
   Extent total = 1;
   for (const Extent &extent : shape)

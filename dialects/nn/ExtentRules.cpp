@@ -154,13 +154,6 @@ static bool isBelow(const Extent &value, const Extent &limit) {
   return provesLessEqual(0, value) && provesLess(value, limit);
 }
 
-int64_t commonFactor(const Extent &extent) {
-  int64_t factor = std::abs(extent.constantTerm());
-  for (const Term &term : extent.terms())
-    factor = std::gcd(factor, term.coefficient);
-  return factor;
-}
-
 /// Finds a factor of `divisor` such that a == factor * coarse + fine, where
 /// `fine` is too small to carry into `coarse`. Returns 1 if there is none.
 static int64_t splitOffFinePart(const Extent &a, const Extent &divisor,

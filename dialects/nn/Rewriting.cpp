@@ -17,6 +17,11 @@ SmallVector<Operation *> graphOps(Operation *root) {
   return ops;
 }
 
+SmallVector<Operation *> anchorsOf(KernelOp kernel) {
+  return llvm::filter_to_vector(llvm::make_pointer_range(*kernel.getBody()),
+                                isAnchor);
+}
+
 void eraseDeadOps(Operation *root) {
   SmallVector<Operation *> ops = graphOps(root);
   for (Operation *op : llvm::reverse(ops))

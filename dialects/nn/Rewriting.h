@@ -11,6 +11,8 @@ namespace onnxc::nn {
 /// the insides of kernels and routines.
 llvm::SmallVector<mlir::Operation *> graphOps(mlir::Operation *root);
 
+llvm::SmallVector<mlir::Operation *> anchorsOf(KernelOp kernel);
+
 void eraseDeadOps(mlir::Operation *root);
 
 /// Offers each op with one result to `rewrite`, in order, with the builder in
