@@ -4,6 +4,7 @@
 #define ONNXC_COMPILER_OPTIONS_H
 
 #include "codegen/target/Target.h"
+#include "lowering/onnx/QuantizeOptions.h"
 
 #include <optional>
 #include <string>
@@ -56,6 +57,9 @@ enum class Layout : uint8_t { Auto, NCHW, NHWC };
 /// `Auto` keeps the model's own types.
 enum class Precision : uint8_t { Auto, F32, TF32, F16, BF16 };
 
+/// What the float inputs and outputs become.
+enum class IOType : uint8_t { Auto, F16, Int8 };
+
 struct Options {
   std::string model;
   ImportOptions import;
@@ -65,6 +69,10 @@ struct Options {
   /// Such as `sm_90`; empty for the CPU.
   std::string gpu;
   Precision precision = Precision::Auto;
+  IOType ioType = IOType::Auto;
+  QuantizeOptions quantize;
+  /// The profile that `onnxc calibrate` wrote.
+  std::string calibration;
   Layout layout = Layout::Auto, ioLayout = Layout::Auto;
   bool optimize = true, winograd = true;
   std::optional<Phase> stopAfter;
