@@ -3,6 +3,7 @@
 #include "compiler/Compilation.h"
 
 #include "codegen/cpu/Levels.h"
+#include "codegen/target/Gpu.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Registration.h"
 #include "compiler/SavedIR.h"
@@ -67,12 +68,14 @@ LogicalResult Compilation::resume() {
 }
 
 /// Machine code gets shipped, so unless told otherwise it serves every x86 CPU.
-/// Saved IR is on its way to be machine code.
+/// Saved IR is on its way to be machine code. A GPU's host computes nothing.
 static TargetOptions targetOptions(const Options &options) {
   TargetOptions target = options.target;
   StringRef extension = llvm::sys::path::extension(options.output);
   llvm::Triple triple(target.triple.empty() ? llvm::sys::getProcessTriple()
                                             : target.triple);
+  if (!options.gpu.empty())
+    return {triple.str(), "", "", ""};
   if (triple.getArch() == llvm::Triple::x86_64 && target.cpu.empty() &&
       target.features.empty() && target.tileFor.empty() &&
       llvm::is_contained({".o", ".a", ".so", ".mlir", ".mlirbc"}, extension))
@@ -80,7 +83,30 @@ static TargetOptions targetOptions(const Options &options) {
   return target;
 }
 
-LogicalResult Compilation::load() {
+/// Settles `options.gpu`, which saved IR may have chosen already.
+LogicalResult Compilation::chooseGpu() {
+  Location loc = UnknownLoc::get(&context);
+  std::optional<Gpu> saved = Gpu::of(*ir);
+  StringRef extension = llvm::sys::path::extension(options.output);
+  if (options.gpu.empty() && saved)
+    options.gpu = saved->name;
+  if (options.gpu.empty() && (extension == ".ptx" || extension == ".cu"))
+    options.gpu = "sm_80";
+  if (options.gpu.empty())
+    return success();
+  FailureOr<Gpu> gpu = Gpu::get(loc, options.gpu);
+  if (failed(gpu))
+    return failure();
+  if (done >= Phase::Configure && (!saved || saved->name != gpu->name))
+    return report(loc, Problem::BadOption)
+           << "this IR is already configured for "
+           << (saved ? StringRef(saved->name) : "the CPU");
+  options.gpu = gpu->name;
+  gpu->attachTo(*ir);
+  return success();
+}
+
+LogicalResult Compilation::chooseTarget() {
   Location loc = UnknownLoc::get(&context);
   FailureOr<Target> target = Target::get(loc, targetOptions(options));
   if (failed(target))
@@ -89,7 +115,18 @@ LogicalResult Compilation::load() {
     target->vectorBytes = sizeof(float);
     target->fallbacks.clear();
   }
+  if (Target saved = Target::of(*ir);
+      done >= Phase::Configure && options.gpu.empty() &&
+      std::tie(saved.triple, saved.cpu, saved.features) !=
+          std::tie(target->triple, target->cpu, target->features))
+    return report(loc, Problem::BadOption)
+           << "this IR is already configured for " << saved.cpu << " on "
+           << saved.triple;
+  target->attachTo(*ir);
+  return success();
+}
 
+LogicalResult Compilation::load() {
   if (!isIRFile(options.model)) {
     auto imported = importModel(options.model, options.import, &context);
     if (failed(imported))
@@ -98,18 +135,16 @@ LogicalResult Compilation::load() {
     llvm::append_range(sourceFiles, imported->dataFiles);
   } else if (failed(resume())) {
     return failure();
-  } else if (!namesTarget(options.target)) {
-    return success();
-  } else if (Target saved = Target::of(*ir);
-             done >= Phase::Configure &&
-             std::tie(saved.triple, saved.cpu, saved.features) !=
-                 std::tie(target->triple, target->cpu, target->features)) {
-    return report(loc, Problem::BadOption)
-           << "this IR is already configured for " << saved.cpu << " on "
-           << saved.triple;
   }
-  target->attachTo(*ir);
-  return success();
+  bool wasForGpu = Gpu::of(*ir).has_value();
+  auto keepsTarget = [&] {
+    return isIRFile(options.model) && !namesTarget(options.target) &&
+           wasForGpu != options.gpu.empty();
+  };
+  if (succeeded(chooseGpu()) && (keepsTarget() || succeeded(chooseTarget())))
+    return success();
+  ir = nullptr;
+  return failure();
 }
 
 LogicalResult Compilation::runPhase(Phase phase) {

@@ -34,6 +34,8 @@ public:
 private:
   mlir::LogicalResult load();
   mlir::LogicalResult resume();
+  mlir::LogicalResult chooseGpu();
+  mlir::LogicalResult chooseTarget();
   mlir::LogicalResult runPhase(Phase phase);
 
   mlir::OwningOpRef<mlir::ModuleOp> ir;

@@ -78,6 +78,10 @@ struct Options {
   std::optional<Phase> stopAfter;
   /// Whether to print how long each pass takes.
   bool timing = false;
+  /// Whether to show the phase at hand on standard error.
+  bool progress = false;
+  /// Whether the code times each launch, for `onnxc bench --profile`.
+  bool profile = false;
 
   /// The rest default to what `output` implies.
   std::string output, name, header, weightsFile, depfile;

@@ -69,6 +69,8 @@ std::optional<Form> formOf(StringRef extension) {
       .Case(".ll", Form::LLVMIR)
       .Case(".s", Form::Assembly)
       .Case(".c", Form::C)
+      .Case(".cu", Form::Cuda)
+      .Case(".ptx", Form::Ptx)
       .Default(std::nullopt);
 }
 

@@ -61,7 +61,7 @@ struct EmitModel : Step<EmitModel> {
     if (!form)
       return module.emitError("the output's extension is unknown");
     std::string stem = output.substr(0, output.rfind('.'));
-    Paths paths = {output, stem + ".h", stem + ".safetensors"};
+    Paths paths = {output, stem + ".h", stem + ".safetensors", stem + ".json"};
     Options options;
     options.form = *form;
     options.name = modelName(path::filename(stem));

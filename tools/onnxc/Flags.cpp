@@ -143,6 +143,8 @@ constexpr Flag flags[] = {
     {"--cpu", "NAME[,NAME]", all, "LLVM's name of the CPU, or x86 levels to choose among (default: v2, v3 and v4 for machine code, else native)",
      [](Line l, Text t) { return setText(l.options.target.cpu, t); }},
     {"--features", "+A,-B", all, "turn LLVM's CPU features on or off", addFeatures},
+    {"--gpu", "sm_NN|native", all, "generate for CUDA, such as sm_90 (default: the CPU; sm_80 for .ptx and .cu)",
+     [](Line l, Text t) { return setText(l.options.gpu, t); }},
     {"--layout", "auto|nchw|nhwc", all, "the layout of images inside the model (default: auto)",
      [](Line l, Text t) { return setLayout(l.options.layout, t); }},
     {"--io-layout", "nchw|nhwc", all,
