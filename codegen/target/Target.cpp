@@ -152,6 +152,18 @@ void describeRegisters(Target &target) {
   }
 }
 
+void describeDots(Target &target) {
+  Triple triple(target.triple);
+  bool wide = target.has("avx512f");
+  bool hasBytes = wide ? target.has("avx512vnni") && target.has("avx512vl")
+                       : target.has("avxvnni") ||
+                             (triple.isAArch64() && target.has("dotprod"));
+  bool hasPairs = triple.isX86() || target.has("simd128");
+  target.integersPerDot = hasBytes ? 4 : hasPairs ? 2 : 1;
+  target.halvesPerDot =
+      target.has("avx512bf16") && target.has("avx512vl") ? 2 : 1;
+}
+
 void describeCaches(Target &target, StringRef cpu) {
   struct Caches {
     llvm::StringLiteral cpuPrefix;
@@ -253,6 +265,8 @@ void forEachField(T &target, Visitor visit) {
   visit("vector_bytes", target.vectorBytes);
   visit("vector_registers", target.vectorRegisters);
   visit("fma", target.hasFma);
+  visit("integers_per_dot", target.integersPerDot);
+  visit("halves_per_dot", target.halvesPerDot);
   visit("l1_bytes", target.l1Bytes);
   visit("l2_bytes", target.l2Bytes);
   visit("fallbacks", target.fallbacks);
@@ -275,6 +289,7 @@ FailureOr<Target> Target::get(Location loc, const TargetOptions &options) {
   if (failed(chooseCpu(loc, target, options)))
     return failure();
   describeRegisters(target);
+  describeDots(target);
   describeCaches(target,
                  options.tileFor.empty() ? target.cpu : options.tileFor);
   if (!options.tileFor.empty()) {
@@ -284,6 +299,8 @@ FailureOr<Target> Target::get(Location loc, const TargetOptions &options) {
       return failure();
     target.vectorBytes = model->vectorBytes;
     target.vectorRegisters = model->vectorRegisters;
+    target.integersPerDot = model->integersPerDot;
+    target.halvesPerDot = model->halvesPerDot;
   }
   return target;
 }
@@ -328,6 +345,7 @@ SmallVector<Target, 1> Target::levels() const {
     std::tie(level.triple, level.cpu, level.features, level.pointerBytes) =
         std::tie(triple, name, features, pointerBytes);
     describeRegisters(level);
+    describeDots(level);
     describeCaches(level, name);
     all.push_back(level);
   }
@@ -343,6 +361,16 @@ bool Target::has(StringRef name) const {
   const llvm::MCSubtargetInfo &info = subtarget(*this, cpu, features);
   const llvm::SubtargetFeatureKV *feature = findFeature(info, name);
   return feature && info.hasFeature(feature->Value);
+}
+
+bool Target::hasDot(Type left) const {
+  Target actual = *this; // Its tiles may be those of another CPU.
+  describeDots(actual);
+  if (left.isBF16())
+    return actual.halvesPerDot == 2;
+  if (left.isInteger(16))
+    return isX86() || has("simd128");
+  return actual.integersPerDot == 4 && left.isUnsignedInteger() == isX86();
 }
 
 bool Target::isX86() const { return Triple(triple).isX86(); }

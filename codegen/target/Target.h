@@ -41,6 +41,11 @@ struct Target {
   int64_t vectorBytes = 32;
   int64_t vectorRegisters = 16;
   bool hasFma = true;
+  /// How many products of integers one instruction sums in a 32-bit lane: 4 of
+  /// bytes, 2 of 16-bit numbers, or 1.
+  int64_t integersPerDot = 2;
+  /// The same for bf16.
+  int64_t halvesPerDot = 1;
   /// Data caches, for one core.
   int64_t l1Bytes = 32 << 10;
   int64_t l2Bytes = 512 << 10;
@@ -59,6 +64,9 @@ struct Target {
 
   /// Whether the CPU has LLVM's feature `name`, such as `f16c`.
   bool has(llvm::StringRef name) const;
+  /// Whether kernel.dot is an instruction, with `left` as its first element
+  /// type.
+  bool hasDot(mlir::Type left) const;
   bool isX86() const;
   /// Whether there is no operating system, and so no `malloc`.
   bool isBareMetal() const;

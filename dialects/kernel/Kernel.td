@@ -1,7 +1,7 @@
 //===- Kernel.td - Flat memory for the kernel IR -----------*- tablegen -*-===//
 //
 // Offsets count elements of the type that is read or written. Accesses need
-// only that element's alignment; `alignment` promises more, in bytes. Lanes
+// only that element's alignment; `alignment` states another, in bytes. Lanes
 // whose mask is false touch no memory, and read as zero.
 //
 //===----------------------------------------------------------------------===//
@@ -65,6 +65,21 @@ def Kernel_PrefetchOp : Kernel_Op<"prefetch"> {
   let summary = "Asks for a line in the second-level cache; any address will do";
   let arguments = (ins Kernel_Pointer:$address);
   let assemblyFormat = "$address attr-dict";
+}
+
+def Kernel_DotOp : Kernel_Op<"dot", [Pure, AllTypesMatch<["a", "b"]>,
+                                     AllTypesMatch<["sums", "result"]>]> {
+  let summary = "Adds to each sum the products of the elements in two 32-bit words";
+  let description = [{
+    The words hold ui8 or i8 by i8, or i16 by i16, for sums of i32 that wrap
+    and never saturate; or bf16 by bf16, for sums of f32.
+  }];
+  let arguments = (ins AnyType:$a, AnyType:$b, AnyType:$sums, TypeAttr:$left,
+                       TypeAttr:$right);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $a `of` $left `,` $b `of` $right `,` $sums attr-dict `:` type($a) `,` type($sums)
+  }];
 }
 
 def Kernel_StackOp : Kernel_Op<"stack"> {

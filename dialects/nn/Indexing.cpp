@@ -8,7 +8,7 @@ using namespace mlir;
 
 namespace onnxc::nn {
 
-constexpr StringLiteral kStoredAttr = "stored";
+constexpr StringLiteral kStoredAttr = "stored", kRecomputedAttr = "recomputed";
 
 static SmallVector<int64_t> longAxes(ShapeRef shape) {
   SmallVector<int64_t> axes;
@@ -122,5 +122,19 @@ void markStored(Value tensor) {
 }
 
 bool isMarkedStored(Operation *op) { return op->hasAttr(kStoredAttr); }
+
+void markRecomputed(Value tensor) {
+  if (auto op = dyn_cast_if_present<MapOp>(sourceOfViews(tensor)))
+    op->setAttr(kRecomputedAttr, UnitAttr::get(op.getContext()));
+}
+
+bool isMarkedRecomputed(Operation *op) {
+  return op && op->hasAttr(kRecomputedAttr);
+}
+
+Operation *sourceOfViews(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  return isView(op) ? sourceOfViews(op->getOperand(0)) : op;
+}
 
 } // namespace onnxc::nn

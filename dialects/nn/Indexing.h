@@ -43,6 +43,13 @@ asStrided(mlir::Value tensor,
 void markStored(mlir::Value tensor);
 bool isMarkedStored(mlir::Operation *op);
 
+/// Asks that a map be neither folded nor stored, but computed wherever it is
+/// read: weights stay small that way.
+void markRecomputed(mlir::Value tensor);
+bool isMarkedRecomputed(mlir::Operation *op);
+/// The op that gives `tensor`, or what it is a view of. Null for an argument.
+mlir::Operation *sourceOfViews(mlir::Value tensor);
+
 } // namespace onnxc::nn
 
 #endif // ONNXC_DIALECTS_NN_INDEXING_H

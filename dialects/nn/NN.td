@@ -66,6 +66,11 @@ def NN_MapOp : NN_Primitive<"map", (ins NN_Function:$fn, Tensors:$inputs),
     float to integer truncates toward zero, saturating at 32 bits or more and
     wrapping from there to narrower types. Floats narrower than f32 are only
     moved, selected and bit-cast, or for f16 and bf16 cast from and to f32.
+
+    `quantize(scale, zero, x)` is round(x / scale) + zero, clipped to the 8- or
+    16-bit type of `zero`; NaN gives its least value. `dequantize(scale, zero,
+    levels)` is (levels - zero) * scale, in the type of `scale`. Neither ever
+    contracts with its neighbours, so all targets give the same bits.
   }];
 }
 
@@ -128,7 +133,9 @@ def NN_MatmulOp : NN_Primitive<"matmul",
   let description = [{
     With a `tile` of [rows, columns, panel], that many rows and columns are
     summed in registers, and the weights are packed into zero-padded panels:
-    [batch..., ceil(N / panel), K, panel].
+    [batch..., ceil(N / panel), K, panel]. The operands may then be 8-bit with
+    an i32 result, or bf16 with an f32 one. Each column of a panel is then a
+    32-bit word of neighbouring k: [..., K / 4, panel * 4] for bytes.
   }];
 }
 

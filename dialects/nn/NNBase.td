@@ -67,6 +67,6 @@ def NN_Function : NN_Enum<"Fn", "a scalar function", [
   ["ShiftLeft", "shift_left"], ["ShiftRight", "shift_right"],
   ["Equal", "equal"], ["Less", "less"], ["LessEqual", "less_equal"],
   // Three operands.
-  ["Select", "select"]]>;
+  ["Select", "select"], ["Quantize", "quantize"], ["Dequantize", "dequantize"]]>;
 
 #endif // ONNXC_DIALECTS_NN_NNBASE_TD

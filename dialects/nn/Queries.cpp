@@ -43,7 +43,7 @@ bool isNarrowFloat(Type element) {
   return isa<FloatType>(element) && element.getIntOrFloatBitWidth() < 32;
 }
 
-unsigned arity(Fn fn) { return fn == Fn::Select ? 3 : fn >= Fn::Add ? 2 : 1; }
+unsigned arity(Fn fn) { return fn >= Fn::Select ? 3 : fn >= Fn::Add ? 2 : 1; }
 
 TypedAttr identityOf(Fn combine, Type element) {
   bool extremum = combine == Fn::Min || combine == Fn::Max;

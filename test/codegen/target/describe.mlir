@@ -1,5 +1,5 @@
 // RUN: onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=znver5" | FileCheck %s --check-prefix=ZEN5
-// ZEN5: cpu = "znver5", fallbacks = "", features = "", fma = 1 : i64, l1_bytes = 49152 : i64, l2_bytes = 1048576 : i64
+// ZEN5: cpu = "znver5", fallbacks = "", features = "", fma = 1 : i64, halves_per_dot = 2 : i64, integers_per_dot = 4 : i64, l1_bytes = 49152 : i64, l2_bytes = 1048576 : i64
 // ZEN5-SAME: vector_bytes = 64 : i64, vector_registers = 32
 
 // Without AVX there is no FMA either.
