@@ -14,3 +14,5 @@ add_subdirectory(codegen)
 add_subdirectory(compiler)
 add_subdirectory(tools)
 add_subdirectory(test)
+
+include(StaticCompiler)

@@ -40,6 +40,7 @@ function(onnxc_library name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(${name} STATIC ${sources})
+  set_property(GLOBAL APPEND PROPERTY ONNXC_LIBRARIES ${name})
   onnxc_configure_target(${name} ${ARG_LINK})
 endfunction()
 

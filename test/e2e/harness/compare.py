@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 import onnxc
+from harness import gpu
 from harness.guard import GuardedMemory
 from harness.models import random_inputs
 from harness.programs import run_program
@@ -81,9 +82,12 @@ def build_library(model, library, cc=None, **options):
 
 def compile_model(model, *, threads=1, guard=True, **options):
     """Like `onnxc.compile`, but returns a CheckedModel. `threads` may be several counts."""
+    options = {"cpu": "native", **default_options(), **options}
+    if options.get("gpu"):
+        return CheckedModel([gpu.compile_for_gpu(model, **options)], guard)
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "model.so")
-        build_library(model, library, **{"cpu": "native", **default_options(), **options})
+        build_library(model, library, **options)
         counts = [threads] if isinstance(threads, int) else threads
         weights = options.get("weights_file")
         return CheckedModel(

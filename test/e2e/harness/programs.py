@@ -1,11 +1,13 @@
 """Builds and runs programs: the compiler, and C code that uses its output."""
 
+import os
 import subprocess
 from pathlib import Path
 
 from onnxc._paths import compiler_path
 
 ROOT = Path(__file__).resolve().parents[3]
+BUILD = Path(os.getenv("ONNXC_BUILD_DIR") or ROOT / "build").absolute()
 C99 = ("cc", "-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror")
 
 

@@ -1,0 +1,19 @@
+# The target onnxc-static: the same objects as onnxc, with every library but libc linked in.
+#
+# It names archives by their files, since the targets would bring in the shared MLIR and LLVM.
+
+get_property(own GLOBAL PROPERTY ONNXC_LIBRARIES)
+list(APPEND own onnx onnxc-shim)
+list(TRANSFORM own REPLACE .+ "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
+
+# lld takes from each archive only what is needed, in whatever order they come.
+file(GLOB llvm ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a
+  ${LLVM_LIBRARY_DIR}/liblldELF.a ${LLVM_LIBRARY_DIR}/liblldCommon.a)
+
+add_executable(onnxc-static EXCLUDE_FROM_ALL $<TARGET_OBJECTS:onnxc>)
+set_target_properties(onnxc-static PROPERTIES LINKER_LANGUAGE CXX)
+add_dependencies(onnxc-static onnxc)
+target_link_libraries(onnxc-static PRIVATE ${archives} ${llvm}
+  -l:libprotobuf-lite.a -l:libz.a -l:libzstd.a ${CMAKE_DL_LIBS})
+target_link_options(onnxc-static PRIVATE
+  -pthread -static-libstdc++ -static-libgcc LINKER:--gc-sections,--icf=safe,--strip-all)

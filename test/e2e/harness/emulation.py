@@ -1,0 +1,79 @@
+"""Builds CUDA source for the emulation in test/gpu/emulation, and controls its driver."""
+
+import contextlib
+import ctypes
+import functools
+import os
+import re
+import shutil
+from pathlib import Path
+
+from harness.programs import BUILD, ROOT, run_program
+
+SOURCES = ROOT / "test/gpu/emulation"
+DRIVER = BUILD / "test/gpu/emulation/libcuda.so.1"
+
+# The sanitizer serves only to put a call before each access: see Accesses.cpp.
+_FLAGS = (
+    *("-std=c++17", "-w", "-fPIC", "-fno-exceptions", "-fno-strict-aliasing", "-gline-tables-only"),
+    *("-fsanitize=thread", "-fno-sanitize-link-runtime"),
+    *("-fno-sanitize-thread-func-entry-exit", "-fno-sanitize-thread-atomics"),
+    *("-shared", "-nostdlib++", "-fuse-ld=lld", "-Wl,-Bsymbolic"),
+)
+_KERNEL = re.compile(rb"__global__\s+void\s+__launch_bounds__\((\d+)[^)]*\)\s*(\w+)")
+
+
+def llvm_tool(name):
+    return shutil.which(f"{name}-22") or name
+
+
+@functools.cache
+def driver():
+    """Once this is loaded, it is the process's libcuda.so.1. Controls.h has its extras."""
+    library = ctypes.CDLL(str(DRIVER))
+    library.emulation_count.restype = ctypes.c_long
+    library.emulation_fail.argtypes = [ctypes.c_char_p, ctypes.c_long, ctypes.c_int]
+    library.emulation_take_fault.restype = ctypes.c_char_p
+    return library
+
+
+def count(name):
+    return driver().emulation_count(name.encode())
+
+
+def build(source, library, *flags):
+    """Loading the library, with LD_PRELOAD too, brings in the driver and gives it the kernels."""
+    kernels = _KERNEL.findall(Path(source).read_bytes())
+    unit = f'#include "{SOURCES}/Device.h"\n#include "{source}"\n'
+    unit += "".join(f"EMULATE({name.decode()}, {int(threads)})\n" for threads, name in kernels)
+    run_program(
+        *(llvm_tool("clang++"), *_FLAGS, os.getenv("ONNXC_TEST_EMULATION_FLAG", "-O0"), *flags),
+        *(DRIVER, f"-Wl,-rpath,{DRIVER.parent}", "-x", "c++", "-", "-o", library),
+        input=unit,
+    )
+    return library
+
+
+def take_fault(library):
+    """What a kernel of `library` did wrong and on which line, or ""."""
+    fault = driver().emulation_take_fault().decode()
+    cause, at, place = fault.rpartition(" at /")
+    if not at:
+        return fault
+    offset = place.rpartition("+")[2]
+    frames = run_program(llvm_tool("llvm-addr2line"), "-i", "-e", library, offset).stdout
+    # The last frame is the kernel's own.
+    path, _, number = frames.splitlines()[-1].partition(" (")[0].rpartition(":")
+    if not Path(path).is_file():
+        return fault
+    line = Path(path).read_text(errors="replace").split("\n")[int(number) - 1]
+    return f"{cause}\n{path}:{number}: {line.strip()}"
+
+
+@contextlib.contextmanager
+def reporting_faults(library):
+    try:
+        yield
+    finally:
+        if fault := take_fault(library):
+            raise AssertionError(fault)
