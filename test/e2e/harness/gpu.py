@@ -1,4 +1,4 @@
-"""Runs models that are compiled with `gpu=`: emulated, or on the device if ONNXC_TEST_DEVICE is set."""
+"""Runs what is compiled with `gpu=`: emulated, or on the device if ONNXC_TEST_DEVICE is set."""
 
 import ctypes
 import os
