@@ -2,7 +2,7 @@
 
 #include "codegen/emit/Host.h"
 #include "codegen/emit/KernelIR.h"
-#include "codegen/target/Target.h"
+#include "dialects/cuda/Cuda.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -257,9 +257,17 @@ void Expansion::run(func::FuncOp function, bool keepHalf) {
 
 } // namespace
 
+void expandGpuMath(func::FuncOp kernel) {
+  Expansion(kernel->getParentOfType<ModuleOp>()).run(kernel, /*keepHalf=*/true);
+}
+
 void expandMath(ModuleOp module, bool useHalfInstructions) {
   Expansion expansion(module);
   for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
+    if (cuda::isKernel(function)) {
+      expandGpuMath(function);
+      continue;
+    }
     bool keepHalf = useHalfInstructions && !function->hasAttr(host::kReturns);
     if (keepHalf) {
       Target target = Target::of(function);

@@ -3,6 +3,7 @@
 #ifndef ONNXC_CODEGEN_EMIT_KERNELIR_H
 #define ONNXC_CODEGEN_EMIT_KERNELIR_H
 
+#include "codegen/target/Target.h"
 #include "dialects/kernel/Code.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -16,6 +17,19 @@ mlir::LogicalResult verifyKernelIR(mlir::ModuleOp module);
 /// as calls to libm. f16 conversions are expanded too, unless the target has
 /// instructions for them and `useHalfInstructions` allows those.
 void expandMath(mlir::ModuleOp module, bool useHalfInstructions);
+
+/// The same for one GPU kernel, which has no libm to call.
+void expandGpuMath(mlir::func::FuncOp kernel);
+
+/// Describes a GPU's thread to the outputs: its `pointerBytes` are an index's.
+inline Target deviceTarget() {
+  return {.triple = "nvptx64-nvidia-cuda",
+          .cpu = "",
+          .features = "",
+          .pointerBytes = 4,
+          .vectorBytes = 16,
+          .fallbacks = ""};
+}
 
 /// Functions of f32, lane by lane. docs/c-interface.md states their errors.
 namespace approximate {

@@ -2,6 +2,8 @@
 
 #include "codegen/emit/KernelIR.h"
 #include "codegen/emit/host/Lowering.h"
+#include "codegen/emit/llvm/Ptx.h"
+#include "dialects/cuda/Cuda.h"
 
 #include "mlir/Pass/Pass.h"
 #include "llvm/Support/Path.h"
@@ -48,6 +50,17 @@ struct LowerSchedule : Step<LowerSchedule> {
   LogicalResult apply(ModuleOp module) { return lowerSchedule(module, {}); }
 };
 
+struct PrintPtx : Step<PrintPtx> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PrintPtx)
+  static constexpr auto kArgument = "print-ptx";
+  static constexpr auto kDescription = "Print the GPU kernels as PTX";
+  LogicalResult apply(ModuleOp module) {
+    FailureOr<std::string> text = compileToPtx(module);
+    llvm::outs() << text.value_or("");
+    return text;
+  }
+};
+
 struct EmitModel : Step<EmitModel> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EmitModel)
   static constexpr auto kArgument = "emit-model";
@@ -82,14 +95,15 @@ struct EmitModel : Step<EmitModel> {
 } // namespace
 
 void registerDialects(DialectRegistry &registry) {
-  registry.insert<host::HostDialect, kernel::KernelDialect, nn::NNDialect,
-                  schedule::ScheduleDialect>();
+  registry.insert<cuda::CudaDialect, host::HostDialect, kernel::KernelDialect,
+                  nn::NNDialect, schedule::ScheduleDialect>();
 }
 
 void registerPasses() {
   PassRegistration<VerifyKernelIR>();
   PassRegistration<ExpandMath>();
   PassRegistration<LowerSchedule>();
+  PassRegistration<PrintPtx>();
   PassRegistration<EmitModel>();
 }
 

@@ -6,6 +6,7 @@
 
 #include "codegen/emit/Host.h"
 #include "codegen/emit/KernelIR.h"
+#include "dialects/cuda/Cuda.h"
 #include "dialects/schedule/Schedule.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -39,8 +40,9 @@ bool isListed(Operation *op) {
     return all;
   }();
   return kListed.contains(op->getName().getStringRef()) ||
-         isa_and_present<kernel::KernelDialect, host::HostDialect,
-                         schedule::ScheduleDialect>(op->getDialect());
+         isa_and_present<cuda::CudaDialect, kernel::KernelDialect,
+                         host::HostDialect, schedule::ScheduleDialect>(
+             op->getDialect());
 }
 
 bool isListed(Type type) {
@@ -73,9 +75,24 @@ LogicalResult verifyAccess(Operation *op, Type data, Value offset, Value mask) {
   return success();
 }
 
+/// A GPU kernel calls nothing, and nothing else has threads.
+LogicalResult verifyPlace(Operation *op) {
+  auto function = op->getParentOfType<func::FuncOp>();
+  bool isOnGpu = function && cuda::isKernel(function);
+  if (!isOnGpu && isa<cuda::CudaDialect>(op->getDialect()))
+    return op->emitOpError("is outside a GPU kernel");
+  if (isOnGpu &&
+      (isa<func::CallOp>(op) ||
+       isa<host::HostDialect, schedule::ScheduleDialect>(op->getDialect())))
+    return op->emitOpError("cannot be in a GPU kernel");
+  return success();
+}
+
 LogicalResult verifyOp(Operation *op) {
   if (!isListed(op))
     return op->emitOpError("is not part of the kernel IR");
+  if (failed(verifyPlace(op)))
+    return failure();
   SmallVector<Type> types(op->getOperandTypes());
   llvm::append_range(types, op->getResultTypes());
   for (Type type : types) {

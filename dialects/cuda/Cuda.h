@@ -30,6 +30,8 @@ inline constexpr llvm::StringLiteral kSharedBytes = "cuda.shared_bytes";
 inline constexpr llvm::StringLiteral kResidentBlocks = "cuda.resident_blocks";
 /// It has an await_previous, so it may start before the kernel before it ends.
 inline constexpr llvm::StringLiteral kStartsEarly = "cuda.starts_early";
+/// On an argument: nothing on the GPU ever writes that buffer.
+inline constexpr llvm::StringLiteral kConstant = "cuda.constant";
 } // namespace attrs
 
 /// Whether `op` is a GPU kernel's function.

@@ -66,7 +66,14 @@ llvm::Value *Translator::translateArithmetic(Operation *op) {
   SmallVector<llvm::Value *> x = get(op->getOperands());
   llvm::Type *type = typeOf(op->getResult(0).getType());
   auto binary = [&](Inst::BinaryOps kind) {
-    return [&, kind](Operation *) { return CreateBinOp(kind, x[0], x[1]); };
+    return [&, kind](Operation *op) {
+      llvm::Value *result = CreateBinOp(kind, x[0], x[1]);
+      // So a constant can leave a GPU's narrow offset, and join the address.
+      if (gpu && isa<AddIOp, SubIOp, MulIOp>(op) && isa<Inst>(result) &&
+          getElementTypeOrSelf(op->getResult(0)).isIndex())
+        cast<Inst>(result)->setHasNoSignedWrap();
+      return result;
+    };
   };
   auto convert = [&](Inst::CastOps kind) {
     // Without fast-math flags: they would let two roundings merge into one from

@@ -8,11 +8,8 @@
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
-#include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Object/ObjectFile.h"
-#include "llvm/Passes/PassBuilder.h"
-#include "llvm/Support/CommandLine.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
@@ -65,25 +62,7 @@ void limitTerminalRule(const llvm::Module &module) {
   bool isAffordable = llvm::all_of(module, [](const llvm::Function &function) {
     return function.getInstructionCount() < kLongFunction;
   });
-  if (auto *rule = llvm::cl::getRegisteredOptions().lookup("terminal-rule"))
-    static_cast<llvm::cl::opt<bool> *>(rule)->setValue(isAffordable);
-}
-
-void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager cycles;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, cycles, modules);
-  llvm::FunctionPassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, kCleanUp));
-  for (llvm::Function &function : module)
-    if (!function.isDeclaration() && !function.hasOptNone())
-      passes.run(function, functions);
+  setOption("terminal-rule", isAffordable);
 }
 
 /// LLVM would hold several copies of real data, but none of zeros.
@@ -198,10 +177,8 @@ LogicalResult compile(ModuleOp module, Weights &weights, const Options &options,
   translateModule(module, embeds ? embed(context, weights, options) : nullptr,
                   options.hidden && options.form != Form::SharedLibrary,
                   output);
-  std::string fault;
-  if (llvm::raw_string_ostream os(fault); llvm::verifyModule(output, &os))
-    return emitError(loc) << "invalid LLVM IR: " << fault;
-  optimize(output, *machine);
+  if (failed(optimize(loc, output, *machine, kCleanUp)))
+    return failure();
   if (options.form == Form::LLVMIR)
     return writeFile(loc, path, [&](raw_ostream &os) { os << output; });
 

@@ -1,6 +1,7 @@
 //===- ControlFlow.cpp - Blocks, loops and branches in LLVM IR ------------===//
 
 #include "codegen/emit/llvm/Translate.h"
+#include "dialects/cuda/Cuda.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -115,7 +116,10 @@ void Translator::translate(Operation *op) {
       })
       .Default([&](Operation *op) {
         Dialect *dialect = op->getDialect();
-        if (isa<kernel::KernelDialect>(dialect))
+        if (isa<cuda::CudaDialect>(dialect) ||
+            (gpu && isa<kernel::PrefetchOp>(op)))
+          result = translateCuda(op);
+        else if (isa<kernel::KernelDialect>(dialect))
           result = translateMemory(op);
         else if (isa<vector::VectorDialect>(dialect))
           result = translateVector(op);
@@ -140,7 +144,9 @@ void Translator::translateBody(func::FuncOp source, llvm::Function &function) {
   setFastMathFlags(flags);
   SetInsertPoint(llvm::BasicBlock::Create(getContext(), "entry", &function));
   for (auto [from, to] : llvm::zip(source.getArguments(), function.args()))
-    values[from] = &to;
+    values[from] = to.getType()->isPointerTy()
+                       ? CreatePointerBitCastOrAddrSpaceCast(&to, getPtrTy())
+                       : &to;
   SmallVector<llvm::Value *> results = translateBlock(source.front());
   results.empty() ? CreateRetVoid() : CreateRet(results.front());
 }

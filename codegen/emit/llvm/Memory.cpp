@@ -21,7 +21,10 @@ struct Access {
                             t.get(op.getOffset()))),
         mask(op.getMask() ? t.get(op.getMask()) : nullptr),
         alignment(
-            t.output.getDataLayout().getABITypeAlign(data->getScalarType())) {}
+            t.output.getDataLayout().getABITypeAlign(data->getScalarType())) {
+    if (op.getAlignment() && !isScattered())
+      alignment = std::max(alignment, llvm::Align(*op.getAlignment()));
+  }
   bool isScattered() const { return address->getType()->isVectorTy(); }
 
   llvm::Value *address, *mask;

@@ -1,6 +1,7 @@
 //===- Module.cpp - Functions and globals in LLVM IR ----------------------===//
 
 #include "codegen/emit/llvm/Translate.h"
+#include "dialects/cuda/Cuda.h"
 #include "dialects/schedule/Schedule.h"
 
 using namespace mlir;
@@ -100,7 +101,7 @@ void translateModule(ModuleOp module, llvm::Constant *weights, bool hidden,
     if (auto global = dyn_cast<host::GlobalOp>(op))
       defineConstant(output, initializer(translator, global.getValues()),
                      global.getSymName());
-    else
+    else if (!cuda::isKernel(&op))
       translateFunction(cast<func::FuncOp>(op), hidden, output);
   }
 }

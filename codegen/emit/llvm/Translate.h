@@ -9,23 +9,38 @@
 #define ONNXC_CODEGEN_EMIT_LLVM_TRANSLATE_H
 
 #include "codegen/emit/Host.h"
+#include "codegen/target/Gpu.h"
 #include "codegen/target/Target.h"
 
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 
+namespace llvm {
+class TargetMachine;
+} // namespace llvm
+
 namespace onnxc::emit {
 
 /// Fills `output`, which has its data layout. `weights` are the embedded ones.
+/// GPU kernels are left out.
 void translateModule(mlir::ModuleOp module, llvm::Constant *weights,
                      bool hidden, llvm::Module &output);
+
+/// Verifies `module`, and runs a pipeline of function passes on it.
+mlir::LogicalResult optimize(mlir::Location loc, llvm::Module &module,
+                             llvm::TargetMachine &machine,
+                             llvm::StringRef pipeline);
+
+/// Sets a flag that LLVM has only on its command line.
+void setOption(llvm::StringRef name, bool value);
 
 /// The state of one function's translation.
 class Translator : public llvm::IRBuilder<> {
 public:
-  Translator(llvm::Module &output, Target target)
+  Translator(llvm::Module &output, Target target,
+             std::optional<Gpu> gpu = std::nullopt)
       : IRBuilder(output.getContext()), output(output),
-        target(std::move(target)) {}
+        target(std::move(target)), gpu(gpu) {}
 
   llvm::Type *typeOf(mlir::Type type);
   llvm::Constant *constantOf(mlir::TypedAttr value);
@@ -39,6 +54,7 @@ public:
   llvm::Value *translateVector(mlir::Operation *op);
   llvm::Value *translateMemory(mlir::Operation *op);
   llvm::Value *translateHost(mlir::Operation *op);
+  llvm::Value *translateCuda(mlir::Operation *op);
 
   /// Runs `body` if the condition holds. It may end its last block itself.
   void when(llvm::Value *condition, llvm::function_ref<void()> body);
@@ -47,6 +63,8 @@ public:
 
   llvm::Module &output;
   Target target;
+  /// Set in a GPU kernel.
+  std::optional<Gpu> gpu;
 
 private:
   /// Continues in `block`, which goes after all the others.
