@@ -363,16 +363,6 @@ bool Target::has(StringRef name) const {
   return feature && info.hasFeature(feature->Value);
 }
 
-bool Target::hasDot(Type left) const {
-  Target actual = *this; // Its tiles may be those of another CPU.
-  describeDots(actual);
-  if (left.isBF16())
-    return actual.halvesPerDot == 2;
-  if (left.isInteger(16))
-    return isX86() || has("simd128");
-  return actual.integersPerDot == 4 && left.isUnsignedInteger() == isX86();
-}
-
 bool Target::isX86() const { return Triple(triple).isX86(); }
 
 bool Target::isBareMetal() const {

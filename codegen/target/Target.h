@@ -64,9 +64,6 @@ struct Target {
 
   /// Whether the CPU has LLVM's feature `name`, such as `f16c`.
   bool has(llvm::StringRef name) const;
-  /// Whether kernel.dot is an instruction, with `left` as its first element
-  /// type.
-  bool hasDot(mlir::Type left) const;
   bool isX86() const;
   /// Whether there is no operating system, and so no `malloc`.
   bool isBareMetal() const;

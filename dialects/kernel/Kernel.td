@@ -72,10 +72,11 @@ def Kernel_DotOp : Kernel_Op<"dot", [Pure, AllTypesMatch<["a", "b"]>,
   let summary = "Adds to each sum the products of the elements in two 32-bit words";
   let description = [{
     The words hold ui8 or i8 by i8, or i16 by i16, for sums of i32 that wrap
-    and never saturate; or bf16 by bf16, for sums of f32.
+    and never saturate; or bf16 by bf16, for sums of f32. `bounded`
+    promises that the two products in each half of a word sum to 16 bits.
   }];
   let arguments = (ins AnyType:$a, AnyType:$b, AnyType:$sums, TypeAttr:$left,
-                       TypeAttr:$right);
+                       TypeAttr:$right, UnitAttr:$bounded);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{
     $a `of` $left `,` $b `of` $right `,` $sums attr-dict `:` type($a) `,` type($sums)
