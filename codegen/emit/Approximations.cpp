@@ -6,9 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "codegen/emit/KernelIR.h"
+#include "codegen/emit/Approximations.h"
 
-#include <limits>
+#include "dialects/cuda/Cuda.h"
+
 #include <numbers>
 
 using namespace mlir;
@@ -17,26 +18,34 @@ using namespace onnxc::kernel;
 namespace onnxc::emit::approximate {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr int kMantissaBits = 23;
 /// Adding this leaves an f32 rounded to an integer, in its low bits.
 constexpr double kRounder = 0x1.8p23;
 /// The first has few bits, so that small multiples of it are exact.
 constexpr double kLn2High = 0x1.62e4p-1, kLn2Low = std::numbers::ln2 - kLn2High;
 
-Val clamp(Val x, double low, double high) {
-  return minimum(high, maximum(low, x));
-}
 Val bitsOf(Val x) { return x.bitcast(x.code().getI32Type()); }
 Val floatOf(Val bits) { return bits.bitcast(bits.code().getF32Type()); }
 
-/// `scale` times the polynomial with these coefficients, lowest degree first.
-Val polynomial(Val x, ArrayRef<double> coefficients, double scale = 1) {
-  Val sum = x.code().get(coefficients.back() * scale, x.type());
-  for (double coefficient : llvm::reverse(coefficients.drop_back()))
-    sum = fma(sum, x, coefficient * scale);
-  return sum;
+bool isOnGpu(Val x) {
+  Region *region = x.code().getInsertionBlock()->getParent();
+  auto function = region->getParentOfType<func::FuncOp>();
+  return function && cuda::isKernel(function);
+}
+
+/// One instruction of a GPU for each lane.
+Val special(cuda::Function function, Val x) {
+  Code &code = x.code();
+  auto apply = [&](Val lane) {
+    return code.make<cuda::ApproximateOp>(code.getF32Type(), function,
+                                          lane.value());
+  };
+  if (!x.isVector())
+    return apply(x);
+  auto lanes = llvm::map_to_vector(llvm::seq(x.lanes()), [&](int64_t i) {
+    return apply(code.make<vector::ExtractOp>(x.value(), i)).value();
+  });
+  return code.make<vector::FromElementsOp>(x.type(), lanes);
 }
 
 /// x = n ln 2 + rest, with |rest| <= ln 2 / 2.
@@ -72,8 +81,7 @@ Val logPlus(Val x, Val correction) {
                      -0.165705085, 0.149179742, -0.143075213, 0.087348409});
   Val small = correction ? fma(n, kLn2Low, correction) : n * kLn2Low;
   Val result = fma(n, kLn2High, fma(f * f, tail, small) + f);
-  Val special = select(equal(x, 0), -kInfinity, select(x < 0, kNaN, x));
-  return select((x > 0) & (x < kInfinity), result, special);
+  return logOrSpecial(x, result);
 }
 
 /// sin(x + phase * pi). The reduction is in f64, where it loses nothing.
@@ -90,16 +98,54 @@ Val sine(Val x, double phase) {
   Val square = r * r;
   Val tail = polynomial(
       square, {-0.166666597, 0.00833306648, -0.000198095906, 2.60575075e-06});
-  Val result = code.make<math::CopySignOp>(
-      clamp(fma(r * square, tail, r), -1, 1).value(), r.value());
+  Val result = withSign(clamp(fma(r * square, tail, r), -1, 1), r);
   Val isOdd = rounded.bitcast(code.getI64Type()).to(code.getI32Type()) << 31;
   return floatOf(bitsOf(result) ^ isOdd);
 }
 
+/// For a GPU, where an exponential costs little and an exact quotient much.
+Val tanhByExp(Val x) {
+  Val square = x * x, size = magnitude(x);
+  Val tail = polynomial(
+      square, {-0.333325982, 0.133131161, -0.0522117987, 0.0156126199});
+  Val power = special(cuda::Function::Exp2, size * (2 * std::numbers::log2e));
+  Val large = fma(special(cuda::Function::Reciprocal, power + 1), -2, 1);
+  return withSign(select(size < 0.6, fma(size * square, tail, size), large), x);
+}
+
 } // namespace
+
+Val magnitude(Val x) { return x.code().make<math::AbsFOp>(x.value()); }
+
+Val withSign(Val size, Val sign) {
+  return size.code().make<math::CopySignOp>(size.value(), sign.value());
+}
+
+Val clamp(Val x, double low, double high) {
+  return minimum(high, maximum(low, x));
+}
+
+Val polynomial(Val x, ArrayRef<double> coefficients, double scale) {
+  Val sum = x.code().get(coefficients.back() * scale, x.type());
+  for (double coefficient : llvm::reverse(coefficients.drop_back()))
+    sum = fma(sum, x, coefficient * scale);
+  return sum;
+}
+
+Val logOrSpecial(Val x, Val ordinary) {
+  return select((x > 0) & (x < kInfinity), ordinary,
+                select(equal(x, 0), -kInfinity, select(x < 0, kNaN, x)));
+}
+
+Val quotient(Val above, Val below) {
+  return isOnGpu(above) ? above * special(cuda::Function::Reciprocal, below)
+                        : above / below;
+}
 
 /// Results below 1.7e-38 come out as zero, so no step meets a slow subnormal.
 Val exp(Val x) {
+  if (isOnGpu(x))
+    return special(cuda::Function::Exp2, x * std::numbers::log2e);
   auto [r, halfPower] = reduce(clamp(x, -87.3, 89));
   return halfPower * polynomial(r,
                                 {1, 0.999999702, 0.499991477, 0.166676372,
@@ -115,6 +161,8 @@ Val expm1(Val x) {
 
 /// m / (m + 2) for m = e^2x - 1, which is exactly -1 and 1 at the ends.
 Val tanh(Val x) {
+  if (isOnGpu(x))
+    return tanhByExp(x);
   constexpr double kBiased = kRounder + 127;
   x = clamp(x, -10, 10);
   Val rounded = fma(x, 2 * std::numbers::log2e, kBiased);
@@ -137,7 +185,7 @@ Val erf(Val x) {
                           0.000284883572, 2.05008678e-06});
   Val below = polynomial(square, {1, 0.502076566, 0.114109337, 0.014969266,
                                   0.00116254203, 3.80917554e-05});
-  return clamp(x * above / below, -1, 1);
+  return clamp(quotient(x * above, below), -1, 1);
 }
 
 Val log(Val x) { return logPlus(x, {}); }

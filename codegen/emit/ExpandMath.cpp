@@ -1,9 +1,11 @@
 //===- ExpandMath.cpp - Leaves only what instructions or libm compute -----===//
 
+#include "codegen/emit/Approximations.h"
 #include "codegen/emit/Host.h"
 #include "codegen/emit/KernelIR.h"
 #include "dialects/cuda/Cuda.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -12,7 +14,7 @@ using namespace onnxc::kernel;
 namespace onnxc::emit {
 namespace {
 
-Val magnitude(Val x) { return x.code().make<math::AbsFOp>(x.value()); }
+using approximate::magnitude;
 
 //===----------------------------------------------------------------------===//
 // f16, for which LLVM would call helpers that libc and libm lack
@@ -104,14 +106,24 @@ Val expandReduction(Code &code, vector::ReductionOp op) {
                      : result;
 }
 
+/// Whether `op` divides by 1 + e^x, as a sigmoid does.
+bool isLogistic(Operation *op) {
+  auto one = m_OneFloat();
+  auto power = m_Op<math::ExpOp>();
+  return isa<arith::DivFOp>(op) &&
+         getElementTypeOrSelf(op->getResult(0)).isF32() &&
+         matchPattern(op->getOperand(1), m_Op<arith::AddFOp>(one, power));
+}
+
 //===----------------------------------------------------------------------===//
 // The pass
 //===----------------------------------------------------------------------===//
 
 class Expansion {
 public:
-  explicit Expansion(ModuleOp module)
-      : code(module.getLoc(), module.getContext()), module(module) {}
+  Expansion(ModuleOp module, bool hasLibrary)
+      : code(module.getLoc(), module.getContext()), module(module),
+        hasLibrary(hasLibrary) {}
   void run(func::FuncOp function, bool keepHalf);
 
 private:
@@ -123,6 +135,7 @@ private:
 
   Code code;
   ModuleOp module;
+  bool hasLibrary;
   llvm::StringMap<func::FuncOp> library;
 };
 
@@ -141,6 +154,10 @@ func::FuncOp Expansion::declare(const std::string &name, Type type,
 
 /// Calls libm's function `name` for each lane of the operands of `op`.
 Val Expansion::callLibrary(StringRef name, Operation *op) {
+  if (!hasLibrary)
+    return approximate::withoutLibrary(
+        name, llvm::map_to_vector(op->getOperands(),
+                                  [&](Value x) { return code.wrap(x); }));
   Val first = code.wrap(op->getOperand(0));
   Type type = first.elementType();
   func::FuncOp callee = declare(name.str() + (type.isF32() ? "f" : ""), type,
@@ -201,6 +218,9 @@ Val Expansion::expandFunction(Operation *op) {
       .Case<arith::MinNumFOp>(extremum(Kind::MINNUMF))
       .Case<arith::MaxNumFOp>(extremum(Kind::MAXNUMF))
       .Case([&](vector::ReductionOp op) { return expandReduction(code, op); })
+      .Case([&](arith::DivFOp op) {
+        return approximate::quotient(x, code.wrap(op.getRhs()));
+      })
       .Case<ExpOp>(inF32(approximate::exp))
       .Case<ExpM1Op>(inF32(approximate::expm1))
       .Case<LogOp>(inF32(approximate::log))
@@ -237,6 +257,7 @@ void Expansion::run(func::FuncOp function, bool keepHalf) {
   SmallVector<Operation *> candidates;
   function.walk([&](Operation *op) {
     if (isa<math::MathDialect>(op->getDialect()) ||
+        (!hasLibrary && isLogistic(op)) ||
         isa<arith::RemFOp, arith::ExtFOp, arith::TruncFOp, arith::MinimumFOp,
             arith::MaximumFOp, arith::MinNumFOp, arith::MaxNumFOp,
             vector::ReductionOp>(op))
@@ -258,11 +279,12 @@ void Expansion::run(func::FuncOp function, bool keepHalf) {
 } // namespace
 
 void expandGpuMath(func::FuncOp kernel) {
-  Expansion(kernel->getParentOfType<ModuleOp>()).run(kernel, /*keepHalf=*/true);
+  Expansion(kernel->getParentOfType<ModuleOp>(), /*hasLibrary=*/false)
+      .run(kernel, /*keepHalf=*/true);
 }
 
 void expandMath(ModuleOp module, bool useHalfInstructions) {
-  Expansion expansion(module);
+  Expansion expansion(module, /*hasLibrary=*/true);
   for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     if (cuda::isKernel(function)) {
       expandGpuMath(function);

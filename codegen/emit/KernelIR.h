@@ -4,7 +4,7 @@
 #define ONNXC_CODEGEN_EMIT_KERNELIR_H
 
 #include "codegen/target/Target.h"
-#include "dialects/kernel/Code.h"
+#include "dialects/kernel/Kernel.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -30,21 +30,6 @@ inline Target deviceTarget() {
           .vectorBytes = 16,
           .fallbacks = ""};
 }
-
-/// Functions of f32, lane by lane. docs/c-interface.md states their errors.
-namespace approximate {
-using kernel::Val;
-Val exp(Val x);
-Val expm1(Val x);
-Val log(Val x);
-Val log1p(Val x);
-Val tanh(Val x);
-Val erf(Val x);
-/// These two hold for magnitudes up to kLargestAngle.
-Val sin(Val x);
-Val cos(Val x);
-inline constexpr double kLargestAngle = 1e6;
-} // namespace approximate
 
 } // namespace onnxc::emit
 

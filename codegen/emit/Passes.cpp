@@ -1,8 +1,10 @@
 //===- Passes.cpp - The steps of emitModel, for onnxc-opt -----------------===//
 
 #include "codegen/emit/KernelIR.h"
+#include "codegen/emit/c/Source.h"
 #include "codegen/emit/host/Lowering.h"
 #include "codegen/emit/llvm/Ptx.h"
+#include "codegen/target/Gpu.h"
 #include "dialects/cuda/Cuda.h"
 
 #include "mlir/Pass/Pass.h"
@@ -37,10 +39,18 @@ struct ExpandMath : Step<ExpandMath> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ExpandMath)
   static constexpr auto kArgument = "expand-math";
   static constexpr auto kDescription = "Approximate functions, or call libm";
+  ExpandMath() = default;
+  ExpandMath(const ExpandMath &other) : Step(other) {}
+
   LogicalResult apply(ModuleOp module) {
-    expandMath(module, /*useHalfInstructions=*/true);
+    if (withoutLibm)
+      llvm::for_each(module.getOps<func::FuncOp>(), expandGpuMath);
+    else
+      expandMath(module, /*useHalfInstructions=*/true);
     return success();
   }
+
+  Option<bool> withoutLibm{*this, "without-libm"};
 };
 
 struct LowerSchedule : Step<LowerSchedule> {
@@ -58,6 +68,19 @@ struct PrintPtx : Step<PrintPtx> {
     FailureOr<std::string> text = compileToPtx(module);
     llvm::outs() << text.value_or("");
     return text;
+  }
+};
+
+struct PrintCuda : Step<PrintCuda> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PrintCuda)
+  static constexpr auto kArgument = "print-cuda";
+  static constexpr auto kDescription = "Print the GPU kernels as CUDA source";
+  LogicalResult apply(ModuleOp module) {
+    if (!Gpu::of(module))
+      return module.emitError("the module names no GPU");
+    expandMath(module, /*useHalfInstructions=*/false);
+    printGpuKernels(llvm::outs(), module);
+    return success();
   }
 };
 
@@ -104,6 +127,7 @@ void registerPasses() {
   PassRegistration<ExpandMath>();
   PassRegistration<LowerSchedule>();
   PassRegistration<PrintPtx>();
+  PassRegistration<PrintCuda>();
   PassRegistration<EmitModel>();
 }
 

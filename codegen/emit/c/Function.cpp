@@ -3,6 +3,7 @@
 #include "codegen/emit/c/Function.h"
 
 #include "codegen/emit/Interface.h"
+#include "codegen/emit/KernelIR.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -13,9 +14,12 @@ namespace onnxc::emit::c {
 FunctionPrinter::FunctionPrinter(Prelude &prelude, SymbolTable &symbols,
                                  func::FuncOp function, StringRef modelName,
                                  bool portable)
-    : syntax(prelude, Target::of(function)), symbols(symbols),
-      function(function), modelName(modelName), portable(portable) {
-  if (portable)
+    : gpu(cuda::isKernel(function) ? Gpu::of(function) : std::nullopt),
+      syntax(prelude, gpu ? deviceTarget() : Target::of(function),
+             gpu.has_value()),
+      symbols(symbols), function(function), modelName(modelName),
+      portable(portable) {
+  if (portable && !gpu)
     syntax.target.pointerBytes = 8; // So that no constant is cut short.
 }
 
@@ -39,7 +43,7 @@ void FunctionPrinter::close(StringRef tail) {
 
 int64_t FunctionPrinter::pieceLanes(Type type) const {
   auto vector = dyn_cast<VectorType>(type);
-  if (!vector || portable)
+  if (!vector || portable || gpu)
     return 1;
   return std::gcd(vector.getNumElements(), syntax.target.vectorBytes / 4);
 }
@@ -293,7 +297,7 @@ Text FunctionPrinter::finish() {
 }
 
 Text FunctionPrinter::print() {
-  Text head = signature();
+  Text head = gpu ? gpuSignature() : signature();
   function.walk([&](kernel::StackOp op) { printStack(op); });
   if (function.getName() == modelName.str() + "_model")
     line("(void)onnxc_status_text; /* which would be unused in this file */");

@@ -3,6 +3,7 @@
 #ifndef ONNXC_CODEGEN_EMIT_C_FUNCTION_H
 #define ONNXC_CODEGEN_EMIT_C_FUNCTION_H
 
+#include "codegen/emit/Instructions.h"
 #include "codegen/emit/c/Syntax.h"
 
 #include "mlir/IR/SymbolTable.h"
@@ -70,6 +71,19 @@ private:
   void printCall(mlir::func::CallOp op);
   void printHostOp(mlir::Operation *op);
 
+  // Cuda.cpp
+  Text gpuSignature();
+  void printCudaOp(mlir::Operation *op);
+  void printInstruction(mlir::Operation *op, const Instruction &instruction);
+  /// How many lanes of an access a GPU can move at once.
+  int64_t packedLanes(mlir::Type data, mlir::Value mask,
+                      std::optional<uint64_t> alignment);
+  Text packedType(mlir::Type element, int64_t lanes);
+  void printPackedLoad(kernel::LoadOp op, int64_t lanes);
+  void printPackedStore(kernel::StoreOp op, int64_t lanes);
+
+  /// Set in a GPU kernel.
+  std::optional<Gpu> gpu;
   Syntax syntax;
   mlir::SymbolTable &symbols;
   mlir::func::FuncOp function;

@@ -125,6 +125,8 @@ Text Syntax::select(const Expr &condition, const Expr &a, const Expr &b) {
 
 /// `sign` is that of whichever side is an integer.
 Text Syntax::convert(Sign sign, const Expr &x, Type to) {
+  if (x.element.isF16() || to.isF16())
+    return convertHalf(x, to);
   Text type = typeName(to, x.lanes), from = as(sign, x);
   Sign toSign = isa<FloatType>(x.element) ? sign : Stored;
   if (x.lanes == 1 && to.isInteger(1))
@@ -144,6 +146,13 @@ Text Syntax::bitcast(const Expr &x, Type to) {
   Text from = typeName(x.element, x.lanes), type = typeName(to, x.lanes);
   if (from == type || x.lanes > 1)
     return castTo(type, x.text);
+  if (isOnGpu) {
+    StringRef name = to.isF32()          ? "__uint_as_float"
+                     : to.isF64()        ? "__longlong_as_double"
+                     : x.element.isF32() ? "__float_as_uint"
+                                         : "(uint64_t)__double_as_longlong";
+    return format("{0}({1})", name, x.text);
+  }
   Text name = format("{0}_as_{1}", StringRef(from).split('_').first,
                      StringRef(type).split('_').first);
   prelude.macros[name] = format("static inline {0} {1}({2} a) {{\n  {0} b;\n"

@@ -53,6 +53,9 @@ Text Syntax::shortcut(StringRef name, Operands x, std::optional<Text> fast,
 
 /// A compiler in a strict mode would not fuse `a * b + c`.
 Text Syntax::multiplyAdd(Operands x) {
+  if (isOnGpu)
+    return format("fma{0}({1}, {2}, {3})", x[0].element.isF32() ? "f" : "",
+                  x[0].text, x[1].text, x[2].text);
   std::optional<Text> fast =
       append(x86Name("fmadd", "fma", x[0].element, x[0].lanes), "(a, b, c)");
   if (x[0].element.isF32() && x[0].lanes == 4 && target.pointerBytes == 8 &&

@@ -52,11 +52,36 @@ constexpr llvm::StringLiteral kCommonPreamble = R"(
 
 )";
 
+constexpr llvm::StringLiteral kCudaPreamble = R"(#include <math.h>
+#include <stdint.h>
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < {0}0
+#error "these kernels are for {1}: compile with -arch={1}"
+#endif
+#ifdef __NVCC__
+/* Warnings of what lies in branches that are never taken. */
+#pragma nv_diag_suppress 39, 61, 63, 68, 111, 128, 175, 186, 549
+#endif
+)";
+
+constexpr llvm::StringLiteral kFindKernel =
+    R"(static int {0}(void **function, const void *kernel) {{
+  return (int)cudaGetFuncBySymbol((cudaFunction_t *)function, kernel);
+}
+
+)";
+
 void printPrelude(raw_ostream &os, const c::Prelude &prelude) {
   for (const auto *group : {&prelude.types, &prelude.macros}) {
     for (const Text &definition : llvm::make_second_range(*group))
       os << definition << "\n";
     os << "\n";
+  }
+  if (!prelude.instructions.empty()) {
+    os << "#ifndef ONNXC_EMULATION\n";
+    for (const auto &[head, body] : prelude.instructions)
+      os << head << " {\n" << body << "}\n\n";
+    os << "#endif\n\n";
   }
   for (const auto &[condition, shortcuts] : prelude.shortcuts) {
     os << "#if " << condition << "\n#include <"
@@ -70,16 +95,21 @@ void printPrelude(raw_ostream &os, const c::Prelude &prelude) {
   }
 }
 
-Text initializer(Attribute value, StringRef separator = ", ") {
+Text initializer(SymbolTable &symbols, Attribute value,
+                 StringRef separator = ", ") {
   if (auto list = dyn_cast<ArrayAttr>(value))
     return "{" +
-           llvm::join(
-               llvm::map_range(
-                   list, [](Attribute item) { return initializer(item); }),
-               separator) +
+           llvm::join(llvm::map_range(list,
+                                      [&](Attribute item) {
+                                        return initializer(symbols, item);
+                                      }),
+                      separator) +
            "}";
-  if (auto symbol = dyn_cast<FlatSymbolRefAttr>(value))
-    return symbol.getValue().str();
+  if (auto symbol = dyn_cast<FlatSymbolRefAttr>(value)) {
+    Operation *target = symbols.lookup(symbol.getValue());
+    return (target && cuda::isKernel(target) ? "(const void *)" : "") +
+           symbol.getValue().str();
+  }
   if (auto text = dyn_cast<StringAttr>(value))
     return quoted(text.getValue());
   if (auto number = dyn_cast<IntegerAttr>(value))
@@ -109,6 +139,14 @@ void eraseDeadOps(func::FuncOp function) {
     if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
       op->erase();
   });
+}
+
+Text functionText(c::Prelude &prelude, SymbolTable &symbols,
+                  func::FuncOp function, StringRef modelName, bool portable) {
+  eraseDeadOps(function);
+  return describeKernel(function) +
+         c::FunctionPrinter(prelude, symbols, function, modelName, portable)
+             .print();
 }
 
 /// Compilers take strings many times faster than numbers. In C99 they are short
@@ -171,6 +209,20 @@ void limitTargetsToC(ModuleOp module, bool portable) {
   });
 }
 
+void printGpuKernels(raw_ostream &os, ModuleOp module) {
+  c::Prelude prelude;
+  SymbolTable symbols(module);
+  Text kernels;
+  for (func::FuncOp function : module.getOps<func::FuncOp>())
+    if (cuda::isKernel(function))
+      kernels +=
+          functionText(prelude, symbols, function, "", /*portable=*/false);
+  Gpu gpu = *Gpu::of(module);
+  os << c::format(kCudaPreamble.data(), gpu.capability, gpu.name);
+  printPrelude(os, prelude);
+  os << kernels;
+}
+
 void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
                  Weights &weights, const Options &options,
                  const Footprint &footprint) {
@@ -180,17 +232,16 @@ void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
   for (Operation &op : module.getOps()) {
     if (auto global = dyn_cast<host::GlobalOp>(op)) {
       bool isList = isa<ArrayAttr>(global.getValues()[0]);
-      body +=
-          c::format("static const {0} {1}[] ={2}{3};\n\n", global.getElement(),
-                    global.getSymName(), isList ? "\n   " : " ",
-                    initializer(global.getValues(), isList ? ",\n    " : ", "));
+      body += c::format(
+          "static const {0} {1}[] ={2}{3};\n\n", global.getElement(),
+          global.getSymName(), isList ? "\n   " : " ",
+          initializer(symbols, global.getValues(), isList ? ",\n    " : ", "));
     } else if (auto function = cast<func::FuncOp>(op);
-               !function.isDeclaration()) {
-      eraseDeadOps(function);
-      body += describeKernel(function);
-      body += c::FunctionPrinter(prelude, symbols, function, model.name,
-                                 options.portable)
-                  .print();
+               !function.isDeclaration() && !cuda::isKernel(function)) {
+      body += functionText(prelude, symbols, function, model.name,
+                           options.portable);
+    } else if (function.getName() == model.symbol("find_kernel")) {
+      body += c::format(kFindKernel.data(), function.getName());
     }
   }
   bool hasWeights =
@@ -203,6 +254,8 @@ void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
   os << "\n#include <math.h>\n#include <stdlib.h>\n#include <string.h>\n"
      << (options.portable ? kPortablePreamble : kGnuPreamble)
      << kCommonPreamble;
+  if (options.form == Form::Cuda)
+    printGpuKernels(os, module);
   printPrelude(os, prelude);
   if (hasWeights)
     os << "static const void *" << model.symbol("weights") << "(void);\n\n";

@@ -12,6 +12,10 @@ namespace onnxc::emit {
 /// compiler, so that the CPU check asks for no more.
 void limitTargetsToC(mlir::ModuleOp module, bool portable);
 
+/// Prints the GPU kernels, whose math has been expanded, as CUDA source that
+/// needs nothing else.
+void printGpuKernels(llvm::raw_ostream &os, mlir::ModuleOp module);
+
 /// Prints a lowered module as one self-contained file, and drains `weights`
 /// into it unless they are external.
 void printSource(llvm::raw_ostream &os, mlir::ModuleOp module,

@@ -28,7 +28,9 @@ void FunctionPrinter::printOp(Operation *op) {
         define(op, [&](int64_t) { return Expr{sum, op.getType()}; });
       })
       .Case([&](kernel::PrefetchOp op) {
-        if (!portable)
+        if (gpu)
+          printCudaOp(op);
+        else if (!portable)
           line("__builtin_prefetch(" + text(op.getAddress()) + ", 0, 2);");
       })
       .Default([&](Operation *op) {
@@ -36,6 +38,8 @@ void FunctionPrinter::printOp(Operation *op) {
           printVectorOp(op);
         else if (isa<host::HostDialect>(op->getDialect()))
           printHostOp(op);
+        else if (isa<cuda::CudaDialect>(op->getDialect()))
+          printCudaOp(op);
         else
           printElementwise(op);
       });
@@ -60,6 +64,14 @@ void FunctionPrinter::printConstant(arith::ConstantOp op) {
 
 void FunctionPrinter::printElementwise(Operation *op) {
   Value result = op->getResult(0);
+  // An f16 is held as its bits, so loaded ones need no variables of their own.
+  if (isa<arith::BitcastOp>(op) && getElementTypeOrSelf(result).isF16() &&
+      op->getOperand(0).getDefiningOp<kernel::LoadOp>()) {
+    alias(result, op->getOperands());
+    for (Expr &piece : values[result])
+      piece.element = getElementTypeOrSelf(result);
+    return;
+  }
   auto less = isa<arith::SelectOp>(op) && isa<VectorType>(result.getType())
                   ? op->getOperand(0).getDefiningOp<arith::CmpFOp>()
                   : nullptr;
@@ -167,6 +179,10 @@ Text FunctionPrinter::address(Value base, Type type, Value offset, int64_t i) {
 }
 
 void FunctionPrinter::printLoad(kernel::LoadOp op) {
+  if (int64_t packed =
+          packedLanes(op.getType(), op.getMask(), op.getAlignment());
+      packed > 1)
+    return printPackedLoad(op, packed);
   Type type = getElementTypeOrSelf(op.getType());
   int64_t lanes = pieceLanes(op.getType());
   define(op, [&](int64_t piece) -> Expr {
@@ -187,6 +203,10 @@ void FunctionPrinter::printLoad(kernel::LoadOp op) {
 }
 
 void FunctionPrinter::printStore(kernel::StoreOp op) {
+  if (int64_t packed =
+          packedLanes(op.getValue().getType(), op.getMask(), op.getAlignment());
+      packed > 1)
+    return printPackedStore(op, packed);
   for (auto [piece, value] : llvm::enumerate(get(op.getValue()))) {
     const Expr *mask = op.getMask() ? &get(op.getMask())[piece] : nullptr;
     int64_t first = piece * value.lanes;
@@ -217,8 +237,8 @@ void FunctionPrinter::printStack(kernel::StackOp op) {
     syntax.prelude.types[type] =
         "typedef union { char *pointer; ptrdiff_t index; } word;";
   }
-  line(
-      format("{0} {1}[{2}];", type, name, std::max<int64_t>(op.getCount(), 1)));
+  line(format("{0}{1} {2}[{3}];", gpu ? "alignas(16) " : "", type, name,
+              std::max<int64_t>(op.getCount(), 1)));
   // Compilers would warn of an array that is only written.
   line(format("(void){0};", name));
   values[op] = {{"(char *)" + name, op.getType()}};
@@ -305,7 +325,8 @@ void FunctionPrinter::printHostOp(Operation *op) {
   };
   Switch(op)
       .Case([&](host::AddressOp op) {
-        bool isTask = isa<func::FuncOp>(symbols.lookup(op.getSymbol()));
+        Operation *symbol = symbols.lookup(op.getSymbol());
+        bool isTask = isa<func::FuncOp>(symbol) && !cuda::isKernel(symbol);
         values[op] = {
             {(isTask ? "" : "(char *)") + op.getSymbol().str(), op.getType()}};
       })

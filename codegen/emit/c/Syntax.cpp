@@ -31,7 +31,7 @@ Text declaration(StringRef type, StringRef name) {
 Text Syntax::typeName(Type element, int64_t lanes, Sign sign) {
   if (isa<kernel::PointerType>(element))
     return "char *";
-  if (lanes == 1 && element.isIndex())
+  if (lanes == 1 && element.isIndex() && !isOnGpu)
     return sign == Unsigned ? "size_t" : "ptrdiff_t";
   if (lanes == 1 && element.isInteger(1))
     return "int";
@@ -78,12 +78,13 @@ static Text literal(FloatAttr attribute) {
   return text + (isFloat ? "f" : "");
 }
 
-static Text literal(IntegerAttr attribute, int64_t indexBits) {
+static Text literal(IntegerAttr attribute, int64_t indexBits,
+                    StringRef indexMacro) {
   APInt value = attribute.getValue();
   if (attribute.getType().isIndex()) {
     value = value.truncSSat(indexBits);
     if (value.isMinSignedValue() || value.isMaxSignedValue())
-      return value.isNegative() ? "PTRDIFF_MIN" : "PTRDIFF_MAX";
+      return indexMacro.str() + (value.isNegative() ? "_MIN" : "_MAX");
     return std::to_string(value.getSExtValue());
   }
   Text digits = llvm::toString(value, value.getActiveBits() > 16 ? 16 : 10,
@@ -96,7 +97,8 @@ static Text literal(IntegerAttr attribute, int64_t indexBits) {
 Expr Syntax::constant(TypedAttr value, int64_t lanes) {
   auto real = dyn_cast<FloatAttr>(value);
   Text text = real ? literal(real)
-                   : literal(cast<IntegerAttr>(value), target.pointerBytes * 8);
+                   : literal(cast<IntegerAttr>(value), target.pointerBytes * 8,
+                             isOnGpu ? "INT32" : "PTRDIFF");
   return splat({text, value.getType(), 1, value}, lanes);
 }
 

@@ -46,6 +46,8 @@ struct Expr {
 /// The types and macros that the functions have turned out to need.
 struct Prelude {
   std::map<Text, Text> types, macros;
+  /// The bodies of the functions that wrap inline PTX, by their heads.
+  std::map<Text, Text> instructions;
   /// Macros that are one instruction on some architecture, by its condition.
   struct Shortcut {
     Text head, fast, general;
@@ -56,8 +58,8 @@ struct Prelude {
 /// Spells expressions for one target.
 class Syntax {
 public:
-  Syntax(Prelude &prelude, Target target)
-      : prelude(prelude), target(std::move(target)) {}
+  Syntax(Prelude &prelude, Target target, bool isOnGpu)
+      : prelude(prelude), target(std::move(target)), isOnGpu(isOnGpu) {}
 
   enum Sign { Stored, Signed, Unsigned };
   Text typeName(mlir::Type element, int64_t lanes = 1, Sign sign = Stored);
@@ -86,6 +88,7 @@ public:
 
   Prelude &prelude;
   Target target;
+  bool isOnGpu;
 
 private:
   using Operands = llvm::ArrayRef<Expr>;
@@ -96,6 +99,7 @@ private:
   Text resize(const Text &vector, mlir::Type element, int64_t lanes, Sign sign);
   Text select(const Expr &condition, const Expr &a, const Expr &b);
   Text convert(Sign sign, const Expr &x, mlir::Type to);
+  Text convertHalf(const Expr &x, mlir::Type to);
   Text bitcast(const Expr &x, mlir::Type to);
   Text function(llvm::StringRef name, Operands x);
   Text multiplyAdd(Operands x);

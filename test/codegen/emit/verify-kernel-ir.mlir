@@ -40,3 +40,17 @@ func.func @unplanned() {
   %p = schedule.buffer <64>
   return
 }
+
+// -----
+func.func @host() {
+  // expected-error @below {{is outside a GPU kernel}}
+  cuda.barrier
+  return
+}
+
+// -----
+func.func @caller() attributes {cuda.threads = 32} {
+  // expected-error @below {{cannot be in a GPU kernel}}
+  call @caller() : () -> ()
+  return
+}
