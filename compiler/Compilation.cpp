@@ -42,6 +42,10 @@ static LogicalResult checkStillApplies(const Options &options, Phase done,
       {!import.outputs.empty(), Phase::Import, "--outputs"},
       {!import.externOps.empty(), Phase::Import, "--extern-op"},
       {options.ioLayout != Layout::Auto, Phase::Simplify, "--io-layout"},
+      {options.precision != Precision::Auto &&
+           options.precision != Precision::TF32,
+       Phase::Simplify, "--precision"},
+      {options.ioType != IOType::Auto, Phase::Simplify, "--io-type"},
       {!options.states.empty(), Phase::Lower, "--state"},
       {options.layout != Layout::Auto, Phase::Optimize, "--layout"},
       {options.stopAfter && *options.stopAfter < done, done, "--stop-after"}};

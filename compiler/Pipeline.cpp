@@ -14,17 +14,28 @@ using namespace mlir;
 
 namespace onnxc {
 
+static void setPrecision(const Options &options, OpPassManager &passes) {
+  std::string half = options.precision == Precision::F16    ? "f16"
+                     : options.precision == Precision::BF16 ? "bf16"
+                                                            : "";
+  if (!half.empty() || options.precision == Precision::F32)
+    passes.addPass(createWidenFloats({half}));
+  if (bool io = options.ioType == IOType::F16; io || !half.empty())
+    passes.addPass(createNarrowFloats({half, io}));
+}
+
 /// Rewrites the graph in ONNX's own terms.
 static void simplify(const Options &options, OpPassManager &passes) {
   if (options.ioLayout != Layout::Auto)
     passes.addPass(createSetIOLayout({options.ioLayout == Layout::NHWC}));
-  if (!options.optimize)
-    return;
-  passes.addPass(createRemoveIdentities());
-  passes.addPass(createFoldBatchNorm());
-  passes.addPass(createRecognizeNorms());
-  passes.addPass(createRecognizeSoftmax());
-  passes.addPass(createRemoveDeadNodes());
+  if (options.optimize) {
+    passes.addPass(createRemoveIdentities());
+    passes.addPass(createFoldBatchNorm());
+    passes.addPass(createRecognizeNorms());
+    passes.addPass(createRecognizeSoftmax());
+    passes.addPass(createRemoveDeadNodes());
+  }
+  setPrecision(options, passes);
 }
 
 /// Turns operators into primitives, and infers every shape.

@@ -6,6 +6,8 @@
 #include "llvm/ADT/APSInt.h"
 #include "llvm/Support/MemAlloc.h"
 
+#include <bit>
+
 using namespace mlir;
 using namespace onnxc::nn;
 
@@ -215,6 +217,37 @@ void onnxc::nn::forEachRow(ArrayRef<Array> arrays,
   }
 }
 
+namespace {
+/// Converts finite f16 and bf16 values without APFloat, which is too slow for
+/// a model's weights. Codes count up through the subnormals, then by binades.
+struct HalfFormat {
+  explicit HalfFormat(const llvm::fltSemantics &format)
+      : fraction(int(APFloat::semanticsPrecision(format)) - 1),
+        lowest(APFloat::semanticsMinExponent(format)),
+        infinity(0x7FFF >> fraction << fraction) {}
+
+  static double powerOfTwo(int exponent) {
+    return std::bit_cast<double>(uint64_t(exponent + 1023) << 52);
+  }
+  double decode(int code) const {
+    int binade = std::max((code & 0x7FFF) >> fraction, 1) - 1;
+    double size = ((code & 0x7FFF) - (binade << fraction)) *
+                  powerOfTwo(lowest + binade - fraction);
+    return code & 0x8000 ? -size : size;
+  }
+  uint16_t encode(double value) const {
+    double size = std::min(std::fabs(value), 0x1p128);
+    int exponent =
+        std::max(int(std::bit_cast<uint64_t>(size) >> 52) - 1023, lowest);
+    int code = ((exponent - lowest) << fraction) +
+               int(std::nearbyint(size * powerOfTwo(fraction - exponent)));
+    return std::min(code, infinity) | (std::signbit(value) ? 0x8000 : 0);
+  }
+
+  int fraction, lowest, infinity;
+};
+} // namespace
+
 ElementCodec::ElementCodec(Type element) {
   if (auto type = dyn_cast<FloatType>(element)) {
     kind = type.isF32() ? F32 : type.isF64() ? F64 : Narrow;
@@ -264,6 +297,10 @@ double ElementCodec::readFloat(const char *address) const {
     return kind == U64 ? double(read<uint64_t>(address))
                        : double(readInt(address));
   unsigned width = APFloat::getSizeInBits(*semantics);
+  if (width == 16)
+    if (HalfFormat half(*semantics);
+        (read<uint16_t>(address) & 0x7FFF) < half.infinity)
+      return half.decode(read<uint16_t>(address));
   APInt bits(16, width > 8 ? read<uint16_t>(address) : read<uint8_t>(address));
   return APFloat(*semantics, bits.trunc(width)).convertToDouble();
 }
@@ -284,6 +321,9 @@ void ElementCodec::writeFloat(char *address, double value) const {
     return write(address, value);
   if (kind == Bool)
     return writeInt(address, value != 0);
+  if (kind == Narrow && APFloat::getSizeInBits(*semantics) == 16 &&
+      !std::isnan(value))
+    return write(address, HalfFormat(*semantics).encode(value));
   bool flag = false;
   APFloat real(value);
   if (kind == Narrow) {

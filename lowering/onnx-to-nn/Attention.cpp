@@ -37,17 +37,17 @@ void Attention::mask(Tensor allowed, double penalty) {
   bias = plus(where(allowed, zero, penalty), bias);
 }
 
-Tensor Attention::attend() {
+Tensor Attention::attend(const Node &node) {
   Builder &b = query.builder();
   auto shared = [&](Tensor x) {
     if (x.rank() != 4)
       fail(Problem::ShapeMismatch, "queries, keys and values differ in rank");
-    return repeat(x, 1,
+    return repeat(asFactor(x, node.half), 1,
                   divideEvenly(b, query.dim(1), x.dim(1), "the query heads"));
   };
   Tensor factor = scale ? b.scalar(*scale, b.getF64Type())
                         : 1 / sqrt(b.scalar(query.dim(3), b.getF64Type()));
-  scores = matmul(query, swapAxes(shared(key), 2, 3)) *
+  scores = matmul(asFactor(query, node.half), swapAxes(shared(key), 2, 3)) *
            cast(factor, query.elementType());
   capped = softcap > 0 ? tanh(scores / softcap) * softcap : scores;
   biased = bias ? capped + broadcastTo(bias, scores.shape()) : capped;
@@ -58,7 +58,7 @@ Tensor Attention::attend() {
   } else {
     weights = softmax(biased, 3);
   }
-  return matmul(weights, shared(value));
+  return matmul(asFactor(weights, node.half), shared(value));
 }
 
 Tensor rotate(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {
@@ -128,7 +128,7 @@ static Values lowerAttention(Node &node) {
   if (node.has("scale"))
     attention.scale = node.getFloat("scale");
   addMasks(attention, node);
-  Tensor y = attention.attend();
+  Tensor y = attention.attend(node);
 
   // A query that may see no key gives zeros. Causality alone leaves it one.
   if (node.optional(3) || node.optional(6) ||

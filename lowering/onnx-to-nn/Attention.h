@@ -33,7 +33,7 @@ struct Attention {
   /// Adds `penalty` to the bias wherever `allowed` is false.
   void mask(Tensor allowed, double penalty);
   /// Sets the members below, and returns the result.
-  Tensor attend();
+  Tensor attend(const Node &node);
 
   Tensor query, key, value, bias;
   /// By default one over the root of the head size.

@@ -46,13 +46,19 @@ static bool reportUnsupported(Block &block) {
   return !unsupported.empty();
 }
 
+void Graph::bind(mlir::Value value, const Lowered &to) {
+  lowered[value] = to;
+  if (state.observe)
+    state.observe(value, to);
+}
+
 void Graph::bindArguments(Block &block, ArrayRef<Lowered> arguments) {
   if (arguments.size() != block.getNumArguments())
     fail(Problem::BadOperands,
          "the subgraph takes " + Twine(block.getNumArguments()) +
              " inputs, but is given " + Twine(arguments.size()));
   for (auto [argument, value] : llvm::zip(block.getArguments(), arguments))
-    lowered[argument] = value;
+    bind(argument, value);
 }
 
 Values Graph::lookUp(mlir::ValueRange operands) const {
@@ -92,7 +98,7 @@ void Graph::lowerNode(Operation *op) {
   try {
     Values outputs = apply(node);
     for (auto [result, output] : llvm::zip(op->getResults(), outputs))
-      lowered[result] = output;
+      bind(result, output);
   } catch (BuildError &error) {
     throw NodeError{std::move(error), op->getLoc()};
   }
@@ -123,7 +129,7 @@ Values Graph::lowerRestWith(Operation *op, const Values &outputs) {
         lowered.erase(result);
   });
   for (auto [result, output] : llvm::zip(op->getResults(), outputs))
-    lowered[result] = output;
+    bind(result, output);
   try {
     Values results = lowerFrom(op->getNextNode());
     Operation *parent = op->getParentOp();

@@ -28,6 +28,7 @@ public:
   State &state;
 
 private:
+  void bind(mlir::Value value, const Lowered &to);
   void bindArguments(mlir::Block &block, ArrayRef<Lowered> arguments);
   Values lookUp(mlir::ValueRange operands) const;
   Values lowerFrom(mlir::Operation *first);

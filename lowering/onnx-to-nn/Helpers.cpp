@@ -169,4 +169,16 @@ void requireShape(Tensor x, ShapeRef shape, const Twine &what) {
                                  " and its expected extent");
 }
 
+Tensor asFactor(Tensor x, Type half) {
+  if (!half || !x.elementType().isF32())
+    return x;
+  mlir::Operation *source = x.value().getDefiningOp();
+  while (source && isView(source))
+    source = source->getOperand(0).getDefiningOp();
+  auto widening = llvm::dyn_cast_if_present<MapOp>(source);
+  bool isRounded = widening && widening.getFn() == Fn::Cast &&
+                   elementTypeOf(widening->getOperand(0)) == half;
+  return isRounded ? x : widen(cast(x, half));
+}
+
 } // namespace onnxc::lowering

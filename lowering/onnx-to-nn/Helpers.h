@@ -69,6 +69,10 @@ Extent divideEvenly(Builder &builder, const Extent &total, const Extent &parts,
 void requireRankAtLeast(Tensor x, int64_t rank, const Twine &what);
 void requireShape(Tensor x, ShapeRef shape, const Twine &what);
 
+/// The f32 `x` rounded to `half`, unless that is null. A product of two such
+/// factors can run on a GPU's tensor cores.
+Tensor asFactor(Tensor x, Type half);
+
 } // namespace onnxc::lowering
 
 #endif // ONNXC_LOWERING_ONNX_TO_NN_HELPERS_H

@@ -131,6 +131,8 @@ public:
   State &state;
   mlir::Operation *const op;
   Values values;
+  /// The first input's type, if that was f16 or bf16 and has been widened.
+  Type half;
 
 private:
   Graph &graph;

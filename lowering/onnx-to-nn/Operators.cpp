@@ -29,12 +29,13 @@ void OperatorTable::addWidened(StringRef name, Lowering lowering,
                                unsigned narrowed) {
   add(name, [lowering = std::move(lowering), narrowed](Node &node) {
     Type element = node.input(0).elementType();
+    node.half = isHalf(element) ? element : Type();
     for (Lowered &input : node.values)
       if (input)
         input = widen(input.tensor());
     Values outputs = lowering(node);
     for (auto [index, output] : llvm::enumerate(outputs))
-      if (index < narrowed && output && isHalf(element) &&
+      if (index < narrowed && output && node.half &&
           output.tensor().elementType().isF32())
         output = cast(output.tensor(), element);
     return outputs;

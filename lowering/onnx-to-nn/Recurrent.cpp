@@ -43,6 +43,10 @@ public:
   /// `initial` are the inputs that hold the first states.
   Values run(Tensor bias, ArrayRef<unsigned> initial, Step step) const;
 
+  Tensor feedBack(Tensor state, Tensor weights) const {
+    return matmul(asFactor(state, node.half), weights);
+  }
+
   Node &node;
   int64_t directions;
   Extent hidden;
@@ -207,7 +211,8 @@ Values Recurrence::run(Tensor bias, ArrayRef<unsigned> initial,
 static Values rnnDirection(const Recurrence &r) {
   return r.run(plus(r.inputBias(), r.stateBias()), {5},
                [&](Tensor gates, TensorsRef states) -> Tensors {
-                 return {r.open(0, matmul(states[0], r.stateWeights) + gates)};
+                 return {
+                     r.open(0, r.feedBack(states[0], r.stateWeights) + gates)};
                });
 }
 
@@ -220,12 +225,12 @@ static Values gruDirection(const Recurrence &r) {
   Tensor bias = resetLast ? r.inputBias() : plus(r.inputBias(), stateBias);
   return r.run(bias, {5}, [&](Tensor gates, TensorsRef states) -> Tensors {
     Tensor h = states[0];
-    Tensor past = resetLast ? plus(matmul(h, weights), stateBias)
-                            : matmul(h, gateWeights);
+    Tensor past = resetLast ? plus(r.feedBack(h, weights), stateBias)
+                            : r.feedBack(h, gateWeights);
     Tensor update = r.open(0, r.gate(past, 0) + r.gate(gates, 0));
     Tensor reset = r.open(0, r.gate(past, 1) + r.gate(gates, 1));
     Tensor kept = resetLast ? reset * r.gate(past, 2)
-                            : matmul(reset * h, candidateWeights);
+                            : r.feedBack(reset * h, candidateWeights);
     return {(1 - update) * r.open(1, kept + r.gate(gates, 2)) + update * h};
   });
 }
@@ -238,7 +243,7 @@ static Values lstmDirection(const Recurrence &r) {
     peepholes = unsqueeze(r.own(peepholes), 1);
   }
   auto step = [&](Tensor fromInput, TensorsRef states) -> Tensors {
-    Tensor gates = matmul(states[0], r.stateWeights) + fromInput;
+    Tensor gates = r.feedBack(states[0], r.stateWeights) + fromInput;
     auto gate = [&](int64_t which, Tensor cell) {
       Tensor x = r.gate(gates, which);
       return r.open(0, peepholes ? x + r.gate(peepholes, which) * cell : x);

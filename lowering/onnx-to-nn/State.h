@@ -28,8 +28,12 @@ private:
   nn::Tensor all;
 };
 
+class Lowered;
+
 struct State {
   mlir::ModuleOp module;
+  /// If set, it is told what each ONNX value becomes.
+  std::function<void(mlir::Value, const Lowered &)> observe;
   StringPool strings;
   /// The counters of the loops around the node.
   nn::Shape trips;

@@ -67,7 +67,7 @@ static Tensor attendMasked(const Node &node, Attention &attention, Tensor mask,
   if (node.getFlag("unidirectional"))
     attention.mask(keyLead(attention.query, attention.key, past) <= 0,
                    -kInfinity);
-  return mergeHeads(attention.attend());
+  return mergeHeads(attention.attend(node));
 }
 
 static Values lowerAttention(Node &node) {
@@ -197,7 +197,7 @@ static Values lowerGroupQueryAttention(Node &node) {
     attention.sink = alongAxis(sinks, 1, 4);
   else if (node.getInt("smooth_softmax", 0) > 0)
     attention.sink = b.scalar(0, keys.elementType());
-  return {mergeHeads(attention.attend()), keys, values};
+  return {mergeHeads(attention.attend(node)), keys, values};
 }
 
 void addVendorAttention(OperatorTable &table) {

@@ -1,6 +1,6 @@
 //===- FoldBatchNorm.cpp - Folds batch norm into the layer before ---------===//
 
-#include "dialects/onnx/Builder.h"
+#include "lowering/onnx/Matching.h"
 #include "lowering/onnx/Passes.h"
 
 using namespace mlir;
@@ -14,11 +14,6 @@ namespace {
 
 using onnxir::constantValue;
 using onnxir::operatorName;
-
-int64_t intAttr(Operation *op, StringRef name, int64_t fallback) {
-  auto value = op->getAttrOfType<IntegerAttr>(name);
-  return value ? value.getInt() : fallback;
-}
 
 /// A view of a layer's weights in which the output channels broadcast.
 struct ChannelView {

@@ -35,3 +35,23 @@ def SetIOLayout : Pass<"set-io-layout", "mlir::ModuleOp"> {
   }];
   let options = [Option<"nhwc", "nhwc", "bool", "true", "NHWC, or else NCHW">];
 }
+
+def NarrowFloats : Pass<"narrow-floats", "mlir::ModuleOp"> {
+  let summary = "Store the tensors around products as f16 or bf16";
+  let description = [{
+    Products take halves, and so does the work between two of them, unless it
+    could overflow or needs all its digits. What comes before the first product
+    or after the last, and what enters or leaves a subgraph, stays f32. Weights
+    get a Cast, which is evaluated as they are packed.
+  }];
+  let options = [
+    Option<"type", "type", "std::string", "\"f16\"",
+           "f16 or bf16; empty to round nothing inside the model">,
+    Option<"io", "io", "bool", "false", "Make float inputs and outputs f16">
+  ];
+}
+
+def WidenFloats : Pass<"widen-floats", "mlir::ModuleOp"> {
+  let summary = "Compute in f32 what the model computes in f16 or bf16";
+  let options = [Option<"keep", "keep", "std::string", "", "A type to leave">];
+}

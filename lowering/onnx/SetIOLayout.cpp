@@ -1,9 +1,8 @@
 //===- SetIOLayout.cpp - Transposes images at the model's boundary --------===//
 
 #include "dialects/nn/NN.h"
-#include "dialects/onnx/Builder.h"
+#include "lowering/onnx/Matching.h"
 #include "lowering/onnx/Passes.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
 
@@ -83,15 +82,14 @@ struct SetIOLayout : impl::SetIOLayoutBase<SetIOLayout> {
     for (int64_t axis : nhwc ? toNHWC : toNCHW)
       shape.push_back(old[axis]);
     input.setType(nn::tensorType(shape, type.getElementType()));
-    onnxir::Builder b(OpBuilder::atBlockBegin(input.getOwner()),
-                      input.getLoc());
+    onnxir::Builder b = builderAfter(input);
     Value restored = transpose(b, input, nhwc ? toNCHW : toNHWC);
     input.replaceAllUsesExcept(restored, restored.getDefiningOp());
   }
 
   void runOnOperation() override {
-    auto main = getOperation().lookupSymbol<func::FuncOp>("main");
-    if (!main || main.empty())
+    func::FuncOp main = mainOf(getOperation());
+    if (!main)
       return;
     // Every layout is judged before a new Transpose can mislead.
     Operation *exit = &main.front().back();
@@ -113,8 +111,7 @@ struct SetIOLayout : impl::SetIOLayoutBase<SetIOLayout> {
     }
     for (BlockArgument input : inputs)
       changeInput(input);
-    main.setFunctionType(b.getFunctionType(main.front().getArgumentTypes(),
-                                           exit->getOperandTypes()));
+    updateSignature(main);
   }
 };
 
