@@ -1,5 +1,6 @@
 add_subdirectory(target)
 add_subdirectory(elemental)
 add_subdirectory(cpu)
+add_subdirectory(gpu)
 add_subdirectory(schedule)
 add_subdirectory(emit)

@@ -10,5 +10,6 @@ onnxc_library(onnxc-compiler LINK
   ${CMAKE_DL_LIBS}
   onnxc-nn-passes
   onnxc-cpu
+  onnxc-gpu
   onnxc-schedule
 )

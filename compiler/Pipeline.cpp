@@ -3,6 +3,8 @@
 #include "compiler/Pipeline.h"
 
 #include "codegen/cpu/Passes.h"
+#include "codegen/gpu/CostModel.h"
+#include "codegen/gpu/Passes.h"
 #include "codegen/schedule/Passes.h"
 #include "lowering/nn/Passes.h"
 #include "lowering/onnx-to-nn/Passes.h"
@@ -52,8 +54,27 @@ static void optimize(const Options &options, OpPassManager &passes) {
   passes.addPass(createCSEPass());
 }
 
+static void configureForGpu(const Options &options, OpPassManager &passes) {
+  passes.addPass(gpu::createNarrowProducts());
+  passes.addPass(createCSEPass());
+  if (options.optimize)
+    passes.addPass(nn::createMergeProducts());
+  passes.addPass(gpu::createConfigure(
+      {options.precision == Precision::TF32, /*plain=*/!options.optimize}));
+  passes.addPass(createCSEPass());
+  passes.addPass(nn::createFoldConstants());
+  passes.addPass(
+      nn::createFuse({/*viewsOnly=*/!options.optimize, gpu::kWidestHead}));
+  if (options.precision == Precision::F16 ||
+      options.precision == Precision::BF16)
+    passes.addPass(gpu::createSkipRounding());
+  passes.addPass(gpu::createCheckLimits());
+}
+
 /// Chooses tiles, packs the weights and fuses primitives into kernels.
 static void configure(const Options &options, OpPassManager &passes) {
+  if (!options.gpu.empty())
+    return configureForGpu(options, passes);
   if (options.optimize)
     passes.addPass(cpu::createLengthenRows());
   passes.addPass(
@@ -65,7 +86,10 @@ static void configure(const Options &options, OpPassManager &passes) {
 
 /// Generates the kernels' loops.
 static void codegen(const Options &options, OpPassManager &passes) {
-  passes.addPass(cpu::createGenerateKernels({/*plain=*/!options.optimize}));
+  passes.addPass(
+      options.gpu.empty()
+          ? cpu::createGenerateKernels({/*plain=*/!options.optimize})
+          : gpu::createGenerateKernels({options.precision == Precision::TF32}));
   passes.addPass(createCSEPass());
 }
 

@@ -4,6 +4,7 @@
 
 #include "codegen/cpu/Passes.h"
 #include "codegen/emit/Emit.h"
+#include "codegen/gpu/Passes.h"
 #include "codegen/schedule/Passes.h"
 #include "codegen/target/Target.h"
 #include "compiler/ListOperators.h"
@@ -46,6 +47,7 @@ void registerPasses() {
   emit::registerPasses();
   nn::registerNNPasses();
   cpu::registerCpuPasses();
+  gpu::registerGpuPasses();
   schedule::registerSchedulePasses();
 }
 

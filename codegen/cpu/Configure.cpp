@@ -4,7 +4,6 @@
 #include "codegen/cpu/Passes.h"
 #include "codegen/cpu/Winograd.h"
 #include "dialects/nn/BuilderSupport.h"
-#include "dialects/nn/Evaluate.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Rewriting.h"
 
@@ -21,35 +20,12 @@ namespace {
 
 using nn::Builder;
 
-/// Builds right after the definition of `weights`, and so outside any loop that
-/// they do not depend on.
-template <typename Build>
-Tensor besideWeights(Tensor weights, Build build) {
-  OpBuilder::InsertionGuard guard(weights.builder());
-  weights.builder().setInsertionPointAfterValue(weights.value());
-  return build(weights);
-}
-
 /// [..., K, N] as [..., ceil(N / panel), K, panel].
 Tensor toPanels(Tensor weights, int64_t panel) {
   Extent columns = weights.dim(-1);
   weights = padAxis(weights, -1, 0, roundUp(columns, panel) - columns);
   return moveAxis(splitAxis(weights, -1, {ceilDiv(columns, panel), panel}), -2,
                   -3);
-}
-
-bool hasAdjacentLastAxis(Tensor x) {
-  std::optional<Strided> strided = asStrided(x.value(), isMarkedStored);
-  return x.dim(-1) == 1 || (strided && strided->strides.back() == 1);
-}
-
-/// Whether few ops lead from constants to `value`.
-bool isConstant(Value value, int depth = 8) {
-  Operation *op = value.getDefiningOp();
-  return op && depth > 0 && canEvaluate(op) &&
-         llvm::all_of(op->getOperands(), [&](Value operand) {
-           return isConstant(operand, depth - 1);
-         });
 }
 
 class Configurer {
@@ -101,7 +77,7 @@ private:
            weights = builder.wrap(op.getWeights());
     bool fewColumns = provesLessEqual(weights.dim(-1), kThin);
     bool fewRows =
-        provesLessEqual(x.dim(-2), kThin) && !isConstant(weights.value());
+        provesLessEqual(x.dim(-2), kThin) && !isKnownEarly(weights.value());
     if (plain || provesLess(x.dim(-1), kShortestDepth) ||
         !(fewColumns || fewRows) || !hasAdjacentLastAxis(x))
       return {};
@@ -162,7 +138,7 @@ private:
     bool applies = winograd && op.getWindow() == IntsRef{3, 3} &&
                    op.getStrides() == IntsRef{1, 1} &&
                    op.getDilations() == IntsRef{1, 1} && op.getGroups() == 1 &&
-                   elementTypeOf(op).isF32() && isConstant(op.getWeights());
+                   elementTypeOf(op).isF32() && isKnownEarly(op.getWeights());
     if (!applies)
       return {};
     return chooseWinograd(target, shapeOf(op.getType()),

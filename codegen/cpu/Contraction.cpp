@@ -7,17 +7,12 @@
 
 #include "codegen/cpu/Contraction.h"
 
+#include "dialects/nn/Indexing.h"
+
 using namespace mlir;
 using namespace onnxc::nn;
 
 namespace onnxc::cpu {
-
-static Extent dot(ShapeRef index, ShapeRef strides) {
-  Extent offset = 0;
-  for (auto [position, stride] : llvm::zip(index, strides))
-    offset += position * stride;
-  return offset;
-}
 
 Contraction::Contraction(const Stage &stage, Operation *op,
                          ArrayRef<int64_t> tile)

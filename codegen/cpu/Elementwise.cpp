@@ -144,20 +144,7 @@ Work elementwise(const Stage &stage) {
 /// Updates may collide, so one worker applies them all, in order.
 Work generate(const Stage &stage, ScatterOp op) {
   auto update = [&stage, op](ShapeRef index, const Lanes &lanes) mutable {
-    Shape shape = shapeOf(op.getType()), target;
-    auto next = op.getIndices().begin();
-    for (auto [axis, extent] : llvm::zip(op.getAxes(), shape))
-      target.push_back(
-          axis < 0 ? stage.code.name(stage.tensors.read(*next++, index, lanes),
-                                     extent)
-                   : index[axis]);
-    Val value = stage.tensors.read(op.getUpdates(), index, lanes);
-    Type element = elementTypeOf(op);
-    if (op.getCombine()) {
-      Val old = lanes.load(stage.tensors.output(), linearize(target, shape));
-      value = kernel::apply(*op.getCombine(), {old, value}, element, element);
-    }
-    stage.tensors.write(target, value, lanes);
+    stage.tensors.update(op, index, lanes);
   };
   Shape domain = shapeOf(op.getUpdates());
   bool lanesDiffer =

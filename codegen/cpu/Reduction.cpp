@@ -1,6 +1,8 @@
 //===- Reduction.cpp - Reductions along any axes --------------------------===//
 
 #include "codegen/cpu/Generators.h"
+#include "codegen/elemental/ReducedAxes.h"
+#include "dialects/nn/Indexing.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
@@ -11,33 +13,6 @@ namespace onnxc::cpu {
 /// of a long one small.
 constexpr int64_t kStepsPerBlock = 512;
 
-namespace {
-/// The input's shape as two: what is kept and what is reduced. Each has 1 where
-/// the other has the extent, so an index into each adds up to one of the input.
-struct Split {
-  explicit Split(ReduceOp op)
-      : kept(shapeOf(op.getType())), reduced(kept.size(), 1) {
-    for (int64_t axis : op.getAxes())
-      reduced[axis] = shapeOf(op.getInput())[axis];
-  }
-
-  /// The number of trailing axes that are all of the kind of `part`.
-  size_t trailing(const Shape &part) const {
-    const Shape &other = &part == &kept ? reduced : kept;
-    auto isLong = [](const Extent &extent) { return extent != 1; };
-    return llvm::find_if(llvm::reverse(other), isLong) - other.rbegin();
-  }
-
-  Shape kept, reduced;
-};
-} // namespace
-
-static Shape addIndices(Shape a, ShapeRef b) {
-  for (auto [x, y] : llvm::zip(a, b))
-    x += y;
-  return a;
-}
-
 /// The index into `shape` of position `inner` in row `outer`.
 static Shape indexOf(const Extent &outer, const Extent &inner, ShapeRef shape,
                      size_t rowAxes) {
@@ -47,7 +22,8 @@ static Shape indexOf(const Extent &outer, const Extent &inner, ShapeRef shape,
 }
 
 /// Each lane reduces its own column.
-static Work reduceColumns(const Stage &stage, ReduceOp op, const Split &split) {
+static Work reduceColumns(const Stage &stage, ReduceOp op,
+                          const ReducedAxes &split) {
   Code &code = stage.code;
   Type element = elementTypeOf(op);
   size_t rowAxes = split.trailing(split.kept);
@@ -78,7 +54,8 @@ static Work reduceColumns(const Stage &stage, ReduceOp op, const Split &split) {
 }
 
 /// The lanes share one row, and are combined at the end.
-static Work reduceRows(const Stage &stage, ReduceOp op, const Split &split) {
+static Work reduceRows(const Stage &stage, ReduceOp op,
+                       const ReducedAxes &split) {
   Code &code = stage.code;
   Type element = elementTypeOf(op);
   size_t rowAxes = split.trailing(split.reduced);
@@ -115,10 +92,9 @@ static Work reduceRows(const Stage &stage, ReduceOp op, const Split &split) {
 }
 
 Work generate(const Stage &stage, ReduceOp op) {
-  Split split(op);
-  return split.trailing(split.kept) > split.trailing(split.reduced)
-             ? reduceColumns(stage, op, split)
-             : reduceRows(stage, op, split);
+  ReducedAxes split(op);
+  return split.keepsLastAxis() ? reduceColumns(stage, op, split)
+                               : reduceRows(stage, op, split);
 }
 
 } // namespace onnxc::cpu

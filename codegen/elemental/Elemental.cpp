@@ -159,12 +159,14 @@ private:
   SmallVector<Known> known;
 };
 
-Elemental::Elemental(Code &code, KernelOp kernel, ValueRange pointers)
+Elemental::Elemental(Code &code, KernelOp kernel, ValueRange pointers,
+                     ArrayRef<int64_t> alignments)
     : code(code), yielded(kernel.getBody()->getTerminator()->getOperand(0)) {
-  for (auto [tensor, pointer] :
-       llvm::zip(kernel.getBody()->getArguments(), pointers))
-    buffers[tensor] = {code.wrap(pointer), elementTypeOf(tensor)};
-  buffers[yielded] = {code.wrap(pointers.back()), elementTypeOf(yielded)};
+  SmallVector<Value> tensors(kernel.getBody()->getArguments());
+  tensors.push_back(yielded);
+  for (auto [i, tensor] : llvm::enumerate(tensors))
+    buffers[tensor] = {code.wrap(pointers[i]), elementTypeOf(tensor),
+                       alignments.empty() ? 0 : alignments[i]};
 
   for (Operation &op : *kernel.getBody())
     if (isAnchor(&op))
@@ -193,7 +195,8 @@ void Elemental::write(ShapeRef index, Val value, const Lanes &lanes) const {
   lanes.store(output(), linearize(index, shapeOf(yielded)), value);
 }
 
-void Elemental::finish(ShapeRef index, Val value, const Lanes &lanes) const {
+Elemental::Element Elemental::conclude(ShapeRef index, Val value,
+                                       const Lanes &lanes) const {
   Shape target(index);
   for (Operation *view : trailingViews) {
     if (auto transpose = dyn_cast<TransposeOp>(view))
@@ -202,7 +205,27 @@ void Elemental::finish(ShapeRef index, Val value, const Lanes &lanes) const {
       target = reshapeIndex(target, shapeOf(view->getOperand(0)),
                             shapeOf(view->getResult(0)));
   }
-  write(target, read(yielded, target, lanes, {anchor, value}), lanes);
+  return {target, read(yielded, target, lanes, {anchor, value})};
+}
+
+void Elemental::finish(ShapeRef index, Val value, const Lanes &lanes) const {
+  Element element = conclude(index, value, lanes);
+  write(element.index, element.value, lanes);
+}
+
+void Elemental::update(ScatterOp op, ShapeRef index, const Lanes &lanes) const {
+  Shape shape = shapeOf(op.getType()), target;
+  auto next = op.getIndices().begin();
+  for (auto [axis, extent] : llvm::zip(op.getAxes(), shape))
+    target.push_back(axis < 0 ? code.name(read(*next++, index, lanes), extent)
+                              : index[axis]);
+  Val value = read(op.getUpdates(), index, lanes);
+  Type element = elementTypeOf(op);
+  if (op.getCombine()) {
+    Val old = lanes.load(output(), linearize(target, shape));
+    value = kernel::apply(*op.getCombine(), {old, value}, element, element);
+  }
+  write(target, value, lanes);
 }
 
 } // namespace onnxc::elemental

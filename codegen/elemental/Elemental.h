@@ -18,7 +18,9 @@ struct StridedBuffer {
 class Elemental {
 public:
   /// `pointers` are those of the kernel's inputs, and then of its result.
-  Elemental(Code &code, nn::KernelOp kernel, mlir::ValueRange pointers);
+  /// So are `alignments`, on a target that has use for them.
+  Elemental(Code &code, nn::KernelOp kernel, mlir::ValueRange pointers,
+            llvm::ArrayRef<int64_t> alignments = {});
 
   /// An anchor's result, and the elements of it that the read is about.
   struct Given {
@@ -33,8 +35,16 @@ public:
   mlir::Value result() const { return yielded; }
   Buffer output() const { return buffers.lookup(yielded); }
   void write(ShapeRef index, Val value, const Lanes &lanes) const;
-  /// Takes the anchor's `value` at `index` through the epilogue to memory.
+  struct Element {
+    Shape index;
+    Val value;
+  };
+  /// Takes the anchor's `value` at `index` through the epilogue.
+  Element conclude(ShapeRef index, Val value, const Lanes &lanes) const;
+  /// The same, and on to memory.
   void finish(ShapeRef index, Val value, const Lanes &lanes) const;
+  /// Applies the update at `index` to the result.
+  void update(nn::ScatterOp op, ShapeRef index, const Lanes &lanes) const;
 
 private:
   class Reader;

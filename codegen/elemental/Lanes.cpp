@@ -127,11 +127,14 @@ void Accumulator::add(Val value, const Lanes &lanes) const {
 }
 
 Val Accumulator::total() const {
-  Val value = vector();
-  for (int64_t half = count / 2; half >= 1; half /= 2)
-    value = merge(kernel::extractLanes(value, 0, half),
-                  kernel::extractLanes(value, half, half));
-  return value;
+  return foldLanes(vector(), [&](Val a, Val b) { return merge(a, b); });
+}
+
+Val foldLanes(Val vector, function_ref<Val(Val, Val)> combine) {
+  for (int64_t half = vector.lanes() / 2; half >= 1; half /= 2)
+    vector = combine(kernel::extractLanes(vector, 0, half),
+                     kernel::extractLanes(vector, half, half));
+  return vector;
 }
 
 } // namespace onnxc::elemental

@@ -55,6 +55,9 @@ struct VectorLoop {
   void runPiece(const Extent &piece, int64_t vectors, VectorBody body) const;
 };
 
+/// All lanes of `vector` combined, half by half.
+Val foldLanes(Val vector, llvm::function_ref<Val(Val, Val)> combine);
+
 /// A vector that is combined into, and stays in registers.
 class Accumulator {
 public:

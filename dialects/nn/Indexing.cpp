@@ -10,6 +10,19 @@ namespace onnxc::nn {
 
 constexpr StringLiteral kStoredAttr = "stored", kRecomputedAttr = "recomputed";
 
+Shape addIndices(Shape a, ShapeRef b) {
+  for (auto [x, y] : llvm::zip(a, b))
+    x += y;
+  return a;
+}
+
+Extent dot(ShapeRef index, ShapeRef strides) {
+  Extent offset = 0;
+  for (auto [position, stride] : llvm::zip(index, strides))
+    offset += position * stride;
+  return offset;
+}
+
 static SmallVector<int64_t> longAxes(ShapeRef shape) {
   SmallVector<int64_t> axes;
   for (auto [axis, extent] : llvm::enumerate(shape))

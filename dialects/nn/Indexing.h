@@ -7,6 +7,10 @@
 
 namespace onnxc::nn {
 
+Shape addIndices(Shape a, ShapeRef b);
+/// Over the axes that `index` has.
+Extent dot(ShapeRef index, ShapeRef strides);
+
 /// Runs of axes, one in each of two shapes, that hold the same elements.
 /// Axes of extent 1 belong to no run.
 struct AxisGroup {

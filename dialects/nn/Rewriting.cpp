@@ -2,6 +2,9 @@
 
 #include "dialects/nn/Rewriting.h"
 
+#include "dialects/nn/Evaluate.h"
+#include "dialects/nn/Indexing.h"
+
 using namespace mlir;
 
 namespace onnxc::nn {
@@ -27,6 +30,34 @@ void eraseDeadOps(Operation *root) {
   for (Operation *op : llvm::reverse(ops))
     if (isOpTriviallyDead(op))
       op->erase();
+}
+
+Value cloneWith(OpBuilder &builder, Operation *op, ValueRange operands,
+                Type element) {
+  Operation *copy = builder.clone(*op);
+  copy->setOperands(operands);
+  Value result = copy->getResult(0);
+  result.setType(tensorType(shapeOf(result), element));
+  return result;
+}
+
+bool isKnownEarly(Value value, int depth) {
+  Operation *op = value.getDefiningOp();
+  return op && depth > 0 && canEvaluate(op) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return isKnownEarly(operand, depth - 1);
+         });
+}
+
+bool hasAdjacentLastAxis(Tensor x) {
+  std::optional<Strided> strided = asStrided(x.value(), isMarkedStored);
+  return x.dim(-1) == 1 || (strided && strided->strides.back() == 1);
+}
+
+Tensor besideWeights(Tensor weights, function_ref<Tensor(Tensor)> build) {
+  OpBuilder::InsertionGuard guard(weights.builder());
+  weights.builder().setInsertionPointAfterValue(weights.value());
+  return build(weights);
 }
 
 LogicalResult

@@ -15,6 +15,18 @@ llvm::SmallVector<mlir::Operation *> anchorsOf(KernelOp kernel);
 
 void eraseDeadOps(mlir::Operation *root);
 
+/// A copy of `op` on other operands, whose result has elements of `element`.
+mlir::Value cloneWith(mlir::OpBuilder &builder, mlir::Operation *op,
+                      mlir::ValueRange operands, mlir::Type element);
+
+/// Whether few ops lead from constants to `value`.
+bool isKnownEarly(mlir::Value value, int depth = 12);
+/// Whether neighbours along the last axis are neighbours in memory.
+bool hasAdjacentLastAxis(Tensor x);
+/// Builds right after the definition of `weights`, and so outside any loop that
+/// they do not depend on.
+Tensor besideWeights(Tensor weights, llvm::function_ref<Tensor(Tensor)> build);
+
 /// Offers each op with one result to `rewrite`, in order, with the builder in
 /// front of it. A tensor that is returned replaces that result.
 mlir::LogicalResult

@@ -1,6 +1,8 @@
 //===- FoldConstants.cpp - Evaluates the lazy expressions over weights ----===//
 
 #include "dialects/nn/Evaluate.h"
+#include "dialects/nn/Indexing.h"
+#include "dialects/nn/Narrowing.h"
 #include "dialects/nn/Rewriting.h"
 #include "lowering/nn/Passes.h"
 
@@ -40,6 +42,8 @@ SetVector<Operation *> findFoldable(ArrayRef<Operation *> ops) {
     };
     if (op->getNumResults() != 1 || !llvm::all_of(op->getOperands(), isKnown) ||
         !canEvaluate(op))
+      continue;
+    if (isWidening(op) && isMarkedStored(op->getOperand(0).getDefiningOp()))
       continue;
     int64_t bytes = bytesOf(op), source = 0;
     if (auto constant = dyn_cast<ConstantOp>(op))

@@ -3,12 +3,13 @@
 // A kernel has one result, and stands where the op that gives it stood: its
 // root. First each anchor takes the elementwise work that follows it. Then,
 // from the last op to the first, a producer joins its consumers' kernel if each
-// of its elements is still computed only once. Views cost nothing, so every
-// kernel gets its own copy of them.
+// of its elements is still computed only once. Views and widening casts cost
+// nothing, so every kernel gets its own copy of them.
 //
 //===----------------------------------------------------------------------===//
 
 #include "dialects/nn/Indexing.h"
+#include "dialects/nn/Narrowing.h"
 #include "dialects/nn/Rewriting.h"
 #include "lowering/nn/Passes.h"
 
@@ -61,7 +62,13 @@ bool isScalarConstant(Operation *op) {
 
 /// Whether a copy of `op` in each kernel is as good as its result in memory.
 bool isFree(Operation *op) {
-  return isView(op) || isa<IotaOp, ExtentsOp>(op) || isScalarConstant(op);
+  return isView(op) || isa<IotaOp, ExtentsOp>(op) || isScalarConstant(op) ||
+         isWidening(op);
+}
+
+bool isCast(Operation *op) {
+  auto map = dyn_cast<MapOp>(op);
+  return map && map.getFn() == Fn::Cast;
 }
 
 bool needsAddress(Operation *user, unsigned operand) {
@@ -77,6 +84,18 @@ bool repeatsReads(Operation *user, unsigned operand) {
          (isa<PadOp>(user) && operand == 1);
 }
 
+/// Whether `op` is a wide copy of a narrow tensor that its users could read.
+bool isNeedlesslyWide(Operation *op) {
+  return typeBeforeWidening(op->getResult(0)) &&
+         llvm::all_of(op->getUses(), [](OpOperand &use) {
+           Operation *user = use.getOwner();
+           return isView(user)
+                      ? isNeedlesslyWide(user) && !isMarkedStored(user)
+                      : (isElemental(user) || isAnchor(user)) &&
+                            !needsAddress(user, use.getOperandNumber());
+         });
+}
+
 bool keepsLongRuns(TransposeOp transpose) {
   Shape shape = shapeOf(transpose.getType());
   Extent run = 1;
@@ -88,8 +107,8 @@ bool keepsLongRuns(TransposeOp transpose) {
 
 class Fuser {
 public:
-  Fuser(Operation *module, bool viewsOnly)
-      : ops(graphOps(module)), viewsOnly(viewsOnly) {
+  Fuser(Operation *module, bool viewsOnly, int64_t halfHeads)
+      : ops(graphOps(module)), viewsOnly(viewsOnly), halfHeads(halfHeads) {
     for (auto [position, op] : llvm::enumerate(ops))
       positions[op] = position;
   }
@@ -116,6 +135,12 @@ public:
 private:
   bool isRoot(Operation *op) const { return roots.lookup(op) == op; }
 
+  /// Each op on halves comes with casts, which hardly count.
+  static int64_t weigh(ArrayRef<Operation *> members) {
+    int64_t casts = llvm::count_if(members, isCast);
+    return int64_t(members.size()) - casts + casts / 4;
+  }
+
   /// Takes users in program order for as long as they keep one element per
   /// element, and ends where a single value last carried everything.
   void claimEpilogue(Operation *anchor) {
@@ -130,11 +155,12 @@ private:
       if (auto transpose = dyn_cast<TransposeOp>(op))
         scatters |= !keepsLongRuns(transpose);
       if (waiting.empty() &&
-          (isMarkedStored(op) || (!scatters && !isa<ReshapeOp>(op))))
+          (isMarkedStored(op) ||
+           (!scatters && !isa<ReshapeOp>(op) && !isNeedlesslyWide(op))))
         accepted = members.size();
       orders.try_emplace(op->getResult(0), op);
       bool ends = viewsOnly || isMarkedStored(op) || isa<ScatterOp>(op) ||
-                  members.size() == kMostOps;
+                  weigh(members) >= kMostOps;
       for (Operation *user : op->getUsers()) {
         ends |= !isa<MapOp, ReshapeOp, TransposeOp>(user) ||
                 user->getBlock() != anchor->getBlock() || roots.contains(user);
@@ -148,7 +174,7 @@ private:
     members.truncate(accepted);
     for (Operation *member : members)
       roots[member] = members.back();
-    sizes[members.back()] = int64_t(members.size());
+    sizes[members.back()] = weigh(members);
     stages[members.back()] = members;
   }
 
@@ -164,11 +190,22 @@ private:
         stage.append(reshapes);
         return stage;
       }
-      if (!isa<ReshapeOp>(op))
+      if (!isa<ReshapeOp>(op) && !isWidening(op))
         break;
       reshapes.push_back(op);
     }
     return {};
+  }
+
+  bool fitsRegisters(MatmulOp first, MatmulOp second) const {
+    Type operand = elementTypeOf(first.getInput());
+    auto fits = [&](const Extent &head) {
+      return head.isConstant() && head != 0 && head.value() <= halfHeads;
+    };
+    return operand == elementTypeOf(second.getInput()) &&
+           (!halfHeads ||
+            (isNarrowFloat(operand) && fits(shapeOf(first.getInput()).back()) &&
+             fits(shapeOf(second.getType()).back())));
   }
 
   /// Joins the kernels of matmul(softmax(matmul(q, k)), v), so that the scores
@@ -185,7 +222,8 @@ private:
                              weights = stageBefore(second);
     auto first = scores.empty() ? nullptr : dyn_cast<MatmulOp>(scores.front());
     if (!first || weights.empty() || weights.front() != softmax ||
-        first.getType() != second.getInput().getType() ||
+        shapeOf(first.getType()) != shapeOf(second.getInput()) ||
+        !fitsRegisters(first, second) ||
         elementTypeOf(first) != elementTypeOf(softmax) ||
         shapeOf(first.getType()).back() != shapeOf(softmax.getType()).back())
       return;
@@ -332,6 +370,7 @@ private:
 
   SmallVector<Operation *> ops;
   bool viewsOnly;
+  int64_t halfHeads;
   DenseMap<Operation *, size_t> positions;
   /// The kernel that computes each op; views that are copied have none.
   DenseMap<Operation *, Operation *> roots;
@@ -346,7 +385,7 @@ struct Fuse : impl::FuseBase<Fuse> {
   using FuseBase::FuseBase;
 
   void runOnOperation() override {
-    Fuser(getOperation(), viewsOnly).run();
+    Fuser(getOperation(), viewsOnly, halfHeads).run();
     eraseDeadOps(getOperation());
   }
 };

@@ -14,6 +14,10 @@ def AssignLayout : Pass<"nn-assign-layout", "::mlir::ModuleOp"> {
                         "Keep images NCHW in memory">];
 }
 
+def MergeProducts : Pass<"nn-merge-products", "::mlir::ModuleOp"> {
+  let summary = "Make one product of those that share an input, such as Q, K and V";
+}
+
 def FoldConstants : Pass<"nn-fold-constants", "::mlir::ModuleOp"> {
   let summary = "Evaluate the lazy expressions over weights";
   let description = [{
@@ -26,5 +30,7 @@ def FoldConstants : Pass<"nn-fold-constants", "::mlir::ModuleOp"> {
 def Fuse : Pass<"nn-fuse", "::mlir::ModuleOp"> {
   let summary = "Group primitives into kernels";
   let options = [Option<"viewsOnly", "views-only", "bool", "false",
-                        "Give every primitive but a view a kernel of its own">];
+                        "Give every primitive but a view a kernel of its own">,
+                 Option<"halfHeads", "half-heads", "int64_t", "0",
+                        "Join attention only for heads of at most so many halves">];
 }

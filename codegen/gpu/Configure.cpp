@@ -1,0 +1,292 @@
+//===- Configure.cpp - Chooses algorithms and tiles, and packs weights ----===//
+//
+// The generators take operands of any strides. What is done here lets them copy
+// whole chunks, which is several times as fast.
+//
+//===----------------------------------------------------------------------===//
+
+#include "codegen/gpu/CostModel.h"
+#include "codegen/gpu/Passes.h"
+#include "codegen/gpu/Stage.h"
+#include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/Indexing.h"
+#include "dialects/nn/Rewriting.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::gpu {
+#define GEN_PASS_DEF_CONFIGURE
+#include "codegen/gpu/Passes.h.inc"
+
+namespace {
+
+using nn::Builder;
+
+int64_t chunkOf(Tensor x) { return kChunkBytes / byteWidth(x.elementType()); }
+
+Tensor padTo(Tensor x, int64_t axis, const Extent &size) {
+  return padAxis(x, axis, 0, size - x.dim(axis));
+}
+
+Tensor withAdjacentLastAxis(Tensor x) {
+  if (!hasAdjacentLastAxis(x))
+    markStored(x.value());
+  return x;
+}
+
+/// The next kernel adds the parts along `axis` as it reads them.
+Tensor addParts(Tensor parts, int64_t axis) {
+  Tensor total;
+  for (int64_t i = 0; i < parts.dim(axis).value(); ++i) {
+    Tensor part = squeeze(sliceAxis(parts, axis, i, 1), axis);
+    total = total ? total + part : part;
+  }
+  return total;
+}
+
+/// A kernel has room for only so many arguments.
+Tensor inStages(Builder &builder, ConcatOp op) {
+  constexpr size_t kMostParts = 64;
+  Tensors parts = llvm::map_to_vector<4>(
+      op.getInputs(), [&](Value v) { return builder.wrap(v); });
+  if (parts.size() <= kMostParts)
+    return {};
+  auto axis = int64_t(op.getAxis());
+  while (parts.size() > 1) {
+    Tensors joined;
+    for (TensorsRef rest = parts; !rest.empty();
+         rest = rest.drop_front(std::min(rest.size(), kMostParts))) {
+      joined.push_back(concat(rest.take_front(kMostParts), axis));
+      markStored(joined.back().value());
+    }
+    parts = joined;
+  }
+  return parts.front();
+}
+
+/// A result is one block's work at most. Where that leaves most of the GPU
+/// idle for long, more blocks first reduce a part each.
+Tensor inStages(Builder &builder, ReduceOp op, const Gpu &gpu) {
+  constexpr int64_t kLongWork = 1 << 14, kPart = 1 << 11;
+  Tensor x = builder.wrap(op.getInput()), result = builder.wrap(op);
+  int64_t results = typical(result.count());
+  bool mayBeLong = x.count().range().max / results >= kLongWork &&
+                   (x.count().isConstant() || result.count().isConstant());
+  if (results >= gpu.multiprocessors * 8 || !mayBeLong)
+    return {};
+  IntsRef axes = op.getAxes();
+  if (axes.size() > 1)
+    return reduce(op.getCombine(),
+                  reduce(op.getCombine(), x, axes.drop_front()), axes.front());
+  int64_t axis = axes.front();
+  Extent parts = ceilDiv(x.dim(axis), kPart);
+  auto identity =
+      DenseElementsAttr::get(tensorType({}, x.elementType()),
+                             identityOf(op.getCombine(), x.elementType()));
+  x = padAxis(x, axis, 0, parts * kPart - x.dim(axis),
+              builder.constant(identity));
+  return reduce(
+      op.getCombine(),
+      reduce(op.getCombine(), splitAxis(x, axis, {parts, kPart}), axis + 1),
+      axis);
+}
+
+class Configurer {
+public:
+  Configurer(const Gpu &gpu, bool tf32, bool plain)
+      : gpu(gpu), tf32(tf32), plain(plain) {}
+
+  Tensor operator()(Builder &builder, Operation *op) const {
+    if (auto matmul = dyn_cast<MatmulOp>(op))
+      return matmul.getTile() ? Tensor() : configure(builder, matmul);
+    if (auto conv = dyn_cast<ConvOp>(op); conv && !isDepthwise(conv))
+      return conv.getTile() ? Tensor() : configure(builder, conv);
+    if (isa<ConvOp, PoolOp>(op))
+      withAdjacentLastAxis(builder.wrap(op->getOperand(0)));
+    if (auto reduction = dyn_cast<ReduceOp>(op); reduction && !plain)
+      return inStages(builder, reduction, gpu);
+    auto joined = dyn_cast<ConcatOp>(op);
+    return joined ? inStages(builder, joined) : Tensor();
+  }
+
+private:
+  /// The weights count as packed in panels of one column.
+  static DenseI64ArrayAttr toAttr(Builder &builder, const Plan &plan) {
+    return builder.getDenseI64ArrayAttr({plan.rows, plan.columns, 1});
+  }
+
+  /// Parts of `depth` must be whole steps of the pipeline.
+  Plan planFor(const Product &product, const Extent &depth,
+               bool maySplit) const {
+    int64_t step = 8 * kChunkBytes / byteWidth(product.operand);
+    bool splits = maySplit && !plain && depth.isConstant() && depth != 0 &&
+                  depth.value() % step == 0;
+    return choosePlan(gpu, product, tf32, splits ? depth.value() / step : 1);
+  }
+
+  /// With hardly any rows or columns a tile would be nearly empty, and the
+  /// product takes as long as reading its other operand.
+  Tensor asDotProducts(Builder &builder, MatmulOp op) const {
+    constexpr int64_t kThin = 2;
+    Tensor x = builder.wrap(op.getInput()),
+           weights = builder.wrap(op.getWeights());
+    if (plain || (!provesLessEqual(x.dim(-2), kThin) &&
+                  !provesLessEqual(weights.dim(-1), kThin)))
+      return {};
+    Type sumType = elementTypeOf(op);
+    if (!isKnownEarly(weights.value()) && hasAdjacentLastAxis(weights) &&
+        weights.dim(-1) != 1)
+      return sum(unsqueeze(cast(x, sumType), -1) *
+                     unsqueeze(cast(weights, sumType), -3),
+                 -2);
+    Tensor columns = besideWeights(unbroadcast(weights), [&](Tensor distinct) {
+      return unsqueeze(moveAxis(distinct, -1, -2), -3);
+    });
+    if (isKnownEarly(weights.value()))
+      markStored(columns.value());
+    Shape shape = shapeOf(op.getType());
+    shape.push_back(x.dim(-1));
+    return sum(
+        broadcastTo(unsqueeze(cast(x, sumType), -2) * cast(columns, sumType),
+                    shape),
+        -1);
+  }
+
+  Tensor configure(Builder &builder, MatmulOp op) const {
+    if (Tensor sums = asDotProducts(builder, op))
+      return sums;
+    Tensor x = builder.wrap(op.getInput()),
+           weights = builder.wrap(op.getWeights());
+    Product product = Product::of(op);
+    bool isConstant = isKnownEarly(weights.value());
+    if (isConstant)
+      product.depth = roundUp(product.depth, chunkOf(x));
+    Plan plan = planFor(product, product.depth, isConstant);
+    // [..., length, depth] as [..., splits, length, depth / splits].
+    auto inParts = [&](Tensor rows) {
+      rows = padTo(rows, -1, product.depth);
+      return plan.splits == 1
+                 ? rows
+                 : moveAxis(splitAxis(rows, -1,
+                                      {plan.splits,
+                                       floorDiv(product.depth, plan.splits)}),
+                            -2, -3);
+    };
+    Tensor distinct = unbroadcast(weights);
+    if (distinct.dim(-1) != weights.dim(-1) ||
+        distinct.dim(-2) != weights.dim(-2))
+      distinct = weights;
+    // Attention takes its values as they lie.
+    bool mayBeValues = !isConstant && isNarrowFloat(product.operand) &&
+                       hasAdjacentLastAxis(weights) &&
+                       provesLessEqual(product.columns, kWidestHead);
+    Tensor columns = besideWeights(distinct, [&](Tensor matrix) {
+      Tensor turned = inParts(moveAxis(matrix, -1, -2));
+      return unsqueeze(mayBeValues ? turned : withAdjacentLastAxis(turned), -1);
+    });
+    x = inParts(withAdjacentLastAxis(x));
+
+    Shape packed = x.shape(), shape = x.shape();
+    packed.end()[-2] = shape.back() = product.columns;
+    packed.push_back(1);
+    Tensor result = builder.wrap(MatmulOp::create(
+        builder, tensorType(shape, elementTypeOf(op)), x.value(),
+        broadcastTo(columns, packed).value(), toAttr(builder, plan)));
+    return plan.splits == 1 ? result : addParts(result, -3);
+  }
+
+  struct Convolution {
+    Tensor x, weights;
+    Window window;
+  };
+
+  /// Pads the channels to whole chunks. An image has so few that, in halves,
+  /// the pixels of one stride are better taken as one. Their further taps weigh
+  /// nothing, unless a pixel is infinite.
+  static void fillChunks(Convolution &conv, const Extent &outputWidth) {
+    Window &window = conv.window;
+    int64_t chunk = chunkOf(conv.x), channels = conv.x.dim(-1).value();
+    bool folds = isNarrowFloat(conv.x.elementType()) && channels < chunk &&
+                 window.dilations.back() == 1;
+    int64_t fold = folds ? window.strides.back() : 1;
+    int64_t padded = roundUp(channels, chunk / std::gcd(chunk, fold)).value();
+    if (padded == channels && channels % chunk == 0)
+      return;
+    int64_t taps = ceilDiv(window.size.back(), fold).value();
+    conv.weights = besideWeights(conv.weights, [&](Tensor weights) {
+      weights = padTo(padTo(weights, -2, padded), -3, taps * fold);
+      return mergeAxes(splitAxis(weights, -3, {taps, fold}), -3, -2);
+    });
+    Shape low(conv.x.rank()), high = low;
+    high.back() = padded - channels;
+    if (fold == 1) {
+      conv.x = pad(conv.x, low, high);
+      return;
+    }
+    Extent width = outputWidth + taps - 1;
+    low.end()[-2] = std::exchange(window.low.back(), 0);
+    high.end()[-2] = width * fold - low.end()[-2] - conv.x.dim(-2);
+    conv.x =
+        mergeAxes(splitAxis(pad(conv.x, low, high), -2, {width, fold}), -2, -1);
+    markStored(conv.x.value());
+    window.size.back() = taps;
+    window.strides.back() = 1;
+  }
+
+  Tensor configure(Builder &builder, ConvOp op) const {
+    Convolution conv{builder.wrap(op.getInput()),
+                     builder.wrap(op.getWeights()),
+                     {Ints(op.getWindow()),
+                      Ints(op.getStrides()),
+                      Ints(op.getDilations()),
+                      Shape(op.getLow()),
+                      {}}};
+    Shape shape = shapeOf(op.getType());
+    auto groups = int64_t(op.getGroups());
+    if (groups == 1 && !plain)
+      fillChunks(conv, shape.end()[-2]);
+    Product product = Product::of(op);
+    Extent channels = conv.weights.dim(-2);
+    product.depth = channels * nn::product(toShape(conv.window.size));
+    Plan plan = planFor(product, channels, groups == 1);
+
+    // A split of the channels is as many groups, which each give all outputs.
+    Tensor columns = besideWeights(conv.weights, [&](Tensor weights) {
+      weights =
+          splitAxis(mergeAxes(weights, 0, -3), 2, {groups, product.columns});
+      weights =
+          splitAxis(weights, 1, {plan.splits, floorDiv(channels, plan.splits)});
+      weights = reshape(transpose(weights, {1, 3, 4, 0, 2}),
+                        {plan.splits * groups, product.columns,
+                         floorDiv(product.depth, plan.splits)});
+      return unsqueeze(withAdjacentLastAxis(weights), -1);
+    });
+    shape.back() *= plan.splits;
+    Tensor result = builder.wrap(ConvOp::create(
+        builder, tensorType(shape, elementTypeOf(op)),
+        withAdjacentLastAxis(conv.x).value(), columns.value(), conv.window.size,
+        conv.window.strides, conv.window.dilations, conv.window.low,
+        plan.splits * groups, toAttr(builder, plan), nullptr));
+    return plan.splits == 1
+               ? result
+               : addParts(splitAxis(result, -1, {plan.splits, product.columns}),
+                          -2);
+  }
+
+  const Gpu &gpu;
+  bool tf32, plain;
+};
+
+struct Configure : impl::ConfigureBase<Configure> {
+  using ConfigureBase::ConfigureBase;
+
+  void runOnOperation() override {
+    Gpu gpu = *Gpu::of(getOperation());
+    if (failed(rewriteGraph(getOperation(), Configurer(gpu, tf32, plain))))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace onnxc::gpu

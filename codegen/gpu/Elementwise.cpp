@@ -1,0 +1,137 @@
+//===- Elementwise.cpp - Kernels without an anchor, and scatter -----------===//
+
+#include "codegen/gpu/CostModel.h"
+#include "codegen/gpu/Generators.h"
+#include "codegen/gpu/Team.h"
+#include "dialects/nn/Indexing.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::gpu {
+
+namespace {
+struct Source {
+  /// Where in an input an element is read, and the size of that input.
+  Extent offset;
+  int64_t bytes = 0;
+};
+} // namespace
+
+/// The largest input that maps and views lead to from `index` of `tensor`.
+static Source largestSource(Value tensor, ShapeRef index,
+                            DenseSet<Value> &seen) {
+  Operation *op = tensor.getDefiningOp();
+  if (!seen.insert(tensor).second)
+    return {};
+  if (!op)
+    return {linearize(index, shapeOf(tensor)),
+            typical(byteSize(tensor.getType()))};
+  if (isView(op))
+    return largestSource(op->getOperand(0), indexIntoInput(op, index), seen);
+  Source largest;
+  if (isa<MapOp>(op))
+    for (Value operand : op->getOperands())
+      if (Source source = largestSource(operand, index, seen);
+          source.bytes > largest.bytes)
+        largest = source;
+  return largest;
+}
+
+/// An axis other than the last along which the main input lies in memory.
+static std::optional<size_t> transposedAxis(Value result) {
+  constexpr int64_t kShortestRun = 8;
+  Shape shape = shapeOf(result);
+  auto offsetOf = [&](ShapeRef index) {
+    DenseSet<Value> seen;
+    return largestSource(result, index, seen).offset;
+  };
+  for (size_t axis = 0; axis + 1 < shape.size(); ++axis) {
+    Shape origin(shape.size()), next = origin;
+    next[axis] = 1;
+    if (typical(shape[axis]) >= kShortestRun &&
+        typical(product(ShapeRef(shape).drop_front(axis + 1))) >=
+            kShortestRun &&
+        offsetOf(next) - offsetOf(origin) == 1)
+      return axis;
+  }
+  return std::nullopt;
+}
+
+/// A thread stores one vector. Its neighbours read the elements beside its own,
+/// so in a transposition they take other rows.
+void elementwise(Stage &stage) {
+  Value result = stage.tensors->result();
+  Shape shape = shapeOf(result);
+  std::optional<size_t> turned = transposedAxis(result);
+  size_t rowAxes = shape.size() - (turned ? *turned + 1 : 0);
+  Shape outer(ShapeRef(shape).drop_back(rowAxes)),
+      inner(ShapeRef(shape).take_back(rowAxes));
+  int64_t width = stage.lanesFor(product(inner));
+  Extent vectors = floorDiv(product(inner), width);
+  Team team(stage, product(outer) * vectors);
+
+  Shape index;
+  Extent vector = team.item.index;
+  if (turned) {
+    Shape grid = outer;
+    grid.insert(grid.end() - 1, vectors);
+    index = delinearize(team.item.index, grid);
+    vector = index.end()[-2];
+    index.erase(index.end() - 2);
+  }
+  Lanes lanes = Lanes::first(stage.code, width, width);
+  index.append(delinearize(vector * width + lanes.lane, inner));
+  Val value = stage.tensors->read(result, index, lanes);
+  stage.code.when(team.item.isReal,
+                  [&] { stage.tensors->write(index, value, lanes); });
+}
+
+/// Updates can collide only if they agree on all axes that no index tensor
+/// moves. So a team takes one position on those axes: together it copies the
+/// input there, and then one member applies the updates in order.
+void generate(Stage &stage, ScatterOp op) {
+  Code &code = stage.code;
+  Shape shape = shapeOf(op.getType()), domain = shapeOf(op.getUpdates());
+  Shape fixed = shape, moved = shape, steps = domain;
+  for (auto [axis, source] : llvm::enumerate(op.getAxes())) {
+    (source < 0 ? fixed : moved)[axis] = 1;
+    if (source >= 0)
+      steps[source] = 1;
+  }
+  int64_t stride = shape.empty() || op.getAxes().back() < 0 ? 1 : 8;
+  Team team(stage, product(fixed),
+            Team::sizeFor(stage.gpu, product(fixed), product(moved), stride),
+            stride);
+  Shape position = delinearize(team.item.index, fixed);
+
+  team.share(product(moved), {}, [&](ArrayRef<Clamped> some, ValsRef) {
+    SmallVector<Result> copies;
+    for (const Clamped &step : some) {
+      Shape index = addIndices(position, delinearize(step.index, moved));
+      copies.push_back({index, stage.tensors->read(op.getInput(), index, {}),
+                        team.item.isReal & step.isReal});
+    }
+    for (const Result &copy : copies)
+      code.when(copy.isReal,
+                [&] { stage.tensors->write(copy.index, copy.value, {}); });
+    return Vals();
+  });
+  stage.barrier();
+
+  Val applies = team.leads();
+  Shape first(domain.size());
+  for (auto [axis, source] : llvm::enumerate(op.getAxes()))
+    if (source >= 0) {
+      first[source] = position[axis];
+      applies = applies & code.lessEqual(position[axis] + 1, domain[source]);
+    }
+  code.when(applies, [&] {
+    code.loop(product(steps), [&](const Extent &step) {
+      stage.tensors->update(op, addIndices(first, delinearize(step, steps)),
+                            {});
+    });
+  });
+}
+
+} // namespace onnxc::gpu

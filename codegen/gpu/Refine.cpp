@@ -1,0 +1,100 @@
+//===- Refine.cpp - Last touches to a kernel's function -------------------===//
+
+#include "codegen/gpu/Refine.h"
+
+#include "codegen/gpu/Stage.h"
+
+#include "mlir/IR/Matchers.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace onnxc::gpu {
+
+/// Whether `value` is within a few steps of an exponential.
+static bool followsExp(Value value, int steps = 3) {
+  Operation *op = value.getDefiningOp();
+  if (!isa_and_present<arith::AddFOp, arith::MulFOp>(op) || steps == 0)
+    return isa_and_present<math::ExpOp>(op);
+  return llvm::any_of(op->getOperands(),
+                      [&](Value v) { return followsExp(v, steps - 1); });
+}
+
+/// A quicker form of `op`, or null.
+static Val relaxed(Code &code, Operation *op) {
+  Val x = code.wrap(op->getOperand(0));
+  if (isa<math::ExpOp>(op))
+    return approximate(cuda::Function::Exp2, x * std::numbers::log2e);
+  Value divisor = op->getOperand(1);
+  if (APFloat known(0.0); matchPattern(divisor, m_ConstantFloat(&known)))
+    return std::isnormal(1 / known.convertToFloat())
+               ? x * (1 / known.convertToFloat())
+               : Val();
+  return followsExp(divisor)
+             ? x * approximate(cuda::Function::Reciprocal, code.wrap(divisor))
+             : Val();
+}
+
+void relaxMath(func::FuncOp kernel) {
+  SmallVector<Operation *> ops;
+  kernel.walk([&](Operation *op) {
+    if (isa<math::ExpOp, arith::DivFOp>(op) &&
+        getElementTypeOrSelf(op->getResult(0)).isF32())
+      ops.push_back(op);
+  });
+  // Backwards, so that a division still sees its exponential.
+  for (Operation *op : llvm::reverse(ops)) {
+    Code code(op->getLoc(), op);
+    if (Val quicker = relaxed(code, op)) {
+      op->getResult(0).replaceAllUsesWith(quicker.value());
+      op->erase();
+    }
+  }
+}
+
+static bool readsConstant(kernel::LoadOp load) {
+  Value base = load.getBase();
+  while (auto advance = base.getDefiningOp<kernel::AdvanceOp>())
+    base = advance.getBase();
+  auto argument = dyn_cast<BlockArgument>(base);
+  auto function =
+      argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
+               : nullptr;
+  return function &&
+         function.getArgAttr(argument.getArgNumber(), cuda::attrs::kConstant);
+}
+
+/// Moves what `op` depends on before `wait`, as far as that is only arithmetic.
+static bool hoistOperands(Operation *op, Operation *wait) {
+  return llvm::all_of(op->getOperands(), [&](Value operand) {
+    Operation *source = operand.getDefiningOp();
+    if (!source || source->isBeforeInBlock(wait))
+      return true;
+    if (!isPure(source) || source->getNumRegions() ||
+        !hoistOperands(source, wait))
+      return false;
+    source->moveBefore(wait);
+    return true;
+  });
+}
+
+void loadConstantsEarly(cuda::AwaitPreviousOp wait) {
+  // What is loaded early stays in registers meanwhile.
+  int64_t bytesLeft = 160;
+  for (auto load :
+       llvm::to_vector(wait->getBlock()->getOps<kernel::LoadOp>())) {
+    auto vector = dyn_cast<VectorType>(load.getType());
+    int64_t bytes =
+        std::max<int64_t>(nn::byteWidth(getElementTypeOrSelf(load.getType())) *
+                              (vector ? vector.getNumElements() : 1),
+                          4);
+    if (bytes <= bytesLeft && wait->isBeforeInBlock(load) &&
+        readsConstant(load) && hoistOperands(load, wait)) {
+      load->moveBefore(wait);
+      bytesLeft -= bytes;
+    }
+  }
+}
+
+} // namespace onnxc::gpu

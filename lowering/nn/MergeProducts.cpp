@@ -1,0 +1,161 @@
+//===- MergeProducts.cpp - Products of one input become one product -------===//
+//
+// The weights are joined side by side, and so are the constants of whatever the
+// products' users all do alike. Each user then reads its own columns.
+//
+//===----------------------------------------------------------------------===//
+
+#include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/Rewriting.h"
+#include "lowering/nn/Passes.h"
+
+using namespace mlir;
+
+namespace onnxc::nn {
+#define GEN_PASS_DEF_MERGEPRODUCTS
+#include "lowering/nn/Passes.h.inc"
+
+namespace {
+
+Extent columnsOf(Value tensor) { return shapeOf(tensor).back(); }
+
+/// The products of the input of `first` with constant matrices.
+SmallVector<Value> siblingsOf(MatmulOp first) {
+  auto isCandidate = [&](Operation *op) {
+    auto product = dyn_cast<MatmulOp>(op);
+    return product && product.getInput() == first.getInput() &&
+           !product.getTile() && !op->use_empty() &&
+           op->getBlock() == first->getBlock() &&
+           shapeOf(product.getType()).size() == 2 &&
+           isKnownEarly(product.getWeights());
+  };
+  SmallVector<Value> siblings;
+  for (Operation *op :
+       llvm::make_filter_range(first.getInput().getUsers(), isCandidate))
+    siblings.push_back(op->getResult(0));
+  llvm::sort(siblings, [](Value a, Value b) {
+    return a.getDefiningOp()->isBeforeInBlock(b.getDefiningOp());
+  });
+  return siblings;
+}
+
+/// A copy here of an expression over constants, which may stand further down.
+Tensor copyOf(Builder &builder, Value constant) {
+  Operation *op = constant.getDefiningOp();
+  SmallVector<Value> operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value v) { return copyOf(builder, v).value(); });
+  return builder.wrap(
+      cloneWith(builder, op, operands, elementTypeOf(constant)));
+}
+
+/// Operand `number` of each of `ops`, side by side, if it varies only from
+/// column to column.
+Tensor joinRows(Builder &builder, ArrayRef<Operation *> ops, unsigned number) {
+  Tensors rows;
+  for (Operation *op : ops) {
+    Tensor row = unbroadcast(builder.wrap(op->getOperand(number)));
+    if (!isKnownEarly(row.value()) || row.count() != row.dim(-1))
+      return {};
+    rows.push_back(
+        broadcastTo(reshape(copyOf(builder, row.value()), row.count()),
+                    columnsOf(op->getResult(0))));
+  }
+  return concat(rows, 0);
+}
+
+/// The next step that all `parts` take alike, taken on `whole`; or null.
+Tensor stepTogether(Tensor whole, ArrayRef<Value> parts) {
+  auto isAlike = [&](Value part) {
+    if (!part.hasOneUse())
+      return false;
+    OpOperand &use = *part.use_begin(), &model = *parts.front().use_begin();
+    Operation *op = use.getOwner(), *first = model.getOwner();
+    return isa<MapOp, ReshapeOp>(op) && op->getName() == first->getName() &&
+           op->getBlock() == part.getParentBlock() &&
+           use.getOperandNumber() == model.getOperandNumber() &&
+           op->getAttrDictionary() == first->getAttrDictionary() &&
+           elementTypeOf(op->getResult(0)) ==
+               elementTypeOf(first->getResult(0)) &&
+           !shapeOf(op->getResult(0)).empty() &&
+           columnsOf(op->getResult(0)) == columnsOf(part) &&
+           ShapeRef(shapeOf(op->getResult(0))).drop_back() ==
+               ShapeRef(shapeOf(first->getResult(0))).drop_back();
+  };
+  if (!llvm::all_of(parts, isAlike))
+    return {};
+  SmallVector<Operation *> users =
+      llvm::map_to_vector(parts, [](Value part) { return *part.user_begin(); });
+  Operation *first = users.front();
+  Shape shape = shapeOf(first->getResult(0)), known, needed;
+  shape.back() = whole.dim(-1);
+  // A symbol that is bound further down cannot be used here.
+  collectSymbols(whole.value().getDefiningOp(), known);
+  collectSymbols(first, needed);
+  if (!llvm::all_of(needed, [&](const Extent &symbol) {
+        return llvm::is_contained(known, symbol);
+      }))
+    return {};
+  if (isa<ReshapeOp>(first))
+    return reshape(whole, shape);
+  SmallVector<Value> operands;
+  for (OpOperand &use : first->getOpOperands()) {
+    Tensor operand =
+        use.get() == parts.front()
+            ? whole
+            : joinRows(whole.builder(), users, use.getOperandNumber());
+    if (!operand)
+      return {};
+    operands.push_back(broadcastTo(operand, shape).value());
+  }
+  return whole.builder().wrap(MapOp::create(
+      whole.builder(), tensorType(shape, elementTypeOf(first->getResult(0))),
+      llvm::cast<MapOp>(first).getFn(), operands));
+}
+
+void merge(Builder &builder, SmallVector<Value> parts) {
+  auto first = parts.front().getDefiningOp<MatmulOp>();
+  Tensors weights;
+  SmallVector<Location> nodes;
+  for (Value part : parts) {
+    weights.push_back(copyOf(builder, part.getDefiningOp()->getOperand(1)));
+    nodes.push_back(part.getLoc());
+  }
+  builder.setLoc(builder.getFusedLoc(nodes));
+  Tensor joined = concat(weights, 1);
+  Type type = tensorType({shapeOf(first.getType()).front(), joined.dim(1)},
+                         elementTypeOf(first));
+  Tensor whole = builder.wrap(MatmulOp::create(builder, type, first.getInput(),
+                                               joined.value(), nullptr));
+  while (Tensor next = stepTogether(whole, parts)) {
+    whole = next;
+    for (Value &part : parts)
+      part = part.user_begin()->getResult(0);
+  }
+  Extent start = 0;
+  for (Value part : parts) {
+    part.replaceAllUsesWith(
+        sliceAxis(whole, -1, start, columnsOf(part)).value());
+    start += columnsOf(part);
+  }
+}
+
+struct MergeProducts : impl::MergeProductsBase<MergeProducts> {
+  void runOnOperation() override {
+    DenseSet<Value> inputs;
+    auto rewrite = [&](Builder &builder, Operation *op) {
+      auto product = dyn_cast<MatmulOp>(op);
+      if (!product)
+        return Tensor();
+      SmallVector<Value> parts = siblingsOf(product);
+      if (parts.size() > 1 && parts.front() == product &&
+          inputs.insert(product.getInput()).second)
+        merge(builder, parts);
+      return Tensor();
+    };
+    if (failed(rewriteGraph(getOperation(), rewrite)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace onnxc::nn
