@@ -14,8 +14,6 @@
 #include "codegen/gpu/Generators.h"
 #include "dialects/nn/Indexing.h"
 
-#include <numbers>
-
 using namespace mlir;
 using namespace onnxc::nn;
 
@@ -227,9 +225,7 @@ private:
     return row;
   }
 
-  Val power(Val x) const {
-    return approximate(cuda::Function::Exp2, x * std::numbers::log2e);
-  }
+  Val power(Val x) const { return code.make<math::ExpOp>(x.value()); }
 
   /// Replaces scores by their powers, and rescales what went before.
   void exponentiate(Vals &row, Progress &progress) const {

@@ -6,8 +6,6 @@
 
 #include "mlir/IR/Matchers.h"
 
-#include <numbers>
-
 using namespace mlir;
 
 namespace onnxc::gpu {
@@ -24,8 +22,7 @@ static bool followsExp(Value value, int steps = 3) {
 /// A quicker form of `op`, or null.
 static Val relaxed(Code &code, Operation *op) {
   Val x = code.wrap(op->getOperand(0));
-  if (isa<math::ExpOp>(op))
-    return approximate(cuda::Function::Exp2, x * std::numbers::log2e);
+
   Value divisor = op->getOperand(1);
   if (APFloat known(0.0); matchPattern(divisor, m_ConstantFloat(&known)))
     return std::isnormal(1 / known.convertToFloat())
@@ -39,12 +36,11 @@ static Val relaxed(Code &code, Operation *op) {
 void relaxMath(func::FuncOp kernel) {
   SmallVector<Operation *> ops;
   kernel.walk([&](Operation *op) {
-    if (isa<math::ExpOp, arith::DivFOp>(op) &&
+    if (isa<arith::DivFOp>(op) &&
         getElementTypeOrSelf(op->getResult(0)).isF32())
       ops.push_back(op);
   });
-  // Backwards, so that a division still sees its exponential.
-  for (Operation *op : llvm::reverse(ops)) {
+  for (Operation *op : ops) {
     Code code(op->getLoc(), op);
     if (Val quicker = relaxed(code, op)) {
       op->getResult(0).replaceAllUsesWith(quicker.value());

@@ -7,9 +7,9 @@
 
 namespace onnxc::gpu {
 
-/// Has the special function unit compute exponentials and divide by them, and
-/// multiplies in place of dividing by a constant. The error of a few f32 ulps
-/// is lost in a result that is a half.
+/// Multiplies by a reciprocal in place of dividing by a constant or by a sum of
+/// exponentials. The error of a few f32 ulps is lost in a result that is a
+/// half.
 void relaxMath(mlir::func::FuncOp kernel);
 
 /// Moves some loads of constants before `wait`, to overlap the previous kernel.
