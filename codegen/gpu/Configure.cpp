@@ -111,9 +111,8 @@ public:
   }
 
 private:
-  /// The weights count as packed in panels of one column.
   static DenseI64ArrayAttr toAttr(Builder &builder, const Plan &plan) {
-    return builder.getDenseI64ArrayAttr({plan.rows, plan.columns, 1});
+    return builder.getDenseI64ArrayAttr({plan.rows, plan.columns});
   }
 
   /// Parts of `depth` must be whole steps of the pipeline.
@@ -183,13 +182,13 @@ private:
                        provesLessEqual(product.columns, kWidestHead);
     Tensor columns = besideWeights(distinct, [&](Tensor matrix) {
       Tensor turned = inParts(moveAxis(matrix, -1, -2));
-      return unsqueeze(mayBeValues ? turned : withAdjacentLastAxis(turned), -1);
+      return mayBeValues ? turned : withAdjacentLastAxis(turned);
     });
     x = inParts(withAdjacentLastAxis(x));
 
     Shape packed = x.shape(), shape = x.shape();
     packed.end()[-2] = shape.back() = product.columns;
-    packed.push_back(1);
+
     Tensor result = builder.wrap(MatmulOp::create(
         builder, tensorType(shape, elementTypeOf(op)), x.value(),
         broadcastTo(columns, packed).value(), toAttr(builder, plan)));
@@ -260,7 +259,7 @@ private:
       weights = reshape(transpose(weights, {1, 3, 4, 0, 2}),
                         {plan.splits * groups, product.columns,
                          floorDiv(product.depth, plan.splits)});
-      return unsqueeze(withAdjacentLastAxis(weights), -1);
+      return withAdjacentLastAxis(weights);
     });
     shape.back() *= plan.splits;
     Tensor result = builder.wrap(ConvOp::create(

@@ -25,11 +25,15 @@ static LogicalResult expect(Operation *op, bool holds, StringRef what) {
   return holds ? success() : op->emitOpError("needs ") << what;
 }
 
-/// The result is like the first operand in element type and rank.
+/// The result is like the first operand in element type and rank. The sums of a
+/// product may be wider.
 static LogicalResult verifyLikeInput(Operation *op) {
   Value input = op->getOperand(0), result = op->getResult(0);
+  bool widens =
+      isa<MatmulOp, ConvOp>(op) &&
+      byteWidth(elementTypeOf(input)) < byteWidth(elementTypeOf(result));
   return expect(op,
-                elementTypeOf(input) == elementTypeOf(result) &&
+                (widens || elementTypeOf(input) == elementTypeOf(result)) &&
                     rankOf(input) == rankOf(result),
                 "a result of its input's rank and element type");
 }
@@ -165,7 +169,10 @@ LogicalResult MatmulOp::verify() {
         if (in.size() < 2)
           return false;
         Shape weights(ShapeRef(in).drop_back(2));
-        if (std::optional<ArrayRef<int64_t>> tile = getTile())
+        std::optional<ArrayRef<int64_t>> tile = getTile();
+        if (tile && tile->size() == 2)
+          weights.append({out.back(), in.back()});
+        else if (tile)
           weights.append(
               {ceilDiv(out.back(), tile->back()), in.back(), tile->back()});
         else

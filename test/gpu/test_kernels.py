@@ -101,7 +101,7 @@ def test_every_tile(unit, tmp_path):
     onnxc.build(graph.model(), saved, stop_after="configure", **UNITS[unit])
 
     def retile(match):
-        return f"{match[1]}{int(match[3]) - 3}, {int(match[4]) - 8}, 1{match[2]}"
+        return f"{match[1]}{int(match[3]) - 3}, {int(match[4]) - 8}{match[2]}"
 
     pattern = r"(tile = array<i64: )[^>]*(>.*-> tensor<(\d+)x(\d+)xf32>)"
     text, count = re.subn(pattern, retile, saved.read_text())
