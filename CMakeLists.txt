@@ -16,3 +16,4 @@ add_subdirectory(tools)
 add_subdirectory(test)
 
 include(StaticCompiler)
+include(Install)

@@ -10,7 +10,7 @@ run_bench_module = PYTHONPATH=tools:tools/python $(BENCH_PYTHON) -m
 sources = $$(find $(wildcard support dialects lowering codegen compiler runtime-support tools \
   test examples) -name '*.c' -o -name '*.cpp' -o -name '*.h')
 
-.PHONY: build setup setup-bench test demo bench check-models lint format clean
+.PHONY: build setup setup-bench test demo wheel bench check-gpu check-models lint format clean
 
 build: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -36,8 +36,14 @@ demo: build
 	  $(BUILD)/demo/digits.o -lm -o $(BUILD)/demo/classify
 	$(BUILD)/demo/classify
 
+wheel: build
+	.venv/bin/python tools/build_wheel.py dist
+
 bench: build setup-bench
 	$(run_bench_module) bench --folder $(BUILD)/bench $(ARGS)
+
+check-gpu: build setup-bench
+	$(BENCH_PYTHON) tools/gpu_check --folder $(BUILD)/gpu-check $(ARGS)
 
 check-models: build setup-bench
 	$(run_bench_module) pretrained --cache $(BUILD)/pretrained $(ARGS)

@@ -10,10 +10,21 @@ list(TRANSFORM own REPLACE .+ "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 file(GLOB llvm ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a
   ${LLVM_LIBRARY_DIR}/liblldELF.a ${LLVM_LIBRARY_DIR}/liblldCommon.a)
 
-add_executable(onnxc-static EXCLUDE_FROM_ALL $<TARGET_OBJECTS:onnxc>)
+# The lld within onnxc sets up every back end. Empty functions keep out those that nothing uses.
+set(unused ${LLVM_TARGETS_TO_BUILD})
+list(REMOVE_ITEM unused X86 AArch64 ARM RISCV WebAssembly NVPTX)
+foreach(back_end ${unused})
+  foreach(part TargetInfo Target TargetMC AsmPrinter AsmParser)
+    string(APPEND empty "void LLVMInitialize${back_end}${part}(void) {}\n")
+  endforeach()
+endforeach()
+file(CONFIGURE OUTPUT UnusedBackEnds.c CONTENT "${empty}")
+
+add_executable(onnxc-static EXCLUDE_FROM_ALL
+  $<TARGET_OBJECTS:onnxc> ${PROJECT_BINARY_DIR}/UnusedBackEnds.c)
 set_target_properties(onnxc-static PROPERTIES LINKER_LANGUAGE CXX)
 add_dependencies(onnxc-static onnxc)
 target_link_libraries(onnxc-static PRIVATE ${archives} ${llvm}
   -l:libprotobuf-lite.a -l:libz.a -l:libzstd.a ${CMAKE_DL_LIBS})
 target_link_options(onnxc-static PRIVATE
-  -pthread -static-libstdc++ -static-libgcc LINKER:--gc-sections,--icf=safe,--strip-all)
+  -pthread -static-libstdc++ -static-libgcc LINKER:--gc-sections,--strip-all)

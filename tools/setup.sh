@@ -1,17 +1,20 @@
 #!/bin/sh
-# Installs what building and testing need; `setup.sh bench` adds the benchmark's environment.
+# Installs what building and testing need; `setup.sh bench` adds the benchmark's environment,
+# and `setup.sh compiler` installs only the system's packages that the compiler is built with.
 # Does nothing, quickly, when all is in place.
 set -eu
 cd "$(dirname "$0")/.."
 
 packages="libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools clang-22 lld-22 liblld-22-dev
-  clang-tidy-22 clang-format-22 libzstd-dev zlib1g-dev libprotobuf-dev protobuf-compiler
-  build-essential cmake ninja-build ccache python3-venv
-  tcc nodejs qemu-user qemu-system-arm"
-# Enough of a C library for Clang to link the tests of other targets.
-for architecture in arm64 armhf riscv64; do
-  packages="$packages libc6-dev-$architecture-cross libgcc-12-dev-$architecture-cross"
-done
+  libzstd-dev zlib1g-dev libprotobuf-dev protobuf-compiler build-essential cmake ninja-build"
+if [ "${1:-}" != compiler ]; then
+  packages="$packages clang-tidy-22 clang-format-22 ccache python3-venv pkg-config
+    tcc nodejs qemu-user qemu-system-arm"
+  # Enough of a C library for Clang to link the tests of other targets.
+  for architecture in arm64 armhf riscv64; do
+    packages="$packages libc6-dev-$architecture-cross libgcc-12-dev-$architecture-cross"
+  done
+fi
 python=${PYTHON:-python3}
 
 fail() {
@@ -80,6 +83,7 @@ link_package() {
 }
 
 if command -v apt-get >/dev/null; then install_with_apt; else check_without_apt; fi
+[ "${1:-}" != compiler ] || exit 0
 make_venv .venv tools/requirements.txt
 make_venv .venv tools/requirements-headers.txt --no-deps
 link_package .venv

@@ -73,6 +73,12 @@ def test_case_through_c(name, monkeypatch):
     test_case(name)
 
 
+@pytest.mark.parametrize("name", sample([c for c in CASES if c not in FAILURES], 80, seed=1))
+def test_case_on_gpu(name, monkeypatch):
+    monkeypatch.setenv("ONNXC_TEST_OPTIONS", "gpu=sm_80")
+    test_case(name)
+
+
 def test_listed_failures_exist_and_are_few():
     assert set(FAILURES) <= set(CASES)
     assert len(FAILURES) <= 0.02 * len(CASES)

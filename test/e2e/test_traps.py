@@ -14,3 +14,9 @@ def test_trap(trap, unoptimized, tmp_path):
     assert data_sets
     for index, (inputs, outputs) in enumerate(data_sets):
         assert_close(model.run(inputs), outputs, f"data set {index}, output", atol=5e-6)
+
+
+@pytest.mark.parametrize("trap", TRAPS, ids=lambda path: path.stem)
+def test_trap_on_gpu(trap, tmp_path, monkeypatch):
+    monkeypatch.setenv("ONNXC_TEST_OPTIONS", "gpu=sm_80")
+    test_trap(trap, False, tmp_path)

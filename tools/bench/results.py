@@ -57,7 +57,7 @@ class Results:
         ]
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
@@ -69,6 +69,17 @@ def _mean(values: Sequence[float | None]) -> float | None:
     """A mean that left out the failures would flatter."""
     known = [value for value in values if value]
     return statistics.geometric_mean(known) if known and len(known) == len(values) else None
+
+
+def table_with_means(
+    networks: Sequence[str], columns: Sequence[tuple[str, str, Sequence[float | None]]]
+) -> str:
+    """A column is a title, a format and a value for each network."""
+    cells = [[*networks, f"Geometric mean, no {LEFT_OUT_OF_MEANS}"]]
+    for _, form, values in columns:
+        counted = [v for v, name in zip(values, networks, strict=True) if name != LEFT_OUT_OF_MEANS]
+        cells.append([form.format(value) if value else "-" for value in [*values, _mean(counted)]])
+    return table(["Network", *(title for title, _, _ in columns)], zip(*cells, strict=True))
 
 
 def _latency_table(results: Results, threads: int) -> str:
@@ -91,11 +102,7 @@ def _latency_table(results: Results, threads: int) -> str:
         scaling = [ratio(ms(network, first, 1), ms(network, first)) for network in networks]
         columns.append(("Speed vs 1 thread", "{:.2f}x", scaling))
 
-    cells = [[*(network.name for network in networks), f"Geometric mean, no {LEFT_OUT_OF_MEANS}"]]
-    for _, form, values in columns:
-        counted = [v for v, n in zip(values, networks, strict=True) if n.name != LEFT_OUT_OF_MEANS]
-        cells.append([form.format(value) if value else "-" for value in [*values, _mean(counted)]])
-    return _table(["Network", *(title for title, _, _ in columns)], zip(*cells, strict=True))
+    return table_with_means([network.name for network in networks], columns)
 
 
 def _footprint_table(results: Results) -> str:
@@ -116,7 +123,7 @@ def _footprint_table(results: Results) -> str:
 
     header = ["Network", "GFLOP", ".onnx, MB", ".so, MB", "Compile, s", "Compiler's peak, MB"]
     peaks = [f"{engine}'s peak, MB" for engine in results.versions]
-    return _table(header + peaks, map(row, results.networks))
+    return table(header + peaks, map(row, results.networks))
 
 
 def markdown(results: Results) -> str:

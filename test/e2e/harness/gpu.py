@@ -1,6 +1,7 @@
 """Runs what is compiled with `gpu=`: emulated, or on the device if ONNXC_TEST_DEVICE is set."""
 
 import ctypes
+import functools
 import os
 import shutil
 import tempfile
@@ -37,14 +38,21 @@ def capability(gpu):
     return int(gpu.removeprefix("sm_").removesuffix("a"))
 
 
-def require_device_for(gpu):
-    """Skips the test if the real device cannot run the code for `gpu`."""
+@functools.cache
+def _device_capability():
+    """Also holds on to the context, which each model would otherwise take a second to make."""
     driver = ctypes.CDLL("libcuda.so.1")
     major, minor = ctypes.c_int(), ctypes.c_int()
     assert driver.cuInit(0) == 0
     for attribute, value in ((75, major), (76, minor)):
         assert driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, 0) == 0
-    present = major.value * 10 + minor.value
+    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
+    return major.value * 10 + minor.value
+
+
+def require_device_for(gpu):
+    """Skips the test if the real device cannot run the code for `gpu`."""
+    present = _device_capability()
     if present < capability(gpu) or (gpu.endswith("a") and present != capability(gpu)):
         pytest.skip(f"this is an sm_{present}, which cannot run the code for {gpu}")
 
