@@ -10,7 +10,9 @@ list(TRANSFORM own REPLACE .+ "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 file(GLOB llvm ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a
   ${LLVM_LIBRARY_DIR}/liblldELF.a ${LLVM_LIBRARY_DIR}/liblldCommon.a)
 
-# The lld within onnxc sets up every back end. Empty functions keep out those that nothing uses.
+# The lld within onnxc sets up every back end, and knows of Polly for an LTO that it never does.
+# These functions keep out what is not used.
+set(empty "void _Z18getPollyPluginInfov(void) { __builtin_trap(); }\n")
 set(unused ${LLVM_TARGETS_TO_BUILD})
 list(REMOVE_ITEM unused X86 AArch64 ARM RISCV WebAssembly NVPTX)
 foreach(back_end ${unused})
