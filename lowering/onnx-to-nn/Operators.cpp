@@ -3,6 +3,7 @@
 #include "lowering/onnx-to-nn/Operators.h"
 
 #include "lowering/onnx-to-nn/Helpers.h"
+#include "lowering/onnx-to-nn/Passes.h"
 
 namespace onnxc::lowering {
 
@@ -29,13 +30,14 @@ void OperatorTable::addWidened(StringRef name, Lowering lowering,
                                unsigned narrowed) {
   add(name, [lowering = std::move(lowering), narrowed](Node &node) {
     Type element = node.input(0).elementType();
-    node.half = isHalf(element) ? element : Type();
+    if (isHalf(element) && node.has(kHalfFactorsAttr))
+      node.half = element;
     for (Lowered &input : node.values)
       if (input)
         input = widen(input.tensor());
     Values outputs = lowering(node);
     for (auto [index, output] : llvm::enumerate(outputs))
-      if (index < narrowed && output && node.half &&
+      if (index < narrowed && output && isHalf(element) &&
           output.tensor().elementType().isF32())
         output = cast(output.tensor(), element);
     return outputs;

@@ -7,6 +7,10 @@
 
 namespace onnxc {
 
+/// On an operator of halves that has products inside, such as Attention: what
+/// it computes may be rounded to its type on the way into them.
+inline constexpr llvm::StringLiteral kHalfFactorsAttr = "onnx.half_factors";
+
 /// `lower-onnx-to-nn`: replaces @main by one of nn primitives, with all types
 /// inferred. Reports every node that fails for a reason of its own.
 std::unique_ptr<mlir::Pass> createLowerOnnxToNNPass();

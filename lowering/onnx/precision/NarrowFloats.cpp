@@ -1,5 +1,6 @@
 //===- NarrowFloats.cpp - Turns f32 tensors into f16 or bf16 --------------===//
 
+#include "lowering/onnx-to-nn/Passes.h"
 #include "lowering/onnx/Matching.h"
 #include "lowering/onnx/Passes.h"
 #include "lowering/onnx/precision/Casts.h"
@@ -28,6 +29,8 @@ public:
 
   /// With `onlyMoves`, nothing is rounded that was not before.
   void visit(Operation *op, bool onlyMoves) {
+    if (!onlyMoves && roleOf(op) == Role::Product)
+      op->setAttr(kHalfFactorsAttr, UnitAttr::get(op->getContext()));
     SmallVector<OpOperand *> data;
     for (OpOperand &operand : op->getOpOperands())
       if (isData(operand) && isWide(trial.elementOf(operand.get())))
