@@ -60,7 +60,7 @@ constexpr llvm::StringLiteral kCudaPreamble = R"(#include <math.h>
 #endif
 #ifdef __NVCC__
 /* Warnings of what lies in branches that are never taken. */
-#pragma nv_diag_suppress 39, 61, 63, 68, 111, 128, 175, 186, 549
+#pragma nv_diag_suppress 39, 61, 63, 68, 111, 128, 175, 186, 549, 550
 #endif
 )";
 
