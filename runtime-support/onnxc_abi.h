@@ -88,8 +88,8 @@ typedef struct onnxc_context {
   const onnxc_allocator *allocator; /* default: malloc and free */
   const void *weights;              /* the whole external weights file */
   size_t weights_bytes;
-  void *gpu;
-  void *stream;
+  void *gpu;    /* the handle that NAME_open makes */
+  void *stream; /* a CUstream or cudaStream_t; default: the legacy stream */
   uint64_t seed; /* for random operators */
   uint64_t reserved[7];
 } onnxc_context;
@@ -170,6 +170,27 @@ typedef struct onnxc_dim_info {
   const void *reserved;
 } onnxc_dim_info;
 
+/* What a loader needs of a model for a GPU. All but `error` take a context that
+ * `open` has given a handle. */
+typedef struct onnxc_gpu_calls {
+  onnxc_status (*open)(onnxc_context *context, const onnxc_context *share);
+  void (*close)(onnxc_context *context);
+  /* NAME_run, with the arguments of onnxc_model's `run`. */
+  onnxc_status (*enqueue)(const onnxc_context *context, const int64_t *dims,
+                          void *const *tensors);
+  onnxc_status (*wait)(const onnxc_context *context);
+  const char *(*error)(void);
+  /* Device memory, for a program that has no other way to it. `allocate` gives
+   * NULL on failure. The copies follow the stream's work, and wait for it. */
+  void *(*allocate)(const onnxc_context *context, size_t bytes);
+  void (*release)(const onnxc_context *context, void *memory);
+  onnxc_status (*upload)(const onnxc_context *context, void *device,
+                         const void *host, size_t bytes);
+  onnxc_status (*download)(const onnxc_context *context, void *host,
+                           const void *device, size_t bytes);
+  const void *reserved[7];
+} onnxc_gpu_calls;
+
 /* What NAME_model returns: a model's interface, for loaders. `dims` arguments
  * hold `dim_count` values and may be NULL when there are none. */
 typedef struct onnxc_model {
@@ -179,7 +200,8 @@ typedef struct onnxc_model {
   const onnxc_tensor_info *inputs;
   const onnxc_tensor_info *outputs;
   const onnxc_dim_info *dims;
-  /* `tensors` holds the pointers that NAME_run takes: inputs, then outputs. */
+  /* `tensors` holds the pointers that NAME_run takes: inputs, then outputs.
+   * They are in host memory: for a GPU this is NAME_run_host. */
   onnxc_status (*run)(const onnxc_context *context, const int64_t *dims,
                       void *const *tensors);
   /* SIZE_MAX when `dims` are not valid. */
@@ -189,7 +211,8 @@ typedef struct onnxc_model {
                                int64_t *shape);
   void (*free_tensor)(const onnxc_context *context, onnxc_tensor *tensor);
   const char *weights_file; /* its name when the weights are external */
-  const void *reserved[7];
+  const onnxc_gpu_calls *gpu; /* NULL for the CPU */
+  const void *reserved[6];
 } onnxc_model;
 
 #ifdef __cplusplus

@@ -1,4 +1,5 @@
-/* Optional helpers for compiled models: a thread pool and weight mapping.
+/* Optional helpers for compiled models: a thread pool and weight mapping. The
+ * same library holds what a model for a GPU calls.
  *
  * Link libonnxc-shim.a with -pthread, or compile this folder's C files into
  * your program. They are C99 with POSIX and the __atomic builtins. */

@@ -1,0 +1,270 @@
+/* Opens and closes handles, and does what a caller asks of one between runs. */
+#include "onnxc_cuda_state.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+cuda_handle *onnxc_cuda_enter(const onnxc_context *context,
+                              onnxc_status *status) {
+  cuda_handle *gpu = context ? (cuda_handle *)context->gpu : NULL;
+  if (!gpu) {
+    *status = onnxc_cuda_fail(ONNXC_BAD_ARGUMENT,
+                              "the context has no GPU handle: open one", "");
+    return NULL;
+  }
+  gpu->stream = context->stream;
+  gpu->status = onnxc_cuda_fail(ONNXC_OK, "", "");
+  gpu->is_captured = 0;
+  *status = ONNXC_DRIVE(gpu, cuCtxPushCurrent_v2, gpu->shared->context);
+  return *status == ONNXC_OK ? gpu : NULL;
+}
+
+onnxc_status onnxc_cuda_leave(cuda_handle *gpu) {
+  void *left = NULL;
+  gpu->driver->cuCtxPopCurrent_v2(&left);
+  return gpu->status;
+}
+
+void onnxc_cuda_finish(cuda_handle *gpu) {
+  char *word = (char *)gpu->words + ONNXC_CUDA_STATUS_AT;
+  onnxc_status left = ONNXC_OK;
+  if (gpu->module->flags & ONNXC_CUDA_SETS_STATUS)
+    ONNXC_DRIVE(gpu, cuMemcpyDtoHAsync_v2, &left, word, sizeof left, gpu->stream);
+  ONNXC_DRIVE(gpu, cuStreamSynchronize, gpu->stream);
+  if (left == ONNXC_OK)
+    return;
+  ONNXC_DRIVE(gpu, cuMemsetD32Async, word, ONNXC_OK, 1, gpu->stream);
+  if (ONNXC_DRIVE(gpu, cuStreamSynchronize, gpu->stream) == ONNXC_OK)
+    gpu->status = left;
+}
+
+static onnxc_status check_capability(const onnxc_cuda_module *module,
+                                     int32_t found) {
+  int is_exact = module->flags & ONNXC_CUDA_ONE_DEVICE;
+  if (is_exact ? found == module->capability : found >= module->capability)
+    return ONNXC_OK;
+  char cause[80];
+  snprintf(cause, sizeof cause, "the model is for sm_%d%s, but the GPU is sm_%d",
+           (int)module->capability, is_exact ? "a" : "", (int)found);
+  return onnxc_cuda_fail(ONNXC_NO_DEVICE, cause, "");
+}
+
+/* Joins the caller's CUDA context, or else the one that the runtime would use.
+ */
+static onnxc_status choose_context(const onnxc_cuda_module *module,
+                                   cuda_shared *shared) {
+  int32_t capability = 0;
+  onnxc_status status = onnxc_cuda_connect(shared, &capability);
+  if (status == ONNXC_OK)
+    status = check_capability(module, capability);
+  if (!shared->context)
+    shared->holds_primary =
+        ONNXC_TRY(status, &shared->driver, cuDevicePrimaryCtxRetain,
+                  &shared->context, shared->device) == ONNXC_OK;
+  return status;
+}
+
+static void compile_ptx(cuda_handle *gpu) {
+  /* CU_JIT_ERROR_LOG_BUFFER and its _SIZE_BYTES, which is passed by value. */
+  int options[] = {5, 6};
+  char log[800] = "";
+  /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+  void *values[] = {log, (void *)(sizeof log - 1)};
+  if (ONNXC_DRIVE(gpu, cuModuleLoadDataEx, &gpu->shared->code, gpu->module->ptx,
+                  2, options, values) != ONNXC_OK)
+    onnxc_cuda_fail(gpu->status, onnxc_cuda_error(), log);
+}
+
+static void find_functions(cuda_handle *gpu) {
+  /* CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, and its default. */
+  enum { MOST_SHARED = 8, USUAL_SHARED = 48 << 10 };
+  const onnxc_cuda_module *module = gpu->module;
+  if (module->ptx)
+    compile_ptx(gpu);
+  for (int32_t i = 0; i < module->kernel_count && gpu->status == ONNXC_OK; ++i) {
+    const onnxc_cuda_kernel *kernel = &module->kernels[i];
+    void **function = &gpu->shared->functions[i];
+    if (module->ptx)
+      ONNXC_DRIVE(gpu, cuModuleGetFunction, function, gpu->shared->code,
+                  kernel->name);
+    else if (module->find(function, kernel->address) != 0)
+      gpu->status = onnxc_cuda_fail(
+          ONNXC_NO_DEVICE, "nvcc left no code that this GPU runs", kernel->name);
+    if (kernel->shared_bytes > USUAL_SHARED)
+      ONNXC_DRIVE(gpu, cuFuncSetAttribute, *function, MOST_SHARED,
+                  kernel->shared_bytes);
+  }
+}
+
+/* What goes on the device. Only the first handle has `weights`. */
+static void furnish(cuda_handle *gpu, const void *weights) {
+  enum { WORDS = 8 };
+  if (weights) {
+    size_t bytes = (size_t)gpu->module->weights_bytes;
+    find_functions(gpu);
+    ONNXC_DRIVE(gpu, cuMemAlloc_v2, &gpu->shared->weights, bytes);
+    ONNXC_DRIVE(gpu, cuMemcpyHtoDAsync_v2, gpu->shared->weights, weights, bytes,
+                gpu->stream);
+  }
+  ONNXC_DRIVE(gpu, cuMemAlloc_v2, &gpu->words, WORDS * sizeof(int32_t));
+  ONNXC_DRIVE(gpu, cuMemsetD32Async, gpu->words, 0, WORDS, gpu->stream);
+  ONNXC_DRIVE(gpu, cuStreamSynchronize, gpu->stream);
+}
+
+/* Each of these is one allocation, with its arrays after the struct. */
+
+static cuda_shared *new_shared(const onnxc_cuda_module *module) {
+  cuda_shared *shared = (cuda_shared *)calloc(
+      1, sizeof *shared + (size_t)module->kernel_count * sizeof(void *));
+  if (shared)
+    shared->functions = (void **)(shared + 1);
+  return shared;
+}
+
+static cuda_handle *new_handle(const onnxc_cuda_module *module) {
+  size_t dims = (size_t)module->dim_count, parameters = 0;
+  size_t blocks = (size_t)module->block_count + CUDA_OWN_BLOCKS;
+  size_t places = (size_t)module->input_count + (size_t)module->output_count + 1;
+  for (int32_t i = 0; i < module->kernel_count; ++i)
+    if (parameters < (size_t)module->kernels[i].parameters)
+      parameters = (size_t)module->kernels[i].parameters;
+  cuda_handle *gpu = (cuda_handle *)calloc(
+      1, sizeof *gpu + dims * sizeof(int64_t) + blocks * sizeof(cuda_block) +
+             (2 * places + parameters) * sizeof(void *));
+  if (!gpu)
+    return NULL;
+  gpu->module = module;
+  gpu->latest_dims = (int64_t *)(gpu + 1);
+  gpu->blocks = (cuda_block *)(gpu->latest_dims + dims);
+  gpu->places = (void **)(gpu->blocks + blocks);
+  gpu->latest_places = gpu->places + places;
+  gpu->parameters = gpu->latest_places + places;
+  return gpu;
+}
+
+static void free_own(cuda_handle *gpu) {
+  const cuda_driver *driver = gpu->driver;
+  driver->cuCtxSynchronize(); /* The stream may be gone. */
+  for (int32_t i = 0; i < gpu->module->block_count + CUDA_OWN_BLOCKS; ++i)
+    if (gpu->blocks[i].memory)
+      driver->cuMemFree_v2(gpu->blocks[i].memory);
+  if (gpu->words)
+    driver->cuMemFree_v2(gpu->words);
+}
+
+static void free_common(cuda_shared *shared) {
+  if (shared->weights)
+    shared->driver.cuMemFree_v2(shared->weights);
+  if (shared->code)
+    shared->driver.cuModuleUnload(shared->code);
+}
+
+/* Reports nothing, so the cause of an earlier failure stays. */
+void onnxc_cuda_close(onnxc_context *context) {
+  cuda_handle *gpu = context ? (cuda_handle *)context->gpu : NULL;
+  if (!gpu)
+    return;
+  context->gpu = NULL;
+  cuda_shared *shared = gpu->shared;
+  int is_current =
+      shared->context && shared->driver.cuCtxPushCurrent_v2(shared->context) == 0;
+  onnxc_cuda_drop_graphs(gpu);
+  if (is_current)
+    free_own(gpu);
+  /* The others may free `shared` as soon as this handle has left it. */
+  cuda_driver driver = shared->driver;
+  int is_last = __atomic_sub_fetch(&shared->users, 1, __ATOMIC_ACQ_REL) == 0;
+  if (is_current && is_last)
+    free_common(shared);
+  void *left = NULL;
+  if (is_current)
+    driver.cuCtxPopCurrent_v2(&left);
+  if (is_last && shared->holds_primary)
+    driver.cuDevicePrimaryCtxRelease_v2(shared->device);
+  if (is_last)
+    free(shared);
+  free(gpu);
+}
+
+onnxc_status onnxc_cuda_open(const onnxc_cuda_module *module,
+                             onnxc_context *context, const onnxc_context *share,
+                             const void *weights) {
+  const cuda_handle *other = share ? (const cuda_handle *)share->gpu : NULL;
+  if (share && (!other || other->module != module))
+    return onnxc_cuda_fail(ONNXC_BAD_ARGUMENT,
+                           "only a handle of this model can be shared", "");
+  cuda_handle *gpu = new_handle(module);
+  if (gpu)
+    gpu->shared = other ? other->shared : new_shared(module);
+  if (!gpu || !gpu->shared) {
+    free(gpu);
+    return ONNXC_NO_MEMORY;
+  }
+  __atomic_add_fetch(&gpu->shared->users, 1, __ATOMIC_RELAXED);
+  gpu->driver = &gpu->shared->driver;
+  context->gpu = gpu;
+
+  onnxc_status status = other ? ONNXC_OK : choose_context(module, gpu->shared);
+  if (status == ONNXC_OK && onnxc_cuda_enter(context, &status)) {
+    furnish(gpu, other ? NULL : weights);
+    status = onnxc_cuda_leave(gpu);
+  }
+  gpu->has_early_edges =
+      gpu->driver->cuGraphAddDependencies_v2 && gpu->driver->cuLaunchKernelEx;
+  if (status != ONNXC_OK)
+    onnxc_cuda_close(context);
+  return status;
+}
+
+onnxc_status onnxc_cuda_wait(const onnxc_context *context) {
+  onnxc_status status = ONNXC_OK;
+  cuda_handle *gpu = onnxc_cuda_enter(context, &status);
+  if (!gpu)
+    return status;
+  onnxc_cuda_finish(gpu);
+  return onnxc_cuda_leave(gpu);
+}
+
+void *onnxc_cuda_allocate(const onnxc_context *context, size_t bytes) {
+  onnxc_status status = ONNXC_OK;
+  cuda_handle *gpu = onnxc_cuda_enter(context, &status);
+  if (!gpu)
+    return NULL;
+  void *memory = NULL;
+  ONNXC_DRIVE(gpu, cuMemAlloc_v2, &memory, bytes ? bytes : 1);
+  return onnxc_cuda_leave(gpu) == ONNXC_OK ? memory : NULL;
+}
+
+void onnxc_cuda_release(const onnxc_context *context, void *memory) {
+  onnxc_status status = ONNXC_OK;
+  cuda_handle *gpu = memory ? onnxc_cuda_enter(context, &status) : NULL;
+  if (!gpu)
+    return;
+  gpu->driver->cuStreamSynchronize(gpu->stream);
+  gpu->driver->cuMemFree_v2(memory);
+  onnxc_cuda_leave(gpu);
+}
+
+static onnxc_status transfer(const onnxc_context *context, void *target,
+                             const void *source, size_t bytes, int is_upward) {
+  onnxc_status status = ONNXC_OK;
+  cuda_handle *gpu = bytes ? onnxc_cuda_enter(context, &status) : NULL;
+  if (!gpu)
+    return status;
+  if (is_upward)
+    ONNXC_DRIVE(gpu, cuMemcpyHtoDAsync_v2, target, source, bytes, gpu->stream);
+  else
+    ONNXC_DRIVE(gpu, cuMemcpyDtoHAsync_v2, target, source, bytes, gpu->stream);
+  ONNXC_DRIVE(gpu, cuStreamSynchronize, gpu->stream);
+  return onnxc_cuda_leave(gpu);
+}
+
+onnxc_status onnxc_cuda_upload(const onnxc_context *context, void *device,
+                               const void *host, size_t bytes) {
+  return transfer(context, device, host, bytes, 1);
+}
+
+onnxc_status onnxc_cuda_download(const onnxc_context *context, void *host,
+                                 const void *device, size_t bytes) {
+  return transfer(context, host, device, bytes, 0);
+}
