@@ -55,6 +55,7 @@ private:
   void printDims();
   void printPort(const Port &port, size_t index);
   void printMemory(const Options &options, const Footprint &footprint);
+  void printGpuRuns();
   void printFunctions();
 
   raw_ostream &os;
@@ -150,7 +151,32 @@ void HeaderPrinter::printMemory(const Options &options,
   os << "\n";
 }
 
+void HeaderPrinter::printGpuRuns() {
+  os << "/* The GPU that this was compiled for. */\n";
+  define(model.macro("GPU"), quoted(model.gpu->name) + "\n");
+  declare(model.open(),
+          "Uploads the weights, and puts a new handle in the context's `gpu`. "
+          "Unless\n * `share` is NULL, the weights are those of its handle. A "
+          "handle serves one\n * thread and one stream at a time.");
+  declare(model.close(), "Waits for the GPU, and frees the context's handle.");
+  declare(model.run(),
+          "Enqueues a run on the context's stream. Tensors are dense, "
+          "row-major and in\n * device memory, as is the workspace if the "
+          "context has one. An onnxc_tensor\n * and its data are in host "
+          "memory, and complete on return.");
+  declare(model.wait(), "Waits for the stream, and reports what failed on "
+                        "the device since last time.");
+  declare(model.runOnHost(),
+          "Runs on tensors in host memory, and waits. Without a handle, or "
+          "with a NULL\n * context, it opens one for this run alone.");
+  declare(model.error(), "What the driver or the shim had to say of this "
+                         "thread's last failure, or \"\".");
+}
+
 void HeaderPrinter::printFunctions() {
+  if (model.gpu)
+    printGpuRuns();
+  else
   declare(model.run(),
           "Runs the model. Tensors are dense and row-major, and an empty one "
           "may be\n * NULL. A NULL context means one thread and a workspace "

@@ -43,6 +43,7 @@ const Field &fieldNamed(StringRef name) {
       {"onnxc_context.allocator", "const onnxc_allocator *", 0, 3},
       {"onnxc_context.weights", "const void *", 0, 4},
       {"onnxc_context.weights_bytes", "size_t", 0, 5},
+      {"onnxc_context.gpu", "void *", 0, 6},
       {"onnxc_context.seed", "uint64_t", 0, 8},
       {"onnxc_tensor.type", "int32_t", 96, 0},
       {"onnxc_tensor.rank", "int32_t", 100, 0},

@@ -214,6 +214,7 @@ std::string Signature::str(StringRef prefix) const {
 FailureOr<Interface> Interface::of(func::FuncOp main, StringRef name) {
   Interface model;
   model.name = name;
+  model.gpu = Gpu::of(main);
   if (auto dims = main->getAttrOfType<nn::ShapeAttr>(schedule::attrs::kDims))
     for (const Extent &symbol : dims.getExtents())
       model.dims.push_back({symbol, ""});
@@ -293,6 +294,28 @@ Signature Interface::freeTensor() const {
 
 Signature Interface::descriptor() const {
   return {"const onnxc_model *", symbol("model"), {}};
+}
+
+Signature Interface::open() const {
+  return {"onnxc_status",
+          symbol("open"),
+          {{"onnxc_context *", "context"}, {"const onnxc_context *", "share"}}};
+}
+
+Signature Interface::close() const {
+  return {"void", symbol("close"), {{"onnxc_context *", "context"}}};
+}
+
+Signature Interface::wait() const {
+  return {"onnxc_status", symbol("wait"), {{"const onnxc_context *", "context"}}};
+}
+
+Signature Interface::runOnHost() const {
+  return {"onnxc_status", symbol("run_host"), run().parameters};
+}
+
+Signature Interface::error() const {
+  return {"const char *", symbol("error"), {}};
 }
 
 } // namespace onnxc::emit

@@ -3,6 +3,7 @@
 #ifndef ONNXC_CODEGEN_EMIT_INTERFACE_H
 #define ONNXC_CODEGEN_EMIT_INTERFACE_H
 
+#include "codegen/target/Gpu.h"
 #include "dialects/nn/Extent.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -70,6 +71,8 @@ struct Interface {
   llvm::SmallVector<std::pair<Signature, std::string>, 0> externs;
   /// Bytes from an aligned address.
   Extent workspace;
+  /// Where it runs, unless on the CPU.
+  std::optional<Gpu> gpu;
 
   static mlir::FailureOr<Interface> of(mlir::func::FuncOp main,
                                        llvm::StringRef name);
@@ -91,6 +94,12 @@ struct Interface {
   Signature shapeQuery() const;
   Signature freeTensor() const;
   Signature descriptor() const;
+  /// Those of a model for a GPU.
+  Signature open() const;
+  Signature close() const;
+  Signature wait() const;
+  Signature runOnHost() const;
+  Signature error() const;
 };
 
 } // namespace onnxc::emit

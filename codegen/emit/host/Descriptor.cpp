@@ -59,7 +59,8 @@ void defineDescriptor(HostCode &code, const GenericEntries &entries,
       FlatSymbolRefAttr::get(entries.outputShape),
       FlatSymbolRefAttr::get(entries.freeTensor),
       options.externalWeights ? code.getStringAttr(options.weightsName) : null,
-      code.getArrayAttr(SmallVector<Attribute>(7, null)),
+      entries.gpu ? entries.gpu : null,
+      code.getArrayAttr(SmallVector<Attribute>(6, null)),
   });
   Attribute descriptor = code.global("descriptor", "onnxc_model", fields);
   code.function(model.descriptor(),

@@ -1,6 +1,7 @@
 //===- EntryPoints.cpp - The functions that a caller sees -----------------===//
 
-#include "codegen/emit/host/Lowering.h"
+#include "codegen/emit/host/EntryPoints.h"
+
 #include "runtime-support/onnxc_abi.h"
 
 #include "llvm/Support/Endian.h"
@@ -10,46 +11,6 @@ using onnxc::kernel::equal;
 using onnxc::kernel::select;
 
 namespace onnxc::emit {
-namespace {
-
-const Parameter kDims = {"const int64_t *", "dims"};
-/// What NAME_workspace_bytes gives for bad extents: SIZE_MAX.
-constexpr int64_t kNoSize = -1;
-
-class EntryPoints {
-public:
-  EntryPoints(HostCode &code, ArrayRef<func::FuncOp> mains,
-              const Weights &weights, const Options &options)
-      : code(code), mains(mains), model(code.model), weights(weights),
-        options(options) {}
-  void define();
-
-private:
-  Evaluator evaluatorAt(Val dims, Val workers = {});
-  Val orDefault(Val context);
-  void returnIfBadDims(Val dims, std::optional<Arg> result = std::nullopt);
-  Val workspaceBytes(Val dims, Val workers);
-  Val outputShape(Val dims, Val output, Val shape);
-  void freeTensor(Val context, Val tensor);
-  void forEachBoxedOutput(Val tensors, function_ref<void(Val)> body);
-  void checkArguments(Val dims, Val tensors);
-  Val findWeights(Val context);
-  void findWorkers(RunState &state);
-  Val findWorkspace(RunState &state);
-  Val runLevel(Val level, size_t first, const RunState &state);
-  Val run(Val context, Val dims, Val tensors);
-  void forward(const Signature &exported, func::FuncOp generic);
-  void defineTypedRun();
-
-  HostCode &code;
-  /// One for each level of CPU, best first.
-  ArrayRef<func::FuncOp> mains;
-  const Interface &model;
-  const Weights &weights;
-  const Options &options;
-  Attribute defaultContext;
-  GenericEntries entries;
-};
 
 Evaluator EntryPoints::evaluatorAt(Val dims, Val workers) {
   return {code, [=, this](const nn::Atom &symbol) {
@@ -186,85 +147,25 @@ Val EntryPoints::findWeights(Val context) {
   return code.advance(file, header.size());
 }
 
-void EntryPoints::findWorkers(RunState &state) {
-  Val executor = code.field(state.context, "onnxc_context.executor");
-  state.workers = code.choose(
-      code.isNull(executor), [&]() -> Vals { return {code.eval(1)}; },
-      [&]() -> Vals {
-        Val workers = code.field(executor, "onnxc_executor.workers");
-        code.returnIf((workers < 0) | (workers > nn::kUnbounded),
-                      +ONNXC_BAD_ARGUMENT);
-        Val loop = code.field(executor, "onnxc_executor.parallel_for");
-        return {select(code.isNull(loop), 1, kernel::maximum(workers, 1))};
-      })[0];
-  state.executor = select(state.workers > 1, executor, code.null());
-}
-
-/// Returns the memory to release afterwards, which is null for the caller's.
-Val EntryPoints::findWorkspace(RunState &state) {
-  Val needed = code.call(entries.workspaceBytes, {state.dims, state.workers});
+Val EntryPoints::findWorkspaceBytes(Val dims, const Arg &workers) {
+  Val needed = code.call(entries.workspaceBytes, {dims, workers});
   code.returnIf(equal(needed, kNoSize), +ONNXC_BAD_EXTENT);
-  Val given = code.field(state.context, "onnxc_context.workspace");
-  Val bytes = code.field(state.context, "onnxc_context.workspace_bytes");
-  code.returnIf(~code.isNull(given) & (bytes >= 0) & (bytes < needed),
-                +ONNXC_SHORT_WORKSPACE);
-  if (model.workspace == 0) {
-    state.workspace = given;
-    return {};
-  }
-  Val owned = code.choose(
-      code.isNull(given),
-      [&]() -> Vals { return {allocate(code, state.context, needed)}; },
-      [&]() -> Vals { return {code.null()}; })[0];
-  Val memory = select(code.isNull(given), owned, given);
-  code.returnIf(code.isNull(memory), +ONNXC_NO_MEMORY);
-  state.workspace = code.align(memory);
-  return owned;
+  return needed;
 }
 
-/// Calls the program of `level`, which is known to be at least `first`.
-Val EntryPoints::runLevel(Val level, size_t first, const RunState &state) {
-  auto call = [&]() -> Vals {
-    std::string name =
-        "program" + (mains.size() > 1 ? std::to_string(first) : "");
-    return {callProgram(code, mains[first - 1], name, weights, state)};
-  };
-  if (first == mains.size())
-    return call()[0];
-  return code.choose(equal(level, first), call, [&]() -> Vals {
-    return {runLevel(level, first + 1, state)};
-  })[0];
-}
-
-Val EntryPoints::run(Val context, Val dims, Val tensors) {
-  RunState state;
-  state.context = orDefault(context);
-  state.dims = dims;
-  state.tensors = tensors;
-  checkArguments(dims, tensors);
-  Val level =
-      chooseLevel(code, llvm::map_to_vector<1>(mains, [](func::FuncOp main) {
-                    return Target::of(main);
-                  }));
-  code.returnIf(level < 0, +ONNXC_UNSUPPORTED_CPU);
-  state.weights = findWeights(state.context);
-  findWorkers(state);
-  Val owned = findWorkspace(state);
-  int64_t blockCount = 0;
-  for (func::FuncOp main : mains)
-    blockCount = std::max(blockCount, countHeapBlocks(main));
-  state.blocks = createBlocks(code, blockCount);
-
-  Val status = runLevel(level, 1, state);
-
-  releaseBlocks(code, state.context, state.blocks, blockCount);
-  if (owned)
-    release(code, state.context, owned);
-  forEachBoxedOutput(tensors, [&](Val tensor) {
-    code.when(~equal(status, +ONNXC_OK),
-              [&] { code.call(entries.freeTensor, {context, tensor}); });
+func::FuncOp EntryPoints::genericRun(StringRef name,
+                                     function_ref<Val(Val, Val, Val)> body) {
+  Signature signature = {"onnxc_status", name.str(), {kContext, kDims, kTensors}};
+  return code.helper(signature, [&](ValsRef args) {
+    Val context = orDefault(args[0]), dims = args[1], tensors = args[2];
+    checkArguments(dims, tensors);
+    Val status = body(context, dims, tensors);
+    forEachBoxedOutput(tensors, [&](Val tensor) {
+      code.when(~equal(status, +ONNXC_OK),
+                [&] { code.call(entries.freeTensor, {context, tensor}); });
+    });
+    return status;
   });
-  return status;
 }
 
 /// Defines `exported`, which lacks the first argument in a static model.
@@ -277,15 +178,15 @@ void EntryPoints::forward(const Signature &exported, func::FuncOp generic) {
   });
 }
 
-void EntryPoints::defineTypedRun() {
-  code.function(model.run(), [&](ValsRef args) {
+void EntryPoints::defineTypedRun(const Signature &exported, func::FuncOp generic) {
+  code.function(exported, [&](ValsRef args) {
     size_t count = model.ports.size();
     kernel::Buffer tensors =
         code.stack(std::max<size_t>(count, 1), code.pointerType);
     for (auto [i, tensor] : llvm::enumerate(args.take_back(count)))
       tensors.store(i, tensor);
     Val dims = model.dims.empty() ? code.null() : args[1];
-    return code.call(entries.run, {args[0], dims, tensors.base});
+    return code.call(generic, {args[0], dims, tensors.base});
   });
 }
 
@@ -302,23 +203,10 @@ void EntryPoints::define() {
     freeTensor(a[0], a[1]);
     return Val();
   });
-  entries.run = code.helper({"onnxc_status",
-                             "generic_run",
-                             {{"const onnxc_context *", "context"},
-                              kDims,
-                              {"void *const *", "tensors"}}},
-                            [&](ValsRef a) { return run(a[0], a[1], a[2]); });
-  defineTypedRun();
+  defineRuns();
   forward(model.workspaceQuery(), entries.workspaceBytes);
   forward(model.shapeQuery(), entries.outputShape);
   defineDescriptor(code, entries, options);
-}
-
-} // namespace
-
-void defineEntryPoints(HostCode &code, ArrayRef<func::FuncOp> mains,
-                       const Weights &weights, const Options &options) {
-  EntryPoints(code, mains, weights, options).define();
 }
 
 } // namespace onnxc::emit

@@ -25,7 +25,7 @@ std::string kernelName(func::FuncOp kernel, size_t number) {
 }
 
 /// Moves the kernels that `main` launches to the end of the outermost module.
-void adoptKernels(HostCode &code, func::FuncOp main,
+void adoptKernels(ModuleOp module, const Interface &model, func::FuncOp main,
                   DenseSet<Operation *> &adopted) {
   SymbolTable symbols(main->getParentOp());
   Target target = Target::of(main);
@@ -33,25 +33,31 @@ void adoptKernels(HostCode &code, func::FuncOp main,
     auto kernel = symbols.lookup<func::FuncOp>(op.getCallee());
     if (adopted.insert(kernel).second) {
       kernel.setSymName(
-          code.model.symbol(kernelName(kernel, adopted.size() - 1)));
+          model.symbol(kernelName(kernel, adopted.size() - 1)));
       kernel.setPrivate();
-      kernel->moveBefore(code.module.getBody(), code.module.getBody()->end());
-      if (main->getParentOp() != code.module)
+      kernel->moveBefore(module.getBody(), module.getBody()->end());
+      if (main->getParentOp() != module)
         target.attachTo(kernel);
     }
     op.setCallee(kernel.getName());
   });
 }
 
+SmallVector<func::FuncOp> mainsOf(ModuleOp module) {
+  return llvm::map_to_vector(levelsOf(module), [](ModuleOp level) {
+    return level.lookupSymbol<func::FuncOp>("main");
+  });
+}
+
 } // namespace
 
-FailureOr<LoweredModel> lowerSchedule(ModuleOp module, const Options &options) {
-  SmallVector<func::FuncOp> mains;
+FailureOr<LoweredModel> layOutModel(ModuleOp module, const Options &options) {
+  SmallVector<func::FuncOp> mains = mainsOf(module);
+  if (llvm::is_contained(mains, nullptr))
+    return module.emitError("the module has no @main");
   std::optional<Interface> model;
-  for (ModuleOp level : levelsOf(module)) {
-    if (!mains.emplace_back(level.lookupSymbol<func::FuncOp>("main")))
-      return level.emitError("the module has no @main");
-    FailureOr<Interface> next = Interface::of(mains.back(), options.name);
+  for (func::FuncOp main : mains) {
+    FailureOr<Interface> next = Interface::of(main, options.name);
     if (failed(next))
       return failure();
     if (model)
@@ -62,19 +68,33 @@ FailureOr<LoweredModel> lowerSchedule(ModuleOp module, const Options &options) {
   if (failed(weights))
     return failure();
 
-  auto leftovers = llvm::to_vector(llvm::make_pointer_range(module.getOps()));
-  module.getContext()->loadDialect<host::HostDialect>();
-  HostCode code(module, *model);
-  for (const Signature &function : llvm::make_first_range(model->externs))
-    code.function(function, nullptr);
   DenseSet<Operation *> kernels;
   for (func::FuncOp main : mains)
-    adoptKernels(code, main, kernels);
-  defineEntryPoints(code, mains, *weights, options);
-  for (Operation *op : leftovers)
-    if (!kernels.contains(op))
-      op->erase();
+    adoptKernels(module, *model, main, kernels);
+  for (auto function : llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
+    if (!kernels.contains(function) && function != mains.front())
+      function.erase();
   return LoweredModel{std::move(*model), std::move(*weights)};
+}
+
+FailureOr<LoweredModel> lowerSchedule(ModuleOp module, const Options &options) {
+  FailureOr<LoweredModel> lowered = layOutModel(module, options);
+  if (failed(lowered))
+    return failure();
+  const auto &[model, weights] = *lowered;
+  SmallVector<func::FuncOp> mains = mainsOf(module);
+  module.getContext()->loadDialect<host::HostDialect>();
+  HostCode code(module, model);
+  // The user's functions are declared before the kernels that call them.
+  for (const Signature &function : llvm::make_first_range(model.externs))
+    code.function(function, nullptr)->moveBefore(&module.front());
+  if (!model.gpu)
+    defineCpuEntryPoints(code, mains, weights, options);
+  else if (failed(defineGpuEntryPoints(code, mains.front(), weights, options)))
+    return failure();
+  for (func::FuncOp main : mains)
+    (main->getParentOp() == module ? main.getOperation() : main->getParentOp())->erase();
+  return lowered;
 }
 
 } // namespace onnxc::emit

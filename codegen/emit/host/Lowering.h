@@ -4,6 +4,8 @@
 //     run            which checks them, finds the workspace, calls
 //     program        the schedule's @main, and frees what that allocated.
 //
+// For a GPU, the shim's onnxc_cuda_run stands between the last two.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef ONNXC_CODEGEN_EMIT_HOST_LOWERING_H
@@ -11,9 +13,9 @@
 
 #include "codegen/emit/Emit.h"
 #include "codegen/emit/Weights.h"
-#include "codegen/emit/host/HostCode.h"
+#include "codegen/emit/host/Machine.h"
 #include "codegen/target/Target.h"
-#include "dialects/schedule/Schedule.h"
+
 
 namespace onnxc::emit {
 
@@ -22,46 +24,57 @@ struct LoweredModel {
   Weights weights;
 };
 
-/// Replaces @main, or that of each level, by the functions of the generated C
+/// Lays out the interface and the weights, and leaves in the module only each
+/// level's @main and the kernels that they launch, under their final names.
+mlir::FailureOr<LoweredModel> layOutModel(mlir::ModuleOp module,
+                                          const Options &options);
+
+/// After `layOutModel`, replaces each @main by the functions of the generated C
 /// interface. Afterwards every function follows those that it uses.
 mlir::FailureOr<LoweredModel> lowerSchedule(mlir::ModuleOp module,
                                             const Options &options);
 
+inline const Parameter kContext = {"const onnxc_context *", "context"},
+                       kDims = {"const int64_t *", "dims"},
+                       kTensors = {"void *const *", "tensors"};
+
 //===----------------------------------------------------------------------===//
-// EntryPoints.cpp
+// CpuEntryPoints.cpp, GpuEntryPoints.cpp
 //===----------------------------------------------------------------------===//
 
-void defineEntryPoints(HostCode &code, llvm::ArrayRef<mlir::func::FuncOp> mains,
+void defineCpuEntryPoints(HostCode &code, llvm::ArrayRef<mlir::func::FuncOp> mains,
+                       const Weights &weights, const Options &options);
+mlir::LogicalResult defineGpuEntryPoints(HostCode &code, mlir::func::FuncOp main,
                        const Weights &weights, const Options &options);
 
 //===----------------------------------------------------------------------===//
 // Program.cpp
 //===----------------------------------------------------------------------===//
 
-/// What `run` hands to `program`.
+/// The first arguments of `program`.
 struct RunState {
-  Val context, dims, tensors;
-  /// Null unless there are several workers.
-  Val executor, workers;
-  Val workspace, weights;
-  /// The heap's blocks.
-  Val blocks;
+  Val context, dims, tensors, workspace, weights;
 };
+Signature programSignature(llvm::StringRef name, llvm::ArrayRef<Parameter> more);
 
 int64_t countHeapBlocks(mlir::func::FuncOp main);
-/// Moves the body of `main` into a helper `name`, and calls that for a status.
-Val callProgram(HostCode &code, mlir::func::FuncOp main, llvm::StringRef name,
-                const Weights &weights, const RunState &state);
+/// Moves the body of `main` to where `code` stands, and gives its last status.
+Val lowerProgram(HostCode &code, mlir::func::FuncOp main, const Weights &weights,
+                 const RunState &state, Machine &machine);
 
 //===----------------------------------------------------------------------===//
-// Launch.cpp
+// CpuMachine.cpp, GpuMachine.cpp
 //===----------------------------------------------------------------------===//
 
-/// The pointer-sized words of the closure that `op` needs.
-int64_t closureWords(schedule::LaunchOp op);
-void lowerLaunch(HostCode &code, schedule::LaunchOp op,
-                 mlir::func::FuncOp kernel, Val executor, Val closure,
-                 llvm::function_ref<Val(const Extent &)> evaluate);
+/// `executor` is null unless there are several workers.
+std::unique_ptr<Machine> createCpuMachine(HostCode &code, Val context,
+                                          Val executor, Val workers, Val blocks);
+/// `kernels` is the table of an onnxc_cuda_module, and `words` a program's.
+std::unique_ptr<Machine>
+createGpuMachine(HostCode &code, llvm::ArrayRef<mlir::func::FuncOp> kernels,
+                 Val context, Val words);
+/// Whether `op`, in a GPU's host program, needs a value from the device.
+bool isReadBack(mlir::Operation *op);
 
 //===----------------------------------------------------------------------===//
 // Memory.cpp
@@ -93,6 +106,8 @@ Val chooseLevel(HostCode &code, llvm::ArrayRef<Target> levels);
 /// The functions of an onnxc_model.
 struct GenericEntries {
   mlir::func::FuncOp run, workspaceBytes, outputShape, freeTensor;
+  /// Its onnxc_gpu_calls, or null.
+  mlir::Attribute gpu;
 };
 
 void defineDescriptor(HostCode &code, const GenericEntries &entries,

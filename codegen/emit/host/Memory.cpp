@@ -8,7 +8,7 @@ using namespace mlir;
 namespace onnxc::emit {
 namespace {
 
-const Parameter kContext = {"const onnxc_context *", "context"};
+
 
 /// A block is two words: what the allocator gave, and the bytes that are usable
 /// from its first aligned address.

@@ -13,8 +13,8 @@ namespace {
 
 class ProgramLowering {
 public:
-  ProgramLowering(HostCode &code, const Weights &weights, const RunState &state)
-      : code(code), weights(weights), state(state), symbols(code.module),
+  ProgramLowering(HostCode &code, const Weights &weights, const RunState &state, Machine &machine)
+      : code(code), weights(weights), state(state), machine(machine), symbols(code.module),
         invariants(newEvaluator()) {}
 
   /// Moves the body of `main` to where `code` stands.
@@ -33,13 +33,15 @@ private:
   void lowerAddress(Operation *op);
   Val lower(Operation *op);
   Val lowerBox(schedule::BoxOp op);
+  void lowerLaunch(schedule::LaunchOp op);
 
   HostCode &code;
   const Weights &weights;
   RunState state;
+  Machine &machine;
   SymbolTable symbols;
   llvm::StringMap<kernel::Buffer> variables;
-  Val closure;
+  
   /// Extents that never change are computed once, before `start`.
   Operation *start = nullptr;
   Evaluator invariants;
@@ -52,7 +54,7 @@ Val ProgramLowering::lookUp(const nn::Atom &symbol) {
   if (auto variable = variables.find(symbol.name); variable != variables.end())
     return variable->second.load(0);
   if (symbol.name == schedule::workers().asSymbol()->name)
-    return state.workers.to(code.getI64Type());
+    return machine.workers().to(code.getI64Type());
   for (auto [i, dim] : llvm::enumerate(code.model.dims))
     if (dim.symbol.asSymbol()->name == symbol.name)
       return code.integers(state.dims).load(i);
@@ -91,10 +93,8 @@ Val ProgramLowering::checkedSize(const Extent &bytes,
 }
 
 void ProgramLowering::declareVariables(func::FuncOp main) {
-  int64_t words = 0;
+  
   main.walk([&](Operation *op) {
-    if (auto launch = dyn_cast<schedule::LaunchOp>(op))
-      words = std::max(words, closureWords(launch));
     if (auto box = dyn_cast<schedule::BoxOp>(op))
       boxes[op] =
           &code.model
@@ -108,8 +108,7 @@ void ProgramLowering::declareVariables(func::FuncOp main) {
       variable.store(0, 0);
     }
   });
-  if (words)
-    closure = code.stack(words, code.pointerType).base;
+  
 }
 
 /// An address that is computed where it is needed takes no room in the frame.
@@ -150,42 +149,35 @@ Val ProgramLowering::lowerBox(schedule::BoxOp op) {
   return data;
 }
 
+void ProgramLowering::lowerLaunch(schedule::LaunchOp op) {
+  SmallVector<Arg> arguments;
+  for (Value buffer : op.getBuffers())
+    arguments.push_back(code.wrap(buffer));
+  for (const Extent &symbol : op.getSymbols())
+    arguments.push_back(evaluate(symbol).to(code.getIndexType()));
+  machine.launch(op, symbols.lookup<func::FuncOp>(op.getCallee()),
+                 std::move(arguments),
+                 [&](const Extent &extent) { return evaluate(extent); });
+}
+
 Val ProgramLowering::lower(Operation *op) {
   using namespace schedule;
   Val result;
   llvm::TypeSwitch<Operation *>(op)
-      .Case([&](SeedOp) {
-        kernel::Buffer seed = code.stack(1, code.getI64Type());
-        seed.store(0, code.field(state.context, "onnxc_context.seed"));
-        result = seed.base;
-      })
+      .Case([&](SeedOp) { result = machine.seed(); })
+      .Case([&](StatusOp) { result = machine.status(); })
       .Case([&](HeapOp op) {
         Val bytes = checkedSize(op.getBytes(), op.getBytes() * 2 + kAlignment);
-        result = growBlock(code, state.context, state.blocks, op.getSlot(),
-                           bytes, op.getKeep());
-        code.returnIf(code.isNull(result), +ONNXC_NO_MEMORY);
+        result = machine.block(op.getSlot(), bytes, op.getKeep());
+code.returnIf(code.isNull(result), +ONNXC_NO_MEMORY);
       })
       .Case([&](ViewOp op) {
         result = offsetBy(code.wrap(op.getBase()), op.getOffset());
       })
       .Case([&](BoxOp op) { result = lowerBox(op); })
-      .Case([&](LaunchOp op) {
-        lowerLaunch(code, op, symbols.lookup<func::FuncOp>(op.getCallee()),
-                    state.executor, closure,
-                    [&](const Extent &extent) { return evaluate(extent); });
-      })
+      .Case([&](LaunchOp op) { lowerLaunch(op); })
       .Case([&](CopyOp op) {
-        Val bytes = evaluate(op.getBytes()).to(code.getIndexType());
-        auto number = [&](Value pointer) {
-          return code.make<host::ToIndexOp>(pointer);
-        };
-        Val source = number(op.getSource());
-        // A state's input and output are mostly one buffer already.
-        Val moves = ~kernel::equal(source, number(op.getTarget()));
-        code.when(moves & (bytes > 0), [&] {
-          host::CopyOp::create(code, op.getSource(), op.getTarget(),
-                               bytes.value());
-        });
+        machine.copy(op, evaluate(op.getBytes()).to(code.getIndexType()));
       })
       .Case([&](EvalOp op) {
         result = evaluate(op.getExtent()).to(code.getIndexType());
@@ -206,6 +198,7 @@ Val ProgramLowering::lower(Operation *op) {
 
 void ProgramLowering::run(func::FuncOp main) {
   declareVariables(main);
+  machine.prepare(main);
   start = host::NullOp::create(code);
   SmallVector<Operation *> addresses, others;
   main.walk([&](Operation *op) {
@@ -249,25 +242,20 @@ int64_t countHeapBlocks(func::FuncOp main) {
   return count;
 }
 
-Val callProgram(HostCode &code, func::FuncOp main, StringRef name,
-                const Weights &weights, const RunState &s) {
+Signature programSignature(StringRef name, ArrayRef<Parameter> more) {
   Signature signature = {"onnxc_status",
                          name.str(),
-                         {{"const onnxc_context *", "context"},
-                          {"const int64_t *", "dims"},
-                          {"void *const *", "tensors"},
-                          {"const onnxc_executor *", "executor"},
-                          {"size_t", "workers"},
+                         {kContext, kDims, kTensors,
                           {"void *", "workspace"},
-                          {"const void *", "weights"},
-                          {"void *", "blocks"}}};
-  func::FuncOp program = code.helper(signature, [&](ValsRef a) {
-    RunState state = {a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]};
-    ProgramLowering(code, weights, state).run(main);
-    return code.get(+ONNXC_OK, code.getI32Type());
-  });
-  return code.call(program, {s.context, s.dims, s.tensors, s.executor,
-                             s.workers, s.workspace, s.weights, s.blocks});
+                          {"const void *", "weights"}}};
+  llvm::append_range(signature.parameters, more);
+  return signature;
+}
+
+Val lowerProgram(HostCode &code, func::FuncOp main, const Weights &weights,
+                 const RunState &state, Machine &machine) {
+  ProgramLowering(code, weights, state, machine).run(main);
+  return code.get(+ONNXC_OK, code.getI32Type());
 }
 
 } // namespace onnxc::emit

@@ -1,4 +1,4 @@
-//===- Launch.cpp - Runs a kernel on one worker or on many ----------------===//
+//===- CpuMachine.cpp - Runs a kernel on one worker or on many ------------===//
 //
 // A launch stores the kernel's arguments in a closure and calls one shared
 // helper, which cuts the items into ranges. Each kernel has a task that unpacks
@@ -89,28 +89,61 @@ bool isNeverParallel(schedule::LaunchOp op) {
          op.getCycles().range().max < kParallelCycles;
 }
 
-} // namespace
+class CpuMachine : public Machine {
+public:
+  CpuMachine(HostCode &code, Val context, Val executor, Val workerCount, Val blocks)
+      : code(code), context(context), executor(executor), workerCount(workerCount), blocks(blocks) {}
 
-int64_t closureWords(schedule::LaunchOp op) {
-  if (isNeverParallel(op))
-    return 0;
-  return kFirstArgument + op.getBuffers().size() + op.getSymbols().size();
+  void prepare(func::FuncOp main) override;
+  Val workers() override { return workerCount; }
+  Val seed() override {
+    kernel::Buffer seed = code.stack(1, code.getI64Type());
+    seed.store(0, code.field(context, "onnxc_context.seed"));
+    return seed.base;
+  }
+  Val status() override {
+    llvm::report_fatal_error("only a GPU's kernels leave a status");
+  }
+  Val block(int64_t number, Val bytes, bool keep) override {
+    return growBlock(code, context, blocks, number, bytes, keep);
+  }
+  void launch(schedule::LaunchOp op, func::FuncOp kernel,
+              SmallVector<Arg> arguments,
+              function_ref<Val(const Extent &)> evaluate) override;
+  void copy(schedule::CopyOp op, Val bytes) override;
+
+private:
+  HostCode &code;
+  Val context, executor, workerCount, blocks, closure;
+};
+
+void CpuMachine::prepare(func::FuncOp main) {
+  size_t words = 0;
+  main.walk([&](schedule::LaunchOp op) {
+    if (!isNeverParallel(op))
+      words = std::max(words, kFirstArgument + op.getBuffers().size() +
+                                  op.getSymbols().size());
+  });
+  if (words)
+    closure = code.stack(words, code.pointerType).base;
 }
 
-void lowerLaunch(HostCode &code, schedule::LaunchOp op, func::FuncOp kernel,
-                 Val executor, Val closure,
-                 function_ref<Val(const Extent &)> evaluate) {
-  auto index = [&](const Extent &extent) {
-    return extent.isConstant() ? code.eval(extent)
-                               : evaluate(extent).to(code.getIndexType());
+void CpuMachine::copy(schedule::CopyOp op, Val bytes) {
+  auto number = [&](Value pointer) {
+    return code.make<host::ToIndexOp>(pointer);
   };
-  SmallVector<Arg> arguments;
-  for (Value buffer : op.getBuffers())
-    arguments.push_back(code.wrap(buffer));
-  for (const Extent &symbol : op.getSymbols())
-    arguments.push_back(index(symbol));
-  Val items = index(op.getItems());
+  Val source = number(op.getSource());
+  // A state's input and output are mostly one buffer already.
+  Val moves = ~kernel::equal(source, number(op.getTarget()));
+  code.when(moves & (bytes > 0), [&] {
+    host::CopyOp::create(code, op.getSource(), op.getTarget(), bytes.value());
+  });
+}
 
+void CpuMachine::launch(schedule::LaunchOp op, func::FuncOp kernel,
+                        SmallVector<Arg> arguments,
+                        function_ref<Val(const Extent &)> evaluate) {
+  Val items = evaluate(op.getItems()).to(code.getIndexType());
   if (isNeverParallel(op)) {
     arguments.append({0, items, 0});
     if (op.getItems().range().min > 0)
@@ -125,6 +158,13 @@ void lowerLaunch(HostCode &code, schedule::LaunchOp op, func::FuncOp kernel,
   Val task = code.address(FlatSymbolRefAttr::get(taskOf(code, kernel)));
   code.call(launchHelper(code),
             {executor, task, closure, items, evaluate(op.getCycles())});
+}
+
+} // namespace
+
+std::unique_ptr<Machine> createCpuMachine(HostCode &code, Val context,
+                                          Val executor, Val workers, Val blocks) {
+  return std::make_unique<CpuMachine>(code, context, executor, workers, blocks);
 }
 
 } // namespace onnxc::emit
