@@ -3,7 +3,7 @@
 #include "compiler/Compilation.h"
 
 #include "codegen/cpu/Levels.h"
-#include "codegen/target/Gpu.h"
+#include "compiler/GpuChoice.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Registration.h"
 #include "compiler/SavedIR.h"
@@ -98,7 +98,7 @@ LogicalResult Compilation::chooseGpu() {
     options.gpu = "sm_80";
   if (options.gpu.empty())
     return success();
-  FailureOr<Gpu> gpu = Gpu::get(loc, options.gpu);
+  FailureOr<Gpu> gpu = findGpu(loc, options.gpu);
   if (failed(gpu))
     return failure();
   if (done >= Phase::Configure && (!saved || saved->name != gpu->name))
@@ -152,6 +152,9 @@ LogicalResult Compilation::load() {
 }
 
 LogicalResult Compilation::runPhase(Phase phase) {
+  if (phase == Phase::Configure && !options.gpu.empty() &&
+      failed(checkRunsOnGpu(*ir)))
+    return failure();
   PassManager passes(&context);
   passes.enableVerifier(false);
   if (options.timing)

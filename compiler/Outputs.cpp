@@ -60,7 +60,8 @@ static emit::Options emitOptions(const Options &options) {
                                                    : StringRef(options.name));
   emit.hidden = options.hidden;
   emit.portable = options.portable;
-  emit.externalWeights = options.externalWeights;
+  emit.profile = options.profile;
+  emit.externalWeights = options.externalWeights || emit.form == emit::Form::Ptx;
   emit.weightsName =
       path::filename(sideFile(options, options.weightsFile, "safetensors"));
   return emit;
@@ -77,12 +78,14 @@ static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
   };
 
   // Paths are refused before the work, as far as they are known by then.
+  bool hasPlan = emit.form == emit::Form::Ptx;
   bool isForReading =
       emit.form == emit::Form::LLVMIR || emit.form == emit::Form::Assembly;
+  bool hasHeader = !hasPlan && (!isForReading || !options.header.empty());
   if (!keep(files.add(options.output), paths.code) ||
-      ((!isForReading || !options.header.empty()) &&
-       !keep(files.addSideFile(sideFile(options, options.header, "h")),
+      (hasHeader && !keep(files.addSideFile(sideFile(options, options.header, "h")),
              paths.header)) ||
+      (hasPlan && !keep(files.addSideFile(sideFile(options, "", "json")), paths.plan)) ||
       failed(compilation.runThrough(Phase::Schedule)))
     return failure();
 

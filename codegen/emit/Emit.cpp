@@ -4,9 +4,11 @@
 
 #include "codegen/emit/Files.h"
 #include "codegen/emit/KernelIR.h"
+#include "codegen/emit/LaunchPlan.h"
 #include "codegen/emit/c/Source.h"
 #include "codegen/emit/host/Lowering.h"
 #include "codegen/emit/llvm/MachineCode.h"
+#include "codegen/emit/llvm/Ptx.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FileUtilities.h"
@@ -21,6 +23,8 @@ using namespace mlir;
 namespace onnxc::emit {
 namespace {
 
+bool isSource(Form form) { return form == Form::C || form == Form::Cuda; }
+
 LogicalResult checkForm(ModuleOp module, const Options &options) {
   Target target = Target::of(module);
   llvm::Triple triple(target.triple);
@@ -29,6 +33,9 @@ LogicalResult checkForm(ModuleOp module, const Options &options) {
     return report(module.getLoc(), Problem::LinkFailed)
            << "onnxc links shared libraries for Linux only, not for "
            << target.triple;
+  if ((options.form == Form::Cuda || options.form == Form::Ptx) && !Gpu::of(module))
+    return report(module.getLoc(), Problem::BadOption)
+           << "this IR is configured for the CPU";
   return success();
 }
 
@@ -37,7 +44,7 @@ LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
                         Footprint &footprint) {
   Location loc = module.getLoc();
   Weights &weights = lowered.weights;
-  if (options.form == Form::C)
+  if (isSource(options.form))
     return writeFile(loc, path, [&](raw_ostream &os) {
       printSource(os, module, lowered.model, weights, options, footprint);
     });
@@ -56,7 +63,28 @@ LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
 #endif
   if (options.form == Form::Archive)
     return archive(loc, options, object, path);
-  return linkShared(loc, Target::of(module), object, path);
+  return linkShared(loc, Target::of(module), object, path, /*needsShim=*/lowered.model.gpu.has_value());
+}
+
+LogicalResult writeWeights(Location loc, Weights &weights, StringRef path) {
+  return writeFile(loc, path, [&](raw_ostream &os) {
+    os << weights.fileHeader();
+    weights.drain([&](StringRef chunk) { os << chunk; });
+  });
+}
+
+/// Kernels with no host code: the plan tells another program how to run them.
+LogicalResult writePtx(ModuleOp module, const Options &options, const Paths &paths) {
+  Location loc = module.getLoc();
+  FailureOr<LoweredModel> laidOut = layOutModel(module, options);
+  FailureOr<std::string> ptx = failed(laidOut) ? failure() : compileToPtx(module);
+  if (failed(ptx) ||
+      failed(writeFile(loc, paths.code, [&](raw_ostream &os) { os << *ptx; })) ||
+      failed(writeFile(loc, paths.plan, [&](raw_ostream &os) {
+        printLaunchPlan(os, module, laidOut->model, laidOut->weights, options);
+      })))
+    return failure();
+  return writeWeights(loc, laidOut->weights, paths.weights);
 }
 
 } // namespace
@@ -79,24 +107,22 @@ LogicalResult emitModel(ModuleOp module, const Options &options,
   Location loc = module.getLoc();
   if (failed(checkForm(module, options)) || failed(verifyKernelIR(module)))
     return failure();
-  if (options.form == Form::C)
+  if (options.form == Form::Ptx)
+    return writePtx(module, options, paths);
+  if (isSource(options.form))
     limitTargetsToC(module, options.portable);
   FailureOr<LoweredModel> lowered = lowerSchedule(module, options);
   if (failed(lowered))
     return failure();
-  expandMath(module, /*useHalfInstructions=*/options.form != Form::C);
+  expandMath(module, /*useHalfInstructions=*/!isSource(options.form));
 
   Weights &weights = lowered->weights;
   Footprint footprint;
   footprint.weightsBytes = weights.size();
   if (options.externalWeights) {
     footprint.weightsBytes += weights.fileHeader().size();
-    auto write = [&](raw_ostream &os) {
-      os << weights.fileHeader();
-      weights.drain([&](StringRef chunk) { os << chunk; });
-    };
-    if (failed(writeFile(loc, paths.weights, write)))
-      return failure();
+    if (failed(writeWeights(loc, weights, paths.weights)))
+return failure();
   }
   if (failed(writeCode(module, *lowered, options, paths.code, footprint)))
     return failure();

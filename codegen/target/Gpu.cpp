@@ -44,6 +44,17 @@ FailureOr<Gpu> Gpu::get(Location loc, StringRef name) {
          << "; later cards run the code for sm_90";
 }
 
+std::optional<Gpu> Gpu::bestFor(int64_t capability) {
+  // These have only as much shared memory as sm_89.
+  if (capability >= 120)
+    return named("sm_89");
+  for (const Gpu &gpu : llvm::reverse(kGpus))
+    if (gpu.capability == capability ||
+        (gpu.capability < capability && !gpu.hasGroupMma()))
+      return gpu;
+  return std::nullopt;
+}
+
 std::optional<Gpu> Gpu::of(Operation *op) {
   for (; op; op = op->getParentOp())
     if (auto name = op->getAttrOfType<StringAttr>(kAttribute))

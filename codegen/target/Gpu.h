@@ -26,6 +26,8 @@ struct Gpu {
 
   /// Reports an unknown name at `loc`.
   static mlir::FailureOr<Gpu> get(mlir::Location loc, llvm::StringRef name);
+  /// The kind whose code runs best on a card of that capability, if any runs.
+  static std::optional<Gpu> bestFor(int64_t capability);
   /// The GPU attached to `op` or a parent; none means that it runs on the CPU.
   static std::optional<Gpu> of(mlir::Operation *op);
   void attachTo(mlir::Operation *op) const;

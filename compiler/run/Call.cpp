@@ -179,14 +179,15 @@ LogicalResult Call::bind(std::vector<Data> given) {
       model.workspace_bytes(dims.data(), loaded.threads());
   if (context.workspace_bytes == SIZE_MAX)
     return check(ONNXC_BAD_EXTENT);
-  context.workspace = buffers.emplace_back(context.workspace_bytes).data();
+  if (!loaded.isOnGpu())
+ context.workspace = buffers.emplace_back(context.workspace_bytes).data();
   return success();
 }
 
-LogicalResult Call::check(onnxc_status status) const {
-  if (status == ONNXC_OK)
-    return success();
-  return report(loc, Problem::RunFailed) << Twine(onnxc_status_text(status));
+Call::~Call() {
+  freeOutputs();
+  for (void *memory : deviceMemory)
+    model.gpu->release(&context, memory);
 }
 
 void Call::freeOutputs() {
@@ -200,6 +201,34 @@ void Call::freeOutputs() {
 LogicalResult Call::run() {
   freeOutputs();
   return check(model.run(&context, dims.data(), pointers.data()));
+}
+
+LogicalResult Call::moveToDevice() {
+  auto allocate = [&](size_t bytes) {
+    deviceMemory.push_back(model.gpu->allocate(&context, bytes));
+    devicePointers.push_back(deviceMemory.back());
+    return check(deviceMemory.back() ? ONNXC_OK : ONNXC_NO_MEMORY);
+  };
+  for (const Data &input : inputs)
+    if (failed(allocate(input.bytes.size())) ||
+        failed(check(model.gpu->upload(&context, devicePointers.back(),
+                                       input.bytes.data(), input.bytes.size()))))
+      return failure();
+  for (auto [info, tensor] : llvm::zip(loaded.outputs(), outputs)) {
+    Data room{"", info.type, {tensor.shape, tensor.shape + tensor.rank}};
+    if (info.flags & ONNXC_TENSOR_BOXED)
+      devicePointers.push_back(&tensor);
+    else if (info.partner >= 0)
+      devicePointers.push_back(devicePointers[info.partner]);
+    else if (failed(allocate(*room.byteSize())))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult Call::enqueue() {
+  freeOutputs();
+  return check(model.gpu->enqueue(&context, dims.data(), devicePointers.data()));
 }
 
 std::vector<Data> Call::results() const {

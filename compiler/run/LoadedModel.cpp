@@ -17,10 +17,21 @@ namespace path = llvm::sys::path;
 namespace onnxc {
 
 LoadedModel::~LoadedModel() {
+  if (context.gpu)
+ model->gpu->close(&context);
   onnxc_pool_destroy(pool);
   onnxc_unmap_weights(&context);
   if (handle)
     dlclose(handle);
+}
+
+LogicalResult LoadedModel::check(onnxc_status status, Location loc) const {
+  if (status == ONNXC_OK)
+    return success();
+  StringRef cause = model->gpu ? model->gpu->error() : "";
+  return report(loc, status == ONNXC_NO_DEVICE ? Problem::NoDevice
+                                               : Problem::RunFailed)
+         << onnxc_status_text(status) + Twine(cause.empty() ? "" : ": ") + cause;
 }
 
 LogicalResult LoadedModel::load(const std::string &library,
@@ -81,6 +92,11 @@ LoadedModel::open(Compilation &compilation, size_t threads) {
       options.name.empty() ? path::stem(library) : StringRef(options.name));
   if (failed(loaded->load(library, name, options.weightsFile, loc)))
     return failure();
+  if (const onnxc_gpu_calls *gpu = loaded->model->gpu) {
+    if (failed(loaded->check(gpu->open(&loaded->context, nullptr), loc)))
+      return failure();
+    threads = 1;
+  }
   loaded->pool = onnxc_pool_create(threads);
   if (!loaded->pool)
     return report(loc, Problem::RunFailed) << "cannot start the threads";

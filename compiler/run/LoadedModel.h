@@ -37,8 +37,11 @@ public:
   }
   size_t threads() const { return context.executor->workers; }
 
+bool isOnGpu() const { return model->gpu; }
+
 private:
   friend class Call;
+  mlir::LogicalResult check(onnxc_status status, mlir::Location loc) const;
   LoadedModel() = default;
   mlir::LogicalResult load(const std::string &library, const std::string &name,
                            llvm::StringRef weights, mlir::Location loc);
@@ -56,7 +59,7 @@ public:
       : loaded(loaded), model(*loaded.model), context(loaded.context),
         loc(loc) {}
   Call(const Call &) = delete;
-  ~Call() { freeOutputs(); }
+  ~Call();
 
   /// Checks the inputs, which are in the model's order, and makes room for the
   /// outputs and the workspace.
@@ -64,12 +67,18 @@ public:
   mlir::LogicalResult run();
   std::vector<Data> results() const;
 
+  /// For timing a GPU: copies the inputs there, where `enqueue` then runs on
+  /// them and leaves the outputs.
+  mlir::LogicalResult moveToDevice();
+  mlir::LogicalResult enqueue();
+  mlir::LogicalResult wait() { return check(model.gpu->wait(&context)); }
+
 private:
   mlir::LogicalResult checkInput(const onnxc_tensor_info &info,
                                  const Data &data);
   std::vector<int64_t> layoutOf(const onnxc_tensor_info &input) const;
   mlir::LogicalResult bindOutput(size_t index);
-  mlir::LogicalResult check(onnxc_status status) const;
+  mlir::LogicalResult check(onnxc_status status) const { return loaded.check(status, loc); }
   onnxc_tensor box(Data &data);
   void freeOutputs();
 
@@ -78,7 +87,7 @@ private:
   onnxc_context context;
   mlir::Location loc;
   std::vector<int64_t> dims;
-  std::vector<void *> pointers;
+  std::vector<void *> pointers, devicePointers, deviceMemory;
   std::vector<onnxc_tensor> outputs;
   /// Whatever `pointers` and `context` refer to.
   std::vector<Data> inputs;

@@ -23,7 +23,8 @@ constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
 
   onnxc MODEL -o OUT [options]     compile; OUT's extension picks the form
       .o .a .so      machine code, and a header beside it
-      .c             C source, and the same header
+      .c .cu         C or CUDA source, and the same header
+      .ptx           GPU kernels, with a launch plan and weights beside them
       .mlir .mlirbc  the IR after --stop-after; accepted as MODEL again
       .ll .s         for reading
   onnxc run MODEL [NAME=]FILE...   run on .npy, .npz, .pb or .safetensors files
@@ -82,9 +83,13 @@ Error checkCompile(const Options &options) {
   if (!isKnownOutput(options.output))
     return createStringError("'" + options.output +
                              "' must end in .o, .a, .so, " +
-                             ".c, .ll, .s, .mlir or .mlirbc");
+                             ".c, .cu, .ptx, .ll, .s, .mlir or .mlirbc");
   if (options.stopAfter && !isIRFile(options.output))
     return createStringError("--stop-after needs a .mlir or .mlirbc output");
+  if (!options.header.empty() && options.output.ends_with(".ptx"))
+    return createStringError("a .ptx output has a launch plan, and no header");
+  if (options.portable && !options.gpu.empty())
+    return createStringError("--portable is for the CPU");
   if (options.portable && !options.output.ends_with(".c"))
     return createStringError("--portable needs a .c output");
   return Error::success();

@@ -1,6 +1,7 @@
 //===- Link.cpp - Archives and shared libraries ---------------------------===//
 
 #include "codegen/emit/Files.h"
+#include "codegen/emit/Shim.h"
 #include "codegen/emit/llvm/MachineCode.h"
 
 #include "lld/Common/Driver.h"
@@ -10,6 +11,7 @@
 #include "llvm/InterfaceStub/IFSHandler.h"
 #include "llvm/InterfaceStub/IFSStub.h"
 #include "llvm/Object/ArchiveWriter.h"
+#include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 
 #include <mutex>
@@ -30,6 +32,13 @@ SmallVector<StringRef> systemLibraries(const llvm::Triple &triple) {
   if (triple.isArch32Bit())
     return {"libm.so.6", "libc.so.6", "libgcc_s.so.1"};
   return {"libm.so.6", "libc.so.6"};
+}
+
+/// Whether the shim that onnxc carries runs on `triple`.
+bool carriesShimFor(const llvm::Triple &triple) {
+  llvm::Triple own(llvm::sys::getProcessTriple());
+  return triple.getArch() == own.getArch() && triple.isMusl() == own.isMusl() &&
+         !triple.isAndroid();
 }
 
 /// An empty library: linking to it records a dependency on the real one, which
@@ -65,16 +74,28 @@ LogicalResult archive(Location loc, const Options &options, StringRef object,
 }
 
 LogicalResult linkShared(Location loc, const Target &target, StringRef object,
-                         StringRef path) {
+                         StringRef path, bool needsShim) {
   SmallVector<std::string> arguments = {
       "ld.lld", "-shared", "--threads=1", "-Bsymbolic", "--eh-frame-hdr",
-      "-z",     "now",     "-o",          path.str(),   object.str()};
-  size_t firstStub = arguments.size();
-  llvm::scope_exit removeStubs([&] {
-    for (const std::string &stub : llvm::drop_begin(arguments, firstStub))
-      (void)llvm::sys::fs::remove(stub);
+      "-z",     "now", "--exclude-libs=ALL", "--strip-debug", "-o",          path.str(),   object.str()};
+  size_t firstTemporary = arguments.size();
+  llvm::scope_exit removeTemporaries([&] {
+    for (const std::string &file : llvm::drop_begin(arguments, firstTemporary))
+      (void)llvm::sys::fs::remove(file);
   });
-  for (StringRef soname : systemLibraries(llvm::Triple(target.triple))) {
+  llvm::Triple triple(target.triple);
+  SmallVector<StringRef> libraries = systemLibraries(triple);
+  if (needsShim && carriesShimFor(triple)) {
+    arguments.push_back((object + ".a").str());
+    if (failed(writeFile(loc, arguments.back(),
+                         [](raw_ostream &os) { os << shimArchive(); })))
+      return failure();
+    if (!triple.isMusl())
+      libraries.push_back("libdl.so.2");
+  } else if (needsShim) {
+    libraries.push_back("libonnxc-shim.so");
+  }
+  for (StringRef soname : libraries) {
     arguments.push_back((object + "." + soname).str());
     if (llvm::Error error = writeStub(target, soname, arguments.back()))
       return cannotWrite(loc, arguments.back(), toString(std::move(error)));
