@@ -30,7 +30,9 @@ void onnxc_cuda_finish(cuda_handle *gpu) {
   onnxc_status left = ONNXC_OK;
   if (gpu->module->flags & ONNXC_CUDA_SETS_STATUS)
     ONNXC_DRIVE(gpu, cuMemcpyDtoHAsync_v2, &left, word, sizeof left, gpu->stream);
-  ONNXC_DRIVE(gpu, cuStreamSynchronize, gpu->stream);
+  /* Whatever has failed, no copy to host memory may be left under way. */
+  if (ONNXC_DRIVE(gpu, cuStreamSynchronize, gpu->stream) != ONNXC_OK)
+    gpu->driver->cuStreamSynchronize(gpu->stream);
   if (left == ONNXC_OK)
     return;
   ONNXC_DRIVE(gpu, cuMemsetD32Async, word, ONNXC_OK, 1, gpu->stream);
@@ -235,14 +237,15 @@ void *onnxc_cuda_allocate(const onnxc_context *context, size_t bytes) {
   return onnxc_cuda_leave(gpu) == ONNXC_OK ? memory : NULL;
 }
 
+/* This leaves the handle alone, as a garbage collector may call it at any time. */
 void onnxc_cuda_release(const onnxc_context *context, void *memory) {
-  onnxc_status status = ONNXC_OK;
-  cuda_handle *gpu = memory ? onnxc_cuda_enter(context, &status) : NULL;
-  if (!gpu)
+  const cuda_handle *gpu = context ? (const cuda_handle *)context->gpu : NULL;
+  if (!gpu || !memory || gpu->driver->cuCtxPushCurrent_v2(gpu->shared->context) != 0)
     return;
-  gpu->driver->cuStreamSynchronize(gpu->stream);
+  gpu->driver->cuCtxSynchronize();
   gpu->driver->cuMemFree_v2(memory);
-  onnxc_cuda_leave(gpu);
+  void *left = NULL;
+  gpu->driver->cuCtxPopCurrent_v2(&left);
 }
 
 static onnxc_status transfer(const onnxc_context *context, void *target,

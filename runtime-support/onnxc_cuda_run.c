@@ -195,9 +195,10 @@ static void fetch_results(cuda_handle *gpu, const cuda_call *call) {
       ONNXC_DRIVE(gpu, cuMemcpyDtoHAsync_v2, call->tensors[i], gpu->places[i],
                   call->bytes[i], gpu->stream);
   onnxc_status first = gpu->status;
-  if (first == ONNXC_DEVICE_FAILED || gpu->is_captured)
+  if (gpu->is_captured)
     return;
-  gpu->status = ONNXC_OK;
+  if (first != ONNXC_DEVICE_FAILED)
+    gpu->status = ONNXC_OK;
   onnxc_cuda_finish(gpu);
   if (first != ONNXC_OK)
     gpu->status = first;

@@ -77,7 +77,9 @@ LogicalResult writeWeights(Location loc, Weights &weights, StringRef path) {
 LogicalResult writePtx(ModuleOp module, const Options &options, const Paths &paths) {
   Location loc = module.getLoc();
   FailureOr<LoweredModel> laidOut = layOutModel(module, options);
-  FailureOr<std::string> ptx = failed(laidOut) ? failure() : compileToPtx(module);
+  if (failed(laidOut))
+ return failure();
+ FailureOr<std::string> ptx = compileToPtx(module);
   if (failed(ptx) ||
       failed(writeFile(loc, paths.code, [&](raw_ostream &os) { os << *ptx; })) ||
       failed(writeFile(loc, paths.plan, [&](raw_ostream &os) {

@@ -41,7 +41,6 @@ StringRef operatorOf(Operation *op) {
   return llvm::StringSwitch<StringRef>(name)
       .Case("addi", "+").Case("subi", "-").Case("muli", "*")
       .Case("divui", "floordiv").Case("remui", "mod")
-      .Case("divsi", "div").Case("remsi", "rem")
       .Case("shli", "<<").Cases({"shrsi", "shrui"}, ">>")
       .Case("minsi", "min").Case("maxsi", "max")
       .Case("andi", "&").Case("ori", "|").Case("xori", "^")
@@ -160,7 +159,7 @@ json::Value PlanWriter::expression(Value value) {
         if (operatorOf(op).empty())
           llvm::report_fatal_error("a launch plan cannot hold " +
                                    op->getName().getStringRef());
-        json::Array list = {operatorOf(op)};
+        json::Array list{operatorOf(op)};
         for (Value operand : op->getOperands())
           list.push_back(expression(operand));
         return list;

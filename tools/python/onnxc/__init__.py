@@ -4,13 +4,16 @@ import importlib
 from types import ModuleType
 
 from onnxc._compiler import build, compile
+from onnxc._device import Binding, DeviceArray
 from onnxc._errors import CompileError, CompileWarning, Error, InputError, LoadError, RunError
 from onnxc._interface import Dim, TensorInfo
 from onnxc._model import Model, load
 
 __all__ = [
+    "Binding",
     "CompileError",
     "CompileWarning",
+    "DeviceArray",
     "Dim",
     "Error",
     "InputError",

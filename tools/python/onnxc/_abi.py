@@ -18,6 +18,7 @@ SIZE_MAX = c_size_t(-1).value
 
 OK = 0
 BAD_EXTENT = 1
+NO_MEMORY = 4
 
 TYPE_NONE = 0
 TYPE_SEQUENCE = 1000
@@ -75,6 +76,21 @@ class DimInfo(Structure):
     _fields_ = (("min", c_int64), ("max", c_int64), ("name", c_char_p), ("reserved", c_void_p))
 
 
+class GpuCalls(Structure):
+    _fields_ = (
+        ("open", CFUNCTYPE(c_int32, c_void_p, c_void_p)),
+        ("close", CFUNCTYPE(None, c_void_p)),
+        ("enqueue", CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p)),
+        ("wait", CFUNCTYPE(c_int32, c_void_p)),
+        ("error", CFUNCTYPE(c_char_p)),
+        ("allocate", CFUNCTYPE(c_void_p, c_void_p, c_size_t)),
+        ("release", CFUNCTYPE(None, c_void_p, c_void_p)),
+        ("upload", CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p, c_size_t)),
+        ("download", CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p, c_size_t)),
+        ("reserved", c_void_p * 7),
+    )
+
+
 class Model(Structure):
     _fields_ = (
         ("abi_version", c_int32),
@@ -90,5 +106,6 @@ class Model(Structure):
         ("output_shape", CFUNCTYPE(c_int32, c_void_p, c_size_t, c_void_p)),
         ("free_tensor", CFUNCTYPE(None, c_void_p, c_void_p)),
         ("weights_file", c_char_p),
-        ("reserved", c_void_p * 7),
+        ("gpu", POINTER(GpuCalls)),
+        ("reserved", c_void_p * 6),
     )

@@ -99,7 +99,8 @@ def compile(
     """Compiles a model for this machine and loads it. `threads` defaults to all CPUs.
 
     Options are those of the command line: `dim={"batch": 1, "seq": (1, 512)}`,
-    `shape={"image": (1, 3, 224, 224)}`, `io_layout="nhwc"`, `outputs=["a", "b"]`, `O0=True`.
+    `shape={"image": (1, 3, 224, 224)}`, `io_layout="nhwc"`, `outputs=["a", "b"]`, `O0=True`,
+    `gpu="sm_90"`.
     """
     options["cpu"] = options.get("cpu") or "native"
     with tempfile.TemporaryDirectory(prefix="onnxc-") as folder:

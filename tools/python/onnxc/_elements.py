@@ -23,6 +23,18 @@ def address(array: Array) -> int:
         return array.ctypes.data
 
 
+def _from_dlpack(value: Any) -> Array | None:
+    """A view of another library's tensor in host memory."""
+    if not hasattr(value, "__dlpack__"):
+        return None
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        if hasattr(value, "__array__"):
+            return None
+        raise InputError(f"cannot be read through DLPack: {error}") from None
+
+
 class Element:
     """A type that NumPy and the ABI store alike."""
 
@@ -36,9 +48,13 @@ class Element:
             if value.dtype != self.dtype:
                 raise InputError(f"has type {value.dtype}, but the model takes {self.dtype}")
             return np.asarray(value)
+        if (shared := _from_dlpack(value)) is not None:
+            if shared.dtype == self.dtype:
+                return shared
+            value = shared
         try:
             given, array = np.asarray(value), np.asarray(value, self.dtype)
-        except (TypeError, ValueError, OverflowError) as error:
+        except (TypeError, ValueError, OverflowError, RuntimeError) as error:
             raise InputError(f"cannot be converted to {self.dtype}: {error}") from None
         rounds = "float" in self.dtype.name
         if given.dtype.kind not in "biuf" or not (rounds or np.array_equal(given, array)):

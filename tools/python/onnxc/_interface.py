@@ -84,15 +84,18 @@ class Interface:
 
     def coerce(self, given: Mapping[str, Any] | Sequence[Any]) -> list[Any]:
         """The inputs in graph order, each of the right type."""
+        return list(map(TensorInfo.coerce, self.inputs, self.in_order(given)))
+
+    def in_order(self, given: Mapping[str, Any] | Sequence[Any]) -> Sequence[Any]:
         if isinstance(given, dict | Mapping):
             if given.keys() != self._names:
                 self._check_names(given.keys())
-            return [info.coerce(given.get(info.name)) for info in self.inputs]
+            return [given.get(info.name) for info in self.inputs]
         if not isinstance(given, list | tuple):
             raise InputError(f"pass a dict or a list of inputs; {self._expected()}")
         if len(given) != len(self.inputs):
             raise InputError(f"{len(given)} inputs were given; {self._expected()}")
-        return [info.coerce(value) for info, value in zip(self.inputs, given, strict=True)]
+        return given
 
     def _check_names(self, given: Iterable[str]) -> None:
         names = set(given)

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from onnxc import _abi
+from onnxc import _abi, _device
+from onnxc._device import Binding, DeviceArray
 from onnxc._elements import Array, Element, Shape, address, box, unbox
 from onnxc._errors import InputError, LoadError
 from onnxc._interface import Dim, Interface, TensorInfo
-from onnxc._native import Library, Pool, Weights, run_error
+from onnxc._native import Handle, Library, MappedFile, Pool
 
 StrPath = str | os.PathLike[str]
 
@@ -51,13 +52,16 @@ class _Plan:
 class _Scratch:
     """What one run at a time uses, and leaves for the next."""
 
-    def __init__(self, context: _abi.Context, tensors: int) -> None:
-        self.context = _abi.Context.from_buffer_copy(context)
+    def __init__(self, context: _abi.Context, tensors: int, gpu: Handle | None) -> None:
+        self.gpu = gpu
+        self.context = _abi.Context.from_buffer_copy(gpu.context if gpu else context)
         self.context_address = ctypes.addressof(self.context)
         self.pointers = (ctypes.c_void_p * tensors)()
         self.workspace: Array | None = None
 
     def reserve(self, size: int, memory: Memory) -> None:
+        if self.gpu:  # The handle has its own.
+            return
         workspace = memory.workspace(size, self.workspace)
         if workspace is not self.workspace:
             self.workspace = workspace
@@ -73,8 +77,9 @@ class Model:
         self._descriptor = library.descriptor
         self._entry = library.descriptor.run
         self._interface = Interface(library.descriptor)
-        self._pool = Pool(threads)
-        self._weights = Weights(weights) if weights else None
+        self._pool = Pool(1 if library.descriptor.gpu else threads)
+        self._threads_wanted = threads
+        self._weights = MappedFile(weights, "weights") if weights else None
         self._plans: dict[object, _Plan] = {}
         self._idle: list[_Scratch] = []
 
@@ -83,6 +88,8 @@ class Model:
             self._context = _abi.Context.from_buffer_copy(self._weights.context)
         if self._pool.workers > 1:
             self._context.executor = self._pool.executor
+        self._gpu = Handle(library, self._context, None) if library.descriptor.gpu else None
+        self._streams: dict[int, Handle] = {}
 
         self.name: str = library.descriptor.name.decode()
         self.inputs: tuple[TensorInfo, ...] = self._interface.inputs
@@ -94,6 +101,10 @@ class Model:
     def __repr__(self) -> str:
         return f"<onnxc.Model {self.name}: {list(self.inputs)} -> {list(self.outputs)}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        weights = self._weights and self._weights.read()
+        return _restore, (self._library.file.read(), self.name, self._threads_wanted, weights)
+
     def run(
         self, inputs: Mapping[str, Any] | Sequence[Any], *, seed: int = 0, in_place: bool = False
     ) -> list[Any]:
@@ -103,11 +114,12 @@ class Model:
         returned is updated where it lies instead of being copied.
         """
         values = self._interface.coerce(inputs)
-        plan = self._plan(values)
+        plan = self._plan(tuple(map(TensorInfo.shapes_in, self.inputs, values)))
         try:
             scratch = self._idle.pop()
         except IndexError:
-            scratch = _Scratch(self._context, len(self.inputs) + len(self.outputs))
+            gpu = self._gpu and Handle(self._library, self._context, self._gpu)
+            scratch = _Scratch(self._context, len(self.inputs) + len(self.outputs), gpu)
         try:
             scratch.reserve(plan.workspace_bytes, self.memory)
             scratch.context.seed = seed
@@ -115,8 +127,57 @@ class Model:
         finally:
             self._idle.append(scratch)
 
-    def _plan(self, values: list[Any]) -> _Plan:
-        shapes = tuple(map(TensorInfo.shapes_in, self.inputs, values))
+    def bind(
+        self,
+        inputs: Mapping[str, Any] | Sequence[Any],
+        outputs: Sequence[Any] | None = None,
+        *,
+        stream: Any = None,
+        dims: Mapping[str, int] | None = None,
+    ) -> Binding:
+        """Prepares runs of a model for a GPU that leave their tensors there.
+
+        Tensors on the GPU are used where they lie, other inputs are uploaded now, and outputs that
+        are not given are allocated. A state is passed as its whole buffer, so `dims` must say how
+        much of an axis that grows is filled.
+        """
+        handle = self._handle_for(_device.stream_address(stream))
+        given = zip(self.inputs, self._interface.in_order(inputs), strict=True)
+        sources = [_place_input(info, value, handle) for info, value in given]
+        filled = zip(self.inputs, sources, strict=True)
+        plan = self._plan(tuple((self._filled(i, x.shape, dims or {}),) for i, x in filled))
+        outputs = [None] * len(self.outputs) if outputs is None else outputs
+        if len(outputs) != len(self.outputs):
+            raise InputError(f"{len(outputs)} outputs were given, for {list(self.outputs)}")
+        targets = [
+            _place_output(info, value, shape, handle)
+            if info.partner is None
+            else _share_state(info, value, sources[info.partner], handle)
+            for info, value, shape in zip(self.outputs, outputs, plan.output_shapes, strict=True)
+        ]
+        return Binding(handle, plan.dims, sources, targets)
+
+    def _handle_for(self, stream: int) -> Handle:
+        if not self._gpu:
+            raise InputError("bind needs a model that was compiled with gpu=")
+        if stream not in self._streams:
+            context = _abi.Context.from_buffer_copy(self._context)
+            context.stream = stream
+            self._streams.setdefault(stream, Handle(self._library, context, self._gpu))
+        return self._streams[stream]
+
+    def _filled(self, info: TensorInfo, shape: Shape, dims: Mapping[str, int]) -> Shape:
+        """The part of an input's buffer that holds the input."""
+        if info.partner is None or len(shape) != len(info.shape or ()):
+            return shape
+        if shape != (layout := self._state_layout(info, shape)):
+            raise InputError(f"the state {info.name!r} needs a buffer of shape {list(layout)}")
+        growing = self._growing_dims(info)
+        if missing := [dim.name for dim in growing if dim and dim.name not in dims]:
+            raise InputError(f"the state {info.name!r} grows: give {missing[0]!r} in dims")
+        return tuple(dims[d.name] if d else size for d, size in zip(growing, shape, strict=True))
+
+    def _plan(self, shapes: tuple[tuple[Shape, ...], ...]) -> _Plan:
         plan = self._plans.get(shapes)
         if plan is None:
             if len(self._plans) >= _PLANS_KEPT:
@@ -139,7 +200,7 @@ class Model:
             return ()
         shape = (ctypes.c_int64 * len(info.shape))()
         if (status := self._descriptor.output_shape(dims, index, shape)) != _abi.OK:
-            raise run_error(status)
+            raise self._library.error(status)
         return tuple(shape)
 
     def _call(self, values: list[Any], plan: _Plan, scratch: _Scratch, in_place: bool) -> list[Any]:
@@ -166,7 +227,7 @@ class Model:
         ]
         status = self._entry(scratch.context_address, plan.dims, scratch.pointers)
         if status != _abi.OK:
-            raise run_error(status)
+            raise self._library.error(status)
         return self._results(buffers[len(values) :], plan, scratch)
 
     def _results(self, buffers: list[Any], plan: _Plan, scratch: _Scratch) -> list[Any]:
@@ -197,14 +258,16 @@ class Model:
         keep.append(stored)
         return box(element.number, value.shape, address(stored))
 
+    def _growing_dims(self, info: TensorInfo) -> list[Dim | None]:
+        """For each axis of a state's input, its dim if the output has another extent there."""
+        assert info.partner is not None
+        axes = zip(info.shape or (), self.outputs[info.partner].shape or (), strict=True)
+        return [old if isinstance(old, Dim) and new is not old else None for old, new in axes]
+
     def _state_layout(self, info: TensorInfo, shape: Shape) -> Shape:
         """The shape of a state's buffer: an axis that grows takes the room of its bound."""
-        assert info.partner is not None
-        axes = zip(shape, info.shape or (), self.outputs[info.partner].shape or (), strict=True)
-        return tuple(
-            before.max if isinstance(before, Dim) and after is not before else size
-            for size, before, after in axes
-        )
+        axes = zip(shape, self._growing_dims(info), strict=True)
+        return tuple(dim.max if dim else size for size, dim in axes)
 
     def _state(self, info: TensorInfo, value: Array, keep: list[object], in_place: bool) -> Array:
         shape = self._state_layout(info, value.shape)
@@ -215,6 +278,35 @@ class Model:
                 whole.fill("")
             whole[_corner(value.shape)] = value
         return info.element.encode(whole, keep)
+
+
+def _on_device(info: TensorInfo, value: Any, handle: Handle) -> DeviceArray | None:
+    try:
+        return _device.view(value, info.element, handle)
+    except InputError as error:
+        raise InputError(f"{info.name!r} {error}") from None
+
+
+def _place_input(info: TensorInfo, value: Any, handle: Handle) -> DeviceArray:
+    found = _on_device(info, value, handle)
+    return found or _device.upload(info.coerce(value), info.element, handle)
+
+
+def _place_output(info: TensorInfo, value: Any, shape: Shape, handle: Handle) -> DeviceArray | None:
+    if value is None:
+        return None if info.is_boxed else _device.allocate(shape, info.element, handle)
+    if info.is_boxed:
+        raise InputError(f"output {info.name!r} has a size that depends on values: pass None")
+    found = _on_device(info, value, handle)
+    if not found or found.shape != shape:
+        raise InputError(f"output {info.name!r} needs device memory of shape {list(shape)}")
+    return found
+
+
+def _share_state(
+    info: TensorInfo, value: Any, state: DeviceArray, handle: Handle
+) -> DeviceArray | None:
+    return state if value is None else _place_output(info, value, state.shape, handle)
 
 
 def _corner(shape: Shape) -> tuple[Any, ...]:
@@ -239,6 +331,15 @@ def open_model(
     if not external:
         return Model(library, threads, None)
     return Model(library, threads, Path(weights or origin.parent / os.fsdecode(external)))
+
+
+def _restore(library: bytes, name: str, threads: int | None, weights: bytes | None) -> Model:
+    """Unpickles. Stored pickles call this, so its name and parameters stay as they are."""
+    with tempfile.TemporaryDirectory(prefix="onnxc-") as folder:
+        private, external = Path(folder, f"{name}.so"), Path(folder, "weights")
+        private.write_bytes(library)
+        external.write_bytes(weights or b"")
+        return open_model(private, private, name, threads, external)
 
 
 def load(

@@ -1,9 +1,10 @@
-"""Owners of native resources: a model's library, a thread pool, mapped weights."""
+"""Owners of native resources: a model's library, a thread pool, mapped files, a GPU's handle."""
 
 import ctypes
 import functools
 import os
 import re
+import threading
 import weakref
 from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int32, c_size_t, c_void_p
@@ -22,6 +23,7 @@ def _shim() -> ctypes.CDLL:
     shim = ctypes.CDLL(str(shim_path()), use_errno=True)
     signatures: dict[str, tuple[Any, ...]] = {
         "onnxc_describe_status": (c_char_p, c_int32),
+        "onnxc_cuda_capability": (c_int32,),
         "onnxc_pool_create": (c_void_p, c_size_t),
         "onnxc_pool_executor": (POINTER(_abi.Executor), c_void_p),
         "onnxc_pool_destroy": (None, c_void_p),
@@ -39,8 +41,8 @@ def _release_with(owner: object, release: Callable[[Any], object], resource: obj
     weakref.finalize(owner, release, resource).atexit = False
 
 
-def run_error(status: int) -> RunError:
-    return RunError(_shim().onnxc_describe_status(status).decode(), status)
+def has_gpu() -> bool:
+    return bool(_shim().onnxc_cuda_capability())
 
 
 class Pool:
@@ -55,12 +57,17 @@ class Pool:
         self.workers: int = self.executor.contents.workers
 
 
-class Weights:
-    def __init__(self, path: Path) -> None:
+class MappedFile:
+    """Outlasts the file's name, and is the `weights` of its `context`."""
+
+    def __init__(self, path: Path, contents: str) -> None:
         self.context = _abi.Context()
         if _shim().onnxc_map_weights(self.context, os.fsencode(path)) != _abi.OK:
-            raise LoadError(f"cannot map the weights in {path}: {os.strerror(ctypes.get_errno())}")
+            raise LoadError(f"cannot map the {contents} in {path}: {os.strerror(ctypes.get_errno())}")
         _release_with(self, _shim().onnxc_unmap_weights, self.context)
+
+    def read(self) -> bytes:
+        return bytes((ctypes.c_char * self.context.weights_bytes).from_address(self.context.weights))
 
 
 class Library:
@@ -73,6 +80,7 @@ class Library:
             cause = str(error).removeprefix(f"{private}: ")
             raise LoadError(f"cannot load {origin}: {cause}") from None
         _release_with(self, ctypes.CDLL(None).dlclose, c_void_p(library._handle))
+        self.file = MappedFile(private, "library")
 
         exported = [n for n in _model_names(private) if hasattr(library, f"{n}_model")]
         name = name or (exported[0] if len(exported) == 1 else origin.stem)
@@ -87,6 +95,59 @@ class Library:
                 f"{origin} has ABI version {self.descriptor.abi_version}, "
                 f"but this package runs version {_abi.VERSION}"
             )
+
+    def error(self, status: int) -> RunError:
+        """For a call that has just failed on this thread."""
+        text = _shim().onnxc_describe_status(status)
+        if cause := self.descriptor.gpu and self.descriptor.gpu.contents.error():
+            text += b": " + cause
+        return RunError(text.decode(errors="replace"), status)
+
+
+class Handle:
+    """A model's place on the GPU. Its `context` is a copy of the one given, with that place."""
+
+    def __init__(self, library: Library, context: _abi.Context, share: "Handle | None") -> None:
+        self._library, self._calls = library, library.descriptor.gpu.contents
+        self.context = _abi.Context.from_buffer_copy(context)
+        self._address = ctypes.addressof(self.context)
+        self._lock = threading.Lock()
+        self.call("open", share and share._address)
+        # The library must stay loaded until then.
+        _release_with(self, self._close, (library, self.context))
+
+    @staticmethod
+    def _close(held: tuple[Library, _abi.Context]) -> None:
+        library, context = held
+        library.descriptor.gpu.contents.close(ctypes.addressof(context))
+
+    def call(self, name: str, *arguments: object, seed: int = 0) -> None:
+        """Calls a member of onnxc_gpu_calls, and raises if it fails."""
+        with self._lock:
+            self.context.seed = seed
+            status = getattr(self._calls, name)(self._address, *arguments)
+        if status != _abi.OK:
+            raise self._library.error(status)
+
+    def free(self, tensor: _abi.Tensor) -> None:
+        self._library.descriptor.free_tensor(self._address, ctypes.addressof(tensor))
+
+    def allocate(self, size: int) -> "DeviceMemory":
+        with self._lock:
+            pointer = self._calls.allocate(self._address, size)
+        if not pointer:
+            raise self._library.error(_abi.NO_MEMORY)
+        memory = DeviceMemory(pointer)
+        _release_with(memory, self._release, pointer)
+        return memory
+
+    def _release(self, pointer: int) -> None:
+        self._calls.release(self._address, pointer)
+
+
+class DeviceMemory:
+    def __init__(self, pointer: int) -> None:
+        self.pointer = pointer
 
 
 def _model_names(path: Path) -> list[str]:

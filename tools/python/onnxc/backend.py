@@ -12,6 +12,7 @@ from onnx.backend import base
 from onnxc._compiler import compile
 from onnxc._errors import InputError
 from onnxc._model import Model
+from onnxc._native import has_gpu
 
 # ONNX's test runner passes these to `prepare`, although they are meant for itself.
 _RUNNER_OPTIONS = ("rtol", "atol")
@@ -81,7 +82,7 @@ class Backend(base.Backend):
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
-        return device.partition(":")[0] == "CPU"
+        return device.partition(":")[0] == "CPU" or (device in ("CUDA", "CUDA:0") and has_gpu())
 
     @classmethod
     def is_compatible(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
@@ -90,8 +91,10 @@ class Backend(base.Backend):
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
         if not cls.supports_device(device):
-            raise ValueError(f"onnxc.backend runs on the CPU, not on {device}")
+            raise ValueError(f"onnxc.backend runs on the CPU or the first GPU, and finds no {device}")
         options = {key: value for key, value in kwargs.items() if key not in _RUNNER_OPTIONS}
+        if device.startswith("CUDA"):
+            options.setdefault("gpu", "native")
         return cls.representation(model, options)
 
     @classmethod
