@@ -3,6 +3,7 @@
 #include "codegen/emit/c/Source.h"
 
 #include "codegen/emit/Names.h"
+#include "codegen/emit/Shim.h"
 #include "codegen/emit/c/Function.h"
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/ElementTypes.h"
@@ -254,14 +255,21 @@ void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
   os << "\n#include <math.h>\n#include <stdlib.h>\n#include <string.h>\n"
      << (options.portable ? kPortablePreamble : kGnuPreamble)
      << kCommonPreamble;
-  if (options.form == Form::Cuda)
+  bool isCuda = options.form == Form::Cuda;
+  if (isCuda) {
     printGpuKernels(os, module);
+    os << "#ifndef ONNXC_KERNELS_ONLY\n\n";
+  }
+  if (model.gpu)
+    printCudaShim(os, /*withDefinitions=*/isCuda);
   printPrelude(os, prelude);
   if (hasWeights)
     os << "static const void *" << model.symbol("weights") << "(void);\n\n";
   os << body;
   if (hasWeights)
     printWeights(os, model, weights, options.portable);
+  if (isCuda)
+    os << "\n#endif /* ONNXC_KERNELS_ONLY */\n";
 }
 
 } // namespace onnxc::emit
