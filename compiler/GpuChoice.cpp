@@ -36,8 +36,8 @@ static StringRef hostOnlyKind(Type type) {
     return "is a sequence";
   if (isa<onnxir::OptionalType>(type))
     return "is optional";
-  bool isText =
-      onnxir::elementTypeNumber(getElementTypeOrSelf(type)) == ONNXC_TYPE_STRING;
+  bool isText = onnxir::elementTypeNumber(getElementTypeOrSelf(type)) ==
+                ONNXC_TYPE_STRING;
   return isText ? "holds strings" : "";
 }
 

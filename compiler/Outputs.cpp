@@ -61,7 +61,8 @@ static emit::Options emitOptions(const Options &options) {
   emit.hidden = options.hidden;
   emit.portable = options.portable;
   emit.profile = options.profile;
-  emit.externalWeights = options.externalWeights || emit.form == emit::Form::Ptx;
+  emit.externalWeights =
+      options.externalWeights || emit.form == emit::Form::Ptx;
   emit.weightsName =
       path::filename(sideFile(options, options.weightsFile, "safetensors"));
   return emit;
@@ -83,9 +84,11 @@ static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
       emit.form == emit::Form::LLVMIR || emit.form == emit::Form::Assembly;
   bool hasHeader = !hasPlan && (!isForReading || !options.header.empty());
   if (!keep(files.add(options.output), paths.code) ||
-      (hasHeader && !keep(files.addSideFile(sideFile(options, options.header, "h")),
+      (hasHeader &&
+       !keep(files.addSideFile(sideFile(options, options.header, "h")),
              paths.header)) ||
-      (hasPlan && !keep(files.addSideFile(sideFile(options, "", "json")), paths.plan)) ||
+      (hasPlan &&
+       !keep(files.addSideFile(sideFile(options, "", "json")), paths.plan)) ||
       failed(compilation.runThrough(Phase::Schedule)))
     return failure();
 

@@ -88,8 +88,8 @@ typedef struct onnxc_context {
   const onnxc_allocator *allocator; /* default: malloc and free */
   const void *weights;              /* the whole external weights file */
   size_t weights_bytes;
-  void *gpu;    /* the handle that NAME_open makes */
-  void *stream; /* a CUstream or cudaStream_t; default: the legacy stream */
+  void *gpu;     /* the handle that NAME_open makes */
+  void *stream;  /* a CUstream or cudaStream_t; default: the legacy stream */
   uint64_t seed; /* for random operators */
   uint64_t reserved[7];
 } onnxc_context;
@@ -210,7 +210,7 @@ typedef struct onnxc_model {
   onnxc_status (*output_shape)(const int64_t *dims, size_t output,
                                int64_t *shape);
   void (*free_tensor)(const onnxc_context *context, onnxc_tensor *tensor);
-  const char *weights_file; /* its name when the weights are external */
+  const char *weights_file;   /* its name when the weights are external */
   const onnxc_gpu_calls *gpu; /* NULL for the CPU */
   const void *reserved[6];
 } onnxc_model;

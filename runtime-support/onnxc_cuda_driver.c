@@ -65,7 +65,8 @@ static onnxc_status load_driver(cuda_driver *driver) {
 #define ONNXC_LOAD_OPTIONAL(symbol, parameters)                                \
   look_up(library, #symbol, (void *)&driver->symbol);
 #define ONNXC_LOAD(symbol, parameters)                                         \
-  missing = look_up(library, #symbol, (void *)&driver->symbol) ? missing : #symbol;
+  missing =                                                                    \
+      look_up(library, #symbol, (void *)&driver->symbol) ? missing : #symbol;
   ONNXC_DRIVER_CALLS(ONNXC_LOAD)
   ONNXC_OPTIONAL_DRIVER_CALLS(ONNXC_LOAD_OPTIONAL)
   if (missing)
@@ -87,8 +88,10 @@ onnxc_status onnxc_cuda_connect(cuda_shared *shared, int32_t *capability) {
   else
     ONNXC_TRY(status, driver, cuDeviceGet, &shared->device, 0);
   int major = 0, minor = 0;
-  ONNXC_TRY(status, driver, cuDeviceGetAttribute, &major, MAJOR, shared->device);
-  ONNXC_TRY(status, driver, cuDeviceGetAttribute, &minor, MINOR, shared->device);
+  ONNXC_TRY(status, driver, cuDeviceGetAttribute, &major, MAJOR,
+            shared->device);
+  ONNXC_TRY(status, driver, cuDeviceGetAttribute, &minor, MINOR,
+            shared->device);
   *capability = 10 * major + minor;
   return status == ONNXC_OK ? ONNXC_OK : ONNXC_NO_DEVICE;
 }

@@ -54,10 +54,15 @@ static void launch_one_by_one(cuda_handle *gpu) {
   int64_t *launch = gpu->pending.words;
   for (size_t i = 0; i < gpu->pending.launches; ++i) {
     cuda_node n = node_for(gpu, launch);
-    cuda_config config = {{n.grid[0], 1, 1}, {n.block[0], 1, 1}, n.shared_bytes,
-                          gpu->stream,       &early,             1};
+    cuda_config config = {{n.grid[0], 1, 1},
+                          {n.block[0], 1, 1},
+                          n.shared_bytes,
+                          gpu->stream,
+                          &early,
+                          1};
     if (starts_early(gpu, launch))
-      ONNXC_DRIVE(gpu, cuLaunchKernelEx, &config, n.function, n.parameters, NULL);
+      ONNXC_DRIVE(gpu, cuLaunchKernelEx, &config, n.function, n.parameters,
+                  NULL);
     else
       ONNXC_DRIVE(gpu, cuLaunchKernel, n.function, n.grid[0], 1, 1, n.block[0],
                   1, 1, n.shared_bytes, gpu->stream, n.parameters, NULL);
@@ -124,7 +129,8 @@ static cuda_graph *build_graph(cuda_handle *gpu) {
   graph->nodes = (void **)calloc(pending->launches, sizeof(void *));
   gpu->node_count += pending->launches;
   if (graph->record.words && graph->nodes) {
-    memcpy(graph->record.words, pending->words, pending->size * sizeof(int64_t));
+    memcpy(graph->record.words, pending->words,
+           pending->size * sizeof(int64_t));
     instantiate(gpu, graph);
   } else {
     gpu->status = ONNXC_NO_MEMORY;

@@ -29,7 +29,8 @@ void onnxc_cuda_finish(cuda_handle *gpu) {
   char *word = (char *)gpu->words + ONNXC_CUDA_STATUS_AT;
   onnxc_status left = ONNXC_OK;
   if (gpu->module->flags & ONNXC_CUDA_SETS_STATUS)
-    ONNXC_DRIVE(gpu, cuMemcpyDtoHAsync_v2, &left, word, sizeof left, gpu->stream);
+    ONNXC_DRIVE(gpu, cuMemcpyDtoHAsync_v2, &left, word, sizeof left,
+                gpu->stream);
   /* Whatever has failed, no copy to host memory may be left under way. */
   if (ONNXC_DRIVE(gpu, cuStreamSynchronize, gpu->stream) != ONNXC_OK)
     gpu->driver->cuStreamSynchronize(gpu->stream);
@@ -46,7 +47,8 @@ static onnxc_status check_capability(const onnxc_cuda_module *module,
   if (is_exact ? found == module->capability : found >= module->capability)
     return ONNXC_OK;
   char cause[80];
-  snprintf(cause, sizeof cause, "the model is for sm_%d%s, but the GPU is sm_%d",
+  snprintf(cause, sizeof cause,
+           "the model is for sm_%d%s, but the GPU is sm_%d",
            (int)module->capability, is_exact ? "a" : "", (int)found);
   return onnxc_cuda_fail(ONNXC_NO_DEVICE, cause, "");
 }
@@ -83,15 +85,17 @@ static void find_functions(cuda_handle *gpu) {
   const onnxc_cuda_module *module = gpu->module;
   if (module->ptx)
     compile_ptx(gpu);
-  for (int32_t i = 0; i < module->kernel_count && gpu->status == ONNXC_OK; ++i) {
+  for (int32_t i = 0; i < module->kernel_count && gpu->status == ONNXC_OK;
+       ++i) {
     const onnxc_cuda_kernel *kernel = &module->kernels[i];
     void **function = &gpu->shared->functions[i];
     if (module->ptx)
       ONNXC_DRIVE(gpu, cuModuleGetFunction, function, gpu->shared->code,
                   kernel->name);
     else if (module->find(function, kernel->address) != 0)
-      gpu->status = onnxc_cuda_fail(
-          ONNXC_NO_DEVICE, "nvcc left no code that this GPU runs", kernel->name);
+      gpu->status =
+          onnxc_cuda_fail(ONNXC_NO_DEVICE,
+                          "nvcc left no code that this GPU runs", kernel->name);
     if (kernel->shared_bytes > USUAL_SHARED)
       ONNXC_DRIVE(gpu, cuFuncSetAttribute, *function, MOST_SHARED,
                   kernel->shared_bytes);
@@ -126,7 +130,8 @@ static cuda_shared *new_shared(const onnxc_cuda_module *module) {
 static cuda_handle *new_handle(const onnxc_cuda_module *module) {
   size_t dims = (size_t)module->dim_count, parameters = 0;
   size_t blocks = (size_t)module->block_count + CUDA_OWN_BLOCKS;
-  size_t places = (size_t)module->input_count + (size_t)module->output_count + 1;
+  size_t places =
+      (size_t)module->input_count + (size_t)module->output_count + 1;
   for (int32_t i = 0; i < module->kernel_count; ++i)
     if (parameters < (size_t)module->kernels[i].parameters)
       parameters = (size_t)module->kernels[i].parameters;
@@ -168,8 +173,8 @@ void onnxc_cuda_close(onnxc_context *context) {
     return;
   context->gpu = NULL;
   cuda_shared *shared = gpu->shared;
-  int is_current =
-      shared->context && shared->driver.cuCtxPushCurrent_v2(shared->context) == 0;
+  int is_current = shared->context &&
+                   shared->driver.cuCtxPushCurrent_v2(shared->context) == 0;
   onnxc_cuda_drop_graphs(gpu);
   if (is_current)
     free_own(gpu);
@@ -237,10 +242,12 @@ void *onnxc_cuda_allocate(const onnxc_context *context, size_t bytes) {
   return onnxc_cuda_leave(gpu) == ONNXC_OK ? memory : NULL;
 }
 
-/* This leaves the handle alone, as a garbage collector may call it at any time. */
+/* This leaves the handle alone, as a garbage collector may call it at any time.
+ */
 void onnxc_cuda_release(const onnxc_context *context, void *memory) {
   const cuda_handle *gpu = context ? (const cuda_handle *)context->gpu : NULL;
-  if (!gpu || !memory || gpu->driver->cuCtxPushCurrent_v2(gpu->shared->context) != 0)
+  if (!gpu || !memory ||
+      gpu->driver->cuCtxPushCurrent_v2(gpu->shared->context) != 0)
     return;
   gpu->driver->cuCtxSynchronize();
   gpu->driver->cuMemFree_v2(memory);

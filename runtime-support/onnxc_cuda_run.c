@@ -48,7 +48,8 @@ static char *reserve(cuda_handle *gpu, int32_t number, size_t bytes, int keep) {
   *block = grown;
   if (old.memory) {
     if (keep)
-      copy_apart(gpu, (uintptr_t)grown.memory, (uintptr_t)old.memory, old.bytes);
+      copy_apart(gpu, (uintptr_t)grown.memory, (uintptr_t)old.memory,
+                 old.bytes);
     onnxc_cuda_flush(gpu);
     ONNXC_DRIVE(gpu, cuStreamSynchronize, gpu->stream);
     gpu->driver->cuMemFree_v2(old.memory);
@@ -100,14 +101,15 @@ typedef struct {
 
 /* Whether kernels get a copy of the tensor in place of the caller's memory. */
 static int is_staged(const cuda_call *call, size_t i) {
-  return call->bytes[i] &&
-         (call->on_host || (uintptr_t)call->tensors[i] % ONNXC_CUDA_VECTOR_BYTES);
+  return call->bytes[i] && (call->on_host || (uintptr_t)call->tensors[i] %
+                                                 ONNXC_CUDA_VECTOR_BYTES);
 }
 
 /* The input whose buffer is also that of the output `i`, or else `i`. */
 static size_t owner_of(const cuda_call *call, size_t i) {
   for (size_t j = 0; i >= call->inputs && j < call->inputs; ++j)
-    if (call->tensors[j] == call->tensors[i] && call->bytes[j] == call->bytes[i])
+    if (call->tensors[j] == call->tensors[i] &&
+        call->bytes[j] == call->bytes[i])
       return j;
   return i;
 }
@@ -230,9 +232,14 @@ onnxc_status onnxc_cuda_run(const onnxc_cuda_module *module,
                             void *const *tensors, const size_t *bytes,
                             int32_t on_host, const void *weights) {
   size_t inputs = (size_t)module->input_count;
-  cuda_call call = {program, context, dims,
-                    tensors, bytes,   inputs,
-                    inputs + (size_t)module->output_count, on_host};
+  cuda_call call = {program,
+                    context,
+                    dims,
+                    tensors,
+                    bytes,
+                    inputs,
+                    inputs + (size_t)module->output_count,
+                    on_host};
   if (context->gpu && ((const cuda_handle *)context->gpu)->module != module)
     return onnxc_cuda_fail(ONNXC_BAD_ARGUMENT,
                            "the context has another model's GPU handle", "");

@@ -158,10 +158,12 @@ ONNXC_CUDA_API onnxc_status onnxc_cuda_connect(cuda_shared *shared,
 /* Calls the driver unless `status` holds a failure, and keeps a new one there.
  */
 #define ONNXC_TRY(status, driver, call, ...)                                   \
-  ((status) = (status) != ONNXC_OK                                             \
-                  ? (status)                                                   \
-                  : onnxc_cuda_check(driver, (driver)->call(__VA_ARGS__), #call))
-#define ONNXC_DRIVE(gpu, ...) ONNXC_TRY((gpu)->status, (gpu)->driver, __VA_ARGS__)
+  ((status) =                                                                  \
+       (status) != ONNXC_OK                                                    \
+           ? (status)                                                          \
+           : onnxc_cuda_check(driver, (driver)->call(__VA_ARGS__), #call))
+#define ONNXC_DRIVE(gpu, ...)                                                  \
+  ONNXC_TRY((gpu)->status, (gpu)->driver, __VA_ARGS__)
 
 /* onnxc_cuda_handle.c */
 

@@ -33,7 +33,8 @@ LogicalResult checkForm(ModuleOp module, const Options &options) {
     return report(module.getLoc(), Problem::LinkFailed)
            << "onnxc links shared libraries for Linux only, not for "
            << target.triple;
-  if ((options.form == Form::Cuda || options.form == Form::Ptx) && !Gpu::of(module))
+  if ((options.form == Form::Cuda || options.form == Form::Ptx) &&
+      !Gpu::of(module))
     return report(module.getLoc(), Problem::BadOption)
            << "this IR is configured for the CPU";
   return success();
@@ -63,7 +64,8 @@ LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
 #endif
   if (options.form == Form::Archive)
     return archive(loc, options, object, path);
-  return linkShared(loc, Target::of(module), object, path, /*needsShim=*/lowered.model.gpu.has_value());
+  return linkShared(loc, Target::of(module), object, path,
+                    /*needsShim=*/lowered.model.gpu.has_value());
 }
 
 LogicalResult writeWeights(Location loc, Weights &weights, StringRef path) {
@@ -74,14 +76,16 @@ LogicalResult writeWeights(Location loc, Weights &weights, StringRef path) {
 }
 
 /// Kernels with no host code: the plan tells another program how to run them.
-LogicalResult writePtx(ModuleOp module, const Options &options, const Paths &paths) {
+LogicalResult writePtx(ModuleOp module, const Options &options,
+                       const Paths &paths) {
   Location loc = module.getLoc();
   FailureOr<LoweredModel> laidOut = layOutModel(module, options);
   if (failed(laidOut))
- return failure();
- FailureOr<std::string> ptx = compileToPtx(module);
+    return failure();
+  FailureOr<std::string> ptx = compileToPtx(module);
   if (failed(ptx) ||
-      failed(writeFile(loc, paths.code, [&](raw_ostream &os) { os << *ptx; })) ||
+      failed(
+          writeFile(loc, paths.code, [&](raw_ostream &os) { os << *ptx; })) ||
       failed(writeFile(loc, paths.plan, [&](raw_ostream &os) {
         printLaunchPlan(os, module, laidOut->model, laidOut->weights, options);
       })))
@@ -124,7 +128,7 @@ LogicalResult emitModel(ModuleOp module, const Options &options,
   if (options.externalWeights) {
     footprint.weightsBytes += weights.fileHeader().size();
     if (failed(writeWeights(loc, weights, paths.weights)))
-return failure();
+      return failure();
   }
   if (failed(writeCode(module, *lowered, options, paths.code, footprint)))
     return failure();

@@ -177,10 +177,10 @@ void HeaderPrinter::printFunctions() {
   if (model.gpu)
     printGpuRuns();
   else
-  declare(model.run(),
-          "Runs the model. Tensors are dense and row-major, and an empty one "
-          "may be\n * NULL. A NULL context means one thread and a workspace "
-          "from the heap.");
+    declare(model.run(),
+            "Runs the model. Tensors are dense and row-major, and an empty one "
+            "may be\n * NULL. A NULL context means one thread and a workspace "
+            "from the heap.");
   declare(model.workspaceQuery(),
           "The workspace that a run needs, at any alignment. SIZE_MAX for "
           "extents\n * that the model cannot take.");

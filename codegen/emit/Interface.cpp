@@ -307,7 +307,8 @@ Signature Interface::close() const {
 }
 
 Signature Interface::wait() const {
-  return {"onnxc_status", symbol("wait"), {{"const onnxc_context *", "context"}}};
+  return {
+      "onnxc_status", symbol("wait"), {{"const onnxc_context *", "context"}}};
 }
 
 Signature Interface::runOnHost() const {

@@ -177,7 +177,8 @@ json::Object PlanWriter::launch(schedule::LaunchOp op) {
 }
 
 json::Object assignment(const std::string &variable, json::Value value) {
-  return json::Object{{"op", "set"}, {"to", variable}, {"value", std::move(value)}};
+  return json::Object{
+      {"op", "set"}, {"to", variable}, {"value", std::move(value)}};
 }
 
 json::Object PlanWriter::load(kernel::LoadOp op) {
@@ -201,7 +202,8 @@ json::Object PlanWriter::step(Operation *op) {
       .Case([&](kernel::LoadOp op) { return load(op); })
       .Case([&](kernel::StackOp op) { return assignment(resultOf(op), 0); })
       .Case([&](kernel::StoreOp op) {
-        return assignment(variables.at(op.getBase()), expression(op.getValue()));
+        return assignment(variables.at(op.getBase()),
+                          expression(op.getValue()));
       })
       .Case([&](EvalOp op) {
         json::Value value = expression(op.getExtent());
@@ -243,16 +245,18 @@ json::Object PlanWriter::step(Operation *op) {
                       {"status", op.getStatus()}};
       })
       .Case([&](scf::IfOp op) {
-        return Object{{"op", "if"},
-                      {"condition", expression(op.getCondition())},
-                      {"then", steps(*op.thenBlock())},
-                      {"else", op.elseBlock() ? steps(*op.elseBlock()) : json::Array()}};
+        return Object{
+            {"op", "if"},
+            {"condition", expression(op.getCondition())},
+            {"then", steps(*op.thenBlock())},
+            {"else", op.elseBlock() ? steps(*op.elseBlock()) : json::Array()}};
       })
       .Case([&](scf::WhileOp op) {
-        return Object{{"op", "loop"},
-                      {"before", steps(*op.getBeforeBody())},
-                      {"condition", expression(op.getConditionOp().getCondition())},
-                      {"body", steps(*op.getAfterBody())}};
+        return Object{
+            {"op", "loop"},
+            {"before", steps(*op.getBeforeBody())},
+            {"condition", expression(op.getConditionOp().getCondition())},
+            {"body", steps(*op.getAfterBody())}};
       })
       .Default([](Operation *) { return Object(); });
 }
@@ -284,11 +288,12 @@ json::Value describeKernel(func::FuncOp kernel) {
     auto value = kernel->getAttrOfType<IntegerAttr>(name);
     return value ? value.getInt() : 0;
   };
-  return json::Object{{"name", kernel.getName()},
-                      {"threads", number(cuda::attrs::kThreads)},
-                      {"shared_bytes", number(cuda::attrs::kSharedBytes)},
-                      {"starts_early", kernel->hasAttr(cuda::attrs::kStartsEarly)},
-                      {"nodes", describeNodes(kernel.getLoc())}};
+  return json::Object{
+      {"name", kernel.getName()},
+      {"threads", number(cuda::attrs::kThreads)},
+      {"shared_bytes", number(cuda::attrs::kSharedBytes)},
+      {"starts_early", kernel->hasAttr(cuda::attrs::kStartsEarly)},
+      {"nodes", describeNodes(kernel.getLoc())}};
 }
 
 } // namespace
@@ -330,7 +335,8 @@ void printLaunchPlan(raw_ostream &os, ModuleOp module, const Interface &model,
   list("outputs", outputs);
   field("workspace_bytes", writer.expression(model.workspace));
   list("kernels", kernels);
-  list("steps", writer.steps(module.lookupSymbol<func::FuncOp>("main").front()));
+  list("steps",
+       writer.steps(module.lookupSymbol<func::FuncOp>("main").front()));
   os << "}\n";
 }
 

@@ -180,7 +180,7 @@ LogicalResult Call::bind(std::vector<Data> given) {
   if (context.workspace_bytes == SIZE_MAX)
     return check(ONNXC_BAD_EXTENT);
   if (!loaded.isOnGpu())
- context.workspace = buffers.emplace_back(context.workspace_bytes).data();
+    context.workspace = buffers.emplace_back(context.workspace_bytes).data();
   return success();
 }
 
@@ -211,8 +211,9 @@ LogicalResult Call::moveToDevice() {
   };
   for (const Data &input : inputs)
     if (failed(allocate(input.bytes.size())) ||
-        failed(check(model.gpu->upload(&context, devicePointers.back(),
-                                       input.bytes.data(), input.bytes.size()))))
+        failed(
+            check(model.gpu->upload(&context, devicePointers.back(),
+                                    input.bytes.data(), input.bytes.size()))))
       return failure();
   for (auto [info, tensor] : llvm::zip(loaded.outputs(), outputs)) {
     Data room{"", info.type, {tensor.shape, tensor.shape + tensor.rank}};
@@ -228,7 +229,8 @@ LogicalResult Call::moveToDevice() {
 
 LogicalResult Call::enqueue() {
   freeOutputs();
-  return check(model.gpu->enqueue(&context, dims.data(), devicePointers.data()));
+  return check(
+      model.gpu->enqueue(&context, dims.data(), devicePointers.data()));
 }
 
 std::vector<Data> Call::results() const {

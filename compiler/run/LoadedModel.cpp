@@ -18,7 +18,7 @@ namespace onnxc {
 
 LoadedModel::~LoadedModel() {
   if (context.gpu)
- model->gpu->close(&context);
+    model->gpu->close(&context);
   onnxc_pool_destroy(pool);
   onnxc_unmap_weights(&context);
   if (handle)
@@ -31,7 +31,8 @@ LogicalResult LoadedModel::check(onnxc_status status, Location loc) const {
   StringRef cause = model->gpu ? model->gpu->error() : "";
   return report(loc, status == ONNXC_NO_DEVICE ? Problem::NoDevice
                                                : Problem::RunFailed)
-         << onnxc_status_text(status) + Twine(cause.empty() ? "" : ": ") + cause;
+         << onnxc_status_text(status) + Twine(cause.empty() ? "" : ": ") +
+                cause;
 }
 
 LogicalResult LoadedModel::load(const std::string &library,

@@ -37,7 +37,7 @@ public:
   }
   size_t threads() const { return context.executor->workers; }
 
-bool isOnGpu() const { return model->gpu; }
+  bool isOnGpu() const { return model->gpu; }
 
 private:
   friend class Call;
@@ -78,7 +78,9 @@ private:
                                  const Data &data);
   std::vector<int64_t> layoutOf(const onnxc_tensor_info &input) const;
   mlir::LogicalResult bindOutput(size_t index);
-  mlir::LogicalResult check(onnxc_status status) const { return loaded.check(status, loc); }
+  mlir::LogicalResult check(onnxc_status status) const {
+    return loaded.check(status, loc);
+  }
   onnxc_tensor box(Data &data);
   void freeOutputs();
 

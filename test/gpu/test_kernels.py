@@ -61,7 +61,13 @@ def conv(graph, space, channels, filters, kernel, group=1, **attributes):
 @pytest.mark.parametrize("unit", UNITS)
 def test_products(unit):
     graph = ExactGraph()
-    for rows, depth, columns in [(37, 200, 72), (19, 13, 7), (1, 264, 45), (5, 8, 130), (70, 96, 2)]:
+    for rows, depth, columns in [
+        (37, 200, 72),
+        (19, 13, 7),
+        (1, 264, 45),
+        (5, 8, 130),
+        (70, 96, 2),
+    ]:
         product = graph.MatMul(graph.input([rows, depth]), graph.weight([depth, columns], depth))
         graph.output(graph.Relu(graph.Add(product, graph.weight([columns]))))
     graph.output(graph.MatMul(graph.input([3, "M", "K"]), graph.input([3, "K", "N"])))

@@ -107,9 +107,9 @@ void printTimes(const Times &measured, ArrayRef<Data> inputs, size_t threads,
   ArrayRef<double> times = measured.sorted;
   double median = times[times.size() / 2], p90 = times[times.size() * 9 / 10];
   if (asJson) {
-    llvm::json::Object fields{{"version", 1},         {"median_ms", median},
-                              {"min_ms", times.front()}, {"p90_ms", p90},
-                              {"runs", times.size()}, {"threads", threads}};
+    llvm::json::Object fields{
+        {"version", 1},  {"median_ms", median},  {"min_ms", times.front()},
+        {"p90_ms", p90}, {"runs", times.size()}, {"threads", threads}};
     if (measured.backToBack)
       fields["back_to_back_ms"] = *measured.backToBack;
     llvm::outs() << std::move(fields) << "\n";

@@ -73,10 +73,10 @@ Val CpuEntryPoints::findWorkspace(CpuRun &state) {
 
 Val CpuEntryPoints::callProgram(func::FuncOp main, StringRef name,
                                 const CpuRun &s) {
-  Signature signature = programSignature(name,
-                         {{"const onnxc_executor *", "executor"},
-                          {"size_t", "workers"},
-                          {"void *", "blocks"}});
+  Signature signature =
+      programSignature(name, {{"const onnxc_executor *", "executor"},
+                              {"size_t", "workers"},
+                              {"void *", "blocks"}});
   func::FuncOp program = code.helper(signature, [&](ValsRef a) {
     return lowerProgram(code, main, weights, {a[0], a[1], a[2], a[3], a[4]},
                         *createCpuMachine(code, a[0], a[5], a[6], a[7]));
@@ -126,9 +126,10 @@ Val CpuEntryPoints::run(Val context, Val dims, Val tensors) {
 }
 
 void CpuEntryPoints::defineRuns() {
-  entries.run = genericRun("generic_run", [&](Val context, Val dims, Val tensors) {
-    return run(context, dims, tensors);
-  });
+  entries.run =
+      genericRun("generic_run", [&](Val context, Val dims, Val tensors) {
+        return run(context, dims, tensors);
+      });
   defineTypedRun(model.run(), entries.run);
 }
 

@@ -91,8 +91,10 @@ bool isNeverParallel(schedule::LaunchOp op) {
 
 class CpuMachine : public Machine {
 public:
-  CpuMachine(HostCode &code, Val context, Val executor, Val workerCount, Val blocks)
-      : code(code), context(context), executor(executor), workerCount(workerCount), blocks(blocks) {}
+  CpuMachine(HostCode &code, Val context, Val executor, Val workerCount,
+             Val blocks)
+      : code(code), context(context), executor(executor),
+        workerCount(workerCount), blocks(blocks) {}
 
   void prepare(func::FuncOp main) override;
   Val workers() override { return workerCount; }
@@ -163,7 +165,8 @@ void CpuMachine::launch(schedule::LaunchOp op, func::FuncOp kernel,
 } // namespace
 
 std::unique_ptr<Machine> createCpuMachine(HostCode &code, Val context,
-                                          Val executor, Val workers, Val blocks) {
+                                          Val executor, Val workers,
+                                          Val blocks) {
   return std::make_unique<CpuMachine>(code, context, executor, workers, blocks);
 }
 

@@ -155,7 +155,8 @@ Val EntryPoints::findWorkspaceBytes(Val dims, const Arg &workers) {
 
 func::FuncOp EntryPoints::genericRun(StringRef name,
                                      function_ref<Val(Val, Val, Val)> body) {
-  Signature signature = {"onnxc_status", name.str(), {kContext, kDims, kTensors}};
+  Signature signature = {
+      "onnxc_status", name.str(), {kContext, kDims, kTensors}};
   return code.helper(signature, [&](ValsRef args) {
     Val context = orDefault(args[0]), dims = args[1], tensors = args[2];
     checkArguments(dims, tensors);
@@ -178,7 +179,8 @@ void EntryPoints::forward(const Signature &exported, func::FuncOp generic) {
   });
 }
 
-void EntryPoints::defineTypedRun(const Signature &exported, func::FuncOp generic) {
+void EntryPoints::defineTypedRun(const Signature &exported,
+                                 func::FuncOp generic) {
   code.function(exported, [&](ValsRef args) {
     size_t count = model.ports.size();
     kernel::Buffer tensors =

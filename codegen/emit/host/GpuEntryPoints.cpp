@@ -87,7 +87,8 @@ private:
   func::FuncOp shim(StringRef returns, StringRef name,
                     SmallVector<Parameter> parameters) {
     return code.function(
-        {returns.str(), "onnxc_cuda_" + name.str(), std::move(parameters)}, nullptr);
+        {returns.str(), "onnxc_cuda_" + name.str(), std::move(parameters)},
+        nullptr);
   }
   Attribute describeKernel(func::FuncOp kernel);
   Attribute describeModule();
@@ -110,7 +111,8 @@ Attribute GpuEntryPoints::describeKernel(func::FuncOp kernel) {
   };
   return code.getArrayAttr(
       {kernel.getSymNameAttr(),
-       ptx.empty() ? FlatSymbolRefAttr::get(kernel) : Attribute(code.getUnitAttr()),
+       ptx.empty() ? FlatSymbolRefAttr::get(kernel)
+                   : Attribute(code.getUnitAttr()),
        number(cuda::attrs::kThreads), number(cuda::attrs::kSharedBytes),
        code.getI32IntegerAttr(kernel.getNumArguments()),
        code.getI32IntegerAttr(kernel->hasAttr(cuda::attrs::kStartsEarly))});
@@ -121,11 +123,11 @@ Attribute GpuEntryPoints::describeModule() {
   if (!ptx.empty())
     text = code.getStringAttr(ptx);
   else
-    find = FlatSymbolRefAttr::get(code.helper(
-        {"int32_t",
-         "find_kernel",
-         {{"void **", "function"}, {"const void *", "kernel"}}},
-        nullptr));
+    find = FlatSymbolRefAttr::get(
+        code.helper({"int32_t",
+                     "find_kernel",
+                     {{"void **", "function"}, {"const void *", "kernel"}}},
+                    nullptr));
   auto table = llvm::map_to_vector(
       kernels, [&](func::FuncOp kernel) { return describeKernel(kernel); });
   SmallVector<Attribute> fields = {
@@ -148,18 +150,25 @@ Val GpuEntryPoints::weightsIf(Val isNeeded, Val context) {
 }
 
 Val GpuEntryPoints::run(Val context, Val dims, Val tensors, bool onHost) {
-  kernel::Buffer bytes = code.stack(model.ports.size() + 1, code.getIndexType());
+  kernel::Buffer bytes =
+      code.stack(model.ports.size() + 1, code.getIndexType());
   Evaluator evaluator = evaluatorAt(dims);
   for (auto [i, port] : llvm::enumerate(model.ports))
     bytes.store(i, evaluator.index(port.isBoxed() ? 0 : port.bytes));
   bytes.store(model.ports.size(), findWorkspaceBytes(dims, 1));
   Val source =
-      onHost ? weightsIf(code.isNull(code.field(context, "onnxc_context.gpu")), context)
+      onHost ? weightsIf(code.isNull(code.field(context, "onnxc_context.gpu")),
+                         context)
              : code.null();
   return code.call(shim("onnxc_status", "run",
-                        {kModule, {"onnxc_cuda_program", "program"}, kContext,
-                         kDims, kTensors, {"const size_t *", "bytes"},
-                         {"int32_t", "on_host"}, kWeights}),
+                        {kModule,
+                         {"onnxc_cuda_program", "program"},
+                         kContext,
+                         kDims,
+                         kTensors,
+                         {"const size_t *", "bytes"},
+                         {"int32_t", "on_host"},
+                         kWeights}),
                    {code.address(module),
                     code.address(FlatSymbolRefAttr::get(program)), context,
                     dims, tensors, bytes.base, onHost, source});
@@ -198,7 +207,8 @@ Attribute GpuEntryPoints::describeCalls(func::FuncOp enqueue) {
         shim("onnxc_status", "upload", {kContext, target, source, kBytes}),
         shim("onnxc_status", "download", {kContext, target, source, kBytes})})
     fields.push_back(FlatSymbolRefAttr::get(function));
-  fields.push_back(code.getArrayAttr(SmallVector<Attribute>(7, code.getUnitAttr())));
+  fields.push_back(
+      code.getArrayAttr(SmallVector<Attribute>(7, code.getUnitAttr())));
   return code.global("gpu_calls", "onnxc_gpu_calls", code.getArrayAttr(fields));
 }
 
@@ -210,9 +220,10 @@ void GpuEntryPoints::defineRuns() {
                             *createGpuMachine(code, kernels, a[0], a[5]));
       });
   auto defineRun = [&](const Signature &exported, StringRef name, bool onHost) {
-    func::FuncOp generic = genericRun(name, [&](Val context, Val dims, Val tensors) {
-      return run(context, dims, tensors, onHost);
-    });
+    func::FuncOp generic =
+        genericRun(name, [&](Val context, Val dims, Val tensors) {
+          return run(context, dims, tensors, onHost);
+        });
     defineTypedRun(exported, generic);
     return generic;
   };
@@ -227,10 +238,11 @@ LogicalResult defineGpuEntryPoints(HostCode &code, func::FuncOp main,
                                    const Options &options) {
   static_assert(ONNXC_CUDA_COPY_KERNEL == 0);
   defineCopyKernel(code);
-  auto kernels = llvm::to_vector(
-      llvm::make_filter_range(code.module.getOps<func::FuncOp>(), cuda::isKernel));
+  auto kernels = llvm::to_vector(llvm::make_filter_range(
+      code.module.getOps<func::FuncOp>(), cuda::isKernel));
   bool isSource = options.form == Form::Cuda;
-  FailureOr<std::string> ptx = isSource ? std::string() : compileToPtx(code.module);
+  FailureOr<std::string> ptx =
+      isSource ? std::string() : compileToPtx(code.module);
   if (failed(ptx))
     return failure();
   GpuEntryPoints(code, main, kernels, *ptx, weights, options).define();

@@ -23,9 +23,10 @@ public:
   Val seed() override { return code.advance(words, +ONNXC_CUDA_SEED_AT); }
   Val status() override { return code.advance(words, +ONNXC_CUDA_STATUS_AT); }
   Val block(int64_t number, Val bytes, bool keep) override {
-    return callShim("void *", "block",
-                    {{"int32_t", "number"}, {"size_t", "bytes"}, {"int32_t", "keep"}},
-                    {number, bytes, keep});
+    return callShim(
+        "void *", "block",
+        {{"int32_t", "number"}, {"size_t", "bytes"}, {"int32_t", "keep"}},
+        {number, bytes, keep});
   }
   void launch(schedule::LaunchOp op, func::FuncOp kernel,
               SmallVector<Arg> arguments,

@@ -32,8 +32,7 @@ void adoptKernels(ModuleOp module, const Interface &model, func::FuncOp main,
   main.walk([&](schedule::LaunchOp op) {
     auto kernel = symbols.lookup<func::FuncOp>(op.getCallee());
     if (adopted.insert(kernel).second) {
-      kernel.setSymName(
-          model.symbol(kernelName(kernel, adopted.size() - 1)));
+      kernel.setSymName(model.symbol(kernelName(kernel, adopted.size() - 1)));
       kernel.setPrivate();
       kernel->moveBefore(module.getBody(), module.getBody()->end());
       if (main->getParentOp() != module)
@@ -71,7 +70,8 @@ FailureOr<LoweredModel> layOutModel(ModuleOp module, const Options &options) {
   DenseSet<Operation *> kernels;
   for (func::FuncOp main : mains)
     adoptKernels(module, *model, main, kernels);
-  for (auto function : llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
+  for (auto function :
+       llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
     if (!kernels.contains(function) && function != mains.front())
       function.erase();
   return LoweredModel{std::move(*model), std::move(*weights)};
@@ -93,7 +93,8 @@ FailureOr<LoweredModel> lowerSchedule(ModuleOp module, const Options &options) {
   else if (failed(defineGpuEntryPoints(code, mains.front(), weights, options)))
     return failure();
   for (func::FuncOp main : mains)
-    (main->getParentOp() == module ? main.getOperation() : main->getParentOp())->erase();
+    (main->getParentOp() == module ? main.getOperation() : main->getParentOp())
+        ->erase();
   return lowered;
 }
 

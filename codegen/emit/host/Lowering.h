@@ -16,7 +16,6 @@
 #include "codegen/emit/host/Machine.h"
 #include "codegen/target/Target.h"
 
-
 namespace onnxc::emit {
 
 struct LoweredModel {
@@ -42,10 +41,13 @@ inline const Parameter kContext = {"const onnxc_context *", "context"},
 // CpuEntryPoints.cpp, GpuEntryPoints.cpp
 //===----------------------------------------------------------------------===//
 
-void defineCpuEntryPoints(HostCode &code, llvm::ArrayRef<mlir::func::FuncOp> mains,
-                       const Weights &weights, const Options &options);
-mlir::LogicalResult defineGpuEntryPoints(HostCode &code, mlir::func::FuncOp main,
-                       const Weights &weights, const Options &options);
+void defineCpuEntryPoints(HostCode &code,
+                          llvm::ArrayRef<mlir::func::FuncOp> mains,
+                          const Weights &weights, const Options &options);
+mlir::LogicalResult defineGpuEntryPoints(HostCode &code,
+                                         mlir::func::FuncOp main,
+                                         const Weights &weights,
+                                         const Options &options);
 
 //===----------------------------------------------------------------------===//
 // Program.cpp
@@ -55,12 +57,14 @@ mlir::LogicalResult defineGpuEntryPoints(HostCode &code, mlir::func::FuncOp main
 struct RunState {
   Val context, dims, tensors, workspace, weights;
 };
-Signature programSignature(llvm::StringRef name, llvm::ArrayRef<Parameter> more);
+Signature programSignature(llvm::StringRef name,
+                           llvm::ArrayRef<Parameter> more);
 
 int64_t countHeapBlocks(mlir::func::FuncOp main);
 /// Moves the body of `main` to where `code` stands, and gives its last status.
-Val lowerProgram(HostCode &code, mlir::func::FuncOp main, const Weights &weights,
-                 const RunState &state, Machine &machine);
+Val lowerProgram(HostCode &code, mlir::func::FuncOp main,
+                 const Weights &weights, const RunState &state,
+                 Machine &machine);
 
 //===----------------------------------------------------------------------===//
 // CpuMachine.cpp, GpuMachine.cpp
@@ -68,7 +72,8 @@ Val lowerProgram(HostCode &code, mlir::func::FuncOp main, const Weights &weights
 
 /// `executor` is null unless there are several workers.
 std::unique_ptr<Machine> createCpuMachine(HostCode &code, Val context,
-                                          Val executor, Val workers, Val blocks);
+                                          Val executor, Val workers,
+                                          Val blocks);
 /// `kernels` is the table of an onnxc_cuda_module, and `words` a program's.
 std::unique_ptr<Machine>
 createGpuMachine(HostCode &code, llvm::ArrayRef<mlir::func::FuncOp> kernels,

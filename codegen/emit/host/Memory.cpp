@@ -8,8 +8,6 @@ using namespace mlir;
 namespace onnxc::emit {
 namespace {
 
-
-
 /// A block is two words: what the allocator gave, and the bytes that are usable
 /// from its first aligned address.
 constexpr int64_t kMemory = 0, kCapacity = 1, kBlockWords = 2;

@@ -13,9 +13,10 @@ namespace {
 
 class ProgramLowering {
 public:
-  ProgramLowering(HostCode &code, const Weights &weights, const RunState &state, Machine &machine)
-      : code(code), weights(weights), state(state), machine(machine), symbols(code.module),
-        invariants(newEvaluator()) {}
+  ProgramLowering(HostCode &code, const Weights &weights, const RunState &state,
+                  Machine &machine)
+      : code(code), weights(weights), state(state), machine(machine),
+        symbols(code.module), invariants(newEvaluator()) {}
 
   /// Moves the body of `main` to where `code` stands.
   void run(func::FuncOp main);
@@ -41,7 +42,7 @@ private:
   Machine &machine;
   SymbolTable symbols;
   llvm::StringMap<kernel::Buffer> variables;
-  
+
   /// Extents that never change are computed once, before `start`.
   Operation *start = nullptr;
   Evaluator invariants;
@@ -93,7 +94,7 @@ Val ProgramLowering::checkedSize(const Extent &bytes,
 }
 
 void ProgramLowering::declareVariables(func::FuncOp main) {
-  
+
   main.walk([&](Operation *op) {
     if (auto box = dyn_cast<schedule::BoxOp>(op))
       boxes[op] =
@@ -108,7 +109,6 @@ void ProgramLowering::declareVariables(func::FuncOp main) {
       variable.store(0, 0);
     }
   });
-  
 }
 
 /// An address that is computed where it is needed takes no room in the frame.
@@ -169,7 +169,7 @@ Val ProgramLowering::lower(Operation *op) {
       .Case([&](HeapOp op) {
         Val bytes = checkedSize(op.getBytes(), op.getBytes() * 2 + kAlignment);
         result = machine.block(op.getSlot(), bytes, op.getKeep());
-code.returnIf(code.isNull(result), +ONNXC_NO_MEMORY);
+        code.returnIf(code.isNull(result), +ONNXC_NO_MEMORY);
       })
       .Case([&](ViewOp op) {
         result = offsetBy(code.wrap(op.getBase()), op.getOffset());
@@ -245,7 +245,9 @@ int64_t countHeapBlocks(func::FuncOp main) {
 Signature programSignature(StringRef name, ArrayRef<Parameter> more) {
   Signature signature = {"onnxc_status",
                          name.str(),
-                         {kContext, kDims, kTensors,
+                         {kContext,
+                          kDims,
+                          kTensors,
                           {"void *", "workspace"},
                           {"const void *", "weights"}}};
   llvm::append_range(signature.parameters, more);

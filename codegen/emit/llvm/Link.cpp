@@ -76,8 +76,9 @@ LogicalResult archive(Location loc, const Options &options, StringRef object,
 LogicalResult linkShared(Location loc, const Target &target, StringRef object,
                          StringRef path, bool needsShim) {
   SmallVector<std::string> arguments = {
-      "ld.lld", "-shared", "--threads=1", "-Bsymbolic", "--eh-frame-hdr",
-      "-z",     "now", "--exclude-libs=ALL", "--strip-debug", "-o",          path.str(),   object.str()};
+      "ld.lld",         "-shared", "--threads=1", "-Bsymbolic",
+      "--eh-frame-hdr", "-z",      "now",         "--exclude-libs=ALL",
+      "--strip-debug",  "-o",      path.str(),    object.str()};
   size_t firstTemporary = arguments.size();
   llvm::scope_exit removeTemporaries([&] {
     for (const std::string &file : llvm::drop_begin(arguments, firstTemporary))

@@ -18,7 +18,9 @@ mlir::LogicalResult compile(mlir::ModuleOp module, Weights &weights,
 /// Each of these turns the file `object` into the file `path`.
 mlir::LogicalResult archive(mlir::Location loc, const Options &options,
                             llvm::StringRef object, llvm::StringRef path);
-mlir::LogicalResult linkShared(mlir::Location loc, const Target &target, llvm::StringRef object, llvm::StringRef path, bool needsShim);
+mlir::LogicalResult linkShared(mlir::Location loc, const Target &target,
+                               llvm::StringRef object, llvm::StringRef path,
+                               bool needsShim);
 
 } // namespace onnxc::emit
 

@@ -63,11 +63,15 @@ class MappedFile:
     def __init__(self, path: Path, contents: str) -> None:
         self.context = _abi.Context()
         if _shim().onnxc_map_weights(self.context, os.fsencode(path)) != _abi.OK:
-            raise LoadError(f"cannot map the {contents} in {path}: {os.strerror(ctypes.get_errno())}")
+            raise LoadError(
+                f"cannot map the {contents} in {path}: {os.strerror(ctypes.get_errno())}"
+            )
         _release_with(self, _shim().onnxc_unmap_weights, self.context)
 
     def read(self) -> bytes:
-        return bytes((ctypes.c_char * self.context.weights_bytes).from_address(self.context.weights))
+        return bytes(
+            (ctypes.c_char * self.context.weights_bytes).from_address(self.context.weights)
+        )
 
 
 class Library:

@@ -91,7 +91,9 @@ class Backend(base.Backend):
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
         if not cls.supports_device(device):
-            raise ValueError(f"onnxc.backend runs on the CPU or the first GPU, and finds no {device}")
+            raise ValueError(
+                f"onnxc.backend runs on the CPU or the first GPU, and finds no {device}"
+            )
         options = {key: value for key, value in kwargs.items() if key not in _RUNNER_OPTIONS}
         if device.startswith("CUDA"):
             options.setdefault("gpu", "native")
