@@ -281,7 +281,7 @@ struct Configure : impl::ConfigureBase<Configure> {
   using ConfigureBase::ConfigureBase;
 
   void runOnOperation() override {
-    Gpu gpu = *Gpu::of(getOperation());
+    Gpu gpu = gpuOf(getOperation());
     if (failed(rewriteGraph(getOperation(), Configurer(gpu, tf32, plain))))
       signalPassFailure();
   }

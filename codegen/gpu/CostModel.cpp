@@ -18,6 +18,8 @@ static int64_t knob(const char *name, int64_t otherwise) { // TUNING
   return text ? atoi(text) : otherwise;
 }
 
+Gpu gpuOf(ModuleOp module) { return Gpu::of(module).value_or(*Gpu::get(module.getLoc(), "sm_80")); }
+
 int64_t typical(const Extent &extent) {
   auto guess = [](const Atom &symbol) -> std::optional<Extent> {
     return std::clamp<int64_t>(32, symbol.range.min, symbol.range.max);

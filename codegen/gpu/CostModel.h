@@ -12,6 +12,9 @@ namespace onnxc::gpu {
 /// The widest head whose attention fits a warp's registers.
 inline constexpr int64_t kWidestHead = 128;
 
+/// The module's GPU, or else sm_80.
+Gpu gpuOf(mlir::ModuleOp module);
+
 /// A guess at an extent, to tune for.
 int64_t typical(const nn::Extent &extent);
 /// The threads that keep all multiprocessors busy.

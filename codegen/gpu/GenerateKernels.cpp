@@ -213,7 +213,7 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
   using GenerateKernelsBase::GenerateKernelsBase;
 
   void runOnOperation() override {
-    Gpu gpu = *Gpu::of(getOperation());
+    Gpu gpu = gpuOf(getOperation());
     deferChecks(getOperation());
     schedule::replaceByDispatches(getOperation(), circumstancesOf,
                                   [&](Operation *op, FunctionBuilder &builder) {

@@ -66,7 +66,7 @@ Tensor narrowProduct(nn::Builder &builder, Operation *op, const Gpu &gpu) {
 
 struct NarrowProducts : impl::NarrowProductsBase<NarrowProducts> {
   void runOnOperation() override {
-    Gpu gpu = *Gpu::of(getOperation());
+    Gpu gpu = gpuOf(getOperation());
     if (failed(rewriteGraph(getOperation(),
                             [&](nn::Builder &builder, Operation *op) {
                               return narrowProduct(builder, op, gpu);

@@ -86,13 +86,9 @@ void buildHost(func::FuncOp model) {
   ValueRange results = model.front().getTerminator()->getOperands();
   ValueRange outputs = host.getArguments().drop_front(model.getNumArguments());
   for (auto [result, output] : llvm::zip(results, outputs)) {
-    Value source = result;
-    while (auto reshape = source.getDefiningOp<nn::ReshapeOp>())
-      source = reshape.getInput();
-    if (source.getDefiningOp<DispatchOp>() && !builder.pointerTo(source) &&
-        !isBoxed(result.getType(), dims) &&
-        nn::byteSize(source.getType()) == nn::byteSize(result.getType()))
-      builder.place(source, output);
+    Value source = writtenAs(result);
+ if (source && !builder.pointerTo(source) && !isBoxed(result.getType(), dims))
+builder.place(source, output);
   }
 
   builder.lower(model.front());

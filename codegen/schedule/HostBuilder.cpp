@@ -25,6 +25,13 @@ bool isKnownUpFront(const Extent &extent, ShapeRef dims) {
   });
 }
 
+Value writtenAs(Value tensor) {
+  Value source = tensor;
+  while (auto reshape = source.getDefiningOp<nn::ReshapeOp>())
+    source = reshape.getInput();
+  return source.getDefiningOp<DispatchOp>() && byteSize(source.getType()) == byteSize(tensor.getType()) ? source : nullptr;
+}
+
 double typicalBytes(const Extent &bytes) {
   auto typical = [](const nn::Atom &symbol) -> std::optional<Extent> {
     return std::clamp<int64_t>(64, symbol.range.min, symbol.range.max);
@@ -129,18 +136,46 @@ void HostBuilder::lower(nn::CheckOp op) {
 // Control flow
 //===----------------------------------------------------------------------===//
 
-HostBuilder::Joins HostBuilder::makeJoins(TypeRange types, ShapeRef binds) {
-  Joins joins;
-  for (Type type : types) {
-    auto isBound = [&](const Extent &extent) {
-      return llvm::is_contained(binds, extent);
-    };
-    if (llvm::any_of(shapeOf(type), isBound))
-      joins.push_back({type, nullptr, slotCount++});
-    else
-      joins.push_back({type, temporary(byteSize(type))});
+HostBuilder::Join HostBuilder::makeJoin(Type type, ShapeRef binds) {
+  auto isBound = [&](const Extent &extent) { return llvm::is_contained(binds, extent); };
+  if (llvm::any_of(shapeOf(type), isBound))
+    return {type, nullptr, slotCount++};
+  return {type, temporary(byteSize(type))};
+}
+
+/// A value that is both carried and stacked is carried in the stack, with the
+/// first in a place before it.
+HostBuilder::Joins HostBuilder::makeJoins(nn::LoopOp loop) {
+  constexpr int64_t kVectorBytes = 16;
+  ValueRange yielded = loop.getBody()->getTerminator()->getOperands();
+  size_t carried = loop.getInits().size();
+  Joins joins(yielded.size());
+  DenseMap<Value, size_t> writers;
+  for (size_t i : llvm::reverse(llvm::seq(yielded.size()))) {
+    Type type = loop.getType(i);
+    Value source = writtenAs(yielded[i]);
+    Extent bytes = byteSize(yielded[i].getType());
+    bool isDirect = source && source.getParentBlock() == loop.getBody() && !loop.getConditional() &&
+                    loop.getBinds().empty() && isKnownUpFront(bytes, dims) && bytes != 0 &&
+                    (i < carried ? byteSize(type) == bytes : nn::commonFactor(bytes) % kVectorBytes == 0);
+    auto earlier = writers.find(source);
+    if (isDirect && earlier == writers.end()) {
+      Extent stride = i < carried ? nn::roundUp(bytes, kAlignment) : bytes;
+      joins[i] = {type, temporary(i < carried ? stride * 2 : byteSize(type) + stride), -1, stride, i < carried ? 2 : 0};
+      writers[source] = i;
+    } else if (isDirect && i < carried && earlier->second >= carried) {
+      joins[i] = joins[std::exchange(earlier->second, i)];
+    } else {
+      joins[i] = makeJoin(type, loop.getBinds());
+    }
   }
   return joins;
+}
+
+Value HostBuilder::placeAfter(const Join &join, const Extent &trips) {
+  if (join.stride == 0)
+    return reserve(join, 0, /*keep=*/true);
+  return ViewOp::create(code, pointer, join.buffer, (join.places ? nn::mod(trips, join.places) : trips) * join.stride);
 }
 
 Value HostBuilder::reserve(const Join &join, const Extent &bytes, bool keep) {
@@ -148,9 +183,9 @@ Value HostBuilder::reserve(const Join &join, const Extent &bytes, bool keep) {
                      : HeapOp::create(code, pointer, join.slot, bytes, keep);
 }
 
-void HostBuilder::placeAll(ValueRange tensors, ArrayRef<Join> joins) {
+void HostBuilder::placeAll(ValueRange tensors, ArrayRef<Join> joins, const Extent &trips) {
   for (auto [tensor, join] : llvm::zip(tensors, joins))
-    place(tensor, reserve(join, 0, /*keep=*/true));
+    place(tensor, placeAfter(join, trips));
 }
 
 /// Whether `tensor` lies in one of the values that `block` was given.
@@ -169,7 +204,7 @@ void HostBuilder::assign(ArrayRef<Join> joins, ValueRange values,
   for (auto [i, join] : llvm::enumerate(joins)) {
     Value value = values[i];
     sources.push_back(pointerTo(value));
-    if (carriedIn && value == carriedIn->getArgument(i))
+    if (carriedIn && (value == carriedIn->getArgument(i) || join.stride != 0))
       sources.back() = nullptr;
     else if (viewsArgumentOf(value, carriedIn))
       copy(value, sources.back() = temporary(byteSize(value.getType())));
@@ -185,8 +220,8 @@ void HostBuilder::assign(ArrayRef<Join> joins, ValueRange values,
 }
 
 void HostBuilder::lower(nn::IfOp op) {
-  Joins joins = makeJoins(op.getResultTypes(), op.getBinds());
-  auto lowerBranch = [&](Region &region) {
+  Joins joins = llvm::map_to_vector(op.getResultTypes(), [&](Type type) { return makeJoin(type, op.getBinds()); });
+ auto lowerBranch = [&](Region &region) {
     lower(region.front());
     assign(joins, region.front().getTerminator()->getOperands(), op.getBinds());
   };
@@ -218,7 +253,7 @@ void HostBuilder::lower(nn::LoopOp op) {
   size_t count = op.getInits().size();
   for (const Extent &symbol : op.getBinds())
     set(symbol, code.eval(0));
-  Joins joins = makeJoins(op.getResultTypes(), op.getBinds());
+  Joins joins = makeJoins(op);
   ArrayRef<Join> carried = ArrayRef(joins).take_front(count);
   assign(carried, op.getInits(), op.getBinds());
 
@@ -231,17 +266,22 @@ void HostBuilder::lower(nn::LoopOp op) {
   };
   code.loopWhile(continues, [&] {
     set(op.getCounter(), trip.get());
-    placeAll(body->getArguments(), carried);
-    lower(*body);
+    placeAll(body->getArguments(), carried, op.getCounter());
     ValueRange yielded = body->getTerminator()->getOperands();
+    for (auto [join, value] : llvm::zip(joins, yielded))
+      if (join.stride != 0 && !pointerTo(writtenAs(value)))
+        place(writtenAs(value), placeAfter(join, op.getCounter() + 1));
+    lower(*body);
     for (size_t i = count; i < joins.size(); ++i)
-      append(joins[i], yielded[i], op);
-    assign(carried, yielded, op.getBinds(), body);
+      if (joins[i].stride == 0)
+        append(joins[i], yielded[i], op);
+assign(carried, yielded, op.getBinds(), body);
     trip.set(trip.get() + 1);
   });
   if (op.getConditional() && count < joins.size())
     set(shapeOf(joins.back().type).front(), trip.get());
-  placeAll(op.getResults(), joins);
+  placeAll(op.getResults().take_front(count), carried, nn::max(op.getTrips(), 0));
+  placeAll(op.getResults().drop_front(count), ArrayRef(joins).drop_front(count), 1);
 }
 
 } // namespace onnxc::schedule

@@ -13,6 +13,9 @@ using nn::Extent;
 /// Whether `extent` is known before a run starts.
 bool isKnownUpFront(const Extent &extent, nn::ShapeRef dims);
 
+/// The kernel's result that is all of `tensor`, or null.
+mlir::Value writtenAs(mlir::Value tensor);
+
 /// Sizes that cannot be compared now are compared at typical extents.
 double typicalBytes(const Extent &bytes);
 
@@ -43,6 +46,11 @@ private:
     /// A buffer if the size is known beforehand, and else a heap slot.
     mlir::Value buffer;
     int64_t slot = -1;
+    /// In a loop, a kernel may write each trip's value straight to its place:
+    /// then the bytes between those places, and how many it alternates between,
+    /// if it does not stack them all.
+    Extent stride = 0;
+    int64_t places = 0;
   };
   using Joins = llvm::SmallVector<Join>;
 
@@ -53,9 +61,12 @@ private:
   void lower(nn::LoopOp op);
   void lowerView(mlir::Operation *op);
 
-  Joins makeJoins(mlir::TypeRange types, nn::ShapeRef binds);
+  Join makeJoin(mlir::Type type, nn::ShapeRef binds);
+  Joins makeJoins(nn::LoopOp loop);
+  /// Where a value is once `trips` trips have been made.
+  mlir::Value placeAfter(const Join &join, const Extent &trips);
   mlir::Value reserve(const Join &join, const Extent &bytes, bool keep = false);
-  void placeAll(mlir::ValueRange tensors, llvm::ArrayRef<Join> joins);
+  void placeAll(mlir::ValueRange tensors, llvm::ArrayRef<Join> joins, const Extent &trips = 0);
   void assign(llvm::ArrayRef<Join> joins, mlir::ValueRange values,
               nn::ShapeRef binds, mlir::Block *carriedIn = nullptr);
   void append(const Join &join, mlir::Value element, nn::LoopOp loop);
