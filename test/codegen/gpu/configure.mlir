@@ -1,0 +1,48 @@
+// RUN: onnxc-opt %s --set-target=gpu=sm_90 --gpu-configure | FileCheck %s
+
+// Both operands run along the depth. Plenty of blocks can have large tiles.
+// CHECK-LABEL: @large
+// CHECK: nn.transpose %arg1 [1, 0] {stored}
+// CHECK: nn.matmul {{.*}} {tile = array<i64: 128, 128>}
+func.func @large(%x: tensor<4096x1024xf16>, %w: tensor<1024x2048xf16>) -> tensor<4096x2048xf32> {
+  %0 = nn.matmul %x, %w : (tensor<4096x1024xf16>, tensor<1024x2048xf16>) -> tensor<4096x2048xf32>
+  return %0 : tensor<4096x2048xf32>
+}
+
+// Two tiles would leave the GPU idle, so blocks share the depth.
+// CHECK-LABEL: @deep
+// CHECK: nn.matmul {{.*}} -> tensor<8x16x32xf32>
+// CHECK-COUNT-7: nn.map add
+func.func @deep(%x: tensor<16x32768xf16>) -> tensor<16x32xf32> {
+  %w = nn.constant dense<0.5> : tensor<32768x32xf16>
+  %0 = nn.matmul %x, %w : (tensor<16x32768xf16>, tensor<32768x32xf16>) -> tensor<16x32xf32>
+  return %0 : tensor<16x32xf32>
+}
+
+// CHECK-LABEL: @one_row
+// CHECK-NOT: nn.matmul
+// CHECK: nn.reduce add({{.*}}) axes [2] : (tensor<1x512x256xf32>)
+func.func @one_row(%x: tensor<1x256xf16>) -> tensor<1x512xf32> {
+  %w = nn.constant dense<0.5> : tensor<256x512xf16>
+  %0 = nn.matmul %x, %w : (tensor<1x256xf16>, tensor<256x512xf16>) -> tensor<1x512xf32>
+  return %0 : tensor<1x512xf32>
+}
+
+// Two pixels of four channels make a chunk, and seven taps four such pairs.
+// CHECK-LABEL: @first_layer
+// CHECK: nn.reshape {{.*}} {stored} {{.*}} -> tensor<1x224x115x8xf16>
+// CHECK: nn.conv {{.*}} low <3, 0> {{.*}} strides = array<i64: 2, 1>, {{.*}} window = array<i64: 7, 4>
+func.func @first_layer(%x: tensor<1x224x224x3xf16>, %w: tensor<7x7x3x64xf16>) -> tensor<1x112x112x64xf32> {
+  %0 = nn.conv %x, %w low <3, 3> {window = array<i64: 7, 7>, strides = array<i64: 2, 2>,
+      dilations = array<i64: 1, 1>, groups = 1}
+      : (tensor<1x224x224x3xf16>, tensor<7x7x3x64xf16>) -> tensor<1x112x112x64xf32>
+  return %0 : tensor<1x112x112x64xf32>
+}
+
+// CHECK-LABEL: @long_sum
+// CHECK: nn.reduce add({{.*}}) axes [1] : (tensor<489x2048xf32>)
+// CHECK: nn.reduce add({{.*}}) axes [0] : (tensor<489x1xf32>)
+func.func @long_sum(%x: tensor<1000000xf32>) -> tensor<1xf32> {
+  %0 = nn.reduce add(%x) axes [0] : (tensor<1000000xf32>) -> tensor<1xf32>
+  return %0 : tensor<1xf32>
+}
