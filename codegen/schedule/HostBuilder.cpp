@@ -29,7 +29,10 @@ Value writtenAs(Value tensor) {
   Value source = tensor;
   while (auto reshape = source.getDefiningOp<nn::ReshapeOp>())
     source = reshape.getInput();
-  return source.getDefiningOp<DispatchOp>() && byteSize(source.getType()) == byteSize(tensor.getType()) ? source : nullptr;
+  return source.getDefiningOp<DispatchOp>() &&
+                 byteSize(source.getType()) == byteSize(tensor.getType())
+             ? source
+             : nullptr;
 }
 
 double typicalBytes(const Extent &bytes) {
@@ -137,7 +140,9 @@ void HostBuilder::lower(nn::CheckOp op) {
 //===----------------------------------------------------------------------===//
 
 HostBuilder::Join HostBuilder::makeJoin(Type type, ShapeRef binds) {
-  auto isBound = [&](const Extent &extent) { return llvm::is_contained(binds, extent); };
+  auto isBound = [&](const Extent &extent) {
+    return llvm::is_contained(binds, extent);
+  };
   if (llvm::any_of(shapeOf(type), isBound))
     return {type, nullptr, slotCount++};
   return {type, temporary(byteSize(type))};
@@ -151,17 +156,22 @@ HostBuilder::Joins HostBuilder::makeJoins(nn::LoopOp loop) {
   size_t carried = loop.getInits().size();
   Joins joins(yielded.size());
   DenseMap<Value, size_t> writers;
-  for (size_t i : llvm::reverse(llvm::seq(yielded.size()))) {
+  for (size_t turn = 0; turn < yielded.size(); ++turn) {
+    size_t i = (carried + turn) % yielded.size(); // The stacks come first.
     Type type = loop.getType(i);
     Value source = writtenAs(yielded[i]);
     Extent bytes = byteSize(yielded[i].getType());
-    bool isDirect = source && source.getParentBlock() == loop.getBody() && !loop.getConditional() &&
-                    loop.getBinds().empty() && isKnownUpFront(bytes, dims) && bytes != 0 &&
-                    (i < carried ? byteSize(type) == bytes : nn::commonFactor(bytes) % kVectorBytes == 0);
+    bool isDirect = source && source.getParentBlock() == loop.getBody() &&
+                    !loop.getConditional() && loop.getBinds().empty() &&
+                    isKnownUpFront(bytes, dims) && bytes != 0 &&
+                    (i < carried ? byteSize(type) == bytes
+                                 : nn::commonFactor(bytes) % kVectorBytes == 0);
     auto earlier = writers.find(source);
     if (isDirect && earlier == writers.end()) {
       Extent stride = i < carried ? nn::roundUp(bytes, kAlignment) : bytes;
-      joins[i] = {type, temporary(i < carried ? stride * 2 : byteSize(type) + stride), -1, stride, i < carried ? 2 : 0};
+      joins[i] = {type,
+                  temporary(i < carried ? stride * 2 : byteSize(type) + stride),
+                  -1, stride, i < carried ? 2 : 0};
       writers[source] = i;
     } else if (isDirect && i < carried && earlier->second >= carried) {
       joins[i] = joins[std::exchange(earlier->second, i)];
@@ -175,7 +185,9 @@ HostBuilder::Joins HostBuilder::makeJoins(nn::LoopOp loop) {
 Value HostBuilder::placeAfter(const Join &join, const Extent &trips) {
   if (join.stride == 0)
     return reserve(join, 0, /*keep=*/true);
-  return ViewOp::create(code, pointer, join.buffer, (join.places ? nn::mod(trips, join.places) : trips) * join.stride);
+  return ViewOp::create(code, pointer, join.buffer,
+                        (join.places ? nn::mod(trips, join.places) : trips) *
+                            join.stride);
 }
 
 Value HostBuilder::reserve(const Join &join, const Extent &bytes, bool keep) {
@@ -183,7 +195,8 @@ Value HostBuilder::reserve(const Join &join, const Extent &bytes, bool keep) {
                      : HeapOp::create(code, pointer, join.slot, bytes, keep);
 }
 
-void HostBuilder::placeAll(ValueRange tensors, ArrayRef<Join> joins, const Extent &trips) {
+void HostBuilder::placeAll(ValueRange tensors, ArrayRef<Join> joins,
+                           const Extent &trips) {
   for (auto [tensor, join] : llvm::zip(tensors, joins))
     place(tensor, placeAfter(join, trips));
 }
@@ -220,8 +233,10 @@ void HostBuilder::assign(ArrayRef<Join> joins, ValueRange values,
 }
 
 void HostBuilder::lower(nn::IfOp op) {
-  Joins joins = llvm::map_to_vector(op.getResultTypes(), [&](Type type) { return makeJoin(type, op.getBinds()); });
- auto lowerBranch = [&](Region &region) {
+  Joins joins = llvm::map_to_vector(op.getResultTypes(), [&](Type type) {
+    return makeJoin(type, op.getBinds());
+  });
+  auto lowerBranch = [&](Region &region) {
     lower(region.front());
     assign(joins, region.front().getTerminator()->getOperands(), op.getBinds());
   };
@@ -275,13 +290,15 @@ void HostBuilder::lower(nn::LoopOp op) {
     for (size_t i = count; i < joins.size(); ++i)
       if (joins[i].stride == 0)
         append(joins[i], yielded[i], op);
-assign(carried, yielded, op.getBinds(), body);
+    assign(carried, yielded, op.getBinds(), body);
     trip.set(trip.get() + 1);
   });
   if (op.getConditional() && count < joins.size())
     set(shapeOf(joins.back().type).front(), trip.get());
-  placeAll(op.getResults().take_front(count), carried, nn::max(op.getTrips(), 0));
-  placeAll(op.getResults().drop_front(count), ArrayRef(joins).drop_front(count), 1);
+  placeAll(op.getResults().take_front(count), carried,
+           nn::max(op.getTrips(), 0));
+  placeAll(op.getResults().drop_front(count), ArrayRef(joins).drop_front(count),
+           1);
 }
 
 } // namespace onnxc::schedule

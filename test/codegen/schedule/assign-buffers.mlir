@@ -52,3 +52,27 @@ func.func @main(%x: !t, %y: !t) -> !t {
   }
   return %0#0 : !t
 }
+
+// -----
+
+// Nothing is copied in the loop. The first value is carried in its stack, and
+// the second alternates between two places.
+// CHECK-LABEL: func.func @main
+// CHECK: %[[STACK:.*]] = schedule.buffer <64>
+// CHECK: %[[PAIR:.*]] = schedule.buffer <128>
+// CHECK: scf.while
+// CHECK-DAG: %[[NEXT:.*]] = schedule.view %[[STACK]] <16*t{{.*}} + 16>
+// CHECK-DAG: %[[OTHER:.*]] = schedule.view %[[PAIR]] <64*mod(t{{.*}} + 1, 2)>
+// CHECK: schedule.launch @step(%{{.*}}, %{{.*}}, %[[NEXT]], %[[OTHER]])
+// CHECK-NOT: schedule.copy
+// CHECK: scf.yield
+!v = tensor<4xf32>
+func.func private @step(!kernel.ptr, !kernel.ptr, !kernel.ptr, !kernel.ptr, index, index, index)
+func.func @main(%x: !v) -> (!v, tensor<3x4xf32>) {
+  %0:3 = nn.loop <t{0 to 2}> below <3>(%x, %x) binds <> : (!v, !v) -> (!v, !v, tensor<3x4xf32>) {
+  ^bb0(%a: !v, %b: !v):
+    %1:2 = schedule.dispatch @step(%a, %b) symbols <> items <1> cycles <1> scratch <0> : (!v, !v) -> (!v, !v)
+    nn.yield %1#0, %1#1, %1#0 : !v, !v, !v
+  }
+  return %0#1, %0#2 : !v, tensor<3x4xf32>
+}
