@@ -2,6 +2,8 @@
 
 #include "dialects/schedule/Schedule.h"
 
+#include "dialects/cuda/Cuda.h"
+
 #include "dialects/schedule/ScheduleDialect.cpp.inc"
 #define GET_OP_CLASSES
 #include "dialects/schedule/ScheduleOps.cpp.inc"
@@ -21,7 +23,8 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &tables) {
       tables.lookupNearestSymbolFrom<func::FuncOp>(*this, getCalleeAttr());
   if (!callee)
     return emitOpError("names no function");
-  size_t expected = getBuffers().size() + getSymbols().size() + 3;
+  size_t expected = getBuffers().size() + getSymbols().size() +
+                    (onnxc::cuda::isKernel(callee) ? 0 : 3);
   if (callee.getNumArguments() != expected)
     return emitOpError("needs a callee with ") << expected << " arguments";
   return success();
