@@ -114,7 +114,7 @@ def test_every_tile(unit, tmp_path):
     assert count == len(tiles)
     saved.write_text(text)
     [inputs] = graph.feeds()
-    outputs = compile_model(saved, **UNITS[unit]).run(inputs)
+    outputs = compile_model(saved, gpu=UNITS[unit]["gpu"]).run(inputs)
     assert_close(outputs, onnxruntime(graph.model())(inputs), rtol=tolerance(unit))
 
 
