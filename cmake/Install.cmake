@@ -8,9 +8,9 @@ file(GLOB sources CONFIGURE_DEPENDS ${shim}/*.c)
 file(GLOB modules CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/package/*.cmake)
 
 function(onnxc_provide folder)
-  foreach(file ${ARGN})
-    configure_file(${file} ${PROJECT_BINARY_DIR}/${folder}/ COPYONLY)
-  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  file(REMOVE_RECURSE ${PROJECT_BINARY_DIR}/${folder})
+  file(COPY ${ARGN} DESTINATION ${PROJECT_BINARY_DIR}/${folder})
   install(FILES ${ARGN} DESTINATION ${folder})
 endfunction()
 
