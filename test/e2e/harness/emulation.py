@@ -18,7 +18,7 @@ _FLAGS = (
     *("-std=c++17", "-w", "-fPIC", "-fno-exceptions", "-fno-strict-aliasing", "-gline-tables-only"),
     *("-fsanitize=thread", "-fno-sanitize-link-runtime"),
     *("-fno-sanitize-thread-func-entry-exit", "-fno-sanitize-thread-atomics"),
-    *("-shared", "-nostdlib++", "-fuse-ld=lld", "-Wl,-Bsymbolic"),
+    *("-shared", "-nostdinc++", "-nostdlib++", "-fuse-ld=lld", "-Wl,-Bsymbolic"),
 )
 _KERNEL = re.compile(rb"__global__\s+void\s+__launch_bounds__\((\d+)[^)]*\)\s*(\w+)")
 
