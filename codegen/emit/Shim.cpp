@@ -35,6 +35,8 @@ StringRef shimArchive() { return llvm::toStringRef(llvm::ArrayRef(kArchive)); }
 void printCudaShim(llvm::raw_ostream &os, bool withDefinitions) {
   if (withDefinitions)
     os << "#define ONNXC_CUDA_API static __attribute__((unused))\n\n";
+  else // The PTX is one string.
+    os << "#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n\n";
   printJoined(os, kDeclarations);
   if (withDefinitions)
     printJoined(os, kDefinitions);

@@ -3,6 +3,7 @@
 #include "codegen/emit/Weights.h"
 
 #include "codegen/emit/Emit.h"
+#include "codegen/target/Gpu.h"
 #include "dialects/schedule/Schedule.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -67,6 +68,7 @@ std::string hashOf(StringRef stored, int64_t bytes) {
 FailureOr<Weights> Weights::of(ModuleOp module) {
   Weights weights;
   llvm::StringMap<Entry> byHash;
+  int64_t alignment = Gpu::of(module) ? Gpu::kLineBytes : schedule::kAlignment;
   WalkResult result = module.walk([&](schedule::ConstantOp op) -> WalkResult {
     ElementsAttr value = op.getValue();
     if (weights.offsets.contains(value))
@@ -78,7 +80,7 @@ FailureOr<Weights> Weights::of(ModuleOp module) {
     if (!isSplat && static_cast<int64_t>(stored.size()) != bytes)
       return op.emitOpError("lacks its data");
 
-    int64_t offset = llvm::alignTo(weights.totalBytes, schedule::kAlignment);
+    int64_t offset = llvm::alignTo(weights.totalBytes, alignment);
     Entry entry = {value, offset};
     auto [known, isNew] = byHash.try_emplace(hashOf(stored, bytes), entry);
     if (!isNew && storedBytes(known->second.value, otherScratch) == stored) {

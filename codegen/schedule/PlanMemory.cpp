@@ -2,6 +2,7 @@
 
 #include "codegen/schedule/HostBuilder.h"
 #include "codegen/schedule/Passes.h"
+#include "codegen/target/Gpu.h"
 
 using namespace mlir;
 
@@ -26,9 +27,10 @@ Lifetimes findLifetimes(func::FuncOp host) {
   DenseMap<Operation *, size_t> positions;
   host.walk(
       [&](Operation *op) { positions.try_emplace(op, positions.size()); });
+  int64_t alignment = Gpu::of(host) ? Gpu::kLineBytes : kAlignment;
   Lifetimes lifetimes;
   host.walk([&](BufferOp op) {
-    Lifetime lifetime{op, nn::roundUp(nn::max(op.getBytes(), 0), kAlignment),
+    Lifetime lifetime{op, nn::roundUp(nn::max(op.getBytes(), 0), alignment),
                       positions[op], positions[op]};
     for (SmallVector<Value> aliases = {op}; !aliases.empty();)
       for (Operation *user : aliases.pop_back_val().getUsers()) {

@@ -32,6 +32,9 @@ struct Gpu {
   static std::optional<Gpu> of(mlir::Operation *op);
   void attachTo(mlir::Operation *op) const;
 
+  /// A warp reads fewest cache lines from a buffer that is aligned to one.
+  static constexpr int64_t kLineBytes = 128;
+
   bool hasTensorCores() const { return capability >= 75; }
   /// With these come bf16 and tf32.
   bool hasAsyncCopies() const { return capability >= 80; }

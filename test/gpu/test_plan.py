@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from plan import PlanError, Runner
 
 import onnxc
 from harness import assert_close, emulation, gpu, onnxruntime, parse, run_onnxc
+from harness.plan import PlanError, Runner
 
 FIXTURE = Path(__file__).with_name("plan_v1.json")
 MODEL = parse(

@@ -184,10 +184,10 @@ int64_t FunctionPrinter::packedLanes(Type data, Value mask,
 Text FunctionPrinter::packedType(Type element, int64_t lanes) {
   Text scalar = syntax.typeName(element);
   Text name = format("{0}_x{1}", StringRef(scalar).split('_').first, lanes);
-  syntax.prelude.types[name] =
-      format("struct alignas({2} * sizeof({0})) __attribute__((may_alias)) {1} "
-             "{{ {0} lane[{2}]; };",
-             scalar, name, lanes);
+  syntax.prelude.types[name] = format(
+      "struct __attribute__((aligned({2} * sizeof({0})), may_alias)) {1} "
+      "{{ {0} lane[{2}]; };",
+      scalar, name, lanes);
   return name;
 }
 

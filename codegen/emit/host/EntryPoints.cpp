@@ -139,7 +139,9 @@ Val EntryPoints::findWeights(Val context) {
   for (size_t i = 0; i < header.size(); i += sizeof(int64_t))
     words.push_back(
         code.getI64IntegerAttr(llvm::support::endian::read64le(&header[i])));
-  Val expected = code.address(code.global("file_header", "int64_t", words));
+  if (!fileHeader)
+    fileHeader = code.global("file_header", "int64_t", words);
+  Val expected = code.address(fileHeader);
   code.loop(words.size(), [&](Extent i) {
     refuse(
         ~equal(code.integers(file).load(i), code.integers(expected).load(i)));

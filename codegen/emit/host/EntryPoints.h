@@ -51,7 +51,7 @@ private:
   void checkArguments(Val dims, Val tensors);
   void forward(const Signature &exported, mlir::func::FuncOp generic);
 
-  mlir::Attribute defaultContext;
+  mlir::Attribute defaultContext, fileHeader;
 };
 
 } // namespace onnxc::emit
