@@ -243,7 +243,9 @@ private:
                       {}}};
     Shape shape = shapeOf(op.getType());
     auto groups = int64_t(op.getGroups());
-    if (groups == 1 && !plain)
+    // A kernel that pads costs more than a few narrow loads.
+    constexpr int64_t kFewElements = 1 << 12;
+    if (groups == 1 && !plain && !provesLess(conv.x.count(), kFewElements))
       fillChunks(conv, shape.end()[-2]);
     Product product = Product::of(op);
     Extent channels = conv.weights.dim(-2);

@@ -137,7 +137,9 @@ void describeLaunch(const Stage &stage, Operation *source,
 void overlapNeighbours(func::FuncOp function) {
   cuda::AwaitPreviousOp wait =
       *function.getOps<cuda::AwaitPreviousOp>().begin();
-  OpBuilder builder(wait->getNextNode());
+  int pdl = getenv("T_PDL") ? atoi(getenv("T_PDL")) : 1; // TUNING
+ if (!pdl) return;
+ OpBuilder builder(pdl == 2 ? &function.front().front() : wait->getNextNode());
   cuda::ReleaseNextOp::create(builder, wait.getLoc());
   function->setAttr(cuda::attrs::kStartsEarly, builder.getUnitAttr());
   IRRewriter rewriter(builder);

@@ -151,19 +151,16 @@ void TileCopier::copy(const Extent &firstColumn,
 // Pipeline
 //===----------------------------------------------------------------------===//
 
-static void copyIfAny(const Pipeline &pipeline, Pipeline::Copy copy,
-                      const Extent &step) {
+static void copyIfAny(const Pipeline &pipeline, Pipeline::Copy copy, const Extent &step, const Extent &buffer) {
   Code &code = pipeline.stage.code;
   code.when(code.lessEqual(step + 1, pipeline.steps), [&] {
-    Extent known =
-        pipeline.steps == 1 ? 0 : code.name(code.eval(step), pipeline.steps);
-    copy(known, mod(known, pipeline.buffers));
+    copy(pipeline.steps == 1 ? 0 : code.name(code.eval(step), pipeline.steps), buffer);
   });
 }
 
 void Pipeline::prefetch(Copy copy) const {
   stage.code.loop(ahead,
-                  [&](const Extent &step) { copyIfAny(*this, copy, step); });
+                  [&](const Extent &step) { copyIfAny(*this, copy, step, step); });
 }
 
 Vals Pipeline::run(ValsRef inits, Copy copyFirst, Copy copy, Use use) const {
@@ -174,17 +171,25 @@ Vals Pipeline::run(ValsRef inits, Copy copyFirst, Copy copy, Use use) const {
       cuda::CommitCopiesOp::create(code);
   };
   code.loop(ahead, [&](const Extent &step) {
-    copyIfAny(*this, copyFirst, step);
+    copyIfAny(*this, copyFirst, step, step);
     commit();
   });
+  // Counters that wrap cost less than remainders.
+  kernel::Variable used(code.eval(0)), filled(code.eval(ahead));
+  auto advance = [&](const kernel::Variable &counter) {
+    Val present = counter.get();
+    counter.set(select(equal(present, buffers - 1), 0, present + 1));
+    return code.name(present, buffers);
+  };
   return code.loop(steps, inits, [&](const Extent &step, ValsRef carried) {
     if (stage.gpu.hasAsyncCopies())
       cuda::AwaitCopiesOp::create(code, ahead - 1);
-    if (publishes)
+    if (publishes && !getenv("T_NOFENCE")) // TUNING
+
       cuda::PublishSharedOp::create(code);
     stage.barrier();
-    return use(step, mod(step, buffers), carried, [&] {
-      copyIfAny(*this, copy, step + ahead);
+    return use(step, advance(used), carried, [&] {
+      copyIfAny(*this, copy, step + ahead, advance(filled));
       commit();
     });
   });

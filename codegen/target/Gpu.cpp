@@ -2,6 +2,7 @@
 
 #include "codegen/target/Gpu.h"
 
+#include "dialects/nn/Interface.h"
 #include "support/Diagnostics.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -10,7 +11,7 @@ using namespace mlir;
 
 namespace onnxc {
 
-constexpr llvm::StringLiteral kAttribute = "onnxc.gpu";
+
 
 // clang-format off
 constexpr Gpu kGpus[] = {
@@ -57,13 +58,13 @@ std::optional<Gpu> Gpu::bestFor(int64_t capability) {
 
 std::optional<Gpu> Gpu::of(Operation *op) {
   for (; op; op = op->getParentOp())
-    if (auto name = op->getAttrOfType<StringAttr>(kAttribute))
+    if (auto name = op->getAttrOfType<StringAttr>(nn::kGpuAttr))
       return named(name);
   return std::nullopt;
 }
 
 void Gpu::attachTo(Operation *op) const {
-  op->setAttr(kAttribute, StringAttr::get(op->getContext(), name));
+  op->setAttr(nn::kGpuAttr, StringAttr::get(op->getContext(), name));
 }
 
 } // namespace onnxc

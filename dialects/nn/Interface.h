@@ -7,6 +7,9 @@
 
 namespace onnxc::nn {
 
+/// On the module: the name of the GPU that it runs on, if any.
+inline constexpr llvm::StringLiteral kGpuAttr = "onnxc.gpu";
+
 /// On a routine: the number of the model's result that it fills in, which is an
 /// onnxc_tensor and its own first result. Its second result is that tensor's
 /// data. The caller keeps both where they are written, so they can hold

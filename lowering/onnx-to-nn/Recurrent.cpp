@@ -1,11 +1,13 @@
 //===- Recurrent.cpp - RNN, GRU and LSTM ----------------------------------===//
 //
 // The input's share of every gate is one product for all steps. A loop over
-// time then adds the state's share. Each direction has a loop of its own, so
-// that only its weights compete for the cache.
+// time then adds the state's share. On a CPU each direction has a loop of its
+// own, so that only its weights compete for the cache. A GPU takes as long for
+// a step of both as for a step of one.
 //
 //===----------------------------------------------------------------------===//
 
+#include "dialects/nn/Interface.h"
 #include "lowering/onnx-to-nn/Activations.h"
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Indexing.h"
@@ -14,7 +16,8 @@
 namespace onnxc::lowering {
 
 namespace {
-/// One direction of any of the three operators. States are [1, batch, hidden].
+/// One direction of any of the three operators, or both. States are
+/// [directions, batch, hidden].
 class Recurrence {
 public:
   /// Lowers each direction with `lower`, and joins their outputs.
@@ -22,14 +25,13 @@ public:
                          ArrayRef<StringRef> defaults,
                          llvm::function_ref<Values(const Recurrence &)> lower);
 
-  /// This direction's part of a tensor that starts with the directions.
-  Tensor own(Tensor all) const { return sliceAxis(all, 0, number, 1); }
-  /// The input's and the state's bias: [1, 1, gates * hidden], or null.
+  /// These directions' part of a tensor that starts with the directions.
+  Tensor own(Tensor all) const { return sliceAxis(all, 0, number, count); }
+  /// The input's and the state's bias: [count, 1, gates * hidden], or null.
   Tensor inputBias() const { return biasPart(0); }
   Tensor stateBias() const { return biasPart(1); }
-  /// `count` gates of a tensor that has all of them along its last axis.
-  Tensor gate(Tensor all, int64_t first, int64_t count = 1) const {
-    return sliceAxis(all, -1, hidden * first, hidden * count);
+  /// Some gates of a tensor that has all of them along its last axis.
+  Tensor gate(Tensor all, int64_t first, int64_t gates = 1) const { return sliceAxis(all, -1, hidden * first, hidden * gates);
   }
   Tensor activate(size_t which, Tensor x) const {
     return activations[which](x);
@@ -41,7 +43,7 @@ public:
   /// first of them is the output.
   using Step = llvm::function_ref<Tensors(Tensor gates, TensorsRef states)>;
   /// `initial` are the inputs that hold the first states.
-  Values run(Tensor bias, ArrayRef<unsigned> initial, Step step) const;
+  Values run(Tensor bias, ArrayRef<unsigned> initial, Step step, bool blendsState = false) const;
 
   Tensor feedBack(Tensor state, Tensor weights) const {
     return matmul(asFactor(state, node.half), weights);
@@ -50,7 +52,7 @@ public:
   Node &node;
   int64_t directions;
   Extent hidden;
-  /// [1, hidden, gates * hidden].
+  /// [count, hidden, gates * hidden].
   Tensor stateWeights;
 
 private:
@@ -59,11 +61,11 @@ private:
   void readActivations(ArrayRef<StringRef> defaults);
   Tensor biasPart(int64_t which) const;
   Tensor initialState(unsigned input) const;
-  /// Reverses time in [time, 1, batch, ...], if this is the reverse direction.
+  /// Reverses time for the reverse direction, in [time, 1 or count, batch, ...].
   Tensor orient(Tensor x) const;
 
-  int64_t number;
-  StringRef direction;
+  int64_t number, count = 1;
+ StringRef direction;
   bool batchFirst;
   Tensor sequence, lengths;
   SmallVector<Activation> activations;
@@ -75,7 +77,7 @@ Recurrence::lowerAll(Node &node, int64_t gates, ArrayRef<StringRef> defaults,
                      llvm::function_ref<Values(const Recurrence &)> lower) {
   Recurrence first(node, gates, defaults, 0);
   Values outputs = lower(first);
-  if (first.directions == 1)
+  if (first.directions == first.count)
     return outputs;
   Values reverse = lower({node, gates, defaults, 1});
   for (auto [i, output] : llvm::enumerate(outputs))
@@ -102,8 +104,8 @@ Recurrence::Recurrence(Node &node, int64_t gates, ArrayRef<StringRef> defaults,
   requireShape(node.input(2), {directions, hidden * gates, hidden}, "R");
   if (Tensor bias = node.optional(3))
     requireShape(bias, {directions, 2 * hidden * gates}, "B");
-  stateWeights = swapAxes(own(node.input(2)), 1, 2);
   readActivations(defaults);
+  stateWeights = swapAxes(own(node.input(2)), 1, 2);
   if (!lengths)
     return;
   requireShape(lengths, {sequence.dim(1)}, "the sequence lengths");
@@ -113,14 +115,14 @@ Recurrence::Recurrence(Node &node, int64_t gates, ArrayRef<StringRef> defaults,
 }
 
 void Recurrence::readActivations(ArrayRef<StringRef> defaults) {
-  size_t count = defaults.size() * directions;
+  size_t needed = defaults.size() * directions;
   SmallVector<StringRef> names = node.getStrings("activations");
   if (names.empty())
-    for (size_t i = 0; i < count; ++i)
-      names.push_back(defaults[i % defaults.size()]);
-  if (names.size() < count)
+    for (size_t i = 0; i < needed; ++i)
+ names.push_back(defaults[i % defaults.size()]);
+  if (names.size() < needed)
     fail(Problem::BadAttribute,
-         "there must be " + Twine(count) + " activations");
+         "there must be " + Twine(needed) + " activations");
   SmallVector<double> alphas = node.getFloats("activation_alpha");
   SmallVector<double> betas = node.getFloats("activation_beta");
   auto consume = [](std::optional<double> &parameter,
@@ -130,11 +132,15 @@ void Recurrence::readActivations(ArrayRef<StringRef> defaults) {
       values.erase(values.begin());
     }
   };
-  for (StringRef name : ArrayRef(names).take_front(count)) {
+  for (StringRef name : ArrayRef(names).take_front(needed)) {
     Activation &activation = activations.emplace_back(activationNamed(name));
     consume(activation.alpha, alphas);
     consume(activation.beta, betas);
   }
+  auto isAlike = [](const Activation &a, const Activation &b) { return std::tie(a.name, a.alpha, a.beta) == std::tie(b.name, b.alpha, b.beta); };
+  ArrayRef<Activation> all = activations;
+  if (node.state.module->hasAttr(kGpuAttr) && llvm::equal(all.take_front(defaults.size()), all.take_back(defaults.size()), isAlike))
+    count = directions;
   activations.erase(activations.begin(),
                     activations.begin() + number * defaults.size());
 }
@@ -163,13 +169,14 @@ Tensor Recurrence::initialState(unsigned input) const {
 }
 
 Tensor Recurrence::orient(Tensor x) const {
-  if (direction != "reverse" && number == 0)
+  if (direction != "reverse" && number + count == 1)
     return x;
-  return lengths ? reverseSequences(x, lengths, 0, 2) : flip(x, 0);
+  Tensor last = sliceAxis(x, 1, x.dim(1) - 1, 1);
+  last = lengths ? reverseSequences(last, lengths, 0, 2) : flip(last, 0);
+  return count == 1 ? last : concat({sliceAxis(x, 1, 0, 1), last}, 1);
 }
 
-Values Recurrence::run(Tensor bias, ArrayRef<unsigned> initial,
-                       Step step) const {
+Values Recurrence::run(Tensor bias, ArrayRef<unsigned> initial, Step step, bool blendsState) const {
   Builder &b = node.builder;
   Extent steps = sequence.dim(0), batch = sequence.dim(1);
   Tensor rows = mergeAxes(swapAxes(orient(unsqueeze(sequence, 1)), 0, 1), 1, 2);
@@ -180,10 +187,17 @@ Values Recurrence::run(Tensor bias, ArrayRef<unsigned> initial,
   Tensors inits;
   for (unsigned input : initial)
     inits.push_back(initialState(input));
+  // A first state that only products read may as well be carried as a half.
+  Type carriedType = node.half && !blendsState ? node.half : sequence.elementType();
+  inits.front() = cast(inits.front(), carriedType);
+
 
   Tensors results =
       b.loop(steps, inits, [&](const Extent &time, TensorsRef states) {
-        Tensors next = step(pick(gates, 1, time), states);
+        Tensors wide(states);
+        wide.front() = widen(wide.front());
+        Tensors next = step(pick(gates, 1, time), wide);
+        next.front() = cast(next.front(), carriedType);
         Tensor output = next.front();
         if (length) {
           Tensor running = length > time;
@@ -232,7 +246,7 @@ static Values gruDirection(const Recurrence &r) {
     Tensor kept = resetLast ? reset * r.gate(past, 2)
                             : r.feedBack(reset * h, candidateWeights);
     return {(1 - update) * r.open(1, kept + r.gate(gates, 2)) + update * h};
-  });
+ }, /*blendsState=*/true);
 }
 
 /// The gates are input, output, forget and candidate.

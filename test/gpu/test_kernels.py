@@ -81,8 +81,8 @@ def test_convolutions(unit):
     graph.output(
         conv(graph, [9, 7], 24, 40, [3, 3], pads=[1, 1, 1, 1]),
         conv(graph, ["H", "W"], 3, 17, [7, 7], pads=[3, 3, 3, 3], strides=[2, 2]),
-        conv(graph, [13, 14], 3, 8, [4, 4], strides=[4, 4]),
-        conv(graph, [8, 9], 5, 3, [2, 3], pads=[0, 3, 2, 1], dilations=[3, 2]),
+        conv(graph, [29, 30], 3, 8, [4, 4], strides=[4, 4]),
+        conv(graph, [22, 19], 5, 3, [2, 3], pads=[0, 3, 2, 1], dilations=[3, 2]),
         conv(graph, [6, 5], 12, 18, [3, 2], group=3, strides=[2, 1]),
         conv(graph, [3, 4, 5], 8, 9, [2, 3, 3], pads=[1, 0, 1, 0, 1, 1]),
         conv(graph, [9, 11], 24, 24, [3, 3], group=24, pads=[1, 1, 1, 1]),
