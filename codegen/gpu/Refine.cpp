@@ -80,13 +80,14 @@ void loadConstantsEarly(cuda::AwaitPreviousOp wait) {
   int64_t bytesLeft = 160;
   for (auto load :
        llvm::to_vector(wait->getBlock()->getOps<kernel::LoadOp>())) {
+    if (!readsConstant(load))
+      continue;
     auto vector = dyn_cast<VectorType>(load.getType());
-    int64_t bytes =
-        std::max<int64_t>(nn::byteWidth(getElementTypeOrSelf(load.getType())) *
-                              (vector ? vector.getNumElements() : 1),
-                          4);
+    int64_t bytes = vector ? nn::byteWidth(vector.getElementType()) *
+                                 vector.getNumElements()
+                           : 4;
     if (bytes <= bytesLeft && wait->isBeforeInBlock(load) &&
-        readsConstant(load) && hoistOperands(load, wait)) {
+        hoistOperands(load, wait)) {
       load->moveBefore(wait);
       bytesLeft -= bytes;
     }

@@ -186,3 +186,15 @@ def test_runs_of_outputs_that_share_loads():
     graph = ExactGraph()
     graph.output(conv(graph, [45, 47], 33, 33, [3, 3], group=33, pads=[1, 1, 1, 1]))
     check(graph.model(), *graph.feeds(), gpu="sm_87")
+
+
+@pytest.mark.parametrize("operator", ["LSTM", "GRU"])
+@pytest.mark.parametrize("batch", [1, 5])
+def test_both_directions_in_one_loop(operator, batch):
+    graph, gates = ExactGraph(), {"LSTM": 4, "GRU": 3}[operator] * 16
+    weights = graph.weight([2, gates, 8], 8), graph.weight([2, gates, 16], 16)
+    x, lengths = graph.input([6, batch, 8]), np.arange(batch, dtype=np.int32) + 2
+    for given in (None, lengths):
+        attributes = {"hidden_size": 16, "direction": "bidirectional", "outputs": 2}
+        graph.output(*graph.node(operator, x, *weights, None, given, **attributes))
+    graph.check("f16")
