@@ -11,6 +11,8 @@
 #include "lowering/onnx/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
 
 using namespace mlir;
 
@@ -45,8 +47,18 @@ static void lower(const Options &options, OpPassManager &passes) {
   passes.addPass(createLowerOnnxToNNPass());
 }
 
-/// Chooses layouts.
+/// Whether the target's dot products take unsigned bytes by signed ones.
+static bool prefersUnsignedBytes(const Options &options) {
+  llvm::Triple triple(options.target.triple.empty()
+                          ? llvm::sys::getProcessTriple()
+                          : options.target.triple);
+  return options.gpu.empty() && (triple.isX86() || triple.isWasm());
+}
+
+/// Moves quantized work to integers, and chooses layouts.
 static void optimize(const Options &options, OpPassManager &passes) {
+  // Even at -O0, as this decides how the results round.
+  passes.addPass(nn::createUseIntegers({prefersUnsignedBytes(options)}));
   if (!options.optimize)
     return;
   passes.addPass(createCSEPass());
@@ -82,6 +94,7 @@ static void configure(const Options &options, OpPassManager &passes) {
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
   passes.addPass(nn::createFuse({/*viewsOnly=*/!options.optimize}));
+  passes.addPass(cpu::createSurveyWeights());
 }
 
 /// Generates the kernels' loops.

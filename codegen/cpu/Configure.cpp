@@ -1,10 +1,13 @@
 //===- Configure.cpp - Chooses algorithms and tiles, and packs weights ----===//
 
 #include "codegen/cpu/CostModel.h"
+#include "codegen/cpu/Packing.h"
 #include "codegen/cpu/Passes.h"
 #include "codegen/cpu/Winograd.h"
 #include "dialects/nn/BuilderSupport.h"
 #include "dialects/nn/Indexing.h"
+#include "dialects/nn/Narrowing.h"
+#include "dialects/nn/Quantized.h"
 #include "dialects/nn/Rewriting.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -20,13 +23,12 @@ namespace {
 
 using nn::Builder;
 
-/// [..., K, N] as [..., ceil(N / panel), K, panel].
-Tensor toPanels(Tensor weights, int64_t panel) {
-  Extent columns = weights.dim(-1);
-  weights = padAxis(weights, -1, 0, roundUp(columns, panel) - columns);
-  return moveAxis(splitAxis(weights, -1, {ceilDiv(columns, panel), panel}), -2,
-                  -3);
-}
+/// The operands of a product.
+struct Operands {
+  Tensor input, weights;
+  /// Whether they are narrower than the result, and multiplied in words.
+  bool inWords = false;
+};
 
 class Configurer {
 public:
@@ -40,17 +42,57 @@ public:
     if (conv && !isDepthwise(conv))
       return conv.getTile() ? Tensor() : configure(builder, conv);
     // Each input is read many times, so gather its channels only once.
-    if (isa<ConvOp, PoolOp>(op) &&
-        !hasAdjacentLastAxis(builder.wrap(op->getOperand(0))))
-      markStored(op->getOperand(0));
+    if (isa<ConvOp, PoolOp>(op))
+      withAdjacentLastAxis(builder.wrap(op->getOperand(0)));
     return {};
   }
 
 private:
-  TileShape tileFor(Type element, const Extent &rows,
+  /// Goes back before the casts of bytes, and of bf16 where that may be quick.
+  Operands operandsOf(Builder &builder, Operation *op) const {
+    Operands wide{builder.wrap(op->getOperand(0)),
+                  builder.wrap(op->getOperand(1))};
+    Tensor x = beforeWidening(wide.input),
+           weights = beforeWidening(wide.weights);
+    if (plain || !x || !weights)
+      return wide;
+    bool areBytes = wide.input.elementType().isInteger(32) &&
+                    x.elementType().isInteger(8) &&
+                    weights.elementType().isSignlessInteger(8);
+    bool mayDotHalves = target.halvesPerDot == 2 ||
+                        (!target.fallbacks.empty() && target.has("avx512vl"));
+    bool areHalves = x.elementType().isBF16() &&
+                     weights.elementType().isBF16() && mayDotHalves &&
+                     isKnownEarly(weights.value());
+    return areBytes || areHalves ? Operands{x, weights, true} : wide;
+  }
+
+  TileShape tileFor(const Operands &operands, const Extent &rows,
                     const Extent &columns) const {
+    Type element = operands.input.elementType();
+    if (operands.inWords)
+      return chooseDotTile(target, element, rows, columns);
     return plain ? TileShape()
                  : chooseTile(target, byteWidth(element), rows, columns);
+  }
+
+  /// `matrix` in panels, after `group` has put any groups in front.
+  Tensor pack(Tensor matrix, bool inWords, const TileShape &tile,
+              Arrange group) const {
+    if (inWords) {
+      Tensor panels =
+          toPanels(toWords(group(matrix)), tile.panel * perWord(matrix));
+      markStored(panels.value());
+      return panels;
+    }
+    auto arrange = [&](Tensor x) { return toPanels(group(x), tile.panel); };
+    return plain ? arrange(matrix) : arrangeCompressed(matrix, arrange);
+  }
+
+  static Tensor withAdjacentLastAxis(Tensor x) {
+    if (!hasAdjacentLastAxis(x))
+      markStored(x.value());
+    return x;
   }
 
   /// Panels need no copy if their rows are whole, and close or read only once.
@@ -61,7 +103,8 @@ private:
     bool isUsable = strided && hasAdjacentLastAxis(panels) &&
                     (provesLessEqual(strided->strides.end()[-2], kCloseRows) ||
                      provesLessEqual(rows, tile.rows));
-    if (!isUsable && !plain)
+    if (!isUsable && !plain &&
+        !isMarkedRecomputed(sourceOfViews(panels.value())))
       markStored(panels.value());
   }
 
@@ -90,38 +133,45 @@ private:
   Tensor configure(Builder &builder, MatmulOp op) const {
     if (Tensor sums = asDotProducts(builder, op))
       return sums;
-    Tensor result = builder.wrap(op), weights = builder.wrap(op.getWeights());
-    TileShape tile =
-        tileFor(result.elementType(), result.dim(-2), result.dim(-1));
+    Operands operands = operandsOf(builder, op);
+    Tensor result = builder.wrap(op), weights = operands.weights,
+           x = operands.input;
+    TileShape tile = tileFor(operands, result.dim(-2), result.dim(-1));
     Shape packed = weights.shape();
+    auto toPacked = [&](Tensor matrix) {
+      return pack(matrix, operands.inWords, tile,
+                  [](Tensor all) { return all; });
+    };
     Tensor panels = besideWeights(unbroadcast(weights), [&](Tensor distinct) {
       Shape shape = distinct.shape();
       if (!llvm::equal(ShapeRef(shape).take_back(2),
                        ShapeRef(packed).take_back(2)))
         return Tensor();
-      return toPanels(distinct, tile.panel);
+      return toPacked(distinct);
     });
     if (!panels)
-      panels = toPanels(weights, tile.panel);
+      panels = toPacked(weights);
     storeIfWorthIt(panels, result.dim(-2), tile);
+    if (operands.inWords)
+      x = withAdjacentLastAxis(padToWords(x, -1));
     packed.pop_back_n(2);
     packed.append({panels.dim(-3), panels.dim(-2), panels.dim(-1)});
-    return builder.wrap(MatmulOp::create(builder, op.getType(), op.getInput(),
+    return builder.wrap(MatmulOp::create(builder, op.getType(), x.value(),
                                          broadcastTo(panels, packed).value(),
                                          toAttr(builder, tile)));
   }
 
   /// The input with the padding that the windows reach, so that tiles need not
   /// test for borders.
-  Tensor padded(Builder &builder, ConvOp op) const {
-    Tensor x = builder.wrap(op.getInput()), result = builder.wrap(op);
-    Shape low(x.rank()), high(x.rank());
-    for (auto [i, size] : llvm::enumerate(op.getWindow())) {
-      auto axis = int64_t(i) + 1;
-      low[axis] = op.getLow()[i];
-      Extent reach = (result.dim(axis) - 1) * op.getStrides()[i] +
-                     (size - 1) * op.getDilations()[i] + 1;
-      high[axis] = max(reach - low[axis] - x.dim(axis), 0);
+  Tensor padded(Builder &builder, ConvOp op, const Operands &operands) const {
+    Tensor x = operands.input;
+    Window window = windowOf(op);
+    Shape low = aroundSpace(window.low), high = aroundSpace(window.high);
+    if (operands.inWords) {
+      Extent groups = int64_t(op.getGroups());
+      x = splitAxis(pad(x, low, high), -1,
+                    {groups, floorDiv(x.dim(-1), groups)});
+      return withAdjacentLastAxis(mergeAxes(padToWords(x, -1), -2, -1));
     }
     // A few channels are best left in their planes, and read from there.
     auto view = op.getInput().getDefiningOp<TransposeOp>();
@@ -134,11 +184,12 @@ private:
                      view.getOrder());
   }
 
-  ConvPlan planFor(ConvOp op) const {
+  ConvPlan planFor(Builder &builder, ConvOp op) const {
     bool applies = winograd && op.getWindow() == IntsRef{3, 3} &&
                    op.getStrides() == IntsRef{1, 1} &&
                    op.getDilations() == IntsRef{1, 1} && op.getGroups() == 1 &&
-                   elementTypeOf(op).isF32() && isKnownEarly(op.getWeights());
+                   elementTypeOf(op).isF32() && isKnownEarly(op.getWeights()) &&
+                   !isCompressed(builder.wrap(op.getWeights()));
     if (!applies)
       return {};
     return chooseWinograd(target, shapeOf(op.getType()),
@@ -163,8 +214,7 @@ private:
                      mergeAxes(taps, 2, 3));
           return splitAxis(points, 2, {taps.dim(2), taps.dim(3)});
         });
-    if (!hasAdjacentLastAxis(builder.wrap(op.getInput())))
-      markStored(op.getInput());
+    withAdjacentLastAxis(builder.wrap(op.getInput()));
     return builder.wrap(ConvOp::create(
         builder, op.getType(), op.getInput(), panels.value(), op.getWindow(),
         op.getStrides(), op.getDilations(), op.getLow(), 1,
@@ -172,23 +222,27 @@ private:
   }
 
   Tensor configure(Builder &builder, ConvOp op) const {
-    if (ConvPlan plan = planFor(op); plan.edge)
+    if (ConvPlan plan = planFor(builder, op); plan.edge)
       return configureWinograd(builder, op, plan);
     Tensor result = builder.wrap(op);
     auto groups = int64_t(op.getGroups());
     Extent columns = floorDiv(result.dim(-1), groups);
     Extent rows = product(ShapeRef(result.shape()).drop_back());
-    TileShape tile = tileFor(result.elementType(), rows, columns);
-    Tensor panels =
-        besideWeights(builder.wrap(op.getWeights()), [&](Tensor weights) {
-          Tensor matrix =
-              splitAxis(mergeAxes(weights, 0, -2), 1, {groups, columns});
-          return toPanels(moveAxis(matrix, 1, 0), tile.panel);
-        });
+    Operands operands = operandsOf(builder, op);
+    TileShape tile = tileFor(operands, rows, columns);
+    Tensor panels = besideWeights(operands.weights, [&](Tensor weights) {
+      if (operands.inWords)
+        weights = padToWords(weights, -2);
+      return pack(mergeAxes(weights, 0, -2), operands.inWords, tile,
+                  [&](Tensor matrix) {
+                    return moveAxis(splitAxis(matrix, 1, {groups, columns}), 1,
+                                    0);
+                  });
+    });
     storeIfWorthIt(panels, rows, tile);
     return builder.wrap(ConvOp::create(
-        builder, op.getType(), padded(builder, op).value(), panels.value(),
-        op.getWindow(), op.getStrides(), op.getDilations(),
+        builder, op.getType(), padded(builder, op, operands).value(),
+        panels.value(), op.getWindow(), op.getStrides(), op.getDilations(),
         Shape(op.getWindow().size()), groups, toAttr(builder, tile), nullptr));
   }
 

@@ -7,6 +7,7 @@
 
 #include "codegen/cpu/Contraction.h"
 
+#include "codegen/cpu/Staging.h"
 #include "dialects/nn/Indexing.h"
 
 using namespace mlir;
@@ -14,11 +15,32 @@ using namespace onnxc::nn;
 
 namespace onnxc::cpu {
 
+constexpr StringLiteral kOverflowsAttr = "overflows";
+
+void setOverflows(Operation *product, Overflows overflows) {
+  if (overflows != Overflows::Many)
+    product->setAttr(
+        kOverflowsAttr,
+        StringAttr::get(product->getContext(),
+                        overflows == Overflows::Few ? "few" : "none"));
+}
+
+Overflows Contraction::overflows() const {
+  auto word = op->getAttrOfType<StringAttr>(kOverflowsAttr);
+  return !word            ? Overflows::Many
+         : word == "none" ? Overflows::None
+                          : Overflows::Few;
+}
+
 Contraction::Contraction(const Stage &stage, Operation *op,
                          ArrayRef<int64_t> tile)
     : depth(shapeOf(op->getOperand(1)).end()[-2]),
       element(elementTypeOf(op->getResult(0))), height(tile[0]),
-      columns(tile[1]), panel(tile[2]), stage(stage), op(op) {}
+      columns(tile[1]), panel(tile[2]), stage(stage), op(op) {
+  if (Type input = elementTypeOf(op->getOperand(0)); input != element)
+    dot = Dot{input, elementTypeOf(op->getOperand(1)),
+              overflows() == Overflows::None};
+}
 
 Contraction::Contraction(const Stage &stage, MatmulOp op)
     : Contraction(stage, op, *op.getTile()) {
@@ -44,36 +66,71 @@ Extent Contraction::cycles() const {
          floorDiv(loads, 4);
 }
 
-Tile Contraction::tileAt(ShapeRef batchIndex, const Extent &column) const {
-  auto [packed, strides] = stage.tensors.locate(op->getOperand(1));
-  Panels panels{packed.advance(dot(batchIndex, strides)),
-                ceilDiv(columnCount, panel), depth, panel,
-                Shape(ShapeRef(strides).take_back(3))};
-  return {panels, column, columns, stage.lanesOf(element)};
+bool Contraction::hasComputedWeights() const {
+  return sourceOfViews(op->getOperand(1));
 }
 
-void Contraction::selectRows(Tile &tile, ShapeRef batchIndex,
-                             ShapeRef rows) const {
+Tile Contraction::tileAt(ShapeRef batchIndex, const Extent &column) const {
+  Value weights = op->getOperand(1);
+  Panels panels{{}, ceilDiv(columnCount, panel), depth, panel, {}};
+  if (hasComputedWeights()) {
+    panels.compute = [&stage = stage, weights, batch = Shape(batchIndex)](
+                         const Extent &number, const Extent &k,
+                         const Extent &first, int64_t count) {
+      Lanes lanes = Lanes::first(stage.code, count, count);
+      Shape index = batch;
+      index.append({number, k, first + lanes.lane});
+      return stage.tensors.read(weights, index, lanes).spread(count);
+    };
+  } else {
+    auto [packed, strides] = stage.tensors.locate(weights);
+    panels.buffer = packed.advance(nn::dot(batchIndex, strides));
+    panels.strides = Shape(ShapeRef(strides).take_back(3));
+  }
+  if (dot) {
+    panels.buffer.element = stage.code.getI32Type();
+    panels.strides = {depth * panel, panel, 1};
+  }
+  Tile tile(panels, column, columns, stage.lanesOf(element));
+  tile.dot = dot;
+  return tile;
+}
+
+Axes Contraction::depthAxes() const {
+  Shape strides = asStrided(op->getOperand(0))->strides;
+  Axes axes;
+  Extent taps = 1;
+  if (auto conv = dyn_cast<ConvOp>(op))
+    for (auto [i, size] : llvm::enumerate(conv.getWindow())) {
+      axes.push_back({size, strides[i + 1] * conv.getDilations()[i]});
+      taps *= size;
+    }
+  int64_t perStep = dot ? 4 / byteWidth(dot->left) : 1;
+  axes.push_back({floorDiv(depth, taps), strides.back() * perStep});
+  return axes;
+}
+
+Buffer Contraction::rowAt(ShapeRef batchIndex, const Extent &row) const {
   auto [input, strides] = stage.tensors.locate(op->getOperand(0));
   Axes walk = {{rowCount, strides.end()[-2]}};
-  Extent start = dot(batchIndex, strides);
-  tile.depth = {{depth, strides.back()}};
+  Extent start = nn::dot(batchIndex, strides);
   if (auto conv = dyn_cast<ConvOp>(op)) {
     Shape pixels = shapeOf(conv.getType());
     Extent channels = floorDiv(shapeOf(conv.getInput()).back(), batch[0]);
     start = batchIndex[0] * channels * strides.back();
     walk = {{pixels[0], strides[0]}};
-    tile.depth.clear();
-    for (auto [i, size] : llvm::enumerate(conv.getWindow())) {
-      walk.push_back({pixels[i + 1], strides[i + 1] * conv.getStrides()[i]});
-      tile.depth.push_back({size, strides[i + 1] * conv.getDilations()[i]});
-    }
-    tile.depth.push_back({channels, strides.back()});
+    for (auto [i, stride] : llvm::enumerate(conv.getStrides()))
+      walk.push_back({pixels[i + 1], strides[i + 1] * stride});
   }
+  return input.advance(start + offsetAlong(mergeAxes(walk), row));
+}
+
+void Contraction::selectRows(Tile &tile, ShapeRef batchIndex,
+                             ShapeRef rows) const {
+  tile.depth = depthAxes();
   tile.rows.clear();
   for (const Extent &row : rows)
-    tile.rows.push_back(
-        input.advance(start + offsetAlong(mergeAxes(walk), row)));
+    tile.rows.push_back(rowAt(batchIndex, row));
 }
 
 Shape Contraction::resultIndex(ShapeRef batchIndex, const Extent &row,
@@ -118,28 +175,33 @@ struct Blocking {
 } // namespace
 
 /// While the weights stay in the second-level cache, a few rows can stay in the
-/// first. Weights that come from afar must serve many rows each time.
+/// first. Weights that come from afar, or are staged, must serve many rows each
+/// time.
 static Blocking chooseBlocking(const Target &target, const Contraction &op,
-                               const RowTiles &tiles) {
+                               const RowTiles &tiles, const Staging &staging) {
   constexpr int64_t kTypicalExtent = 256;
   int64_t rowBytes =
       op.depth.constant().value_or(kTypicalExtent) * byteWidth(op.element);
   int64_t tileBytes = std::max<int64_t>(rowBytes * op.height, 1);
-  if (rowBytes * op.columnCount.constant().value_or(kTypicalExtent) <=
-      target.l2Bytes / 2)
+  bool streams = rowBytes * op.columnCount.constant().value_or(kTypicalExtent) >
+                 target.l2Bytes / 2;
+  if (!streams && !staging)
     return {tiles.evenBlocks(
                 std::clamp<int64_t>(target.l1Bytes / 2 / tileBytes, 1, 8)),
             false};
+  int64_t fitting =
+      target.l2Bytes * 3 / 4 / (tileBytes * staging.stepsPerWord());
   return {tiles.evenBlocks(
-              std::clamp<int64_t>(target.l2Bytes * 3 / 4 / tileBytes, 24, 48)),
-          true};
+              std::clamp<int64_t>(fitting, 24 / staging.stepsPerWord(), 48)),
+          streams};
 }
 
 /// If `batchSharesRows`, all of the batch reads the same lines of the input.
 static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
                              bool batchSharesRows) {
   RowTiles tiles(op.rowCount, op.height);
-  Blocking block = chooseBlocking(stage.target, op, tiles);
+  Staging staging(stage, op);
+  Blocking block = chooseBlocking(stage.target, op, tiles, staging);
   Shape grid = op.batch;
   size_t rowAxis = batchSharesRows && !block.streams ? 0 : grid.size();
   grid.insert(grid.begin() + rowAxis, ceilDiv(tiles.size(), block.tiles));
@@ -150,21 +212,38 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
     Extent column = batch.pop_back_val() * op.columns;
     Extent first = batch[rowAxis] * block.tiles;
     batch.erase(batch.begin() + rowAxis);
-    Tile tile = op.tileAt(batch, column);
     Buffer sums = code.stack(op.height * op.columns, op.element);
-    Extent end = min(first + block.tiles, tiles.size());
-    code.loopFrom(first, end, tiles.size(), [&](const Extent &number) {
-      if (block.streams && block.tiles > 1 && tile.weightStride == op.panel)
-        tile.prefetchShare(op.depth * roundUp(op.columns, op.panel),
-                           number - first, block.tiles);
-      tiles.emit(code, number, [&](ShapeRef rows) {
-        op.selectRows(tile, batch, rows);
-        tile.emit(sums, op.columns);
+    Extent end = min(first + block.tiles, tiles.size()),
+           top = tiles.begin(first);
+    auto multiply = [&](bool isStaged) {
+      Tile tile = op.tileAt(batch, column);
+      if (isStaged) {
+        staging.stageRows(batch, top, min(tiles.begin(end), op.rowCount),
+                          floorDiv(item, grid.back()));
+        staging.stageWeights(tile);
+      }
+      code.loopFrom(first, end, tiles.size(), [&](const Extent &number) {
+        tiles.emit(code, number, [&](ShapeRef rows) {
+          isStaged ? staging.selectRows(tile, batch, rows, top)
+                   : op.selectRows(tile, batch, rows);
+          if (block.streams && block.tiles > 1 && tile.weightStride == op.panel)
+            tile.prefetchShare(
+                op.depth * roundUp(op.columns, op.panel), number - first,
+                block.tiles * (isStaged ? staging.stepsPerWord() : 1));
+          tile.emit(sums, op.columns);
+        });
+        op.finish(sums, batch, tiles.begin(number), tiles.rowsIn(number),
+                  column);
       });
-      op.finish(sums, batch, tiles.begin(number), tiles.rowsIn(number), column);
-    });
+    };
+    // A single tile uses each weight once.
+    code.when(
+        code.lessEqual(2, staging ? tiles.size() : 0), [&] { multiply(true); },
+        [&] { multiply(false); });
   };
-  return {product(grid), op.cycles(), emitItem};
+  return {product(grid), op.cycles(), emitItem,
+          tiles.size() == 1 ? 0
+                            : staging.scratchBytes(block.tiles * op.height)};
 }
 
 Work generate(const Stage &stage, MatmulOp op) {

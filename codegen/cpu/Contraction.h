@@ -8,6 +8,10 @@
 
 namespace onnxc::cpu {
 
+/// How many pairs of a product's weights could saturate x86's pmaddubsw.
+enum class Overflows { Many, Few, None };
+void setOverflows(mlir::Operation *product, Overflows overflows);
+
 /// For each index into `batch`, [rowCount, depth] times [depth, columnCount].
 /// A convolution's rows are pixels, its batch is the groups, and its depth
 /// walks over a window of the padded input.
@@ -18,16 +22,23 @@ public:
 
   /// The tile for the columns from `column`, as yet without rows.
   Tile tileAt(ShapeRef batchIndex, const Extent &column) const;
+  /// Where a row of the input starts, and how the depth walks from there.
+  Buffer rowAt(ShapeRef batchIndex, const Extent &row) const;
+  Axes depthAxes() const;
   /// Points `tile` at rows of the input.
   void selectRows(Tile &tile, ShapeRef batchIndex, ShapeRef rows) const;
   /// Takes `count` rows of a tile's sums through the epilogue.
   void finish(Buffer sums, ShapeRef batchIndex, const Extent &firstRow,
               const Extent &count, const Extent &column) const;
   Extent cycles() const;
+  bool hasComputedWeights() const;
+  Overflows overflows() const;
 
   Shape batch;
   Extent rowCount, columnCount, depth;
   mlir::Type element;
+  /// Set if the operands are narrow, and `depth` counts their words.
+  std::optional<Dot> dot;
   /// The tile attribute.
   int64_t height, columns, panel;
 

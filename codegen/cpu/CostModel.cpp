@@ -30,13 +30,15 @@ static double stepCycles(double rows, double vectors) {
 }
 
 TileShape chooseTile(const Target &target, int64_t elementBytes,
-                     const nn::Extent &rows, const nn::Extent &columns) {
+                     const nn::Extent &rows, const nn::Extent &columns,
+                     int64_t spareRegisters) {
   int64_t m = estimate(rows), n = estimate(columns);
   int64_t lanes = lanesOf(target, elementBytes);
   // Each row may take a general register, and a way of the same cache set.
   constexpr int64_t kMostRows = 8;
   // Without FMA, each product needs a register before it is added.
-  int64_t registers = target.vectorRegisters - (target.hasFma ? 1 : 2);
+  int64_t registers =
+      target.vectorRegisters - (target.hasFma ? 1 : 2) - spareRegisters;
 
   TileShape best{1, lanes, lanes, INFINITY};
   for (int64_t vectors = 1; vectors <= 8; ++vectors) {
@@ -54,6 +56,16 @@ TileShape chooseTile(const Target &target, int64_t elementBytes,
   if (target.fallbacks.empty() || best.columns < lanes)
     best.panel = best.columns;
   return best;
+}
+
+TileShape chooseDotTile(const Target &target, mlir::Type narrow,
+                        const nn::Extent &rows, const nn::Extent &columns) {
+  // Pairs take a register for the product and one of ones. With no dot product
+  // at all, each word is unpacked into four.
+  int64_t spare = narrow.isBF16() || target.integersPerDot == 4 ? 0
+                  : target.integersPerDot == 2 ? 2
+                                               : target.vectorRegisters * 3 / 8;
+  return chooseTile(target, 4, rows, columns, spare);
 }
 
 ConvPlan chooseWinograd(const Target &target, nn::ShapeRef result,

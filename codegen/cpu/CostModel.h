@@ -22,7 +22,11 @@ int64_t lanesOf(const Target &target, int64_t bytes);
 
 /// The quickest tile for a product with so many rows and columns.
 TileShape chooseTile(const Target &target, int64_t elementBytes,
-                     const nn::Extent &rows, const nn::Extent &columns);
+                     const nn::Extent &rows, const nn::Extent &columns,
+                     int64_t spareRegisters = 0);
+/// The same for a product of words of `narrow` elements.
+TileShape chooseDotTile(const Target &target, mlir::Type narrow,
+                        const nn::Extent &rows, const nn::Extent &columns);
 
 /// How to compute a 3x3 convolution of unit stride and f32 elements.
 struct ConvPlan {

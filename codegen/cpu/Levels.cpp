@@ -24,9 +24,48 @@ static void retile(Op op, const Target &target) {
   } else {
     rows = {rows.back()};
   }
-  TileShape tile = chooseTile(target, nn::byteWidth(nn::elementTypeOf(op)),
-                              nn::product(rows), columns);
+  Type input = nn::elementTypeOf(op.getInput());
+  TileShape tile =
+      input == nn::elementTypeOf(op)
+          ? chooseTile(target, nn::byteWidth(input), nn::product(rows), columns)
+          : chooseDotTile(target, input, nn::product(rows), columns);
   op.setTile(ArrayRef<int64_t>{tile.rows, tile.columns, panel});
+}
+
+/// Puts before each level a twin with the dot products that the model can use,
+/// where CPUs of that level may have them.
+static SmallVector<Target> withDotProducts(ArrayRef<Target> levels,
+                                           ModuleOp module) {
+  bool hasBytes = false, hasHalves = false;
+  module.walk([&](Operation *op) {
+    if (!isa<nn::MatmulOp, nn::ConvOp>(op))
+      return;
+    Type input = nn::elementTypeOf(op->getOperand(0));
+    hasBytes |= input.isUnsignedInteger(8) &&
+                input != nn::elementTypeOf(op->getResult(0));
+    hasHalves |= input.isBF16();
+  });
+  SmallVector<Target> all;
+  for (const Target &level : levels) {
+    bool isWide = level.has("avx512vl");
+    Target twin = level;
+    size_t best = all.size();
+    auto add = [&](StringRef feature) {
+      twin.features += (twin.features.empty() ? "+" : ",+") + feature.str();
+      all.insert(all.begin() + best, twin);
+    };
+    all.push_back(level);
+    if (hasBytes && twin.integersPerDot != 4 && level.has("avx2") &&
+        (isWide || !level.has("avx512f"))) {
+      twin.integersPerDot = 4;
+      add(isWide ? "avx512vnni" : "avxvnni");
+    }
+    if (hasHalves && twin.halvesPerDot != 2 && isWide) {
+      twin.halvesPerDot = 2;
+      add("avx512bf16");
+    }
+  }
+  return all;
 }
 
 void splitLevels(ModuleOp module) {
@@ -34,7 +73,7 @@ void splitLevels(ModuleOp module) {
   if (targets.size() == 1)
     return;
   SmallVector<ModuleOp> copies;
-  for (const Target &target : targets) {
+  for (const Target &target : withDotProducts(targets, module)) {
     ModuleOp copy = copies.emplace_back(module.clone());
     copy.removeSymNameAttr();
     target.attachTo(copy);

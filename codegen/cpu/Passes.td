@@ -26,6 +26,14 @@ def Configure : CpuPass<"cpu-configure",
   }];
 }
 
+def SurveyWeights : Pass<"cpu-survey-weights", "::mlir::ModuleOp"> {
+  let summary = "Note on each product of bytes how often pmaddubsw could saturate";
+  let description = [{
+    That instruction sums two products of unsigned and signed bytes in 16 bits,
+    which is exact if the two weights sum to at most 128 in magnitude.
+  }];
+}
+
 def GenerateKernels : CpuPass<"cpu-generate-kernels"> {
   let summary = "Turn each kernel and routine into a function of kernel IR";
   let description = [{ Kernels that are alike share one function. }];

@@ -24,7 +24,7 @@ Axes mergeAxes(ArrayRef<Axis> axes) {
   return merged;
 }
 
-static Extent sizeOf(ArrayRef<Axis> axes) {
+Extent sizeOf(ArrayRef<Axis> axes) {
   Extent size = 1;
   for (const Axis &axis : axes)
     size *= axis.size;
@@ -40,31 +40,57 @@ Extent offsetAlong(ArrayRef<Axis> axes, const Extent &position) {
   return offset;
 }
 
+Val Dot::operator()(Val a, Val b, Val sums) const {
+  return a.code().make<kernel::DotOp>(sums.type(), a.value(), b.value(), sums.value(), left,
+                                      right, bounded);
+}
+
+Val loadWords(Buffer buffer, const Extent &offset, int64_t lanes) {
+  Type word = buffer.base.code().getI32Type();
+  return Buffer(buffer.advance(offset).base, word, byteWidth(buffer.element))
+      .load(0, lanes);
+}
+
 namespace {
 struct TileLoops {
   explicit TileLoops(const Tile &tile)
-      : tile(tile), code(tile.weights.front().base.code()), lanes(tile.lanes),
-        vectors(int64_t(tile.weights.size())),
-        unroll(lanes == 1 ? 1
-                          : std::clamp<int64_t>(
-                                kProductsPerTrip / (vectors * tile.rows.size()),
-                                1, 4)) {}
+      : tile(tile), code(tile.rows.front().base.code()), lanes(tile.lanes),
+        vectors(tile.vectors) {
+    int64_t products = vectors * std::ssize(tile.rows);
+    unroll =
+        lanes == 1 ? 1 : std::clamp<int64_t>(kProductsPerTrip / products, 1, 4);
+    // Two computed weights may share a byte.
+    if (tile.weights.empty())
+      unroll += unroll % 2;
+  }
 
-  /// One k, which is `offset` into each row.
-  void step(const Extent &k, const Extent &offset, Vals &sums) const {
-    Vals weights;
-    Lanes all = Lanes::first(code, lanes, lanes);
-    for (const Buffer &columns : tile.weights)
-      weights.push_back(all.load(columns, k * tile.weightStride +
-                                              all.lane * tile.columnStride));
+  /// One step, which is `offset` into each row.
+  void step(function_ref<Val(int64_t)> weightsAt, const Extent &offset,
+            Vals &sums) const {
+    Vals weights = llvm::map_to_vector<4>(llvm::seq(vectors), weightsAt);
     Val *sum = sums.begin();
     for (const Buffer &row : tile.rows) {
-      Val x = row.load(offset).spread(lanes);
+      Val x =
+          (tile.dot ? loadWords(row, offset) : row.load(offset)).spread(lanes);
       for (Val weight : weights) {
-        *sum = fma(x, weight, *sum);
+        *sum = tile.dot ? (*tile.dot)(x, weight.spread(lanes), *sum)
+                        : fma(x, weight, *sum);
         ++sum;
       }
     }
+  }
+
+  Vals extraSteps(ValsRef sums) const {
+    const Tile::Extra &extra = tile.extra;
+    return code.loop(extra.count, sums, [&](const Extent &i, ValsRef sums) {
+      Vals next(sums);
+      step(
+          [&](int64_t j) {
+            return extra.weights.load((i * vectors + j) * lanes, lanes);
+          },
+          code.name(extra.offsets.load(i)), next);
+      return next;
+    });
   }
 
   /// `count` steps along `axes` with no loop.
@@ -74,7 +100,8 @@ struct TileLoops {
       for (int64_t byte = 0; byte < count * tile.aheadBytes; byte += kCacheLine)
         ahead.prefetch(k * tile.aheadBytes + byte);
     for (int64_t i = 0; i < count; ++i)
-      step(k + i, offset + offsetAlong(axes, i), sums);
+      step([&](int64_t j) { return tile.weightsAt(k + i, j); },
+           offset + offsetAlong(axes, i), sums);
     return sums;
   }
 
@@ -112,21 +139,35 @@ struct TileLoops {
 
 Tile::Tile(const Panels &panels, const Extent &first, int64_t columns,
            int64_t registerLanes)
-    : depth({{panels.depth, 1}}), weightStride(panels.strides[1]),
-      columnStride(panels.strides[2]), lanes(std::min(registerLanes, columns)) {
+    : depth({{panels.depth, 1}}), lanes(std::min(registerLanes, columns)),
+      vectors(columns / lanes) {
+  Shape panelOf, columnOf;
   for (int64_t j = 0; j < columns; j += lanes) {
-    Extent panel = floorDiv(first + j, panels.width);
+    panelOf.push_back(floorDiv(first + j, panels.width));
     if (j >= std::gcd(columns, panels.width))
-      panel = min(panel, panels.count - 1);
-    weights.push_back(
-        panels.buffer.advance(panel * panels.strides[0] +
-                              mod(first + j, panels.width) * columnStride));
+      panelOf.back() = min(panelOf.back(), panels.count - 1);
+    columnOf.push_back(mod(first + j, panels.width));
   }
+  if (panels.compute) {
+    weightsAt = [=, lanes = lanes](const Extent &k, int64_t j) {
+      return panels.compute(panelOf[j], k, columnOf[j], lanes);
+    };
+    return;
+  }
+  weightStride = panels.strides[1];
+  for (auto [panel, column] : llvm::zip(panelOf, columnOf))
+    weights.push_back(panels.buffer.advance(panel * panels.strides[0] +
+                                            column * panels.strides[2]));
+  weightsAt = [starts = weights, strides = panels.strides,
+               lanes = lanes](const Extent &k, int64_t j) {
+    Lanes all = Lanes::first(starts[j].base.code(), lanes, lanes);
+    return all.load(starts[j], k * strides[1] + all.lane * strides[2]);
+  };
 }
 
 void Tile::prefetchShare(const Extent &distance, const Extent &number,
                          int64_t count) {
-  if (!weightStride.isConstant())
+  if (weights.empty() || !weightStride.isConstant())
     return;
   int64_t width = weightStride.value();
   aheadBytes =
@@ -153,10 +194,9 @@ void forEachColumnRun(Code &code, const Extent &first, int64_t width,
 void Tile::emit(Buffer target, const Extent &stride) const {
   TileLoops loops(*this);
   Val zero = loops.code.get(
-      0, kernel::withLanes(kernel::registerType(weights.front().element),
-                           loops.lanes));
-  Vals sums = loops.nest(mergeAxes(depth), 0, 0,
-                         Vals(rows.size() * loops.vectors, zero));
+      0, kernel::withLanes(kernel::registerType(target.element), loops.lanes));
+  Vals sums = loops.extraSteps(
+      loops.nest(mergeAxes(depth), 0, 0, Vals(rows.size() * vectors, zero)));
   for (auto [number, sum] : llvm::enumerate(sums)) {
     auto i = int64_t(number);
     target.store(i / loops.vectors * stride + i % loops.vectors * loops.lanes,

@@ -17,6 +17,7 @@ using Axes = llvm::SmallVector<Axis, 4>;
 
 /// The same walk over as few axes as its strides allow.
 Axes mergeAxes(llvm::ArrayRef<Axis> axes);
+Extent sizeOf(llvm::ArrayRef<Axis> axes);
 /// The offset of step `position` of that walk.
 Extent offsetAlong(llvm::ArrayRef<Axis> axes, const Extent &position);
 
@@ -26,7 +27,22 @@ struct Panels {
   Extent count, depth;
   int64_t width;
   Shape strides;
+  /// In place of memory, for weights that are computed as they are read.
+  std::function<Val(const Extent &panel, const Extent &k, const Extent &column,
+                    int64_t lanes)>
+      compute = nullptr;
 };
+
+/// Adds to `sums` the products of the elements in two words; see kernel.dot.
+struct Dot {
+  Val operator()(Val a, Val b, Val sums) const;
+
+  mlir::Type left, right;
+  bool bounded = false;
+};
+
+/// The 32-bit words that begin `offset` elements into `buffer`.
+Val loadWords(Buffer buffer, const Extent &offset, int64_t lanes = 1);
 
 /// sum[i][j] = the sum over k of rows[i][k] * weights[k][j], all in registers:
 /// each step loads a few vectors of weights, and for each row broadcasts one
@@ -35,13 +51,23 @@ struct Tile {
   llvm::SmallVector<Buffer> rows;
   /// How k walks through each row.
   Axes depth;
-  /// For each register's worth of columns, its weights at k = 0.
+  /// If set, a step multiplies words of narrow elements.
+  std::optional<Dot> dot;
+  /// The weights of step `k`, for one of `vectors` registers' worth of columns.
+  std::function<Val(const Extent &k, int64_t vector)> weightsAt;
+  /// Where those of k = 0 are in the panels, unless they are computed.
   llvm::SmallVector<Buffer> weights;
-  /// The distances between the weights of one k and the next, and of one column
-  /// and the next.
-  Extent weightStride, columnStride = 1;
+  /// The distance between the weights of one k and the next.
+  Extent weightStride;
   /// Of one register.
   int64_t lanes = 1;
+  int64_t vectors = 1;
+  /// Further steps, each with an offset into the rows and weights of its own.
+  struct Extra {
+    Extent count;
+    Buffer offsets, weights;
+  };
+  Extra extra;
   /// Memory to prefetch on the way, at so many bytes for each k.
   llvm::SmallVector<Buffer> ahead;
   int64_t aheadBytes = 0;

@@ -1,6 +1,7 @@
 //===- ExpandMath.cpp - Leaves only what instructions or libm compute -----===//
 
 #include "codegen/emit/Approximations.h"
+#include "codegen/emit/Dots.h"
 #include "codegen/emit/Host.h"
 #include "codegen/emit/KernelIR.h"
 #include "dialects/cuda/Cuda.h"
@@ -296,6 +297,7 @@ void expandMath(ModuleOp module, bool useHalfInstructions) {
       keepHalf = target.has("f16c") || target.has("fp-armv8");
     }
     expansion.run(function, keepHalf);
+    expandDots(function, /*onlyX86=*/!useHalfInstructions);
   }
 }
 

@@ -51,6 +51,30 @@ static Val convert(Val x, Type from, Type to) {
   return x.to(registerType(to), from.isUnsignedInteger());
 }
 
+/// Beside 1.5 * 2^23 the last place of an f32 is 1, so adding that rounds, and
+/// leaves the integer in the low bits.
+static Val quantize(Val scale, Val zero, Val x, Type to) {
+  constexpr int32_t kShiftBits = 0x4b400000;
+  Type i32 = x.code().getI32Type();
+  bool isUnsigned = to.isUnsignedInteger();
+  int64_t span = int64_t(1) << to.getIntOrFloatBitWidth();
+  int64_t least = isUnsigned ? 0 : -span / 2;
+  // The comparison also keeps a product before it from fusing with the sum.
+  Val shifted = maximum(x / scale, -0x1p22) + 0x1.8p23;
+  Val level = shifted.bitcast(i32) + (zero.to(i32, isUnsigned) - kShiftBits);
+  return minimum(maximum(level, least), least + span - 1).to(registerType(to));
+}
+
+static Val dequantize(Val scale, Val zero, Val levels, Type from) {
+  Type wide = levels.code().getIntegerType(from.isInteger(64) ? 64 : 32);
+  bool isUnsigned = from.isUnsignedInteger();
+  Val steps = (levels.to(wide, isUnsigned) - zero.to(wide, isUnsigned))
+                  .to(scale.elementType());
+  // Fused or not, adding zero gives the rounded product. No compiler may drop
+  // that sum, so none can fuse the product into a later one.
+  return fma(steps, scale, 0);
+}
+
 //===----------------------------------------------------------------------===//
 // Arithmetic
 //===----------------------------------------------------------------------===//
@@ -147,6 +171,10 @@ static Val applyToInts(Fn fn, Val a, Val b, bool isUnsigned) {
 Val apply(Fn fn, ValsRef operands, Type from, Type to) {
   if (fn == Fn::Select)
     return select(operands[0], operands[1], operands[2]);
+  if (fn == Fn::Quantize)
+    return quantize(operands[0], operands[1], operands[2], to);
+  if (fn == Fn::Dequantize)
+    return dequantize(operands[0], operands[1], operands[2], from);
   int64_t lanes = std::max(operands.front().lanes(), operands.back().lanes());
   Val a = operands.front().spread(lanes), b = operands.back().spread(lanes);
   // clang-format off

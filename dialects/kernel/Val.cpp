@@ -230,12 +230,14 @@ int64_t Buffer::alignmentAt(const Arg &offset) const {
   return std::gcd(alignment, step % alignment * nn::byteWidth(element));
 }
 
-/// What an access of adjacent lanes can promise beyond one element's alignment.
+/// The alignment of an access, where it is not that of one element.
 static IntegerAttr promise(const Buffer &buffer, const Arg &offset,
                            Val position, int64_t lanes) {
   int64_t bytes = buffer.alignmentAt(offset);
-  if (!bytes || lanes == 1 || position.isVector() ||
-      bytes <= nn::byteWidth(buffer.element))
+  if (!bytes || position.isVector())
+    return nullptr;
+  int64_t usual = nn::byteWidth(buffer.element);
+  if (bytes == usual || (bytes > usual && lanes == 1))
     return nullptr;
   return buffer.base.code().getI64IntegerAttr(bytes);
 }

@@ -17,8 +17,7 @@ Tensor unbroadcast(Tensor x) {
   return broadcast ? x.builder().wrap(broadcast.getInput()) : x;
 }
 
-/// Works on as few elements as it can, and broadcasts afterwards.
-static Tensor buildMap(Fn fn, Tensors operands, Type element) {
+Tensor buildMap(Fn fn, Tensors operands, Type element) {
   Builder &builder = operands.front().builder();
   Shape shape;
   for (Tensor operand : operands)

@@ -2,6 +2,8 @@
 
 #include "dialects/nn/BuilderSupport.h"
 #include "dialects/nn/Evaluate.h"
+#include "dialects/nn/Indexing.h"
+#include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
 
@@ -61,7 +63,9 @@ Tensor folded(Builder &builder, Operation *op) {
   if (type.getNumElements() == 0)
     return replace(
         builder.ints({}, type.getShape(), type.getElementType()).value());
-  if (isa<BroadcastOp, IotaOp>(op))
+  // Products look for the levels of their operands, however few those are.
+  if (isa<BroadcastOp, IotaOp>(op) ||
+      isMap(sourceOfViews(result), Fn::Dequantize))
     return builder.wrap(result);
   if (std::optional<Array> array = knownValue(result))
     return replace(builder.constant(array->toAttr()).value());

@@ -22,6 +22,9 @@ Tensor build(Builder &builder, ShapeRef shape, mlir::Type element,
                 Op::create(builder, type, std::forward<Args>(args)...));
 }
 
+/// Works on as few elements as it can, and broadcasts afterwards.
+Tensor buildMap(Fn fn, Tensors operands, mlir::Type element);
+
 llvm::SmallVector<mlir::Value> valuesOf(TensorsRef tensors);
 std::string toString(mlir::Type type);
 /// Fails unless the tensors share one element type.

@@ -150,7 +150,38 @@ static Array positions(ArrayRef<int64_t> shape, int64_t axis, Type element) {
   return array.broadcast(shape);
 }
 
+/// The operands are the scale, the zero point and the data.
+static Array requantize(MapOp op, ArrayRef<Array> in) {
+  Array result = allocateResult(op);
+  ElementCodec to(result.element), scales(in[0].element), zeros(in[1].element),
+      data(in[2].element);
+  bool quantizes = op.getFn() == Fn::Quantize;
+  double span = std::exp2(result.element.getIntOrFloatBitWidth());
+  double least = to.isUnsigned() ? 0 : -span / 2;
+  forEachRow({result, in[0], in[1], in[2]}, [&](const Row &row) {
+    for (int64_t i = 0; i < row.length; ++i) {
+      auto scale = float(scales.readFloat(row.at(1, i)));
+      int64_t zero = zeros.readInt(row.at(2, i));
+      if (quantizes) {
+        float steps =
+            std::nearbyint(float(data.readFloat(row.at(3, i))) / scale);
+        to.writeInt(row.at(0, i),
+                    int64_t(std::fmin(std::fmax(steps + double(zero), least),
+                                      least + span - 1)));
+      } else if (int64_t steps = data.readInt(row.at(3, i)) - zero;
+                 to.isFloat()) {
+        to.writeFloat(row.at(0, i), float(steps) * scale + 0.0F);
+      } else {
+        to.writeInt(row.at(0, i), steps * int64_t(scale));
+      }
+    }
+  });
+  return result;
+}
+
 static Array run(MapOp op, ArrayRef<Array> in) {
+  if (op.getFn() > Fn::Select)
+    return requantize(op, in);
   if (op.getFn() == Fn::Bitcast) {
     Array view = in[0];
     view.element = elementTypeOf(op);
@@ -311,7 +342,8 @@ bool onnxc::nn::canEvaluate(Operation *op) {
     constexpr int64_t kMostProducts = int64_t(1) << 30;
     Extent products =
         product(shapeOf(matmul.getType())) * shapeOf(matmul.getInput()).back();
-    if (!elementTypeOf(matmul).isF32() || !provesLess(products, kMostProducts))
+    if (!elementTypeOf(matmul.getInput()).isF32() ||
+        !provesLess(products, kMostProducts))
       return false;
   } else if (!isElemental(op) && !isa<ReduceOp, ScatterOp>(op)) {
     return false;

@@ -137,8 +137,8 @@ void markStored(Value tensor) {
 bool isMarkedStored(Operation *op) { return op->hasAttr(kStoredAttr); }
 
 void markRecomputed(Value tensor) {
-  if (auto op = dyn_cast_if_present<MapOp>(sourceOfViews(tensor)))
-    op->setAttr(kRecomputedAttr, UnitAttr::get(op.getContext()));
+  if (Operation *op = sourceOfViews(tensor); isElemental(op))
+    op->setAttr(kRecomputedAttr, UnitAttr::get(op->getContext()));
 }
 
 bool isMarkedRecomputed(Operation *op) {

@@ -47,7 +47,7 @@ asStrided(mlir::Value tensor,
 void markStored(mlir::Value tensor);
 bool isMarkedStored(mlir::Operation *op);
 
-/// Asks that a map be neither folded nor stored, but computed wherever it is
+/// Asks that an op be neither folded nor stored, but computed wherever it is
 /// read: weights stay small that way.
 void markRecomputed(mlir::Value tensor);
 bool isMarkedRecomputed(mlir::Operation *op);

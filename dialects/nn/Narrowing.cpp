@@ -52,4 +52,9 @@ Tensor narrowed(Tensor x, Type type) {
   return builder.wrap(cloneWith(builder, op, operands, type));
 }
 
+Tensor beforeWidening(Tensor x) {
+  Type type = typeBeforeWidening(x.value());
+  return type ? narrowed(x, type) : Tensor();
+}
+
 } // namespace onnxc::nn

@@ -21,6 +21,8 @@ mlir::Type typeBeforeWidening(mlir::Value tensor);
 /// `x` as `type`, if that is what it was or it is a small constant that fits;
 /// otherwise null. The result stands where `x` does.
 Tensor narrowed(Tensor x, mlir::Type type);
+/// The same, whatever type it had.
+Tensor beforeWidening(Tensor x);
 
 } // namespace onnxc::nn
 

@@ -41,14 +41,6 @@ Value cloneWith(OpBuilder &builder, Operation *op, ValueRange operands,
   return result;
 }
 
-bool isKnownEarly(Value value, int depth) {
-  Operation *op = value.getDefiningOp();
-  return op && depth > 0 && canEvaluate(op) &&
-         llvm::all_of(op->getOperands(), [&](Value operand) {
-           return isKnownEarly(operand, depth - 1);
-         });
-}
-
 bool hasAdjacentLastAxis(Tensor x) {
   std::optional<Strided> strided = asStrided(x.value(), isMarkedStored);
   return x.dim(-1) == 1 || (strided && strided->strides.back() == 1);
@@ -58,6 +50,59 @@ Tensor besideWeights(Tensor weights, function_ref<Tensor(Tensor)> build) {
   OpBuilder::InsertionGuard guard(weights.builder());
   weights.builder().setInsertionPointAfterValue(weights.value());
   return build(weights);
+}
+
+bool isMap(Operation *op, Fn fn) {
+  auto map = dyn_cast_if_present<MapOp>(op);
+  return map && map.getFn() == fn;
+}
+
+bool isKnownEarly(Value value) {
+  constexpr size_t kMostOps = 64;
+  SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Operation *op = sources[i].getDefiningOp();
+    if (!op || i == kMostOps || !canEvaluate(op))
+      return false;
+    sources.insert_range(op->getOperands());
+  }
+  return true;
+}
+
+Tensor viewLike(Operation *view, Tensor x) {
+  Shape shape = shapeOf(view->getResult(0));
+  if (auto op = dyn_cast<TransposeOp>(view))
+    return transpose(x, op.getOrder());
+  if (auto op = dyn_cast<SliceOp>(view))
+    return slice(x, op.getStarts(), shape, op.getSteps());
+  return isa<ReshapeOp>(view) ? reshape(x, shape) : broadcastTo(x, shape);
+}
+
+Window windowOf(Operation *op) {
+  auto stated = [](auto op) {
+    return Window{Ints(op.getWindow()),
+                  Ints(op.getStrides()),
+                  Ints(op.getDilations()),
+                  Shape(op.getLow()),
+                  {}};
+  };
+  Window window = isa<ConvOp>(op) ? stated(llvm::cast<ConvOp>(op))
+                                  : stated(llvm::cast<PoolOp>(op));
+  Shape input = shapeOf(op->getOperand(0)), result = shapeOf(op->getResult(0));
+  for (auto [i, size] : llvm::enumerate(window.size)) {
+    Extent reach = (result[i + 1] - 1) * window.strides[i] +
+                   (size - 1) * window.dilations[i] + 1;
+    window.high.push_back(max(reach - window.low[i] - input[i + 1], 0));
+  }
+  return window;
+}
+
+Shape aroundSpace(ShapeRef amounts) {
+  Shape all = {0};
+  llvm::append_range(all, amounts);
+  all.push_back(0);
+  return all;
 }
 
 LogicalResult

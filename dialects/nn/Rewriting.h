@@ -20,12 +20,22 @@ mlir::Value cloneWith(mlir::OpBuilder &builder, mlir::Operation *op,
                       mlir::ValueRange operands, mlir::Type element);
 
 /// Whether few ops lead from constants to `value`.
-bool isKnownEarly(mlir::Value value, int depth = 12);
+bool isKnownEarly(mlir::Value value);
 /// Whether neighbours along the last axis are neighbours in memory.
 bool hasAdjacentLastAxis(Tensor x);
 /// Builds right after the definition of `weights`, and so outside any loop that
 /// they do not depend on.
 Tensor besideWeights(Tensor weights, llvm::function_ref<Tensor(Tensor)> build);
+
+/// Whether `op`, which may be null, maps by `fn`.
+bool isMap(mlir::Operation *op, Fn fn);
+
+/// What `view` does, to another tensor of its input's shape.
+Tensor viewLike(mlir::Operation *view, Tensor x);
+/// The window of a conv or pool, with as much padding as it reaches.
+Window windowOf(mlir::Operation *op);
+/// Amounts for the spatial axes, with zeros for the batch and the channels.
+Shape aroundSpace(ShapeRef amounts);
 
 /// Offers each op with one result to `rewrite`, in order, with the builder in
 /// front of it. A tensor that is returned replaces that result.

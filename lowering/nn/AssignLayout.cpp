@@ -23,6 +23,8 @@ namespace {
 
 /// The function of `op` on other operands.
 Tensor mapLike(MapOp op, TensorsRef operands) {
+  if (op.getFn() > Fn::Select)
+    return buildMap(op.getFn(), Tensors(operands), elementTypeOf(op));
   if (op.getFn() == Fn::Cast)
     return cast(operands[0], elementTypeOf(op));
   if (op.getFn() == Fn::Bitcast)

@@ -41,7 +41,7 @@ SetVector<Operation *> findFoldable(ArrayRef<Operation *> ops) {
       return foldable.contains(v.getDefiningOp());
     };
     if (op->getNumResults() != 1 || !llvm::all_of(op->getOperands(), isKnown) ||
-        !canEvaluate(op))
+        !canEvaluate(op) || isMarkedRecomputed(op))
       continue;
     if (isWidening(op) && isMarkedStored(op->getOperand(0).getDefiningOp()))
       continue;

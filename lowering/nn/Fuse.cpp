@@ -60,10 +60,15 @@ bool isScalarConstant(Operation *op) {
          isa<DenseElementsAttr>(constant.getValue());
 }
 
+bool dequantizesNarrow(Operation *op) {
+  return isMap(op, Fn::Dequantize) &&
+         byteWidth(elementTypeOf(op->getOperand(2))) < 4;
+}
+
 /// Whether a copy of `op` in each kernel is as good as its result in memory.
 bool isFree(Operation *op) {
   return isView(op) || isa<IotaOp, ExtentsOp>(op) || isScalarConstant(op) ||
-         isWidening(op);
+         isWidening(op) || dequantizesNarrow(op) || isMarkedRecomputed(op);
 }
 
 bool isCast(Operation *op) {
@@ -71,7 +76,13 @@ bool isCast(Operation *op) {
   return map && map.getFn() == Fn::Cast;
 }
 
+bool isRecomputed(Value tensor) {
+  return isMarkedRecomputed(sourceOfViews(tensor));
+}
+
 bool needsAddress(Operation *user, unsigned operand) {
+  if (operand == 1 && isRecomputed(user->getOperand(1)))
+    return false;
   if (auto conv = dyn_cast<ConvOp>(user))
     return conv.getTile() && (operand == 1 || !conv.getWinograd());
   return isa<MatmulOp>(user);
@@ -79,14 +90,16 @@ bool needsAddress(Operation *user, unsigned operand) {
 
 /// Whether `user` may read an element of its operand several times.
 bool repeatsReads(Operation *user, unsigned operand) {
-  return isa<BroadcastOp, ConvOp, PoolOp>(user) ||
-         needsAddress(user, operand) || (isa<GatherOp>(user) && operand == 0) ||
+  return isa<BroadcastOp, MatmulOp, ConvOp, PoolOp>(user) ||
+         (isa<GatherOp>(user) && operand == 0) ||
          (isa<PadOp>(user) && operand == 1);
 }
 
 /// Whether `op` is a wide copy of a narrow tensor that its users could read.
 bool isNeedlesslyWide(Operation *op) {
-  return typeBeforeWidening(op->getResult(0)) &&
+  Value result = op->getResult(0);
+  return (typeBeforeWidening(result) ||
+          dequantizesNarrow(sourceOfViews(result))) &&
          llvm::all_of(op->getUses(), [](OpOperand &use) {
            Operation *user = use.getOwner();
            return isView(user)
@@ -202,10 +215,12 @@ private:
     auto fits = [&](const Extent &head) {
       return head.isConstant() && head != 0 && head.value() <= halfHeads;
     };
-    return operand == elementTypeOf(second.getInput()) &&
-           (!halfHeads ||
-            (isNarrowFloat(operand) && fits(shapeOf(first.getInput()).back()) &&
-             fits(shapeOf(second.getType()).back())));
+    if (operand != elementTypeOf(second.getInput()))
+      return false;
+    return halfHeads ? isNarrowFloat(operand) &&
+                           fits(shapeOf(first.getInput()).back()) &&
+                           fits(shapeOf(second.getType()).back())
+                     : operand == elementTypeOf(first);
   }
 
   /// Joins the kernels of matmul(softmax(matmul(q, k)), v), so that the scores
@@ -229,9 +244,9 @@ private:
       return;
     // Constant weights may be large, and every tile of rows would read them
     // all.
-    if (first.getWeights().getDefiningOp<ConstantOp>() ||
-        second.getWeights().getDefiningOp<ConstantOp>())
-      return;
+    for (Value matrix : {first.getWeights(), second.getWeights()})
+      if (matrix.getDefiningOp<ConstantOp>() || isRecomputed(matrix))
+        return;
     Operation *root = roots.lookup(second);
     stages.erase(root);
     for (Operation *member : llvm::concat<Operation *>(scores, weights))

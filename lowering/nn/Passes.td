@@ -2,6 +2,17 @@
 
 include "mlir/Pass/PassBase.td"
 
+def UseIntegers : Pass<"nn-use-integers", "::mlir::ModuleOp"> {
+  let summary = "Compute quantized tensors on their levels";
+  let description = [{
+    A product of dequantized bytes becomes one of i32 whose operands are casts
+    of bytes, with the zero points taken out. Pools, sums and moves pass under
+    `dequantize` too, which then cancels or merges with the next `quantize`.
+  }];
+  let options = [Option<"unsignedInputs", "unsigned-inputs", "bool", "false",
+                        "Multiply unsigned bytes by signed weights, as x86 does">];
+}
+
 def AssignLayout : Pass<"nn-assign-layout", "::mlir::ModuleOp"> {
   let summary = "Choose how images lie in memory between convolutions";
   let description = [{

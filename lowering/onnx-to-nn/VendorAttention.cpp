@@ -4,6 +4,7 @@
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Indexing.h"
 #include "lowering/onnx-to-nn/Operators.h"
+#include "lowering/onnx-to-nn/Quantization.h"
 
 namespace onnxc::lowering {
 
@@ -70,11 +71,12 @@ static Tensor attendMasked(const Node &node, Attention &attention, Tensor mask,
   return mergeHeads(attention.attend(node));
 }
 
-static Values lowerAttention(Node &node) {
+/// What Attention and QAttention share, from the projected input on.
+static Values attendPacked(const Node &node, Tensor packed, Tensor mask,
+                           Tensor past, Tensor bias) {
   refuse(node, "do_rotary");
   refuse(node, "past_present_share_buffer");
-  Tensor packed =
-      plus(matmul(node.input(0, 3), node.input(1, 2)), node.optional(2));
+  packed = plus(packed, node.optional(2));
   Shape widths = toShape(node.getInts("qkv_hidden_sizes"));
   if (widths.empty())
     widths.assign(3, floorDiv(packed.dim(2), 3));
@@ -84,21 +86,32 @@ static Values lowerAttention(Node &node) {
   for (Tensor &part : qkv)
     part = splitHeads(part, node.getInt("num_heads"));
 
-  Tensor past = node.optional(4);
   if (past)
     node.builder.requireEqual(past.dim(0), 2, "the first extent of past and 2");
   Attention attention{.query = qkv[0],
                       .key = afterPast(past ? pick(past, 0, 0) : past, qkv[1]),
                       .value =
                           afterPast(past ? pick(past, 0, 1) : past, qkv[2]),
-                      .bias = node.optional(5)};
-  Tensor y =
-      attendMasked(node, attention, node.optional(3), past ? past.dim(3) : 0);
+                      .bias = bias};
+  Tensor y = attendMasked(node, attention, mask, past ? past.dim(3) : 0);
   if (!node.uses(1))
     return y;
   return {
       y,
       concat({unsqueeze(attention.key, 0), unsqueeze(attention.value, 0)}, 0)};
+}
+
+static Values lowerAttention(Node &node) {
+  return attendPacked(node, matmul(node.input(0, 3), node.input(1, 2)),
+                      node.optional(3), node.optional(4), node.optional(5));
+}
+
+static Values lowerQAttention(Node &node) {
+  Tensor sums = integerMatmul(node.input(0, 3), node.optional(6),
+                              node.input(1, 2), node.optional(7));
+  Tensor packed = scaleSums(sums, widen(node.input(3)) * widen(node.input(4)));
+  return attendPacked(node, cast(packed, node.input(3).elementType()),
+                      node.optional(5), node.optional(8), {});
 }
 
 /// Queries, keys and values come apart, or packed as [batch, position, heads,
@@ -202,6 +215,7 @@ static Values lowerGroupQueryAttention(Node &node) {
 
 void addVendorAttention(OperatorTable &table) {
   table.addWidened("com.microsoft.Attention", lowerAttention);
+  table.add("com.microsoft.QAttention", lowerQAttention);
   table.addWidened("com.microsoft.MultiHeadAttention", lowerMultiHeadAttention);
   table.addWidened("com.microsoft.GroupQueryAttention",
                    lowerGroupQueryAttention);

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "codegen/emit/Dots.h"
 #include "codegen/emit/c/Syntax.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -105,6 +106,67 @@ Text Syntax::function(StringRef name, Operands x) {
                      })
         .text;
   });
+}
+
+Expr Syntax::dot(kernel::DotOp op, Operands x) {
+  int64_t lanes = x[0].lanes;
+  Text words = typeName(x[0].element, lanes),
+       sums = typeName(x[2].element, lanes);
+  StringRef name = "dot_halves";
+  const char *fast = "({2}){0}_dpbf16_ps(c, ({1}bh)(a), ({1}bh)(b))";
+  DotInstruction instruction = instructionFor(op, target);
+  if (instruction == DotInstruction::X86Pairs) {
+    name = "dot_pairs";
+    fast = "((c) + ({2}){0}_madd_epi16(({1}i)(a), ({1}i)(b)))";
+  } else if (instruction == DotInstruction::X86BoundedBytes) {
+    name = "dot_bounded";
+    fast = "((c) + ({2}){0}_madd_epi16({0}_maddubs_epi16(({1}i)(a), "
+           "({1}i)(b)), {0}_set1_epi16(1)))";
+  } else if (instruction == DotInstruction::X86Bytes &&
+             target.has("avx512vnni")) {
+    name = "dot_bytes";
+    fast = "({2}){0}_dpbusd_epi32(({1}i)(c), ({1}i)(a), ({1}i)(b))";
+  } else if (instruction == DotInstruction::X86Bytes) {
+    name = "dot_bytes_avx";
+    fast = "({2}){0}_dpbusd_avx_epi32(({1}i)(c), ({1}i)(a), ({1}i)(b))";
+  }
+  auto element = [&](const Expr &word, Type type, unsigned low) -> Text {
+    unsigned bits = type.getIntOrFloatBitWidth();
+    if (type.isBF16())
+      return format("({0})({1} >> {2} << 16)", sums, word.text, low);
+    return format("({0})(({1})({2} << {3}) >> {4})", words,
+                  typeName(word.element, lanes,
+                           type.isUnsignedInteger() ? Stored : Signed),
+                  word.text, 32 - bits - low, 32 - bits);
+  };
+  auto general = [&](Operands x) {
+    Text text = x[2].text;
+    for (unsigned low = 0; low < 32;
+         low += op.getLeft().getIntOrFloatBitWidth())
+      text += format(" + {0} * {1}", element(x[0], op.getLeft(), low),
+                     element(x[1], op.getRight(), low));
+    return text;
+  };
+  Text bits = std::to_string(lanes * 32);
+  return {shortcut(name, x,
+                   format(fast, lanes == 4 ? "_mm" : "_mm" + bits, "__m" + bits,
+                          sums),
+                   general),
+          x[2].element, lanes};
+}
+
+Expr Syntax::loadUnaligned(const Text &address, Type element, int64_t lanes) {
+  Text type = typeName(element, lanes), name = "unaligned_" + type;
+  if (lanes > 1) {
+    prelude.macros[name] =
+        format("typedef {0} {1} __attribute__((aligned(1)));", type, name);
+    return {"*" + castTo(name + " *", address), element, lanes};
+  }
+  prelude.macros[name] =
+      format("static inline {0} {1}(const char *a) {{\n  {0} b;\n"
+             "  memcpy(&b, a, sizeof b);\n  return b;\n}",
+             type, name);
+  return {format("{0}({1})", name, address), element};
 }
 
 std::optional<Text> Syntax::loadIf(const Text &address, const Expr &mask,

@@ -200,9 +200,16 @@ void limitTargetsToC(ModuleOp module, bool portable) {
     if (!target.isX86())
       return;
     SmallVector<Text> features;
-    for (const char *name : {"sse4.2", "avx", "avx2", "fma", "avx512f",
+    for (const char *name : {"ssse3", "sse4.2", "avx", "avx2", "fma", "avx512f",
                              "avx512vl", "avx512bw", "avx512dq"})
       if (!portable && target.has(name))
+        features.push_back(Text("+") + name);
+    // Older compilers lack these, so only models that use them ask for them.
+    bool hasDots =
+        level.walk([](kernel::DotOp) { return WalkResult::interrupt(); })
+            .wasInterrupted();
+    for (const char *name : {"avxvnni", "avx512vnni", "avx512bf16"})
+      if (!portable && hasDots && target.has(name))
         features.push_back(Text("+") + name);
     target.cpu = "x86-64";
     target.features = llvm::join(features, ",");

@@ -18,6 +18,12 @@ void FunctionPrinter::printOp(Operation *op) {
       .Case([&](func::CallOp op) { printCall(op); })
       .Case([&](kernel::LoadOp op) { printLoad(op); })
       .Case([&](kernel::StoreOp op) { printStore(op); })
+      .Case([&](kernel::DotOp op) {
+        define(op, [&](int64_t i) {
+          return syntax.dot(
+              op, {get(op.getA())[i], get(op.getB())[i], get(op.getSums())[i]});
+        });
+      })
       .Case([&](kernel::StackOp) {}) // These come first in the function.
       .Case([&](kernel::AdvanceOp op) {
         Text sum = op.getElement().isInteger(8)
@@ -186,6 +192,15 @@ void FunctionPrinter::printLoad(kernel::LoadOp op) {
   Type type = getElementTypeOrSelf(op.getType());
   int64_t lanes = pieceLanes(op.getType());
   define(op, [&](int64_t piece) -> Expr {
+    if (int64_t bytes =
+            type.isIntOrFloat() ? type.getIntOrFloatBitWidth() / 8 : 1;
+        int64_t(op.getAlignment().value_or(bytes)) < bytes) {
+      Text from = text(op.getBase());
+      if (piece || text(op.getOffset()) != "0")
+        from = format("{0} + ({1} + {2}) * {3}", group(from),
+                      text(op.getOffset()), piece * lanes, bytes);
+      return syntax.loadUnaligned(from, type, lanes);
+    }
     const Expr *mask = op.getMask() ? &get(op.getMask())[piece] : nullptr;
     if (lanes > 1 && !isa<VectorType>(op.getOffset().getType())) {
       Text from = address(op.getBase(), type, op.getOffset(), piece * lanes);

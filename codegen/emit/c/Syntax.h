@@ -74,6 +74,11 @@ public:
   /// `a < b ? a : b`, or the same with `>`.
   Expr extremum(bool isMinimum, const Expr &a, const Expr &b);
 
+  /// One that has an instruction on x86.
+  Expr dot(kernel::DotOp op, llvm::ArrayRef<Expr> operands);
+  /// Reads from an `address` that lacks the alignment of `element`.
+  Expr loadUnaligned(const Text &address, mlir::Type element, int64_t lanes);
+
   /// A masked load or store as one instruction, if the target has that.
   std::optional<Text> loadIf(const Text &address, const Expr &mask,
                              mlir::Type element);

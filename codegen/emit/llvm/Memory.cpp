@@ -23,7 +23,7 @@ struct Access {
         alignment(
             t.output.getDataLayout().getABITypeAlign(data->getScalarType())) {
     if (op.getAlignment() && !isScattered())
-      alignment = std::max(alignment, llvm::Align(*op.getAlignment()));
+      alignment = llvm::Align(*op.getAlignment());
   }
   bool isScattered() const { return address->getType()->isVectorTy(); }
 
@@ -137,6 +137,7 @@ llvm::Value *Translator::translateMemory(Operation *op) {
             llvm::Intrinsic::prefetch, {getPtrTy()},
             {get(op.getAddress()), getInt32(0), getInt32(2), getInt32(1)});
       })
+      .Case([&](kernel::DotOp op) { return translateDot(*this, op); })
       .Case([&](kernel::StackOp op) { return allocateStack(*this, op); })
       .DefaultUnreachable("the kernel dialect has no other op");
 }

@@ -83,6 +83,8 @@ private:
   llvm::DenseMap<mlir::Value, llvm::Value *> values;
 };
 
+llvm::Value *translateDot(Translator &translator, kernel::DotOp op);
+
 /// The name of the embedded weights' global.
 inline constexpr llvm::StringLiteral kWeightsSymbol = "onnxc.weights";
 

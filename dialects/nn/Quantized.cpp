@@ -1,0 +1,88 @@
+//===- Quantized.cpp - Tensors that are held as a few bits ----------------===//
+
+#include "dialects/nn/Quantized.h"
+
+#include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/Indexing.h"
+#include "dialects/nn/Rewriting.h"
+
+using namespace mlir;
+
+namespace onnxc::nn {
+
+Tensor quantize(Tensor x, Tensor scale, Tensor zero) {
+  requireSameType({x, scale});
+  return buildMap(Fn::Quantize, {scale, zero, x}, zero.elementType());
+}
+
+Tensor dequantize(Tensor levels, Tensor scale, Tensor zero) {
+  requireSameType({levels, zero});
+  return buildMap(Fn::Dequantize, {scale, zero, levels}, scale.elementType());
+}
+
+Tensor centered(Tensor levels, Tensor zero) {
+  Builder &builder = levels.builder();
+  return dequantize(levels, builder.scalar(1, builder.getI32Type()), zero);
+}
+
+bool Quantized::isUniformAlong(int64_t axis) const {
+  return unbroadcast(scale).dim(axis) == 1 && unbroadcast(zero).dim(axis) == 1;
+}
+
+bool Quantized::isPerTensor() const {
+  return unbroadcast(scale).count() == 1 && unbroadcast(zero).count() == 1;
+}
+
+std::optional<Quantized> asQuantized(Tensor x) {
+  Builder &builder = x.builder();
+  Operation *op = x.value().getDefiningOp();
+  auto operand = [&](unsigned i) { return builder.wrap(op->getOperand(i)); };
+  if (isMap(op, Fn::Dequantize))
+    return Quantized{operand(2), operand(0), operand(1)};
+  if (isMap(op, Fn::Cast) && llvm::isa<FloatType>(x.elementType()) &&
+      llvm::isa<FloatType>(operand(0).elementType()))
+    return asQuantized(operand(0));
+  std::optional<Quantized> inner =
+      isView(op) ? asQuantized(operand(0)) : std::nullopt;
+  if (!inner)
+    return std::nullopt;
+  auto parameter = [&](Tensor whole) {
+    Tensor distinct = unbroadcast(whole);
+    return distinct.count() == 1 ? broadcastTo(reshape(distinct, {}), x.shape())
+                                 : viewLike(op, whole);
+  };
+  return Quantized{viewLike(op, inner->levels), parameter(inner->scale),
+                   parameter(inner->zero)};
+}
+
+std::optional<double> uniformValue(Tensor x) {
+  std::optional<SmallVector<double>> values = unbroadcast(x).floats();
+  if (!values || values->empty() || !llvm::all_equal(*values))
+    return std::nullopt;
+  return values->front();
+}
+
+static Tensor recomputed(Tensor x) {
+  markRecomputed(x.value());
+  return x;
+}
+
+Quantized packNibbles(const Quantized &x, int64_t axis) {
+  Builder &builder = x.levels.builder();
+  Type byte = builder.getIntegerType(8, false), i32 = builder.getI32Type();
+  Extent half = floorDiv(x.levels.dim(axis), 2);
+  Tensor levels = bitcast(x.levels, byte), zero = bitcast(x.zero, byte);
+  Tensor low = sliceAxis(levels, axis, 0, half),
+         high = sliceAxis(levels, axis, half, half) << 4;
+  // Unsigned nibbles unpack in one step each.
+  bool isSigned = !x.levels.elementType().isUnsignedInteger();
+  Tensor bytes = isSigned ? ((low & 15) | high) ^ 0x88 : low | high;
+  zero = isSigned ? zero + 8 : zero;
+
+  Tensor words = recomputed(cast(bytes, i32));
+  return {recomputed(
+              concat({recomputed(words & 15), recomputed(words >> 4)}, axis)),
+          x.scale, recomputed(cast(zero, i32))};
+}
+
+} // namespace onnxc::nn

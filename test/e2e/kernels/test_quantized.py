@@ -1,0 +1,142 @@
+"""Products of bytes, and of weights that stay packed, in every form that a CPU gives them."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from harness import Graph, check, compile_model, reference
+from harness.quantized import dequantize, full_range_inputs, levels, residual_network, weights
+
+# The last two have the tiles and layouts of VNNI, with this machine's instructions.
+CPUS = [{}, {"cpu": "x86-64"}, {"cpu": "x86-64-v2,x86-64-v3,x86-64-v4"}]
+CPUS += [{"tile_for": "cascadelake"}, {"tile_for": "alderlake"}]
+FORMS = [*CPUS, {"cc": "gcc -O1 -Wall -Wextra -Werror"}, {"cc": "gcc -O1", "portable": True}]
+
+
+def check_exactly(graph, **options):
+    """ONNX Runtime's own products of bytes saturate on some CPUs, so it is not the oracle."""
+    model = graph.model()
+    feeds = [full_range_inputs(model, dims) for dims in getattr(graph, "dims", [{}])]
+    check(model, *feeds, oracle=reference, threads=(1, 3), **options)
+
+
+def add_products(graph, sizes):
+    for rows, depth, columns, spread in sizes:
+        x = graph.input([rows, depth], np.uint8)
+        w = weights(graph.rng, [depth, columns], spread)
+        graph.output(graph.MatMulInteger(x, w, np.uint8(graph.rng.integers(256))))
+
+
+def test_products(graph):
+    sizes = [((1, 9), 67, 130, "wide"), ((7, 1), 13, 3, "wide"), ((13, 0), 5, 17, "narrow")]
+    sizes += [((31, 2), 129, 65, "outliers"), ((290, 3), 300, 79, "wide")]
+    add_products(graph, sizes)
+    check_exactly(graph)
+
+
+@pytest.mark.parametrize("options", FORMS[1:], ids=str)
+def test_every_form(options):
+    graph = Graph()
+    add_products(graph, [(23, 131, 37, spread) for spread in ("narrow", "outliers", "wide")])
+    add_products(graph, [(1, 70, 90, "wide")])
+    x, w = graph.input([1, 6, 7, 9], np.uint8), weights(graph.rng, [20, 6, 3, 2], "outliers")
+    graph.output(graph.ConvInteger(x, w, np.uint8(7), pads=[1, 0, 2, 1]))
+    check_exactly(graph, **options)
+
+
+def test_extremes_do_not_saturate():
+    graph = Graph()
+    x = graph.input([12, 512], np.uint8)
+    for count in 1, 512:
+        for pair in (127, 127), (-128, -128), (127, 2), (-128, -1), (127, 1), (-128, 0):
+            w = np.zeros([512, 16], np.int8)
+            w[: 2 * count : 2, 3], w[1 : 2 * count : 2, 3] = pair
+            graph.output(graph.MatMulInteger(x, w))
+    check(graph.model(), {x: np.full([12, 512], 255, np.uint8)}, oracle=reference)
+
+
+def test_signs_and_zero_points(graph):
+    for left in np.uint8, np.int8:
+        for right in np.uint8, np.int8:
+            a, b = graph.input([2, (7, 12), (19, 8)], left), graph.input([(19, 8), 21], right)
+            zero = graph.input([], left)
+            graph.output(graph.MatMulInteger(a, b, zero, levels(graph.rng, [21], right)))
+    check_exactly(graph)
+
+
+def test_convolutions(graph):
+    for channels, shape, spread, attributes in [
+        (3, [16, 3, 7, 7], "wide", {"strides": [2, 2], "pads": [3] * 4}),
+        (32, [24, 32, 3, 3], "outliers", {"pads": [1] * 4}),
+        (4, [9, 4, 2, 3], "wide", {"dilations": [2, 3], "pads": [0, 2, 1, 2]}),
+        (18, [30, 6, 3, 1], "narrow", {"group": 3, "strides": [1, 2]}),
+        (19, [19, 1, 3, 3], "wide", {"group": 19, "pads": [1] * 4}),
+        (5, [10, 1, 3, 3], "wide", {"group": 5}),
+    ]:
+        x = graph.input([1, channels, (9, 4), (11, 20)], np.uint8)
+        w = weights(graph.rng, shape, spread)
+        graph.output(graph.ConvInteger(x, w, np.uint8(113), **attributes))
+    x, w = graph.input([2, 6, (9, 4)], np.int8), levels(graph.rng, [8, 3, 3])
+    graph.output(graph.ConvInteger(x, w, np.int8(-5), np.uint8(77), pads=[1, 2], group=2))
+    check_exactly(graph)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_network_is_exact_where_floats_are(dtype):
+    """With powers of two as scales, the standard's float arithmetic has no error, and many ties."""
+    graph = Graph()
+    graph.output(*residual_network(graph, dtype, float))
+    check(graph.model(), threads=(1, 3))
+
+
+def test_network_has_the_same_bits_everywhere():
+    graph = Graph()
+    graph.output(*residual_network(graph, np.uint8, lambda scale: scale * 1.0371)[-7:])
+    model = graph.model()
+    inputs = full_range_inputs(model)
+    expected = compile_model(model, O0=True).run(inputs)
+    for options in {}, {"cpu": "x86-64"}, {"cc": "gcc -O2 -ffp-contract=fast"}:
+        check(model, inputs, oracle=lambda _: lambda _: expected, **options)
+
+
+def add_packed_weights(graph, sizes):
+    for rows, depth, columns, dtype, block in sizes:
+        limits = ml_dtypes.iinfo(dtype)
+        count = [-(-depth // block), columns] if block else [columns]
+        w, zero = (
+            graph.rng.integers(limits.min, limits.max + 1, shape).astype(dtype)
+            for shape in ([depth, columns], count)
+        )
+        scale = graph.rng.uniform(0.5, 2, count) / limits.max
+        zero = zero if limits.min == 0 else None
+        w = dequantize(graph, w, scale, zero, axis=0 if block else 1, block_size=block)
+        graph.output(graph.MatMul(graph.input([rows, depth]), w))
+
+
+def test_packed_weights(graph):
+    int4, uint4 = ml_dtypes.int4, ml_dtypes.uint4
+    sizes = [((1, 20), 128, 100, int4, 32), ((17, 1), 101, 37, uint4, 16), (9, 45, 50, int4, 15)]
+    sizes += [((30, 2), 67, 33, np.int8, 0), (3, 64, 40, np.uint8, 32), (1, 66, 21, int4, 0)]
+    add_packed_weights(graph, sizes)
+    scale = graph.rng.uniform(0.005, 0.01, 24)
+    w = dequantize(graph, weights(graph.rng, [24, 8, 3, 3], "wide"), scale, axis=0)
+    graph.output(graph.Conv(graph.input([1, 16, (9, 4), 8]), w, group=2, pads=[1] * 4))
+    graph.check(oracle=reference)
+
+
+@pytest.mark.parametrize("options", [*CPUS[:3], {"tile_for": "cooperlake"}, FORMS[-2]], ids=str)
+def test_narrow_weights_in_every_form(options):
+    graph = Graph()
+    add_packed_weights(graph, [(14, 64, 40, ml_dtypes.int4, 32)])
+
+    def widened(x):
+        return graph.Cast(x, to=1)
+
+    for dtype in np.float16, ml_dtypes.bfloat16:
+        for rows in 1, 15:
+            w = graph.rng.standard_normal([67, 35]).astype(dtype)
+            graph.output(graph.MatMul(widened(graph.input([rows, 67], dtype)), widened(w)))
+        w = graph.rng.standard_normal([20, 7, 3, 3]).astype(dtype)
+        x = graph.input([1, 7, 6, 5], dtype)
+        graph.output(graph.Conv(widened(x), widened(w), pads=[1] * 4))
+    check(graph.model(), oracle=reference, **options)
