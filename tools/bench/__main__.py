@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import emx, measure
+from bench import emx, measure, quantized
 from bench.engines import C_COMPILERS, DEFAULT_ENGINES, ENGINES
 from bench.results import Network, Results, Timing, markdown
 
@@ -33,7 +33,8 @@ def parse_arguments() -> argparse.Namespace:
     all_threads = sorted({1, len(os.sched_getaffinity(0))})
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     add = parser.add_argument
-    add("networks", nargs="*", default=NETWORKS, help=f"default: {' '.join(NETWORKS)}")
+    everything = [*NETWORKS, *quantized.CASES]
+    add("networks", nargs="*", default=everything, help=f"default: {' '.join(everything)}")
     add("--folder", type=Path, default=Path("build/bench"), help="for binaries and results")
     add("--zoo", type=Path, help="has NETWORK.onnx, or gets it (default: FOLDER/zoo)")
     add("--engines", type=lambda text: text.split(","), default=[*DEFAULT_ENGINES], help="A,B,...")
@@ -47,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     for name in arguments.networks:
-        if name not in NETWORKS and not (arguments.zoo / f"{name}.onnx").exists():
+        if name not in everything and not (arguments.zoo / f"{name}.onnx").exists():
             parser.error(f"there is no network {name}")
     return arguments
 
@@ -97,12 +98,16 @@ def measure_network(name: str, arguments: argparse.Namespace) -> Network:
 def main() -> int:
     arguments = parse_arguments()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    if missing := [n for n in arguments.networks if not (arguments.zoo / f"{n}.onnx").exists()]:
+    cases = [name for name in arguments.networks if name in quantized.CASES]
+    floats = [name for name in arguments.networks if name not in cases]
+    needed = dict.fromkeys([*floats, *map(quantized.network_of, cases)])
+    if missing := [name for name in needed if not (arguments.zoo / f"{name}.onnx").exists()]:
         subprocess.run([sys.executable, "-m", "bench.zoo", arguments.zoo, *missing], check=True)
 
     versions = {engine: version(engine) for engine in arguments.engines}
     results = Results(cpu_name(), versions, measure.fma_peaks(arguments.folder, arguments.threads))
-    results.networks = [measure_network(name, arguments) for name in arguments.networks]
+    results.networks = [measure_network(name, arguments) for name in floats]
+    results.quantized = [quantized.measure_case(case, arguments) for case in cases]
 
     report = markdown(results)
     (arguments.folder / "results.md").write_text(report)

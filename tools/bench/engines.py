@@ -31,6 +31,7 @@ def _onnxruntime(path: Path, threads: int, inputs: Inputs) -> Run:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.log_severity_level = 3
     session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     return lambda: session.run(None, inputs)
 
@@ -55,7 +56,9 @@ def _openvino(path: Path, threads: int, inputs: Inputs) -> Run:
 # These engines are onnxc's C output, through each compiler.
 C_COMPILERS = {"onnxc-gcc": "gcc", "onnxc-clang": "clang-22"}
 DEFAULT_ENGINES = {"onnxc": _onnxc, "onnxruntime": _onnxruntime, "openvino": _openvino}
-ENGINES = DEFAULT_ENGINES | dict.fromkeys(C_COMPILERS, _onnxc) | {emx.NAME: emx.load}
+ENGINES = (
+    DEFAULT_ENGINES | dict.fromkeys([*C_COMPILERS, "onnxc-f32"], _onnxc) | {emx.NAME: emx.load}
+)
 
 
 def _time_round(run: Run, seconds: float) -> list[float]:

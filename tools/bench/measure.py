@@ -50,18 +50,22 @@ def compile_through_c(path: Path, library: Path, flags: Sequence[str], compiler:
     return subprocess.run([*command, "-o", library], check=False).returncode == 0
 
 
-def _check_outputs(worker: Worker, workload: Workload) -> Timing:
+def _check_outputs(worker: Worker, workload: Workload, tolerance: float) -> Timing:
     try:
         error = worst_error(worker.first_outputs(), workload.expected)
     except (EngineError, ValueError) as failure:
         return Timing(failure=str(failure))
-    if error > TOLERANCE:
+    if error > tolerance:
         return Timing(failure=f"outputs differ from the expected by {error:.1e}")
     return Timing(relative_error=error)
 
 
 def time_engines(
-    files: Mapping[str, Path], workload: Workload, threads: int, rounds: int
+    files: Mapping[str, Path],
+    workload: Workload,
+    threads: int,
+    rounds: int,
+    tolerance: float = TOLERANCE,
 ) -> dict[str, Timing]:
     """Times each engine whose outputs are right. They take turns, so that drift hits all alike."""
     with contextlib.ExitStack() as stack:
@@ -69,7 +73,10 @@ def time_engines(
         for engine, path in files.items():
             workers[engine] = Worker(engine, path, threads, workload.inputs)
             stack.callback(workers[engine].close)
-        timings = {engine: _check_outputs(worker, workload) for engine, worker in workers.items()}
+        timings = {
+            engine: _check_outputs(worker, workload, tolerance)
+            for engine, worker in workers.items()
+        }
 
         samples: dict[str, list[float]] = {engine: [] for engine in files}
         for engine in (e for _ in range(rounds) for e in files if not timings[e].failure):

@@ -39,11 +39,21 @@ class Network:
 
 
 @dataclass
+class Quantized:
+    """By engine: onnxc, onnxruntime, and onnxc-f32 for the float network. Errors are from float."""
+
+    name: str
+    timings: dict[str, Timing] = field(default_factory=dict)
+    binary_bytes: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
 class Results:
     cpu: str
     versions: dict[str, str]
     peak_gflops: dict[int, float]
     networks: list[Network] = field(default_factory=list)
+    quantized: list[Quantized] = field(default_factory=list)
     format: int = 1
 
     def failures(self) -> list[str]:
@@ -54,6 +64,11 @@ class Results:
             for threads, timings in network.timings.items()
             for engine, timing in timings.items()
             if timing.failure and engine != emx.NAME
+        ] + [
+            f"{engine} on {case.name}: {timing.failure}"
+            for case in self.quantized
+            for engine, timing in case.timings.items()
+            if timing.failure
         ]
 
 
@@ -126,14 +141,38 @@ def _footprint_table(results: Results) -> str:
     return table(header + peaks, map(row, results.networks))
 
 
+def _quantized_table(cases: Sequence[Quantized]) -> str:
+    def row(case: Quantized) -> list[str]:
+        ours, theirs, floats = (case.timings[e] for e in ("onnxc", "onnxruntime", "onnxc-f32"))
+        return [
+            case.name,
+            f"{ours.median_ms:.4g}",
+            f"{theirs.median_ms:.4g}",
+            f"{theirs.median_ms / ours.median_ms:.2f}x",
+            f"{floats.median_ms / ours.median_ms:.2f}x",
+            f"{case.binary_bytes['onnxc'] / case.binary_bytes['onnxc-f32']:.2f}x",
+            f"{ours.relative_error:.3g}",
+            f"{theirs.relative_error:.3g}",
+        ]
+
+    header = ["Network", "onnxc, ms", "onnxruntime, ms", "Speed vs onnxruntime", "Speed vs f32"]
+    header += ["Size vs f32", "onnxc's error", "onnxruntime's error"]
+    whole = [case for case in cases if not any(t.failure for t in case.timings.values())]
+    return table(header, map(row, whole))
+
+
 def markdown(results: Results) -> str:
     versions = ", ".join(f"{engine} {version}" for engine, version in results.versions.items())
     parts = [f"{results.cpu}; {versions}. Median latencies, in float32."]
-    for threads, peak in results.peak_gflops.items():
+    for threads, peak in results.peak_gflops.items() if results.networks else ():
         parts.append(f"### {threads} thread{'s' * (threads != 1)}, FMA peak {peak:.0f} GFLOP/s")
         parts.append(_latency_table(results, threads))
-    parts += ["### Size and memory", _footprint_table(results)]
-    parts.append("An engine's peak is that of its whole process, Python included.")
+    if results.networks:
+        parts += ["### Size and memory", _footprint_table(results)]
+        parts.append("An engine's peak is that of its whole process, Python included.")
+    if results.quantized:
+        parts += ["### Quantized, 1 thread", _quantized_table(results.quantized)]
+        parts.append("Errors are relative to the float network's outputs, in the L2 norm.")
     if failures := results.failures():
         parts += ["### Failures", "\n".join(f"- {failure}" for failure in failures)]
     return "\n\n".join(parts) + "\n"

@@ -116,6 +116,44 @@ class UNet(nn.Module):
         return nn.functional.interpolate(self.head(x), scale_factor=2, mode="bilinear")
 
 
+class DecodingStep(nn.Module):
+    """One token of a GPT-2, after those whose keys and values are in `past`."""
+
+    def __init__(self, layers: int, width: int = 768, vocabulary: int = 50257) -> None:
+        super().__init__()
+
+        def sublayer(*steps: nn.Module) -> nn.Sequential:
+            return nn.Sequential(nn.LayerNorm(width), *steps)
+
+        def feed_forward() -> nn.Sequential:
+            return sublayer(
+                nn.Linear(width, 4 * width), nn.GELU("tanh"), nn.Linear(4 * width, width)
+            )
+
+        self.embed = nn.Embedding(vocabulary, width)
+        self.project = nn.ModuleList(sublayer(nn.Linear(width, 3 * width)) for _ in range(layers))
+        self.merge = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
+        self.feed = nn.ModuleList(feed_forward() for _ in range(layers))
+        self.head = sublayer(nn.Linear(width, vocabulary, bias=False))
+
+    def forward(self, token: Tensor, *past: Tensor) -> Tensor:
+        x = self.embed(token)
+        layers = zip(self.project, self.merge, self.feed, past[::2], past[1::2], strict=True)
+        for project, merge, feed, keys, values in layers:
+            query, key, value = project(x).reshape(3, 1, keys.shape[1], 1, -1)
+            keys, values = torch.cat([keys, key], 2), torch.cat([values, value], 2)
+            x = x + merge(
+                nn.functional.scaled_dot_product_attention(query, keys, values).view_as(x)
+            )
+            x = x + feed(x)
+        return self.head(x)
+
+
+def distilgpt2() -> Network:
+    past = {f"past_{i}": torch.randn(1, 12, 63, 64) for i in range(12)}
+    return DecodingStep(layers=6), {"token": torch.zeros(1, 1, dtype=torch.long), **past}
+
+
 def policy_mlp() -> Network:
     layers = [nn.Linear(48, 64), nn.Tanh(), nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, 12)]
     return nn.Sequential(*layers), {"observation": torch.randn(1, 48)}
@@ -132,6 +170,7 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "minilm": lambda: bert(128, hidden_size=384, num_hidden_layers=6, intermediate_size=1536),
     "bert_base": lambda: bert(128),
     "vit_b_16": lambda: image_net("vit_b_16"),
+    "distilgpt2": distilgpt2,
 }
 
 
