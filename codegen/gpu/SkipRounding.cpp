@@ -30,7 +30,10 @@ struct SkipRounding : impl::SkipRoundingBase<SkipRounding> {
             !isNarrowFloat(elementTypeOf(map.getInputs()[0])))
           continue;
         OpBuilder builder(map);
-        if (Value wide = unrounded(builder, map.getInputs()[0]))
+        Value wide = unrounded(builder, map.getInputs()[0]);
+        // A kernel's result cannot be one of its inputs.
+        if (wide && (wide.getDefiningOp() ||
+                     llvm::none_of(map->getUsers(), llvm::IsaPred<YieldOp>)))
           map.replaceAllUsesWith(wide);
       }
       for (Operation &op :
