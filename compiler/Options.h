@@ -85,6 +85,8 @@ struct Options {
 
   /// The rest default to what `output` implies.
   std::string output, name, header, weightsFile, depfile;
+  /// Of an .onnx output; by default the model's own.
+  std::optional<int> opset;
   bool externalWeights = false;
   bool hidden = true;
   bool portable = false;

@@ -21,11 +21,14 @@ static StringRef folderOf(StringRef path) {
   return folder.empty() ? "." : folder;
 }
 
-/// Works for files that do not exist yet, too.
+bool isSameFolder(StringRef a, StringRef b) {
+  return fs::equivalent(folderOf(a), folderOf(b));
+}
+
 static bool isSameFile(StringRef a, StringRef b) {
   return fs::equivalent(a, b) ||
          (llvm::sys::path::filename(a) == llvm::sys::path::filename(b) &&
-          fs::equivalent(folderOf(a), folderOf(b)));
+          isSameFolder(a, b));
 }
 
 static bool isGenerated(StringRef path) {
@@ -80,10 +83,8 @@ FailureOr<std::string> OutputFiles::addSideFile(StringRef path) {
   return temporary;
 }
 
-LogicalResult
-OutputFiles::write(StringRef path,
-                   function_ref<LogicalResult(raw_ostream &)> contents) {
-  FailureOr<std::string> temporary = add(path);
+LogicalResult OutputFiles::fill(const FailureOr<std::string> &temporary,
+                                StringRef path, Contents contents) {
   if (failed(temporary))
     return failure();
   std::error_code error;

@@ -24,14 +24,21 @@ public:
   mlir::FailureOr<std::string> add(llvm::StringRef path);
   /// The same, but replaces an existing file only if onnxc generated it.
   mlir::FailureOr<std::string> addSideFile(llvm::StringRef path);
-  /// Adds `path` and writes it.
-  mlir::LogicalResult
-  write(llvm::StringRef path,
-        llvm::function_ref<mlir::LogicalResult(llvm::raw_ostream &)> contents);
+  using Contents = llvm::function_ref<mlir::LogicalResult(llvm::raw_ostream &)>;
+  /// These add `path` and write it.
+  mlir::LogicalResult write(llvm::StringRef path, Contents contents) {
+    return fill(add(path), path, contents);
+  }
+  mlir::LogicalResult writeSideFile(llvm::StringRef path, Contents contents) {
+    return fill(addSideFile(path), path, contents);
+  }
 
   mlir::LogicalResult commit();
 
 private:
+  mlir::LogicalResult fill(const mlir::FailureOr<std::string> &temporary,
+                           llvm::StringRef path, Contents contents);
+
   struct Pending {
     std::string path, temporary;
   };
@@ -40,6 +47,9 @@ private:
   std::vector<std::string> inputs;
   std::vector<Pending> pending;
 };
+
+/// Works for files that do not exist yet, too.
+bool isSameFolder(llvm::StringRef a, llvm::StringRef b);
 
 } // namespace onnxc
 

@@ -2,6 +2,7 @@
 
 #include "codegen/emit/Emit.h"
 #include "compiler/Compilation.h"
+#include "compiler/Export.h"
 #include "compiler/OutputFiles.h"
 #include "compiler/SavedIR.h"
 #include "llvm/Support/Path.h"
@@ -105,7 +106,8 @@ static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
 }
 
 bool isKnownOutput(StringRef file) {
-  return isIRFile(file) || emit::formOf(path::extension(file));
+  return isIRFile(file) || isOnnxFile(file) ||
+         emit::formOf(path::extension(file));
 }
 
 LogicalResult Compilation::writeOutputs() {
@@ -114,7 +116,9 @@ LogicalResult Compilation::writeOutputs() {
     return ir && !isIRFile(options.model) ? runThrough(Phase::Lower)
                                           : failure();
   OutputFiles files(&context, sources());
-  auto write = isIRFile(options.output) ? writeIR : writeCode;
+  auto write = isIRFile(options.output)     ? writeIR
+               : isOnnxFile(options.output) ? writeOnnx
+                                            : writeCode;
   if (failed(write(*this, files)) ||
       (!options.depfile.empty() && failed(writeDepfile(*this, files))))
     return failure();

@@ -47,6 +47,21 @@ void finishMain(func::FuncOp main, ArrayRef<Value> results,
   }));
 }
 
+/// Keeps what an export carries over.
+void noteHeader(ModuleOp module, const onnx::ModelProto &model) {
+  Builder b(module.getContext());
+  NamedAttrList opsets, metadata;
+  for (const auto &id : model.opset_import())
+    opsets.set(id.domain().empty() ? "ai.onnx" : id.domain(),
+               b.getI64IntegerAttr(id.version()));
+  for (const auto &entry : model.metadata_props())
+    if (!entry.key().empty())
+      metadata.set(entry.key(), b.getStringAttr(entry.value()));
+  module->setAttr(kOpsetsAttr, b.getDictionaryAttr(opsets));
+  if (!metadata.empty())
+    module->setAttr(kMetadataAttr, b.getDictionaryAttr(metadata));
+}
+
 LogicalResult markExternOps(func::FuncOp main, ArrayRef<std::string> names) {
   for (StringRef name : names) {
     StringRef wanted = name;
@@ -86,6 +101,7 @@ FailureOr<Imported> importModel(StringRef path, const ImportOptions &options,
     return failure();
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
+  noteHeader(*module, model);
   func::FuncOp main = buildMain(*module, part->inputs, *types);
   llvm::StringMap<Value> arguments;
   for (auto [input, argument] : llvm::zip(part->inputs, main.getArguments()))

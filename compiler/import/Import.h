@@ -8,6 +8,11 @@
 
 namespace onnxc {
 
+/// On the module: the version of each domain that the file imports, where the
+/// default domain is `ai.onnx`; and the file's metadata.
+inline constexpr llvm::StringLiteral kOpsetsAttr = "onnx.opsets",
+                                     kMetadataAttr = "onnx.metadata";
+
 struct Imported {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   /// The files of external data.

@@ -33,11 +33,16 @@ Trial::Trial(FuncOp model) : scratch(mlir::ModuleOp::create(model.getLoc())) {
 
   State state;
   state.module = *scratch;
+  auto hasGuessed = [&] {
+    return !state.choices.empty() || !state.droppedBranches.empty();
+  };
   state.observe = [&](Value value, const Lowered &lowered) {
     // The values of an operator's function body do not last.
     Operation *parent = value.getParentBlock()->getParentOp();
     if (!lowered || !parent || !model->isAncestor(parent))
       return;
+    if (hasGuessed())
+      doubtful.insert(value);
     bool lasts = lowered.isTensor() && builder.getInsertionBlock() == &entry;
     record(value, lowered.type(), lasts ? lowered.tensor().value() : Value());
   };
@@ -52,6 +57,9 @@ Trial::Trial(FuncOp model) : scratch(mlir::ModuleOp::create(model.getLoc())) {
   isComplete =
       mlir::succeeded(Graph(builder, state).lowerModel(model.front(), inputs));
   findConstants(entry);
+  for (Value value : llvm::make_first_range(types))
+    if (hasGuessed() && value.getParentBlock() != &model.front())
+      doubtful.insert(value);
 }
 
 void Trial::record(Value value, Type type, Value primitive) {
@@ -78,6 +86,18 @@ void Trial::findConstants(mlir::Block &entry) {
     if (llvm::isa<ConstantOp>(op) || count(op.getResult(0)) <= limit)
       constants.insert(op.getResult(0));
   }
+}
+
+Type Trial::certainTypeOf(Value value) const {
+  Type element = elementOf(value);
+  return element && doubtful.contains(value)
+             ? mlir::UnrankedTensorType::get(element)
+             : typeOf(value);
+}
+
+std::optional<Shape> Trial::extentsOf(Value value) const {
+  Value primitive = primitives.lookup(value);
+  return primitive ? knownExtents(primitive) : std::nullopt;
 }
 
 Type Trial::elementOf(Value value) const {

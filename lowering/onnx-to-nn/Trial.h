@@ -29,6 +29,10 @@ public:
   /// A tensor, sequence or optional. A tensor is unranked if its shape depends
   /// on the path taken. Null if the value is absent or never computed.
   mlir::Type typeOf(mlir::Value value) const { return types.lookup(value); }
+  /// The same, but unranked too if lowering had to guess at a branch or a rank.
+  mlir::Type certainTypeOf(mlir::Value value) const;
+  /// The elements of a small integer tensor that follows from extents.
+  std::optional<nn::Shape> extentsOf(mlir::Value value) const;
   /// Null unless the value is a tensor.
   mlir::Type elementOf(mlir::Value value) const;
 
@@ -47,6 +51,8 @@ private:
   /// What the values outside branches and loops were lowered to.
   llvm::DenseMap<mlir::Value, mlir::Value> primitives;
   llvm::DenseSet<mlir::Value> constants;
+  /// The values that were lowered after a guess, or may have been.
+  llvm::DenseSet<mlir::Value> doubtful;
 };
 
 } // namespace onnxc::lowering

@@ -55,3 +55,14 @@ def WidenFloats : Pass<"widen-floats", "mlir::ModuleOp"> {
   let summary = "Compute in f32 what the model computes in f16 or bf16";
   let options = [Option<"keep", "keep", "std::string", "", "A type to leave">];
 }
+
+def Standardize : Pass<"standardize", "mlir::ModuleOp"> {
+  let summary = "Fold what is constant, and leave only what an opset has";
+  let description = [{
+    Constants are evaluated, known branches inlined, computed shapes made
+    constant where Reshape's 0 and -1 can say the same, and nodes that do nothing
+    or repeat another removed. Vendors' operators, and those newer than the
+    opset, are spelled out. Every op still has its newest form.
+  }];
+  let options = [Option<"opset", "opset", "int", "13", "The opset to suit">];
+}

@@ -3,9 +3,11 @@
 #include "tools/onnxc/CommandLine.h"
 
 #include "compiler/Compilation.h"
+#include "compiler/Export.h"
 #include "compiler/SavedIR.h"
 #include "compiler/run/DataFiles.h"
 #include "tools/onnxc/Flags.h"
+#include "llvm/Support/Path.h"
 
 using llvm::ArrayRef;
 using llvm::createStringError;
@@ -16,8 +18,8 @@ namespace onnxc {
 namespace {
 
 /// Indexed by Command.
-constexpr llvm::StringLiteral commandNames[] = {"compile", "run", "verify",
-                                                "bench", "doctor"};
+constexpr llvm::StringLiteral commandNames[] = {"compile", "run",     "verify",
+                                                "bench",   "inspect", "doctor"};
 
 constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
 
@@ -25,11 +27,13 @@ constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
       .o .a .so      machine code, and a header beside it
       .c .cu         C or CUDA source, and the same header
       .ptx           GPU kernels, with a launch plan and weights beside them
+      .onnx          optimized standard ONNX (--opset N)
       .mlir .mlirbc  the IR after --stop-after; accepted as MODEL again
       .ll .s         for reading
   onnxc run MODEL [NAME=]FILE...   run on .npy, .npz, .pb or .safetensors files
   onnxc verify MODEL [DIR]         compare with test_data_set_* folders
   onnxc bench MODEL [FILE...]      measure the latency
+  onnxc inspect MODEL [-o OUT]     show what is in it; OUT is .json, .dot or .svg
   onnxc doctor MODEL               list what stops it compiling or slows it
 
 Exit status: 0 done, 1 the model or a file is at fault, 2 the command line is.
@@ -83,16 +87,31 @@ Error checkCompile(const Options &options) {
   if (!isKnownOutput(options.output))
     return createStringError("'" + options.output +
                              "' must end in .o, .a, .so, " +
-                             ".c, .cu, .ptx, .ll, .s, .mlir or .mlirbc");
+                             ".c, .cu, .ptx, .onnx, .ll, .s, .mlir or .mlirbc");
   if (options.stopAfter && !isIRFile(options.output))
     return createStringError("--stop-after needs a .mlir or .mlirbc output");
   if (!options.header.empty() && options.output.ends_with(".ptx"))
     return createStringError("a .ptx output has a launch plan, and no header");
+  if (options.opset && !isOnnxFile(options.output))
+    return createStringError("--opset needs an .onnx output");
+  if (auto [first, last] = writtenOpsets();
+      options.opset && (*options.opset < first || *options.opset > last))
+    return createStringError("--opset takes %d to %d", first, last);
+  if (isOnnxFile(options.output) &&
+      (!options.states.empty() || !options.header.empty()))
+    return createStringError("--state and --header need an output of code");
   if (options.portable && !options.gpu.empty())
     return createStringError("--portable is for the CPU");
   if (options.portable && !options.output.ends_with(".c"))
     return createStringError("--portable needs a .c output");
   return Error::success();
+}
+
+Error checkInspect(StringRef output) {
+  if (output.empty() || llvm::is_contained({".json", ".dot", ".svg"},
+                                           llvm::sys::path::extension(output)))
+    return Error::success();
+  return createStringError("'" + output + "' must end in .json, .dot or .svg");
 }
 
 Error checkOperands(const CommandLine &line) {
@@ -112,6 +131,8 @@ Error checkOperands(const CommandLine &line) {
     if (!isDataFile(file))
       return createStringError("'" + file +
                                "' must end in .npy, .npz, .pb or .safetensors");
+  if (line.command == Command::Inspect)
+    return checkInspect(line.options.output);
   return line.command == Command::Compile ? checkCompile(line.options)
                                           : Error::success();
 }

@@ -9,7 +9,7 @@
 
 namespace onnxc {
 
-enum class Command : uint8_t { Compile, Run, Verify, Bench, Doctor };
+enum class Command : uint8_t { Compile, Run, Verify, Bench, Inspect, Doctor };
 
 struct CommandLine {
   Command command = Command::Compile;

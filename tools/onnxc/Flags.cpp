@@ -13,9 +13,10 @@ namespace {
 
 constexpr Commands compile = only(Command::Compile), run = only(Command::Run),
                    verify = only(Command::Verify), bench = only(Command::Bench),
+                   inspect = only(Command::Inspect),
                    doctor = only(Command::Doctor),
                    running = run | verify | bench,
-                   all = compile | running | doctor;
+                   all = compile | running | inspect | doctor;
 
 constexpr size_t maxThreads = 4096;
 
@@ -125,7 +126,7 @@ bool addFeatures(Line line, Text text) {
 
 // clang-format off
 constexpr Flag flags[] = {
-    {"-o", "OUT", compile | run, "the file to write; its extension picks the form", setOutput},
+    {"-o", "OUT", compile | inspect | run, "the file to write; its extension picks the form", setOutput},
     {"--name", "IDENTIFIER", compile | running,
      "the prefix of every exported symbol and macro (default: OUT's stem)", setName},
     {"--dim", "NAME=N|NAME=MIN..MAX", all, "pin or bound a dynamic extent", addDim},
@@ -135,10 +136,10 @@ constexpr Flag flags[] = {
     {"--outputs", "C,D", all, "compile up to these tensors",
      [](Line l, Text t) { return addNames(l.options.import.outputs, t); }},
     {"--state", "IN=OUT", all, "let an input and an output share a buffer", addState},
-    {"--extern-op", "DOMAIN.NAME", compile | doctor,
+    {"--extern-op", "DOMAIN.NAME", compile | inspect | doctor,
      "call a C function of yours for this operator",
      [](Line l, Text t) { return addNames(l.options.import.externOps, t); }},
-    {"--target", "TRIPLE", compile | doctor, "LLVM's target triple (default: this machine's)",
+    {"--target", "TRIPLE", compile | inspect | doctor, "LLVM's target triple (default: this machine's)",
      [](Line l, Text t) { return setText(l.options.target.triple, t); }},
     {"--cpu", "NAME[,NAME]", all, "LLVM's name of the CPU, or x86 levels to choose among (default: v2, v3 and v4 for machine code, else native)",
      [](Line l, Text t) { return setText(l.options.target.cpu, t); }},
@@ -164,6 +165,8 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return setText(l.options.weightsFile, t); }},
     {"--visibility", "default|hidden", compile, "of the symbols in .o and .a (default: hidden)",
      [](Line l, Text t) { return choose(l.options.hidden, t, {"default", "hidden"}); }},
+    {"--opset", "N", compile, "the opset of an .onnx output, from 13 on (default: the model's, or the first that will do)",
+     [](Line l, Text t) { return llvm::to_integer(t, l.options.opset.emplace(), 10); }},
     {"--portable", "", compile, "write a .c file in strict C99",
      [](Line l, Text) { return assign(l.options.portable, true); }},
     {"--depfile", "FILE", compile, "write Make-style dependencies, external data included",
@@ -187,7 +190,7 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return setTolerance(l.tolerance.absolute, t); }},
     {"--runs", "N", bench, "the number of timed runs (default: a second's worth)",
      [](Line l, Text t) { return llvm::to_integer(t, l.runs, 10) && l.runs > 0; }},
-    {"--json", "", bench | doctor, "print JSON", [](Line l, Text) { return assign(l.json, true); }},
+    {"--json", "", bench | inspect | doctor, "print JSON", [](Line l, Text) { return assign(l.json, true); }},
     {"--version", "", all, "print the version", [](Line l, Text) { return assign(l.version, true); }},
     {"--help", "", all, "print the commands and options",
      [](Line l, Text) { return assign(l.help, true); }},

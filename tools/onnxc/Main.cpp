@@ -1,6 +1,7 @@
 //===- Main.cpp - onnxc: picks a command and prints its findings ----------===//
 
 #include "compiler/Doctor.h"
+#include "compiler/inspect/Inspect.h"
 #include "tools/onnxc/Commands.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"
@@ -22,6 +23,8 @@ mlir::LogicalResult dispatch(const CommandLine &line,
     return verifyCommand(line, compilation);
   case Command::Bench:
     return benchCommand(line, compilation);
+  case Command::Inspect:
+    return inspect(compilation, line.json);
   case Command::Doctor:
     examine(compilation);
     return mlir::success();

@@ -11,8 +11,7 @@ using namespace mlir;
 
 namespace onnxc::onnxir {
 
-/// A node without a name goes by that of its first output.
-static StringRef nameOf(const onnx::NodeProto &node) {
+StringRef nameOf(const onnx::NodeProto &node) {
   if (!node.name().empty())
     return node.name();
   for (const std::string &output : node.output())

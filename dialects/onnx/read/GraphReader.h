@@ -146,6 +146,9 @@ inline llvm::StringRef canonicalDomain(llvm::StringRef domain) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
+/// A node without a name goes by that of its first output.
+llvm::StringRef nameOf(const onnx::NodeProto &node);
+
 } // namespace onnxc::onnxir
 
 #endif // ONNXC_DIALECTS_ONNX_READ_GRAPHREADER_H

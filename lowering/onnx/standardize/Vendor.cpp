@@ -1,0 +1,157 @@
+//===- Vendor.cpp - ONNX Runtime's layers in standard operators -----------===//
+
+#include "lowering/onnx/standardize/Rewriter.h"
+
+using namespace mlir;
+
+namespace onnxc::standardize {
+namespace {
+
+/// The standard operator `name`, with those of the attributes that it has too.
+Value standard(Rewriter &r, StringRef name, ArrayRef<Value> inputs,
+               ArrayRef<StringRef> attributes) {
+  onnxir::Node node{name.str(), Values(inputs), {}};
+  for (StringRef attribute : attributes)
+    if (Attribute value = r.node->getAttr(attribute))
+      node.attributes.set(attribute, value);
+  return r.build(node).front();
+}
+
+Values gelu(Rewriter &r) { return {r.op("Gelu", {r.plus(r.x(), r.input(1))})}; }
+
+Values fastGelu(Rewriter &r) {
+  return {r.op("Gelu", {r.plus(r.x(), r.input(1))},
+               {{"approximate", r.getStringAttr("tanh")}})};
+}
+
+Values quickGelu(Rewriter &r) {
+  Value gate = r.op("Sigmoid", {r.times(r.x(), r.getFloat("alpha", 1.702))});
+  return {r.op("Mul", {r.x(), gate})};
+}
+
+/// The node's `activation`, whose parameters may be null.
+Value activate(Rewriter &r, Value x, Attribute alpha, Attribute beta) {
+  StringRef name = r.getString("activation");
+  auto number = [&](Attribute value, double fallback) {
+    return r.number(
+        value ? cast<FloatAttr>(value).getValueAsDouble() : fallback, x);
+  };
+  if (name.empty())
+    return x;
+  if (name == "Clip")
+    return r.op("Clip", {x, number(alpha, 0), number(beta, 0)});
+  if (name == "ScaledTanh")
+    return r.op("Mul", {r.op("Tanh", {r.op("Mul", {x, number(beta, 1)})}),
+                        number(alpha, 1)});
+  if (name == "Affine")
+    return r.plus(r.op("Mul", {x, number(alpha, 1)}), number(beta, 0));
+  Value y = r.op(name, {x});
+  for (auto [key, value] : {std::pair("alpha", alpha), std::pair("beta", beta)})
+    if (value && y.getDefiningOp()->hasAttr(key))
+      y.getDefiningOp()->setAttr(key, value);
+  return y;
+}
+
+Values fusedConv(Rewriter &r) {
+  Value y = standard(
+      r, "Conv", {r.x(), r.input(1), r.input(2)},
+      {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
+  auto given = r.node->getAttrOfType<DenseF32ArrayAttr>("activation_params");
+  auto parameter = [&](int64_t i) {
+    return given && i < given.size() ? r.getF32FloatAttr(given[i]) : nullptr;
+  };
+  return {activate(r, r.plus(y, r.input(3)), parameter(0), parameter(1))};
+}
+
+Values fusedGemm(Rewriter &r) {
+  Value y = standard(r, "Gemm", {r.x(), r.input(1), r.input(2)},
+                     {"alpha", "beta", "transA", "transB"});
+  return {activate(r, y, r.node->getAttrOfType<FloatAttr>("activation_alpha"),
+                   r.node->getAttrOfType<FloatAttr>("activation_beta"))};
+}
+
+Values fusedMatMul(Rewriter &r) {
+  Values operands;
+  for (auto [index, side] : llvm::enumerate(StringRef("AB"))) {
+    std::optional<int64_t> rank = r.rankOf(r.input(index));
+    if (!rank)
+      return {};
+    Ints order = llvm::to_vector(llvm::seq(*rank));
+    if (r.getInt(std::string("transBatch") + side) && *rank > 2)
+      std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+    if (r.getInt(std::string("trans") + side) && *rank > 1)
+      std::swap(order[*rank - 1], order[*rank - 2]);
+    operands.push_back(r.transpose(r.input(index), order));
+  }
+  return {r.times(r.op("MatMul", operands), r.getFloat("alpha", 1))};
+}
+
+Values rmsNorm(Rewriter &r) {
+  return {standard(r, "RMSNormalization", {r.x(), r.input(1)},
+                   {"axis", "epsilon"})};
+}
+
+Value normalize(Rewriter &r, StringRef name, ArrayRef<Value> inputs) {
+  auto epsilon = static_cast<float>(r.getFloat("epsilon", 1e-12));
+  return r.op(name, inputs, {{"epsilon", r.getF32FloatAttr(epsilon)}});
+}
+
+Values skipLayerNorm(Rewriter &r) {
+  Value sum = r.plus(r.plus(r.x(), r.input(4)), r.input(1));
+  return {normalize(r, "LayerNormalization", {sum, r.input(2), r.input(3)}),
+          {},
+          {},
+          sum};
+}
+
+Values skipRmsNorm(Rewriter &r) {
+  Value sum = r.plus(r.plus(r.x(), r.input(3)), r.input(1));
+  return {normalize(r, "RMSNormalization", {sum, r.input(2)}), {}, {}, sum};
+}
+
+Values embedLayerNorm(Rewriter &r) {
+  Value tokens = r.x(), mask = r.input(7), places = r.input(8);
+  auto embed = [&](unsigned table, Value ids) {
+    return ids ? r.op("Gather", {r.input(table), ids}) : Value();
+  };
+  Value sum = r.plus(embed(2, tokens),
+                     embed(3, places ? places : r.range(r.dim(tokens, 1))));
+  sum = r.plus(sum, embed(4, r.input(1)));
+  Value counted =
+      mask ? r.castLike(r.op("Equal", {mask, r.number(1, mask)}), mask)
+           : r.op("Sub", {tokens, tokens});
+  Value lengths =
+      r.op("ReduceSum", {r.cast(counted, r.getI32Type()), r.integers({1})},
+           {r.intAttr("keepdims", 0)});
+  return {normalize(r, "LayerNormalization", {sum, r.input(5), r.input(6)}),
+          lengths, sum};
+}
+
+Values quantization(Rewriter &r) {
+  return {standard(r, onnxir::operatorName(r.node).rsplit('.').second,
+                   {r.x(), r.input(1), r.input(2)}, {"axis"})};
+}
+
+} // namespace
+
+ArrayRef<Rule> vendorRules() {
+  static constexpr Rule rules[] = {
+      {"com.microsoft.Gelu com.microsoft.BiasGelu", gelu},
+      {"com.microsoft.FastGelu", fastGelu},
+      {"com.microsoft.QuickGelu", quickGelu},
+      {"com.microsoft.FusedConv", fusedConv},
+      {"com.microsoft.FusedGemm", fusedGemm},
+      {"com.microsoft.FusedMatMul", fusedMatMul},
+      {"com.microsoft.SimplifiedLayerNormalization "
+       "SimplifiedLayerNormalization",
+       rmsNorm},
+      {"com.microsoft.SkipLayerNormalization", skipLayerNorm},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", skipRmsNorm},
+      {"com.microsoft.EmbedLayerNormalization", embedLayerNorm},
+      {"com.microsoft.QuantizeLinear com.microsoft.DequantizeLinear",
+       quantization},
+  };
+  return rules;
+}
+
+} // namespace onnxc::standardize

@@ -1,0 +1,264 @@
+//===- VendorAttention.cpp - ONNX Runtime's attention, spelled out --------===//
+//
+// Queries, keys and values are [batch, heads, position, size], and masks
+// broadcast to [batch, heads, query, key].
+//
+//===----------------------------------------------------------------------===//
+
+#include "lowering/onnx/standardize/Rewriter.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace onnxc::standardize {
+namespace {
+
+Value slice(Rewriter &r, Value x, int64_t axis, Value start, Value end) {
+  return r.op("Slice", {x, r.unsqueeze(start, {0}), r.unsqueeze(end, {0}),
+                        r.integers({axis})});
+}
+
+Value splitHeads(Rewriter &r, Value x, int64_t heads) {
+  return r.transpose(r.op("Reshape", {x, r.integers({0, 0, heads, -1})}),
+                     {0, 2, 1, 3});
+}
+
+/// Cuts the last axis into queries, keys and values of the widths given.
+Values splitFeatures(Rewriter &r, Value x, ArrayRef<int64_t> widths) {
+  onnxir::Node node{
+      "Split", {x, r.integers(widths)}, ArrayRef(r.intAttr("axis", -1)), 3};
+  return r.build(node);
+}
+
+Value afterPast(Rewriter &r, Value past, Value x) {
+  return past ? r.op("Concat", {past, x}, {r.intAttr("axis", 2)}) : x;
+}
+
+struct Attention {
+  /// Adds `penalty` to the bias wherever `allowed` is false.
+  void mask(Value allowed, double penalty) {
+    bias = r.plus(
+        r.op("Where", {allowed, r.number(0, query), r.number(penalty, query)}),
+        bias);
+  }
+  Value keyPlaces() const { return r.range(r.dim(key, 2)); }
+  /// Returns [batch, position, heads * size].
+  Value attend() const;
+
+  Rewriter &r;
+  Value query, key, value, bias;
+};
+
+Value Attention::attend() const {
+  Value scores = r.op("MatMul", {query, r.transpose(key, {0, 1, 3, 2})});
+  if (double scale = r.getFloat("scale", 0))
+    scores = r.times(scores, scale);
+  else
+    scores = r.op("Div",
+                  {scores, r.op("Sqrt", {r.castLike(r.dim(query, 3), query)})});
+  if (double cap = r.getFloat("softcap", 0); cap > 0)
+    scores = r.times(r.op("Tanh", {r.times(scores, 1 / cap)}), cap);
+  Value y = r.op("MatMul", {r.op("Softmax", {r.plus(scores, bias)}), value});
+  return r.op("Reshape",
+              {r.transpose(y, {0, 2, 1, 3}), r.integers({0, 0, -1})});
+}
+
+/// A padding mask holds the end of each sequence, perhaps followed by the start
+/// of each, or else flags as [batch, key] or [batch, query, key].
+Value allowedKeys(Rewriter &r, const Attention &attention, Value mask,
+                  int64_t rank) {
+  mask = r.cast(mask, r.getI64Type());
+  if (rank > 1)
+    return r.unsqueeze(r.op("Greater", {mask, r.integer(0)}),
+                       rank == 2 ? Ints{1, 2} : Ints{1});
+  Value batch = r.dim(attention.key, 0), twice = r.plus(batch, batch);
+  // Starts that are not given are 0.
+  Value bounds = r.concat({mask, r.op("Sub", {mask, mask})});
+  auto isBelow = [&](Value first, Value last) {
+    return r.op("Less",
+                {attention.keyPlaces(),
+                 r.unsqueeze(slice(r, bounds, 0, first, last), {1, 2, 3})});
+  };
+  return r.op("And", {isBelow(r.integer(0), batch),
+                      r.op("Not", {isBelow(batch, twice)})});
+}
+
+/// What Attention and MultiHeadAttention share. Null if the mask's rank is
+/// open.
+Value attendMasked(Rewriter &r, Attention &attention, Value mask,
+                   Value pastKey) {
+  if (mask && !r.rankOf(mask))
+    return {};
+  if (mask)
+    attention.mask(allowedKeys(r, attention, mask, *r.rankOf(mask)),
+                   r.getFloat("mask_filter_value", -10000));
+  if (r.getInt("unidirectional")) {
+    Value places = r.plus(r.range(r.dim(attention.query, 2)),
+                          pastKey ? r.dim(pastKey, 2) : Value());
+    attention.mask(
+        r.op("LessOrEqual", {attention.keyPlaces(), r.unsqueeze(places, {1})}),
+        -INFINITY);
+  }
+  return attention.attend();
+}
+
+Values packedAttention(Rewriter &r) {
+  Ints widths = r.getInts("qkv_hidden_sizes");
+  if (std::optional<int64_t> all = r.extentOf(r.input(1), 1);
+      all && widths.empty())
+    widths.assign(3, *all / 3);
+  if (widths.empty())
+    return {};
+  Values qkv = splitFeatures(
+      r, r.plus(r.op("MatMul", {r.x(), r.input(1)}), r.input(2)), widths);
+  for (Value &part : qkv)
+    part = splitHeads(r, part, r.getInt("num_heads"));
+  auto past = [&](int64_t which) {
+    return r.input(4) ? r.op("Gather", {r.input(4), r.integer(which)})
+                      : Value();
+  };
+  Attention attention{r, qkv[0], afterPast(r, past(0), qkv[1]),
+                      afterPast(r, past(1), qkv[2]), r.input(5)};
+  return {attendMasked(r, attention, r.input(3), past(0)),
+          r.concat({r.unsqueeze(attention.key, {0}),
+                    r.unsqueeze(attention.value, {0})})};
+}
+
+/// Inputs of rank 5 hold several of the three, and those of rank 4 are split
+/// into heads already and take no bias.
+Values multiHeadAttention(Rewriter &r) {
+  Values qkv;
+  Ints widths;
+  SmallVector<bool> isSplit;
+  for (unsigned input = 0; qkv.size() < 3; ++input) {
+    Value x = r.input(input);
+    int64_t rank = r.rankOf(x).value_or(0);
+    std::optional<int64_t> size = r.extentOf(x, -1);
+    if (!size)
+      return {};
+    for (int64_t i = 0, count = rank == 5 ? 3 - std::ssize(qkv) : 1; i < count;
+         ++i) {
+      qkv.push_back(rank != 5
+                        ? x
+                        : r.op("Reshape", {r.op("Gather", {x, r.integer(i)},
+                                                {r.intAttr("axis", 3)}),
+                                           r.integers({0, 0, -1})}));
+      widths.push_back(*size * (rank == 3 ? 1 : r.getInt("num_heads")));
+      isSplit.push_back(rank == 4);
+    }
+  }
+  Values biases = r.input(3) ? splitFeatures(r, r.input(3), widths) : Values(3);
+  for (auto [x, bias, isDone] : llvm::zip(qkv, biases, isSplit))
+    if (!isDone)
+      x = splitHeads(r, r.plus(x, bias), r.getInt("num_heads"));
+  Attention attention{r, qkv[0], afterPast(r, r.input(6), qkv[1]),
+                      afterPast(r, r.input(7), qkv[2]), r.input(5)};
+  return {attendMasked(r, attention, r.input(4), r.input(6)), attention.key,
+          attention.value};
+}
+
+/// `x` has four axes, and `places` is [batch, position].
+Value rotate(Rewriter &r, Value x, Value places, unsigned firstCache,
+             int64_t pairs, int64_t interleaved) {
+  auto angles = [&](unsigned cache) {
+    return slice(r, r.input(cache), 1, r.integer(0), r.integer(pairs));
+  };
+  return r.op("RotaryEmbedding",
+              {x, angles(firstCache), angles(firstCache + 1),
+               r.cast(places, r.getI64Type())},
+              {r.intAttr("interleaved", interleaved),
+               r.intAttr("rotary_embedding_dim", 2 * pairs)});
+}
+
+Values rotaryEmbedding(Rewriter &r) {
+  Value x = r.x(), places = r.cast(r.input(1), r.getI64Type());
+  std::optional<int64_t> width = r.extentOf(x, -1),
+                         cached = r.extentOf(r.input(2), 1);
+  if (!width || !cached || !r.rankOf(r.input(1)))
+    return {};
+  bool isMerged = r.rankOf(x) == 3;
+  int64_t heads = !isMerged               ? 1
+                  : r.getInt("num_heads") ? r.getInt("num_heads")
+                                          : *width / (2 * *cached);
+  int64_t rotated = r.getInt("rotary_embedding_dim");
+  if (r.rankOf(r.input(1)) < 2) // The position of the first token.
+    places = r.plus(places, r.range(r.dim(x, -2)));
+  places = r.op("Expand", {places, r.concat({r.unsqueeze(r.dim(x, 0), {0}),
+                                             r.integers({1})})});
+  Value y =
+      rotate(r, isMerged ? splitHeads(r, x, heads) : x, places, 2,
+             (rotated ? rotated : *width / heads) / 2, r.getInt("interleaved"));
+  return {isMerged ? r.op("Reshape", {r.transpose(y, {0, 2, 1, 3}),
+                                      r.integers({0, 0, -1})})
+                   : y};
+}
+
+/// `past`, grown to at least `total` positions, with `x` written at `places`.
+Value updateCache(Rewriter &r, Value past, Value x, Value places, Value total) {
+  if (!past)
+    past = slice(r, x, 2, r.integer(0), r.integer(0));
+  Value more =
+      r.op("Max", {r.op("Sub", {total, r.dim(past, 2)}), r.integers({0})});
+  Value grown = r.op("Pad", {past, r.concat({r.integers({0, 0, 0, 0, 0, 0}),
+                                             more, r.integers({0})})});
+  Value targets = r.op("Expand", {r.unsqueeze(places, {1, 3}), r.shape(x)});
+  return r.op("ScatterElements", {grown, targets, x}, {r.intAttr("axis", 2)});
+}
+
+Values groupQueryAttention(Rewriter &r) {
+  int64_t heads = r.getInt("num_heads"), shared = r.getInt("kv_num_heads");
+  std::optional<int64_t> width = r.extentOf(r.x(), 2),
+                         pairs = r.extentOf(r.input(7), 1);
+  bool rotates = r.getInt("do_rotary"),
+       hasSink = r.input(11) || r.getInt("smooth_softmax") > 0;
+  if (!width || (rotates && !pairs) || hasSink)
+    return {};
+  Values qkv = {r.x(), r.input(1), r.input(2)};
+  if (int64_t size = *width / (heads + 2 * shared); !qkv[1] || !qkv[2])
+    qkv = splitFeatures(r, r.x(), {heads * size, shared * size, shared * size});
+  qkv = {splitHeads(r, qkv[0], heads), splitHeads(r, qkv[1], shared),
+         splitHeads(r, qkv[2], shared)};
+
+  // Each sequence has its own length. A first prompt is padded at its end.
+  auto shaped = [&](unsigned input, ArrayRef<int64_t> shape) {
+    return r.reshape(r.cast(r.input(input), r.getI64Type()), r.integers(shape));
+  };
+  Value fresh = r.dim(r.x(), 1), total = shaped(6, {});
+  Value starts = r.op("Sub", {r.plus(shaped(5, {-1, 1}), r.integer(1)), fresh});
+  Value places = r.plus(r.op("Max", {starts, r.integer(0)}), r.range(fresh));
+  for (Value &x : llvm::drop_end(qkv, rotates ? 1 : 3))
+    x = rotate(r, x, r.input(9) ? r.input(9) : places, 7, *pairs,
+               r.getInt("rotary_interleaved"));
+
+  Value keys = updateCache(r, r.input(3), qkv[1], places, total);
+  Value values = updateCache(r, r.input(4), qkv[2], places, total);
+  Value owners =
+      r.op("Div", {r.range(r.integer(heads)), r.integer(heads / shared)});
+  auto forEachHead = [&](Value cache) {
+    return r.op("Gather", {slice(r, cache, 2, r.integer(0), total), owners},
+                {r.intAttr("axis", 1)});
+  };
+  Attention attention{r, qkv[0], forEachHead(keys), forEachHead(values),
+                      r.input(10)};
+  Value lead =
+      r.op("Sub", {attention.keyPlaces(), r.unsqueeze(places, {1, 3})});
+  attention.mask(r.op("LessOrEqual", {lead, r.integer(0)}), -INFINITY);
+  if (int64_t window = r.getInt("local_window_size", -1); window > 0)
+    attention.mask(r.op("Greater", {lead, r.integer(-window)}), -INFINITY);
+  return {attention.attend(), keys, values};
+}
+
+} // namespace
+
+ArrayRef<Rule> vendorAttentionRules() {
+  static constexpr Rule rules[] = {
+      {"com.microsoft.Attention", packedAttention},
+      {"com.microsoft.MultiHeadAttention", multiHeadAttention},
+      {"com.microsoft.GroupQueryAttention", groupQueryAttention},
+      {"com.microsoft.RotaryEmbedding", rotaryEmbedding},
+  };
+  return rules;
+}
+
+} // namespace onnxc::standardize
