@@ -3,7 +3,7 @@
 #ifndef ONNXC_CODEGEN_CPU_PACKING_H
 #define ONNXC_CODEGEN_CPU_PACKING_H
 
-#include "dialects/nn/Builder.h"
+#include "dialects/nn/Compressed.h"
 
 namespace onnxc::cpu {
 
@@ -16,14 +16,6 @@ int64_t perWord(nn::Tensor x);
 nn::Tensor padToWords(nn::Tensor x, int64_t axis);
 /// [..., K, N] as [..., K / n, N * n], where n neighbouring k fill a word.
 nn::Tensor toWords(nn::Tensor weights);
-
-/// Takes [rows, N] to [..., rows, panel], whatever the rows.
-using Arrange = llvm::function_ref<nn::Tensor(nn::Tensor)>;
-/// Whether these are constants that come from fewer bits.
-bool isCompressed(nn::Tensor weights);
-/// `arrange(matrix)`. Compressed weights are arranged as they are, and expanded
-/// wherever the result is read.
-nn::Tensor arrangeCompressed(nn::Tensor matrix, Arrange arrange);
 
 } // namespace onnxc::cpu
 

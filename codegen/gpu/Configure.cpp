@@ -9,7 +9,9 @@
 #include "codegen/gpu/Passes.h"
 #include "codegen/gpu/Stage.h"
 #include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/Compressed.h"
 #include "dialects/nn/Indexing.h"
+#include "dialects/nn/Quantized.h"
 #include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
@@ -33,6 +35,17 @@ Tensor withAdjacentLastAxis(Tensor x) {
   if (!hasAdjacentLastAxis(x))
     markStored(x.value());
   return x;
+}
+
+/// Quantized weights in f32, expanded wherever they are read; or else null.
+Tensor keptPacked(Tensor weights) {
+  if (weights.rank() != 2 || !isKnownEarly(weights.value()) ||
+      !asQuantized(weights))
+    return {};
+  return besideWeights(weights, [](Tensor matrix) {
+    return arrangeCompressed(cast(matrix, matrix.builder().getF32Type()),
+                             [](Tensor x) { return x; });
+  });
 }
 
 /// The next kernel adds the parts along `axis` as it reads them.
@@ -134,11 +147,12 @@ private:
                   !provesLessEqual(weights.dim(-1), kThin)))
       return {};
     Type sumType = elementTypeOf(op);
-    if (!isKnownEarly(weights.value()) && hasAdjacentLastAxis(weights) &&
-        weights.dim(-1) != 1)
-      return sum(unsqueeze(cast(x, sumType), -1) *
-                     unsqueeze(cast(weights, sumType), -3),
-                 -2);
+    Tensor rows = sumType.isF32() ? keptPacked(weights) : Tensor();
+    if (!rows && !isKnownEarly(weights.value()) &&
+        hasAdjacentLastAxis(weights) && weights.dim(-1) != 1)
+      rows = cast(weights, sumType);
+    if (rows)
+      return sum(unsqueeze(cast(x, sumType), -1) * unsqueeze(rows, -3), -2);
     Tensor columns = besideWeights(unbroadcast(weights), [&](Tensor distinct) {
       return unsqueeze(moveAxis(distinct, -1, -2), -3);
     });
@@ -157,6 +171,10 @@ private:
       return sums;
     Tensor x = builder.wrap(op.getInput()),
            weights = builder.wrap(op.getWeights());
+    // For many rows, a kernel first expands the weights.
+    if (Tensor packed =
+            elementTypeOf(op).isF32() ? keptPacked(weights) : Tensor())
+      weights = cast(packed, weights.elementType());
     Product product = Product::of(op);
     bool isConstant = isKnownEarly(weights.value());
     if (isConstant)

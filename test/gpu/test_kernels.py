@@ -7,11 +7,12 @@ float32's by its own rounding alone.
 import math
 import re
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import onnxc
-from harness import Graph, check, onnxruntime, random_inputs
+from harness import Graph, check, onnxruntime, random_inputs, reference
 from harness.compare import TOLERANCES, assert_close, compile_model
 
 UNITS = {
@@ -198,3 +199,36 @@ def test_both_directions_in_one_loop(operator, batch):
         attributes = {"hidden_size": 16, "direction": "bidirectional", "outputs": 2}
         graph.output(*graph.node(operator, x, *weights, None, given, **attributes))
     graph.check("f16")
+
+
+@pytest.mark.parametrize("unit", ["fma_async", "f16"])
+def test_four_bit_weights_stay_packed(unit, tmp_path):
+    graph = ExactGraph()
+    for rows in (1, 9):
+        levels = graph.rng.integers(-8, 8, [128, 40]).astype(ml_dtypes.int4)
+        scales = (2.0 ** graph.rng.integers(-6, -3, [4, 40])).astype(np.float32)
+        weights = graph.DequantizeLinear(levels, scales, axis=0, block_size=32)
+        graph.output(graph.MatMul(graph.input([rows, 128]), weights))
+    saved = tmp_path / "configured.mlir"
+    onnxc.build(graph.model(), saved, stop_after="configure", **UNITS[unit])
+    constants = re.findall(r"nn.constant .* : tensor<([\dx]+)x(\w+)>", saved.read_text())
+    large = [(math.prod(map(int, shape.split("x"))), kind) for shape, kind in constants]
+    assert [entry for entry in large if entry[0] > 160] == [(128 * 40 // 2, "ui8")] * 2
+    graph.check(unit)
+
+
+@pytest.mark.parametrize("gpu", ["sm_60", "sm_80", "sm_90a"])
+def test_integer_products_are_exact(gpu, tmp_path):
+    def levels(*shape):
+        return graph.rng.integers(-128, 128, shape).astype(np.int8)
+
+    graph = Graph()
+    zero = np.uint8(7)
+    graph.output(graph.MatMulInteger(graph.input([700, 80], np.uint8), levels(80, 520), zero))
+    image, filters = graph.input([2, 19, 12, 11], np.uint8), levels(21, 19, 3, 3).view(np.uint8)
+    graph.output(graph.ConvInteger(image, filters, zero, np.uint8(128), pads=[1, 1, 1, 1]))
+    model = graph.model()
+    onnxc.build(model, tmp_path / "model.ptx", gpu=gpu)
+    assert ("s32.s8.s8" in (tmp_path / "model.ptx").read_text()) == (gpu != "sm_60")
+    inputs = {"x0": levels(700, 80).view(np.uint8), "x1": levels(2, 19, 12, 11).view(np.uint8)}
+    check(model, inputs, oracle=reference, gpu=gpu)
