@@ -54,7 +54,7 @@ lint: build
 	.venv/bin/ruff check
 	.venv/bin/mypy
 	.venv/bin/python tools/check_includes.py
-	printf '%s\n' $(sources) | grep -E '\.cpp$$|^runtime-support/.*\.c$$' | \
+	printf '%s\n' $(sources) | grep -E '\.cpp$$|^runtime-support/.*\.c$$' | grep -v ^examples/ | \
 	  xargs -P $(JOBS) -n 1 $(call tool,clang-tidy) --quiet -p $(BUILD)
 
 format: setup

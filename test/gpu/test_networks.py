@@ -34,8 +34,11 @@ def assert_right(name, extents, *, precision, **options):
         assert worst_error(compiled.run(inputs), onnxruntime(model)(inputs)) < LIMITS[precision]
 
 
-def build(name, output, **options):
-    onnxc.build(NETWORKS[name](), output, dim=DIMS[name], **options)
+def build(name, output, gpu, **options):
+    """Only extents that may be large are worth wgmma."""
+    dims = {} if gpu == "sm_90a" else DIMS[name]
+    onnxc.build(NETWORKS[name](), output, gpu=gpu, dim=dims, **options)
+    assert ("wgmma.mma_async" in output.read_text()) == (gpu == "sm_90a")
     return output
 
 
@@ -48,7 +51,7 @@ def test_static(name, gpu, precision):
 @pytest.mark.parametrize("name", NETWORKS)
 def test_dynamic_as_machine_code(name):
     extents = [{"batch": 1, "length": 5}, {"batch": 3, "length": 33}]
-    assert_right(name, extents, gpu="sm_90", precision="f16", form="so")
+    assert_right(name, extents, gpu="sm_90a", precision="f16", form="so")
 
 
 @pytest.mark.parametrize(("gpu", "precision"), KINDS)

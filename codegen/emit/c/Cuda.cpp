@@ -64,6 +64,11 @@ void defineWrapper(Syntax &syntax, const Instruction &instruction, Type result,
       joinWrapped(parts, " \"\n      \""), joinWrapped(outputs, "\n        "),
       joinWrapped(inputs, "\n        "),
       instruction.effect == Instruction::Memory ? " : \"memory\"" : "");
+  // `nvcc -arch=sm_90a` also makes PTX for later GPUs, which have no wgmma.
+  if (StringRef(instruction.text).contains("wgmma"))
+    statement = format("#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n{0}#else\n"
+                       "  __trap();\n#endif\n",
+                       statement);
   if (returns)
     statement = format("  {0} x0;\n{1}  return x0;\n", type, statement);
   syntax.prelude.instructions[head] = statement;
