@@ -260,8 +260,9 @@ void Expansion::run(func::FuncOp function, bool keepHalf) {
     if (isa<math::MathDialect>(op->getDialect()) ||
         (!hasLibrary && isLogistic(op)) ||
         isa<arith::RemFOp, arith::ExtFOp, arith::TruncFOp, arith::MinimumFOp,
-            arith::MaximumFOp, arith::MinNumFOp, arith::MaxNumFOp,
-            vector::ReductionOp>(op))
+            arith::MaximumFOp, vector::ReductionOp>(op) ||
+        // A GPU has instructions for these.
+        (hasLibrary && isa<arith::MinNumFOp, arith::MaxNumFOp>(op)))
       candidates.push_back(op);
   });
   for (Operation *op : candidates) {

@@ -115,6 +115,7 @@ llvm::Value *Translator::translateArithmetic(Operation *op) {
       .Case<FPToSIOp>(convert(Inst::FPToSI))           .Case<FPToUIOp>(convert(Inst::FPToUI))
       .Case<MinSIOp>(intrinsic(Intrinsic::smin))       .Case<MaxSIOp>(intrinsic(Intrinsic::smax))
       .Case<MinUIOp>(intrinsic(Intrinsic::umin))       .Case<MaxUIOp>(intrinsic(Intrinsic::umax))
+      .Case<MinNumFOp>(intrinsic(Intrinsic::minnum))   .Case<MaxNumFOp>(intrinsic(Intrinsic::maxnum))
       .Case<math::FmaOp>(intrinsic(Intrinsic::fmuladd)).Case<math::AbsFOp>(intrinsic(Intrinsic::fabs))
       .Case<math::FloorOp>(intrinsic(Intrinsic::floor)).Case<math::CeilOp>(intrinsic(Intrinsic::ceil))
       .Case<math::SqrtOp>(intrinsic(Intrinsic::sqrt))  .Case<math::RoundEvenOp>(roundEven)

@@ -7,7 +7,8 @@ func.func private @sigmoid(%p: !kernel.ptr) attributes {cuda.threads = 32} {
   %sum = arith.addf %one, %power : REAL
   %gate = arith.divf %one, %sum : REAL
   %y = arith.divf %gate, %x : REAL
-  kernel.store %y, %p[%i : index] : REAL
+  %peak = arith.maxnumf %y, %x : REAL
+  kernel.store %peak, %p[%i : index] : REAL
   return
 }
 
