@@ -94,7 +94,7 @@ static void configure(const Options &options, OpPassManager &passes) {
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
   passes.addPass(nn::createFuse({/*viewsOnly=*/!options.optimize}));
-  passes.addPass(cpu::createSurveyWeights());
+  passes.addPass(cpu::createSurveySaturation());
 }
 
 /// Generates the kernels' loops.

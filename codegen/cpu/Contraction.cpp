@@ -15,21 +15,22 @@ using namespace onnxc::nn;
 
 namespace onnxc::cpu {
 
-constexpr StringLiteral kOverflowsAttr = "overflows";
+constexpr StringLiteral kSaturationAttr = "saturation";
 
-void setOverflows(Operation *product, Overflows overflows) {
-  if (overflows != Overflows::Many)
-    product->setAttr(
-        kOverflowsAttr,
-        StringAttr::get(product->getContext(),
-                        overflows == Overflows::Few ? "few" : "none"));
+constexpr StringLiteral kSaturations[] = {"often", "few inputs", "few weights",
+                                          "never"};
+
+void setSaturation(Operation *product, Saturation saturation) {
+  product->setAttr(
+      kSaturationAttr,
+      StringAttr::get(product->getContext(),
+                      kSaturations[llvm::to_underlying(saturation)]));
 }
 
-Overflows Contraction::overflows() const {
-  auto word = op->getAttrOfType<StringAttr>(kOverflowsAttr);
-  return !word            ? Overflows::Many
-         : word == "none" ? Overflows::None
-                          : Overflows::Few;
+Saturation Contraction::saturation() const {
+  auto word = op->getAttrOfType<StringAttr>(kSaturationAttr);
+  const auto *found = llvm::find(kSaturations, word ? word.getValue() : "");
+  return Saturation((found - kSaturations) % std::ssize(kSaturations));
 }
 
 Contraction::Contraction(const Stage &stage, Operation *op,
@@ -39,7 +40,7 @@ Contraction::Contraction(const Stage &stage, Operation *op,
       columns(tile[1]), panel(tile[2]), stage(stage), op(op) {
   if (Type input = elementTypeOf(op->getOperand(0)); input != element)
     dot = Dot{input, elementTypeOf(op->getOperand(1)),
-              overflows() == Overflows::None};
+              saturation() == Saturation::Never};
 }
 
 Contraction::Contraction(const Stage &stage, MatmulOp op)
@@ -202,6 +203,7 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
   RowTiles tiles(op.rowCount, op.height);
   Staging staging(stage, op);
   Blocking block = chooseBlocking(stage.target, op, tiles, staging);
+  staging.setBlockRows(block.tiles * op.height);
   Shape grid = op.batch;
   size_t rowAxis = batchSharesRows && !block.streams ? 0 : grid.size();
   grid.insert(grid.begin() + rowAxis, ceilDiv(tiles.size(), block.tiles));
@@ -214,14 +216,12 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
     batch.erase(batch.begin() + rowAxis);
     Buffer sums = code.stack(op.height * op.columns, op.element);
     Extent end = min(first + block.tiles, tiles.size()),
-           top = tiles.begin(first);
+           top = tiles.begin(first),
+           bottom = min(tiles.begin(end), op.rowCount);
     auto multiply = [&](bool isStaged) {
       Tile tile = op.tileAt(batch, column);
-      if (isStaged) {
-        staging.stageRows(batch, top, min(tiles.begin(end), op.rowCount),
-                          floorDiv(item, grid.back()));
+      if (isStaged)
         staging.stageWeights(tile);
-      }
       code.loopFrom(first, end, tiles.size(), [&](const Extent &number) {
         tiles.emit(code, number, [&](ShapeRef rows) {
           isStaged ? staging.selectRows(tile, batch, rows, top)
@@ -232,18 +232,23 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
                 block.tiles * (isStaged ? staging.stepsPerWord() : 1));
           tile.emit(sums, op.columns);
         });
+        if (isStaged)
+          staging.complete(tile, sums, tiles.begin(number) - top,
+                           tiles.rowsIn(number));
         op.finish(sums, batch, tiles.begin(number), tiles.rowsIn(number),
                   column);
       });
     };
     // A single tile uses each weight once.
-    code.when(
-        code.lessEqual(2, staging ? tiles.size() : 0), [&] { multiply(true); },
-        [&] { multiply(false); });
+    Val isStaged = code.lessEqual(2, staging ? tiles.size() : 0);
+    code.when(isStaged, [&] {
+      staging.stageRows(batch, top, bottom, floorDiv(item, grid.back()));
+    });
+    isStaged = staging.isWorthUsing(isStaged, bottom - top);
+    code.when(isStaged, [&] { multiply(true); }, [&] { multiply(false); });
   };
   return {product(grid), op.cycles(), emitItem,
-          tiles.size() == 1 ? 0
-                            : staging.scratchBytes(block.tiles * op.height)};
+          tiles.size() == 1 ? 0 : staging.scratchBytes()};
 }
 
 Work generate(const Stage &stage, MatmulOp op) {

@@ -8,9 +8,10 @@
 
 namespace onnxc::cpu {
 
-/// How many pairs of a product's weights could saturate x86's pmaddubsw.
-enum class Overflows { Many, Few, None };
-void setOverflows(mlir::Operation *product, Overflows overflows);
+/// What could saturate x86's pmaddubsw in a product of bytes. `Never` is a
+/// proof, and the others are forecasts.
+enum class Saturation { Often, FewInputs, FewWeights, Never };
+void setSaturation(mlir::Operation *product, Saturation saturation);
 
 /// For each index into `batch`, [rowCount, depth] times [depth, columnCount].
 /// A convolution's rows are pixels, its batch is the groups, and its depth
@@ -32,7 +33,7 @@ public:
               const Extent &count, const Extent &column) const;
   Extent cycles() const;
   bool hasComputedWeights() const;
-  Overflows overflows() const;
+  Saturation saturation() const;
 
   Shape batch;
   Extent rowCount, columnCount, depth;

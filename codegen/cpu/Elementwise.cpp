@@ -125,14 +125,19 @@ Work elementwise(const Stage &stage) {
   constexpr int64_t kShortestEdge = 6;
   Shape shape = shapeOf(result);
   Type element = elementTypeOf(result);
-  if (shape.size() < 2 || stage.lanesOf(element) == 1 || element.isInteger(1) ||
-      provesLess(shape.back(), kShortestEdge))
+  if (shape.size() < 2 || stage.lanesOf(element) == 1 || element.isInteger(1))
     return best;
+  auto isShort = [&](size_t axis) {
+    return provesLess(shape[axis], kShortestEdge);
+  };
   int64_t slow = countSlowLanes(stage.code, best);
   for (size_t axis = shape.size() - 1; slow > 0 && axis-- > 0;) {
-    if (provesLess(shape[axis], kShortestEdge))
+    Extent rest = product(ShapeRef(shape).drop_front(axis + 1));
+    bool isPixel = rest == 2 || rest == 3 || rest == 4;
+    if (isShort(axis) || (!isPixel && isShort(shape.size() - 1)))
       continue;
-    Work turned = transposing(stage, axis);
+    Work turned =
+        isPixel ? interleaving(stage, axis) : transposing(stage, axis);
     if (int64_t slower = countSlowLanes(stage.code, turned); slower < slow) {
       best = turned;
       slow = slower;

@@ -48,6 +48,8 @@ struct Work {
 Work elementwise(const Stage &stage);
 /// The same, where the inputs are adjacent along `axis` of the result.
 Work transposing(const Stage &stage, size_t axis);
+/// The same, where all that follows `axis` is 2 to 4 elements: a pixel.
+Work interleaving(const Stage &stage, size_t axis);
 Work generate(const Stage &stage, nn::ScatterOp op);
 Work generate(const Stage &stage, nn::ReduceOp op);
 Work generate(const Stage &stage, nn::SoftmaxOp op);

@@ -26,11 +26,12 @@ def Configure : CpuPass<"cpu-configure",
   }];
 }
 
-def SurveyWeights : Pass<"cpu-survey-weights", "::mlir::ModuleOp"> {
+def SurveySaturation : Pass<"cpu-survey-saturation", "::mlir::ModuleOp"> {
   let summary = "Note on each product of bytes how often pmaddubsw could saturate";
   let description = [{
     That instruction sums two products of unsigned and signed bytes in 16 bits,
-    which is exact if the two weights sum to at most 128 in magnitude.
+    which is exact if the two weights sum to at most 128 in magnitude, or the two
+    inputs to at most 256.
   }];
 }
 

@@ -1,9 +1,4 @@
 //===- Staging.cpp - Prepares operands once for many tiles ----------------===//
-//
-// In words, the scratch memory holds a cache line with the number of the block
-// of rows, the weights, and then Split's rows or Defer's offsets.
-//
-//===----------------------------------------------------------------------===//
 
 #include "codegen/cpu/Staging.h"
 
@@ -13,6 +8,8 @@ using namespace onnxc::nn;
 namespace onnxc::cpu {
 
 constexpr int64_t kLineWords = 16;
+/// A deferred input is its row, its step and its word.
+constexpr int64_t kEntryWords = 3;
 constexpr int32_t kEvenBytes = 0x00ff00ff;
 
 Staging::Staging(const Stage &stage, const Contraction &op)
@@ -29,29 +26,73 @@ Staging::Kind Staging::choose(const Stage &stage, const Contraction &op) {
     return target.halvesPerDot == 1 ? Split : None;
   if (target.integersPerDot != 2 || !op.dot->left.isUnsignedInteger())
     return None;
-  if (!target.has("ssse3") || op.overflows() == Overflows::Many)
+  if (!target.has("ssse3"))
     return Split;
-  return op.overflows() == Overflows::Few ? Defer : None;
+  constexpr Kind kBySaturation[] = {Split, DeferInputs, DeferWeights, None};
+  return kBySaturation[llvm::to_underlying(op.saturation())];
 }
 
-Buffer Staging::scratchAt(const Extent &words) const {
-  return Buffer(stage.scratch, code.getI32Type()).advance(kLineWords + words);
-}
+//===----------------------------------------------------------------------===//
+// The scratch memory
+//===----------------------------------------------------------------------===//
 
-/// An odd number of cache lines, so that a tile's rows lie in different sets.
+/// Long rows take an odd number of cache lines, so that those of a tile lie in
+/// different sets.
 Extent Staging::rowStride() const {
-  return roundUp(op.depth * 2, kLineWords * 2) + kLineWords;
+  Extent words = op.depth * stepsPerWord();
+  return provesLess(words, 4 * kLineWords)
+             ? words
+             : roundUp(words, kLineWords * 2) + kLineWords;
 }
 
-Extent Staging::scratchBytes(int64_t rows) const {
-  if (kind == None)
-    return 0;
-  Extent words = kLineWords + weightWords() * (kind == Expand ? 1 : 2);
-  if (kind == Split)
-    words += rowStride() * min(op.rowCount, rows);
-  if (kind == Defer)
-    words += op.depth * 2;
-  return words * 4;
+/// With more than these, it is quicker to take every word in two halves.
+Extent Staging::mostDeferredInputs() const {
+  return floorDiv(blockRows * op.depth, 4);
+}
+
+Extent Staging::wordsBefore(Part part) const {
+  Extent sizes[End] = {kLineWords};
+  if (copiesWeights())
+    sizes[Weights] = weightWords() * (kind == Expand ? 1 : 2);
+  if (copiesRows())
+    sizes[Rows] = rowStride() * blockRows;
+  if (kind == DeferWeights)
+    sizes[Deferred] = op.depth * 2;
+  if (kind == DeferInputs) {
+    sizes[Starts] = blockRows + 1;
+    sizes[Deferred] = (mostDeferredInputs() + 1) * kEntryWords;
+  }
+  return std::accumulate(sizes, sizes + part, Extent());
+}
+
+Extent Staging::scratchBytes() const {
+  return kind == None ? 0 : wordsBefore(End) * 4;
+}
+
+Buffer Staging::scratch(Part part, Type element) const {
+  Buffer words =
+      Buffer(stage.scratch, code.getI32Type()).advance(wordsBefore(part));
+  return {words.base, element ? element : words.element};
+}
+
+//===----------------------------------------------------------------------===//
+// Weights
+//===----------------------------------------------------------------------===//
+
+void Staging::expandWeights(const Tile &tile) const {
+  // Neighbouring steps may share bytes and scales.
+  constexpr int64_t kTogether = 4;
+  Buffer copy = scratch(Weights, op.element);
+  auto expand = [&](const Extent &k) {
+    for (int64_t j = 0; j < tile.vectors; ++j)
+      copy.store(k * op.columns + j * tile.lanes, tile.weightsAt(k, j));
+  };
+  code.loop(floorDiv(op.depth, kTogether), [&](const Extent &i) {
+    for (int64_t step = 0; step < kTogether; ++step)
+      expand(i * kTogether + step);
+  });
+  code.loop(mod(op.depth, kTogether),
+            [&](const Extent &i) { expand(op.depth - 1 - i); });
 }
 
 /// In lanes of twice an element's width, where shifts extend its sign.
@@ -67,9 +108,16 @@ void Staging::splitWeights(const Tile &tile, const Extent &k) const {
     for (auto [i, part] : llvm::enumerate(parts)) {
       Extent at =
           weightWords() * int64_t(i) + k * op.columns + int64_t(j) * tile.lanes;
-      Buffer(scratchAt(at).base, pair).store(0, part);
+      Buffer(scratch(Weights).advance(at).base, pair).store(0, part);
     }
   }
+}
+
+static Val anyLane(Val condition) {
+  return condition.isVector()
+             ? condition.code().make<vector::ReductionOp>(
+                   vector::CombiningKind::OR, condition.value())
+             : condition;
 }
 
 /// Unsigned bytes saturate only where two weights sum to more than 128.
@@ -83,16 +131,13 @@ static Val maySaturate(const Dot &dot, ValsRef weights) {
       worst = code.make<arith::MaxUIOp>(worst.value(), sum.value());
     }
   Val limit = code.get(256, words);
-  Val exceeds = code.make<arith::CmpIOp>(arith::CmpIPredicate::ugt,
-                                         worst.value(), limit.value());
-  return code.make<vector::ReductionOp>(vector::CombiningKind::OR,
-                                        exceeds.value());
+  return anyLane(code.make<arith::CmpIOp>(arith::CmpIPredicate::ugt,
+                                          worst.value(), limit.value()));
 }
 
 void Staging::deferWeights(Tile &tile) const {
-  tile.dot->bounded = true;
-  Buffer kept = scratchAt(0), deferred = scratchAt(weightWords());
-  Buffer offsets(scratchAt(weightWords() * 2).base, code.getI64Type());
+  Buffer kept = scratch(Weights), deferred = kept.advance(weightWords());
+  Buffer offsets = scratch(Deferred, code.getI64Type());
   kernel::Variable count(code.eval(0));
   code.loop(op.depth, [&](const Extent &k) {
     Vals weights;
@@ -115,89 +160,159 @@ void Staging::deferWeights(Tile &tile) const {
 }
 
 void Staging::stageWeights(Tile &tile) const {
-  Buffer copy = scratchAt(0);
-  if (op.element.isF32())
-    copy.element = op.element;
-  if (kind == Defer) {
-    deferWeights(tile);
+  if (kind == Expand) {
+    expandWeights(tile);
   } else if (kind == Split) {
     code.loop(op.depth, [&](const Extent &k) { splitWeights(tile, k); });
     tile.dot = Dot{code.getI16Type(), code.getI16Type()};
     if (op.element.isF32())
       tile.dot.reset();
   } else {
-    // Neighbouring steps may share bytes and scales.
-    constexpr int64_t kTogether = 4;
-    auto expand = [&](const Extent &k) {
-      for (int64_t j = 0; j < tile.vectors; ++j)
-        copy.store(k * op.columns + j * tile.lanes, tile.weightsAt(k, j));
-    };
-    code.loop(floorDiv(op.depth, kTogether), [&](const Extent &i) {
-      for (int64_t step = 0; step < kTogether; ++step)
-        expand(i * kTogether + step);
-    });
-    code.loop(mod(op.depth, kTogether),
-              [&](const Extent &i) { expand(op.depth - 1 - i); });
+    tile.dot->bounded = true;
+    if (kind == DeferInputs)
+      return;
+    deferWeights(tile);
   }
-  tile.weightsAt = [copy, columns = op.columns,
+  tile.weightsAt = [copy = scratch(Weights, op.element), columns = op.columns,
                     lanes = tile.lanes](const Extent &k, int64_t j) {
     return copy.load(k * columns + j * lanes, lanes);
   };
 }
 
-void Staging::splitRow(Buffer source, ArrayRef<Axis> axes,
-                       Buffer target) const {
+//===----------------------------------------------------------------------===//
+// Rows
+//===----------------------------------------------------------------------===//
+
+/// Visits the words along `axes` in vectors of up to `lanes`, each with the
+/// step of its first lane.
+static void forEachWord(Buffer source, ArrayRef<Axis> axes, int64_t lanes,
+                        const Extent &first,
+                        function_ref<void(const Extent &k, Val words)> visit) {
+  Code &code = source.base.code();
   int64_t perWord = 4 / byteWidth(source.element);
   if (axes.size() > 1 || (axes.size() == 1 && axes[0].stride != perWord))
     return code.loop(axes[0].size, [&](const Extent &i) {
-      splitRow(source.advance(i * axes[0].stride), axes.drop_front(),
-               target.advance(i * sizeOf(axes.drop_front())));
+      forEachWord(source.advance(i * axes[0].stride), axes.drop_front(), lanes,
+                  first + i * sizeOf(axes.drop_front()), visit);
     });
   Extent done = 0, left = sizeOf(axes);
-  for (int64_t lanes = stage.lanesOf(op.element); lanes >= 1; lanes /= 2) {
+  for (; lanes >= 1; lanes /= 2) {
     code.loop(floorDiv(left, lanes), [&](const Extent &i) {
       Extent at = done + i * lanes;
-      Val words = loadWords(source, at * perWord, lanes);
-      bool isBytes = perWord == 4;
-      Buffer to(target.base, op.element);
-      to.store(
-          at, (isBytes ? words & kEvenBytes : words << 16).bitcast(op.element));
-      to.store(at + op.depth,
-               (isBytes ? (words >> 8) & kEvenBytes : words & -0x10000)
-                   .bitcast(op.element));
+      visit(first + at, loadWords(source, at * perWord, lanes));
     });
     done += floorDiv(left, lanes) * lanes;
     left = mod(left, lanes);
   }
 }
 
+void Staging::splitRow(ShapeRef batch, const Extent &row, Buffer target) const {
+  auto split = [&](const Extent &k, Val words) {
+    Vals parts = op.element.isF32()
+                     ? Vals{words << 16, words & -0x10000}
+                     : Vals{words & kEvenBytes, (words >> 8) & kEvenBytes};
+    target.store(k, parts[0].bitcast(op.element));
+    target.store(k + op.depth, parts[1].bitcast(op.element));
+  };
+  forEachWord(op.rowAt(batch, row), mergeAxes(op.depthAxes()),
+              stage.lanesOf(op.element), 0, split);
+}
+
+/// Any weights are safe with two inputs that sum to less than 256.
+static Val hasLargePair(Val words) {
+  Val sums = (words & kEvenBytes) + ((words >> 8) & kEvenBytes);
+  return anyLane(~equal(sums & 0x01000100, 0));
+}
+
+void Staging::deferInputs(ShapeRef batch, const Extent &row,
+                          const Extent &number,
+                          const kernel::Variable &count) const {
+  Buffer target = scratch(Rows).advance(number * rowStride());
+  auto defer = [&](const Extent &k) {
+    Val word = target.load(k);
+    code.when(hasLargePair(word), [&] {
+      Buffer entry = scratch(Deferred).advance(
+          minimum(count.get(), mostDeferredInputs()) * kEntryWords);
+      entry.store(0, number);
+      entry.store(1, k);
+      entry.store(2, word & ~kEvenBytes);
+      target.store(k, word & kEvenBytes);
+      count.set(count.get() + 1);
+    });
+  };
+  auto copy = [&](const Extent &k, Val words) {
+    target.store(k, words);
+    code.when(hasLargePair(words), [&] {
+      code.loop(words.lanes(), [&](const Extent &lane) { defer(k + lane); });
+    });
+  };
+  forEachWord(op.rowAt(batch, row), mergeAxes(op.depthAxes()),
+              stage.lanesOf(op.element), 0, copy);
+  scratch(Starts).store(number + 1, count.get());
+}
+
 void Staging::stageRows(ShapeRef batch, const Extent &first, const Extent &end,
                         const Extent &block) const {
-  if (kind != Split)
+  if (!copiesRows())
     return;
-  Buffer staged(stage.scratch, code.getI64Type());
+  Buffer staged = scratch(Header, code.getI64Type());
   Val isStale = code.choose(
       stage.isFirstItem, [&] { return Vals{stage.isFirstItem}; },
       [&] { return Vals{~equal(staged.load(0), block)}; })[0];
   code.when(isStale, [&] {
     staged.store(0, block);
+    if (kind == Split)
+      return code.loopFrom(first, end, op.rowCount, [&](const Extent &row) {
+        splitRow(
+            batch, row,
+            scratch(Rows, op.element).advance((row - first) * rowStride()));
+      });
+    kernel::Variable count(code.eval(0));
+    scratch(Starts).store(0, 0);
     code.loopFrom(first, end, op.rowCount, [&](const Extent &row) {
-      splitRow(op.rowAt(batch, row), mergeAxes(op.depthAxes()),
-               scratchAt(weightWords() * 2 + (row - first) * rowStride()));
+      deferInputs(batch, row, row - first, count);
     });
   });
 }
 
+Val Staging::isWorthUsing(Val wasStaged, const Extent &rows) const {
+  if (kind != DeferInputs)
+    return wasStaged;
+  return code.choose(
+      wasStaged,
+      [&] { return Vals{scratch(Starts).load(rows) <= mostDeferredInputs()}; },
+      [&] { return Vals{wasStaged}; })[0];
+}
+
 void Staging::selectRows(Tile &tile, ShapeRef batch, ShapeRef rows,
                          const Extent &first) const {
-  if (kind != Split)
+  if (!copiesRows())
     return op.selectRows(tile, batch, rows);
-  tile.depth = {{op.depth * 2, 1}};
+  tile.depth = {{op.depth * stepsPerWord(), 1}};
   tile.rows.clear();
   for (const Extent &row : rows)
-    tile.rows.emplace_back(
-        scratchAt(weightWords() * 2 + (row - first) * rowStride()).base,
-        op.element);
+    tile.rows.push_back(
+        scratch(Rows, op.element).advance((row - first) * rowStride()));
+}
+
+void Staging::complete(const Tile &tile, Buffer sums, const Extent &row,
+                       const Extent &count) const {
+  if (kind != DeferInputs)
+    return;
+  Buffer starts = scratch(Starts);
+  code.loopFrom(
+      starts.load(row), starts.load(row + count), kUnbounded,
+      [&](const Extent &number) {
+        Buffer entry = scratch(Deferred).advance(number * kEntryWords);
+        Buffer line =
+            sums.advance((code.name(entry.load(0)) - row) * op.columns);
+        Extent k = code.name(entry.load(1), op.depth);
+        Val word = entry.load(2).spread(tile.lanes);
+        for (int64_t j = 0; j < tile.vectors; ++j)
+          line.store(j * tile.lanes,
+                     (*tile.dot)(word, tile.weightsAt(k, j),
+                                 line.load(j * tile.lanes, tile.lanes)));
+      });
 }
 
 } // namespace onnxc::cpu

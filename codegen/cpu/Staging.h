@@ -15,17 +15,24 @@ public:
 
   /// Whether there is such a form.
   explicit operator bool() const { return kind != None; }
-  Extent scratchBytes(int64_t rows) const;
+  /// To be called first. A block has at most so many rows.
+  void setBlockRows(int64_t rows) { blockRows = nn::min(op.rowCount, rows); }
+  Extent scratchBytes() const;
 
-  /// Copies the weights of `tile`, and has it read the copy.
-  void stageWeights(Tile &tile) const;
   /// Copies the rows from `first` to `end`, unless the item before had the same
   /// `block` of them.
   void stageRows(ShapeRef batch, const Extent &first, const Extent &end,
                  const Extent &block) const;
-  /// Points `tile` at some of those rows.
+  /// Whether a block of so many rows `wasStaged`, and few inputs were deferred.
+  Val isWorthUsing(Val wasStaged, const Extent &rows) const;
+  /// Copies the weights of `tile`, and has it read the copy.
+  void stageWeights(Tile &tile) const;
+  /// Points `tile` at rows of the block that starts at `first`.
   void selectRows(Tile &tile, ShapeRef batch, ShapeRef rows,
                   const Extent &first) const;
+  /// Adds what was left out of `count` rows, from `row` of the block on.
+  void complete(const Tile &tile, Buffer sums, const Extent &row,
+                const Extent &count) const;
   /// The steps that a tile takes for each word of its weights in memory.
   int64_t stepsPerWord() const { return kind == Split ? 2 : 1; }
 
@@ -39,21 +46,35 @@ private:
     Split,
     /// The few steps whose weights might saturate pmaddubsw keep their even
     /// bytes, and leave the odd ones to extra steps.
-    Defer,
+    DeferWeights,
+    /// The same for the few words of the rows that might.
+    DeferInputs,
   };
   static Kind choose(const Stage &stage, const Contraction &op);
 
-  Buffer scratchAt(const Extent &words) const;
+  bool copiesWeights() const { return kind != None && kind != DeferInputs; }
+  bool copiesRows() const { return kind == Split || kind == DeferInputs; }
+
+  /// The scratch memory, in this order.
+  enum Part { Header, Weights, Rows, Starts, Deferred, End };
+  Extent wordsBefore(Part part) const;
+  Buffer scratch(Part part, mlir::Type element = nullptr) const;
   Extent weightWords() const { return op.depth * op.columns; }
   Extent rowStride() const;
+  Extent mostDeferredInputs() const;
+
+  void expandWeights(const Tile &tile) const;
   void splitWeights(const Tile &tile, const Extent &k) const;
   void deferWeights(Tile &tile) const;
-  void splitRow(Buffer source, llvm::ArrayRef<Axis> axes, Buffer target) const;
+  void splitRow(ShapeRef batch, const Extent &row, Buffer target) const;
+  void deferInputs(ShapeRef batch, const Extent &row, const Extent &number,
+                   const kernel::Variable &count) const;
 
   const Stage &stage;
   Code &code;
   Contraction op;
   Kind kind;
+  Extent blockRows;
 };
 
 } // namespace onnxc::cpu

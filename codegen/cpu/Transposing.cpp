@@ -94,4 +94,62 @@ Work transposing(const Stage &stage, size_t axis) {
           emitItem};
 }
 
+/// Lane i of each of `parts` in turn, then lane i + 1, and so on.
+static Val interleave(ValsRef parts) {
+  Code &code = parts[0].code();
+  int64_t lanes = parts[0].lanes();
+  auto join = [&](Val a, Val b) {
+    return code.make<vector::ShuffleOp>(a.value(), b.value(),
+                                        llvm::to_vector(llvm::seq(2 * lanes)));
+  };
+  SmallVector<int64_t> order;
+  for (int64_t lane = 0; lane < lanes; ++lane)
+    for (int64_t part = 0; part < std::ssize(parts); ++part)
+      order.push_back(part * lanes + lane);
+  Val front = join(parts[0], parts[1]),
+      back = join(parts.end()[-2], parts.back());
+  if (parts.size() == 3)
+    back = join(parts[2], parts[2]);
+  return code.make<vector::ShuffleOp>(front.value(), back.value(), order);
+}
+
+Work interleaving(const Stage &stage, size_t axis) {
+  Value tensor = stage.tensors.result();
+  Shape shape = shapeOf(tensor), pixel(ShapeRef(shape).drop_front(axis + 1));
+  Shape grid(ShapeRef(shape).take_front(axis));
+  int64_t channels = product(pixel).value();
+  constexpr int64_t kVectorsPerItem = 64;
+  VectorLoop pixels{stage.code, shape[axis],
+                    stage.lanesOf(elementTypeOf(tensor)),
+                    /*narrowsTail=*/false};
+  grid.push_back(pixels.pieces(kVectorsPerItem));
+
+  auto emitItem = [=, &stage](const Extent &item) {
+    Shape row = delinearize(item, grid);
+    Extent piece = row.pop_back_val();
+    auto indexOf = [&](const Extent &position, int64_t channel) {
+      Shape index = row;
+      index.push_back(position);
+      index.append(delinearize(channel, pixel));
+      return index;
+    };
+    pixels.runPiece(
+        piece, kVectorsPerItem, [&](const Extent &start, const Lanes &lanes) {
+          Vals parts;
+          for (int64_t channel = 0; channel < channels; ++channel)
+            parts.push_back(
+                stage.tensors
+                    .read(tensor, indexOf(start + lanes.lane, channel), lanes)
+                    .spread(lanes.count));
+          Val mask =
+              lanes.mask ? interleave(Vals(channels, lanes.mask)) : Val();
+          stage.tensors.output().store(linearize(indexOf(start, 0), shape),
+                                       interleave(parts), mask);
+        });
+  };
+  return {product(grid),
+          ceilDiv(product(shape), pixels.width) * (stage.elementalCycles + 2),
+          emitItem};
+}
+
 } // namespace onnxc::cpu

@@ -88,7 +88,8 @@ private:
 
   void emitRun(ShapeRef row, const Extent &start, int64_t count,
                bool checked) const {
-    VectorLoop channels{code, outShape.back(), stage.lanesOf(element)};
+    VectorLoop channels{code, outShape.back(),
+                        stage.lanesOf(element, element.isInteger(8) ? 4 : 1)};
     channels.run([&](const Extent &first, const Lanes &lanes) {
       Site site{row, start, first + lanes.lane, lanes, checked};
       Vals sums(count, identity().spread(lanes.count));

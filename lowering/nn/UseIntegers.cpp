@@ -11,6 +11,7 @@
 #include "dialects/nn/Rewriting.h"
 #include "lowering/nn/IntegerProducts.h"
 #include "lowering/nn/Passes.h"
+#include "lowering/nn/Tables.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -103,6 +104,8 @@ private:
   Tensor sink(MapOp op) const {
     if (op.getFn() == Fn::Quantize)
       return requantize(operand(op, 2), operand(op, 0), operand(op, 1));
+    if (op.getFn() == Fn::Mul)
+      return scaleSums(operand(op, 0), operand(op, 1));
     if (op.getFn() == Fn::Add)
       return addBias(operand(op, 0), operand(op, 1));
     Tensor levels =
@@ -125,6 +128,8 @@ private:
       return earlier->levels;
     if (Tensor joined = requantizeParts(x, scale, zero))
       return joined;
+    if (Tensor entries = tabulate(x, scale, zero))
+      return entries;
     // Sums need not round as any float convolution would, so one multiplication
     // does.
     Tensor one = builder.scalar(1, x.elementType());
@@ -150,6 +155,22 @@ private:
       parts.push_back(requantize(builder.wrap(part), fit(scale), fit(zero)));
     }
     return concat(parts, int64_t(joined.getAxis()));
+  }
+
+  /// Dynamic quantization spells this as a cast and a product, which a target
+  /// might fuse with the bias.
+  Tensor scaleSums(Tensor x, Tensor scale) const {
+    Operation *op = x.value().getDefiningOp();
+    if (!isMap(op, Fn::Cast) || !x.elementType().isF32() ||
+        !elementTypeOf(op->getOperand(0)).isSignlessInteger(32))
+      return {};
+    Operation *source = sourceOfViews(op->getOperand(0));
+    while (isMap(source, Fn::Add) || isMap(source, Fn::Sub))
+      source = sourceOfViews(source->getOperand(0));
+    if (!isa_and_present<MatmulOp, ConvOp>(source))
+      return {};
+    return dequantize(operand(op, 0), scale,
+                      builder.scalar(0, builder.getI32Type()));
   }
 
   /// A bias of i32 that has the scale of the sums joins them.

@@ -87,3 +87,10 @@ def test_integers_wrap_around(graph):
         x = graph.Mul(graph.input([(67, 5)], dtype), dtype(101))
         graph.output(graph.Mul(graph.Add(x, x), x))
     graph.check(oracle=reference)
+
+
+def test_planes_to_pixels(graph):
+    for channels, dtype in (2, np.float32), (3, np.float32), (3, np.uint8), (4, np.uint8):
+        x = graph.input([2, channels, (5, 1), (37, 3)], dtype)
+        graph.output(graph.Transpose(x, perm=[0, 2, 3, 1]))
+    graph.check()

@@ -1,11 +1,15 @@
 """Products of bytes, and of weights that stay packed, in every form that a CPU gives them."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
 
-from harness import Graph, check, compile_model, reference
+import onnxc
+from harness import Graph, assert_same_bits, check, compile_model, reference
 from harness.quantized import dequantize, full_range_inputs, levels, residual_network, weights
+from harness.replay import replay, require
 
 # The last two have the tiles and layouts of VNNI, with this machine's instructions.
 CPUS = [{}, {"cpu": "x86-64"}, {"cpu": "x86-64-v2,x86-64-v3,x86-64-v4"}]
@@ -89,14 +93,18 @@ def test_network_is_exact_where_floats_are(dtype):
     check(graph.model(), threads=(1, 3))
 
 
-def test_network_has_the_same_bits_everywhere():
+def inexact_network():
     graph = Graph()
     graph.output(*residual_network(graph, np.uint8, lambda scale: scale * 1.0371)[-7:])
-    model = graph.model()
+    return graph.model()
+
+
+def test_network_has_the_same_bits_everywhere():
+    model = inexact_network()
     inputs = full_range_inputs(model)
     expected = compile_model(model, O0=True).run(inputs)
     for options in {}, {"cpu": "x86-64"}, {"cc": "gcc -O2 -ffp-contract=fast"}:
-        check(model, inputs, oracle=lambda _: lambda _: expected, **options)
+        assert_same_bits(compile_model(model, **options).run(inputs), expected, str(options))
 
 
 def add_packed_weights(graph, sizes):
@@ -140,3 +148,64 @@ def test_narrow_weights_in_every_form(options):
         x = graph.input([1, 7, 6, 5], dtype)
         graph.output(graph.Conv(widened(x), widened(w), pads=[1] * 4))
     check(graph.model(), oracle=reference, **options)
+
+
+@pytest.mark.parametrize("options", [*CPUS[:1], {"cpu": "x86-64-v2"}, FORMS[-2]], ids=str)
+def test_low_inputs_with_large_ones_among_them(options):
+    """x86 sets large pairs aside after a zero point of 0, or gives that up if they are many."""
+    graph = Graph()
+    x = graph.QuantizeLinear(graph.input([1, 44, 19, "width"]), 1.0, np.uint8(0))
+    graph.output(graph.ConvInteger(x, weights(graph.rng, [35, 44, 3, 2], "wide"), pads=[1] * 4))
+    feeds = []
+    for share, width in (0, 5), (0.03, 17), (0.3, 9), (1, 1):
+        shape = [1, 44, 19, width]
+        high = np.where(graph.rng.random(shape) < share, 256, 120)
+        feeds.append({"x0": (high - 1 - graph.rng.integers(0, 120, shape)).astype(np.float32)})
+    check(graph.model(), *feeds, oracle=reference, threads=(1, 3), **options)
+
+
+def test_function_of_a_byte_near_a_tie():
+    graph = Graph()
+    x = graph.input([256], np.int8)
+    y = graph.Sigmoid(dequantize(graph, x, 1 / 16, np.int8(3)))
+    graph.output(graph.QuantizeLinear(y, 0.2, np.int8(-7)))
+    check(graph.model(), {x: np.arange(-128, 128, dtype=np.int8)})
+
+
+def test_tables_and_weights_stay_narrow(tmp_path):
+    graph = Graph()
+    ids, shape = graph.input([3], np.int64), [256, 128]
+    nibbles = graph.rng.integers(-8, 8, shape).astype(ml_dtypes.int4)
+    scale = graph.rng.uniform(1, 2, [256, 4])
+    x = graph.Gather(dequantize(graph, nibbles, scale, axis=1, block_size=32), ids)
+    x = graph.MatMul(x, dequantize(graph, nibbles.T, scale.T, axis=0, block_size=32))
+    graph.output(graph.MatMul(x, graph.Cast(nibbles.astype(np.float16), to=1)))
+    check(graph.model(), oracle=reference)
+    onnxc.build(graph.model(), tmp_path / "net.o", cpu="x86-64-v3", target="x86_64-linux-gnu")
+    size = re.search(r"WEIGHTS_BYTES (\d+)", (tmp_path / "net.h").read_text())
+    assert int(size[1]) < 256 * 128 * (0.625 + 0.625 + 2) * 1.15  # Panels add some padding.
+
+
+@pytest.mark.parametrize(
+    ("target", "emulator", "cpu"),
+    [
+        ("aarch64-linux-gnu", "qemu-aarch64", "cortex-a76"),
+        ("aarch64-linux-gnu", "qemu-aarch64", "cortex-a53"),
+        ("armv7-linux-gnueabihf", "qemu-arm", "cortex-a15"),
+        ("riscv64-linux-gnu", "qemu-riscv64", "generic-rv64"),
+    ],
+)
+def test_other_architectures_give_the_same_bits(target, emulator, cpu, tmp_path):
+    require("clang-22", emulator)
+    model = inexact_network()
+    inputs = full_range_inputs(model)
+    replay(
+        model,
+        [(inputs, compile_model(model, O0=True).run(inputs))],
+        tmp_path,
+        suffix=".o",
+        compiler=("clang-22", f"--target={target}", "-fuse-ld=lld", "-static"),
+        runner=[emulator],
+        target=target,
+        cpu=cpu,
+    )

@@ -1,15 +1,16 @@
-//===- SurveyWeights.cpp - Sees which byte products could saturate --------===//
+//===- SurveySaturation.cpp - Sees which byte products could saturate -----===//
 
 #include "codegen/cpu/Contraction.h"
 #include "codegen/cpu/Passes.h"
 #include "dialects/nn/Array.h"
 #include "dialects/nn/Indexing.h"
+#include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
 
 namespace onnxc::cpu {
-#define GEN_PASS_DEF_SURVEYWEIGHTS
+#define GEN_PASS_DEF_SURVEYSATURATION
 #include "codegen/cpu/Passes.h.inc"
 
 namespace {
@@ -30,18 +31,39 @@ std::optional<Array> weightsOf(Operation *product, KernelOp kernel) {
   return Array::of(constant.getValue());
 }
 
-Overflows survey(const Array &weights) {
+Saturation survey(const Array &weights) {
   Array dense = weights.dense();
   const auto *bytes = reinterpret_cast<const int8_t *>(dense.data);
   int64_t pairs = dense.count() / 2, large = 0;
   for (int64_t i = 0; i < pairs; ++i)
     large += unsigned(bytes[2 * i] + bytes[2 * i + 1] + 128) > 256;
   if (large == 0)
-    return Overflows::None;
-  return large * kPairsPerOverflow < pairs ? Overflows::Few : Overflows::Many;
+    return Saturation::Never;
+  return large * kPairsPerOverflow < pairs ? Saturation::FewWeights
+                                           : Saturation::Often;
 }
 
-struct SurveyWeights : impl::SurveyWeightsBase<SurveyWeights> {
+/// Whether the levels of `input` lie around a low zero point, as after a ReLU.
+/// Its range is set by its largest values, so most are far below 128.
+bool isMostlyLow(Value input) {
+  constexpr uint8_t kLowLevel = 48;
+  if (auto argument = dyn_cast<BlockArgument>(input)) {
+    auto kernel = dyn_cast<KernelOp>(argument.getOwner()->getParentOp());
+    return kernel && isMostlyLow(kernel->getOperand(argument.getArgNumber()));
+  }
+  Operation *op = input.getDefiningOp();
+  if (auto kernel = dyn_cast<KernelOp>(op))
+    return isMostlyLow(kernel.getBody()->getTerminator()->getOperand(0));
+  if (auto zero = dyn_cast<ConstantOp>(op))
+    return zero.getValue().isSplat() &&
+           Array::of(zero.getValue())->ints()[0] <= kLowLevel;
+  if (isMap(op, Fn::Quantize))
+    return isMostlyLow(op->getOperand(1));
+  return (isView(op) || isa<PadOp, ConcatOp, PoolOp, GatherOp>(op)) &&
+         isMostlyLow(op->getOperand(0));
+}
+
+struct SurveySaturation : impl::SurveySaturationBase<SurveySaturation> {
   void runOnOperation() override {
     getOperation().walk([](Operation *op) {
       auto kernel = dyn_cast_if_present<KernelOp>(op->getParentOp());
@@ -49,8 +71,11 @@ struct SurveyWeights : impl::SurveyWeightsBase<SurveyWeights> {
           !elementTypeOf(op->getOperand(0)).isUnsignedInteger(8) ||
           !elementTypeOf(op->getResult(0)).isInteger(32))
         return;
-      if (std::optional<Array> weights = weightsOf(op, kernel))
-        setOverflows(op, survey(*weights));
+      std::optional<Array> weights = weightsOf(op, kernel);
+      Saturation saturation = weights ? survey(*weights) : Saturation::Often;
+      if (saturation != Saturation::Never && isMostlyLow(op->getOperand(0)))
+        saturation = Saturation::FewInputs;
+      setSaturation(op, saturation);
     });
   }
 };
