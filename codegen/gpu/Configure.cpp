@@ -132,8 +132,8 @@ private:
   Plan planFor(const Product &product, const Extent &depth,
                bool maySplit) const {
     int64_t step = 8 * kChunkBytes / byteWidth(product.operand);
-    bool splits = maySplit && !plain && depth.isConstant() && depth != 0 &&
-                  depth.value() % step == 0;
+    bool splits = maySplit && !plain && product.rows.isConstant() &&
+                  depth.isConstant() && depth != 0 && depth.value() % step == 0;
     return choosePlan(gpu, product, tf32, splits ? depth.value() / step : 1);
   }
 

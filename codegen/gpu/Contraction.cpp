@@ -97,10 +97,8 @@ void SumTile::finish(const Stage &stage, Operation *op, ShapeRef batch,
   });
 }
 
-void contraction(Stage &stage, Operation *op, bool tf32) {
-  Product product = Product::of(op);
-  ArrayRef<int64_t> tile = op->getAttrOfType<DenseI64ArrayAttr>("tile");
-  Tiling tiling(stage.gpu, product, tf32, tile[0], tile[1]);
+static void multiplyTiles(Stage &stage, Operation *op, const Product &product,
+                          const Tiling &tiling) {
   Shape grid = product.batch;
   grid.append({ceilDiv(product.rows, tiling.rows),
                ceilDiv(product.columns, tiling.columns)});
@@ -159,6 +157,22 @@ void contraction(Stage &stage, Operation *op, bool tf32) {
   multiplier->store(sums, stage.shared(0, sumType), results.pitch());
   stage.barrier();
   results.finish(stage, op, batch, row, column);
+}
+
+bool contraction(Stage &stage, Operation *op, bool tf32, size_t variant) {
+  Product product = Product::of(op), tuned = product;
+  ArrayRef<int64_t> tile = op->getAttrOfType<DenseI64ArrayAttr>("tile");
+  SmallVector<Variant> variants =
+      chooseVariants(stage.gpu, product, tf32, {tile[0], tile[1]});
+  const Variant &own = variants[variant];
+  tuned.rows = own.tuned;
+  multiplyTiles(
+      stage, op, product,
+      Tiling(stage.gpu, tuned, tf32, own.plan.rows, own.plan.columns));
+  stage.blocks *= indicator(own.fewest, product.rows);
+  if (variant > 0)
+    stage.blocks *= indicator(product.rows + 1, variants[variant - 1].fewest);
+  return variant + 1 < variants.size();
 }
 
 } // namespace onnxc::gpu

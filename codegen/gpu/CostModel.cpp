@@ -18,7 +18,9 @@ static int64_t knob(const char *name, int64_t otherwise) { // TUNING
   return text ? atoi(text) : otherwise;
 }
 
-Gpu gpuOf(ModuleOp module) { return Gpu::of(module).value_or(*Gpu::get(module.getLoc(), "sm_80")); }
+Gpu gpuOf(ModuleOp module) {
+  return Gpu::of(module).value_or(*Gpu::get(module.getLoc(), "sm_80"));
+}
 
 int64_t typical(const Extent &extent) {
   auto guess = [](const Atom &symbol) -> std::optional<Extent> {
@@ -212,6 +214,36 @@ Plan choosePlan(const Gpu &gpu, const Product &product, bool tf32,
       }
   }
   return best;
+}
+
+SmallVector<Variant> chooseVariants(const Gpu &gpu, const Product &product,
+                                    bool tf32, const Plan &given) {
+  constexpr double kWorthAnother = 1.4;
+  constexpr size_t kMostVariants = 3;
+  SmallVector<Variant> variants = {{0, product.rows, given}};
+  if (!product.columns.isConstant() || !product.depth.isConstant() ||
+      !nn::product(product.batch).isConstant())
+    return variants;
+  auto smallest = [](const Atom &symbol) -> std::optional<Extent> {
+    return std::clamp<int64_t>(1, symbol.range.min, symbol.range.max);
+  };
+  int64_t fewest =
+      std::max<int64_t>(product.rows.substitute(smallest).value(), 1);
+  Product smaller = product;
+  for (int64_t rows = typical(product.rows) / 2;
+       rows >= fewest && variants.size() < kMostVariants; rows /= 2) {
+    smaller.rows = rows;
+    auto timeOf = [&](const Plan &plan) {
+      return cyclesOf(gpu, smaller,
+                      Tiling(gpu, smaller, tf32, plan.rows, plan.columns));
+    };
+    Plan best = choosePlan(gpu, smaller, tf32, 1);
+    if (timeOf(variants.back().plan) > kWorthAnother * timeOf(best)) {
+      variants.back().fewest = rows + rows / 2 + 1;
+      variants.push_back({0, rows, best});
+    }
+  }
+  return variants;
 }
 
 } // namespace onnxc::gpu

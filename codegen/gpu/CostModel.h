@@ -77,6 +77,18 @@ struct Plan {
 Plan choosePlan(const Gpu &gpu, const Product &product, bool tf32,
                 int64_t splittable);
 
+/// No one tile suits a product that may have one row or thousands.
+struct Variant {
+  /// It serves from `fewest` rows to the next variant's, and suits `tuned`.
+  int64_t fewest;
+  nn::Extent tuned;
+  Plan plan;
+};
+/// Variants for fewer and fewer rows, of which the first has the plan `given`.
+llvm::SmallVector<Variant> chooseVariants(const Gpu &gpu,
+                                          const Product &product, bool tf32,
+                                          const Plan &given);
+
 } // namespace onnxc::gpu
 
 #endif // ONNXC_CODEGEN_GPU_COSTMODEL_H

@@ -100,8 +100,11 @@ void generateBody(Stage &stage, Operation *source, FunctionBuilder &builder,
   if (anchors.size() == 3)
     return attention(stage, cast<MatmulOp>(anchors[0]),
                      cast<SoftmaxOp>(anchors[1]), cast<MatmulOp>(anchors[2]));
-  if (anchors.front()->hasAttr("tile"))
-    return contraction(stage, anchors.front(), tf32);
+  if (anchors.front()->hasAttr("tile")) {
+    builder.function.hasNextVariant =
+        contraction(stage, anchors.front(), tf32, builder.variant);
+    return;
+  }
   TypeSwitch<Operation *>(anchors.front())
       .Case<ScatterOp, ReduceOp, SoftmaxOp, NormalizeOp, PoolOp>(
           [&](auto op) { generate(stage, op); })
@@ -138,8 +141,9 @@ void overlapNeighbours(func::FuncOp function) {
   cuda::AwaitPreviousOp wait =
       *function.getOps<cuda::AwaitPreviousOp>().begin();
   int pdl = getenv("T_PDL") ? atoi(getenv("T_PDL")) : 1; // TUNING
- if (!pdl) return;
- OpBuilder builder(pdl == 2 ? &function.front().front() : wait->getNextNode());
+  if (!pdl)
+    return;
+  OpBuilder builder(pdl == 2 ? &function.front().front() : wait->getNextNode());
   cuda::ReleaseNextOp::create(builder, wait.getLoc());
   function->setAttr(cuda::attrs::kStartsEarly, builder.getUnitAttr());
   IRRewriter rewriter(builder);

@@ -15,8 +15,8 @@ void generate(Stage &stage, nn::SoftmaxOp op);
 void generate(Stage &stage, nn::NormalizeOp op);
 void generate(Stage &stage, nn::PoolOp op);
 void depthwiseConv(Stage &stage, nn::ConvOp op);
-/// A matmul or a dense convolution.
-void contraction(Stage &stage, mlir::Operation *op, bool tf32);
+/// A matmul or a dense convolution. Returns whether another variant follows.
+bool contraction(Stage &stage, mlir::Operation *op, bool tf32, size_t variant);
 void attention(Stage &stage, nn::MatmulOp first, nn::SoftmaxOp softmax,
                nn::MatmulOp second);
 

@@ -130,7 +130,7 @@ void replaceByDispatches(
     ModuleOp module, Circumstances circumstances,
     function_ref<void(Operation *, FunctionBuilder &)> build) {
   /// With the symbols of the kernel that it was built from.
-  llvm::StringMap<std::pair<Function, Shape>> functions;
+  llvm::StringMap<std::pair<std::vector<Function>, Shape>> functions;
   for (Operation *op : graphOps(module)) {
     if (!isa<KernelOp, RoutineOp>(op))
       continue;
@@ -139,13 +139,18 @@ void replaceByDispatches(
     collectSymbols(op, scope);
     std::string key = circumstances(op, scope);
     auto [entry, isNew] = functions.try_emplace(key + fingerprint(op, scope));
-    auto &[function, firstScope] = entry->second;
-    if (isNew) {
-      FunctionBuilder builder(op, name);
-      build(op, builder);
-      function = builder.function;
+    auto &[variants, firstScope] = entry->second;
+    if (isNew)
       firstScope = scope;
+    while (variants.empty() || variants.back().hasNextVariant) {
+      FunctionBuilder builder(
+          op, variants.empty() ? name
+                               : name + "_" + std::to_string(variants.size()));
+      builder.variant = variants.size();
+      build(op, builder);
+      variants.push_back(builder.function);
     }
+    Function &function = variants.front();
     auto here = [&](const auto &extents) {
       return rename(extents, firstScope, scope);
     };
@@ -155,6 +160,14 @@ void replaceByDispatches(
         op->getOperands(), here(function.symbols), here(function.items),
         here(function.cycles), here(function.scratchBytes));
     dispatch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+    SmallVector<Attribute> others;
+    for (Function &other : llvm::drop_begin(variants))
+      others.push_back(builder.getArrayAttr(
+          {SymbolRefAttr::get(other.op),
+           builder.getAttr<ShapeAttr>(here(other.symbols)),
+           builder.getAttr<ExtentAttr>(here(other.items))}));
+    if (!others.empty())
+      dispatch->setAttr(kVariantsAttr, builder.getArrayAttr(others));
     op->replaceAllUsesWith(dispatch);
     op->erase();
   }

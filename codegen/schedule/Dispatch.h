@@ -13,6 +13,9 @@ struct Function {
   mlir::func::FuncOp op;
   nn::Shape symbols;
   nn::Extent items, cycles, scratchBytes;
+  /// Whether a further variant does the same work for other extents. For any
+  /// extents, just one of them has items.
+  bool hasNextVariant = false;
 };
 
 /// The function of a kernel or routine, while it is written. It takes a pointer
@@ -34,6 +37,7 @@ public:
   /// Of the inputs, and then of the results.
   llvm::SmallVector<mlir::Value> pointers;
   Function function;
+  size_t variant = 0;
 
 private:
   mlir::Operation *source;
@@ -50,6 +54,9 @@ using Circumstances =
 void replaceByDispatches(
     mlir::ModuleOp module, Circumstances circumstances,
     llvm::function_ref<void(mlir::Operation *, FunctionBuilder &)> build);
+
+/// On a dispatch: the callee, symbols and items of each further variant.
+inline constexpr llvm::StringLiteral kVariantsAttr = "schedule.variants";
 
 } // namespace onnxc::schedule
 

@@ -112,6 +112,46 @@ Tensor stepTogether(Tensor whole, ArrayRef<Value> parts) {
       llvm::cast<MapOp>(first).getFn(), operands));
 }
 
+/// The end of `part + bias`, or of that in f32 if it is a half; and the sum.
+std::pair<Value, Operation *> biased(Value part) {
+  auto next = [](Value value, Fn fn) -> Value {
+    Operation *user =
+        value && value.hasOneUse() ? *value.user_begin() : nullptr;
+    return isMap(user, fn) && user->getBlock() == value.getParentBlock()
+               ? user->getResult(0)
+               : Value();
+  };
+  bool isHalf = isNarrowFloat(elementTypeOf(part));
+  Value sum = next(isHalf ? next(part, Fn::Cast) : part, Fn::Add);
+  Value end = isHalf ? next(sum, Fn::Cast) : sum;
+  if (!end || end.getType() != part.getType())
+    return {part, nullptr};
+  return {end, sum.getDefiningOp()};
+}
+
+/// Adds the biases where only some of `parts` have one, as keys often do not.
+Tensor addSomeBiases(Tensor whole, MutableArrayRef<Value> parts) {
+  Builder &builder = whole.builder();
+  if (llvm::none_of(parts, [](Value part) { return biased(part).second; }))
+    return {};
+  Tensor wide = widened(whole);
+  Tensors rows;
+  for (Value part : parts) {
+    Operation *sum = biased(part).second;
+    rows.push_back(
+        sum ? joinRows(
+                  builder, sum,
+                  isKnownEarly(
+                      unbroadcast(builder.wrap(sum->getOperand(1))).value()))
+            : builder.full(columnsOf(part), -0.0, wide.elementType()));
+    if (!rows.back())
+      return {};
+  }
+  for (Value &part : parts)
+    part = biased(part).first;
+  return cast(wide + concat(rows, 0), whole.elementType());
+}
+
 void merge(Builder &builder, SmallVector<Value> parts) {
   auto first = parts.front().getDefiningOp<MatmulOp>();
   Tensors weights;
@@ -131,6 +171,8 @@ void merge(Builder &builder, SmallVector<Value> parts) {
     for (Value &part : parts)
       part = part.user_begin()->getResult(0);
   }
+  if (Tensor next = addSomeBiases(whole, parts))
+    whole = next;
   Extent start = 0;
   for (Value part : parts) {
     part.replaceAllUsesWith(

@@ -232,3 +232,23 @@ def test_integer_products_are_exact(gpu, tmp_path):
     assert ("s32.s8.s8" in (tmp_path / "model.ptx").read_text()) == (gpu != "sm_60")
     inputs = {"x0": levels(700, 80).view(np.uint8), "x1": levels(2, 19, 12, 11).view(np.uint8)}
     check(model, inputs, oracle=reference, gpu=gpu)
+
+
+def test_a_tile_for_each_number_of_rows(tmp_path):
+    graph = ExactGraph()
+    graph.output(graph.MatMul(graph.input(["batch", "length", 512]), graph.weight([512, 1536], 512)))
+    saved = tmp_path / "scheduled.mlir"
+    onnxc.build(graph.model(), saved, stop_after="schedule", **UNITS["wgmma"])
+    assert saved.read_text().count("schedule.launch") > 1
+    graph.check("wgmma", dims=[{"batch": 1, "length": n} for n in (1, 40, 200)])
+
+
+@pytest.mark.parametrize("unit", ["fma_async", "f16"])
+def test_products_of_one_input(unit):
+    graph = ExactGraph()
+    x = graph.input([2, 9, 40])
+    for columns, has_bias in [(16, True), (24, False), (5, True)]:
+        y = graph.MatMul(x, graph.weight([40, columns], 40))
+        y = graph.Add(graph.weight([columns]), y) if has_bias else y
+        graph.output(graph.MatMul(graph.Relu(y), np.eye(columns, dtype=np.float32)))
+    graph.check(unit)

@@ -38,3 +38,19 @@ func.func @not_constant(%x: !x, %w0: tensor<8x2xf32>, %w1: tensor<8x3xf32>) -> (
   %1 = nn.matmul %x, %w1 : (!x, tensor<8x3xf32>) -> !b
   return %0, %1 : !a, !b
 }
+
+// CHECK-LABEL: @one_bias
+// CHECK: nn.constant dense<{{.*}}-0.0{{.*}}-0.0{{.*}}4.0{{.*}}4.0{{.*}}4.0
+// CHECK: %[[BIASED:.*]] = nn.map add
+// CHECK-COUNT-2: nn.slice %[[BIASED]]
+// CHECK-NEXT: return
+func.func @one_bias(%x: !x) -> (!a, !b) {
+  %w0 = nn.constant dense<1.0> : tensor<8x2xf32>
+  %0 = nn.matmul %x, %w0 : (!x, tensor<8x2xf32>) -> !a
+  %w1 = nn.constant dense<2.0> : tensor<8x3xf32>
+  %1 = nn.matmul %x, %w1 : (!x, tensor<8x3xf32>) -> !b
+  %b1 = nn.constant dense<4.0> : tensor<1x1xf32>
+  %2 = nn.broadcast %b1 : (tensor<1x1xf32>) -> !b
+  %3 = nn.map add(%1, %2) : (!b, !b) -> !b
+  return %0, %3 : !a, !b
+}
