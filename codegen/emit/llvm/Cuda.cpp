@@ -38,27 +38,41 @@ llvm::Value *threadNumber(Translator &t, Operation *op) {
   return number;
 }
 
-/// One lane of `value`, as inline assembly takes it.
-llvm::Value *toRegister(Translator &t, Value value, int64_t lane) {
-  llvm::Value *x = t.get(value);
+/// One lane of `x`, as inline assembly takes it.
+llvm::Value *toRegister(Translator &t, llvm::Value *x, int64_t lane) {
   if (x->getType()->isVectorTy())
     return t.CreateExtractElement(x, lane);
   if (x->getType()->isPointerTy())
     return t.CreateAddrSpaceCast(x, t.getPtrTy(ADDRESS_SPACE_GLOBAL));
-  return value.getType().isInteger(1) ? t.CreateZExt(x, t.getInt32Ty()) : x;
+  return x->getType()->isIntegerTy(1) ? t.CreateZExt(x, t.getInt32Ty()) : x;
 }
 
 /// Inline assembly with its operands, before the call is made.
 struct Assembly {
   Assembly(Translator &t, Operation *op, const Instruction &instruction);
 
+  /// If the next operand is an address, moves its constant part into the text.
+  llvm::Value *displace(Translator &t, llvm::Value *operand);
+
+  std::string text;
   SmallVector<std::string> constraints;
   SmallVector<llvm::Type *> results;
   SmallVector<llvm::Value *> arguments;
 };
 
-Assembly::Assembly(Translator &t, Operation *op,
-                   const Instruction &instruction) {
+llvm::Value *Assembly::displace(Translator &t, llvm::Value *operand) {
+  std::string address = "[%" + std::to_string(constraints.size());
+  size_t position = text.find(address + "]");
+  if (position == std::string::npos)
+    return operand;
+  auto [base, offset] = t.splitOffset(operand);
+  if (offset)
+    text.insert(position + address.size(), "+" + std::to_string(offset));
+  return base;
+}
+
+Assembly::Assembly(Translator &t, Operation *op, const Instruction &instruction)
+    : text(instruction.text) {
   for (Type type : op->getResultTypes()) {
     Type element = getElementTypeOrSelf(type);
     results.append(registerCount(type), t.typeOf(element));
@@ -66,7 +80,7 @@ Assembly::Assembly(Translator &t, Operation *op,
   }
   for (Value input : instruction.inputsOf(op))
     for (int64_t lane : llvm::seq(registerCount(input.getType()))) {
-      arguments.push_back(toRegister(t, input, lane));
+      arguments.push_back(toRegister(t, displace(t, t.get(input)), lane));
       constraints.emplace_back(1, constraintFor(getElementTypeOrSelf(input)));
     }
   if (instruction.immediate) {
@@ -74,7 +88,7 @@ Assembly::Assembly(Translator &t, Operation *op,
     constraints.emplace_back("n");
   }
   for (size_t i = 0; instruction.updatesLast && i < results.size(); ++i) {
-    arguments.push_back(toRegister(t, op->getOperands().back(), i));
+    arguments.push_back(toRegister(t, t.get(op->getOperands().back()), i));
     constraints.push_back(std::to_string(i));
   }
   if (instruction.effect == Instruction::Memory)
@@ -83,14 +97,14 @@ Assembly::Assembly(Translator &t, Operation *op,
 
 llvm::Value *callAssembly(Translator &t, Operation *op,
                           const Instruction &instruction) {
-  auto [constraints, results, arguments] = Assembly(t, op, instruction);
+  auto [text, constraints, results, arguments] = Assembly(t, op, instruction);
   auto *type = llvm::FunctionType::get(
       results.empty()       ? t.getVoidTy()
       : results.size() == 1 ? results[0]
                             : llvm::StructType::get(t.getContext(), results),
       llvm::map_to_vector(arguments, [](auto *x) { return x->getType(); }),
       false);
-  std::string text = instruction.text;
+
   llvm::replace(text, '%', '$');
   bool isPure = instruction.effect == Instruction::Pure;
   llvm::CallInst *call = t.CreateCall(

@@ -22,6 +22,10 @@ struct Access {
         mask(op.getMask() ? t.get(op.getMask()) : nullptr),
         alignment(
             t.output.getDataLayout().getABITypeAlign(data->getScalarType())) {
+    if (t.gpu && !isScattered()) {
+      auto [base, offset] = t.splitOffset(address);
+      address = t.CreatePtrAdd(base, t.getInt64(offset));
+    }
     if (op.getAlignment() && !isScattered())
       alignment = llvm::Align(*op.getAlignment());
   }

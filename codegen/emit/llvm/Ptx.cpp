@@ -6,6 +6,7 @@
 #include "codegen/emit/KernelIR.h"
 #include "codegen/emit/llvm/Translate.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/NVPTXAddrSpace.h"
@@ -125,6 +126,9 @@ FailureOr<std::string> compileToPtx(ModuleOp module) {
   SmallString<0> text;
   llvm::raw_svector_ostream os(text);
   {
+    // Strength reduction leaves loops that NVIDIA's assembler cannot unroll.
+    setOption("disable-lsr", true);
+    llvm::scope_exit restore([] { setOption("disable-lsr", false); });
     llvm::legacy::PassManager passes;
     machine->addPassesToEmitFile(passes, os, nullptr,
                                  llvm::CodeGenFileType::AssemblyFile);

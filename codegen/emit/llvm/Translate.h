@@ -34,6 +34,12 @@ mlir::LogicalResult optimize(mlir::Location loc, llvm::Module &module,
 /// Sets a flag that LLVM has only on its command line.
 void setOption(llvm::StringRef name, bool value);
 
+/// A pointer or a shared address, and the bytes to add to it.
+struct Displaced {
+  llvm::Value *base;
+  int64_t offset;
+};
+
 /// The state of one function's translation.
 class Translator : public llvm::IRBuilder<> {
 public:
@@ -55,6 +61,9 @@ public:
   llvm::Value *translateMemory(mlir::Operation *op);
   llvm::Value *translateHost(mlir::Operation *op);
   llvm::Value *translateCuda(mlir::Operation *op);
+
+  /// For a GPU kernel.
+  Displaced splitOffset(llvm::Value *address);
 
   /// Runs `body` if the condition holds. It may end its last block itself.
   void when(llvm::Value *condition, llvm::function_ref<void()> body);

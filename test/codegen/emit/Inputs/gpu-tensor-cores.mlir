@@ -16,7 +16,9 @@ func.func private @warps(%x: !kernel.ptr, %y: !kernel.ptr, %n: index)
   cuda.barrier
   %a = cuda.load_matrices %row : vector<4xi32>
   %b = cuda.load_matrices %row transposed : vector<2xi32>
-  %one = cuda.load_matrices %row : i32
+  %next = arith.addi %offset, %c16 : index
+  %below = arith.addi %shared, %next : index
+  %one = cuda.load_matrices %below : i32
   %zeros = arith.constant dense<0.0> : vector<4xf32>
   %s0 = cuda.mma f16 %a, %b, %zeros : vector<4xi32>, vector<2xi32>, vector<4xf32>
   %s1 = cuda.mma bf16 %a, %b, %s0 : vector<4xi32>, vector<2xi32>, vector<4xf32>
