@@ -63,14 +63,15 @@ check_without_apt() {
     "If MLIR is not on the PATH, set MLIR_DIR to its lib/cmake/mlir folder."
 }
 
-# make_venv FOLDER REQUIREMENTS [PIP'S FLAG]: a copy of the requirements marks them as installed.
+# make_venv FOLDER REQUIREMENTS [PIP'S FLAGS]: a copy of the requirements marks them as installed.
 make_venv() {
   cmp -s "$2" "$1/${2##*/}" && return 0
   "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
     fail "Python 3.11 or later is needed. Name one with PYTHON=..."
   echo "Setting up $1"
   [ -x "$1/bin/pip" ] || "$python" -m venv "$1"
-  "$1/bin/python" -m pip install --quiet --disable-pip-version-check ${3:+"$3"} -r "$2"
+  # shellcheck disable=SC2086
+  "$1/bin/python" -m pip install --quiet --disable-pip-version-check ${3:-} -r "$2"
   cp "$2" "$1/${2##*/}"
 }
 
@@ -85,7 +86,7 @@ link_package() {
 if command -v apt-get >/dev/null; then install_with_apt; else check_without_apt; fi
 [ "${1:-}" != compiler ] || exit 0
 make_venv .venv tools/requirements.txt
-make_venv .venv tools/requirements-headers.txt --no-deps
+make_venv .venv tools/requirements-headers.txt "--no-deps --upgrade --target .venv/headers"
 link_package .venv
 if [ "${1:-}" = bench ]; then
   make_venv .venv-bench tools/bench/requirements.txt

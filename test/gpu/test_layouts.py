@@ -4,7 +4,7 @@ Without a source of its own, the emulation could share a mistake with the kernel
 """
 
 import ctypes
-import importlib.metadata
+import sys
 from pathlib import Path
 
 import ml_dtypes
@@ -38,8 +38,7 @@ def cute(tmp_path_factory):
     for name, text in TOOLKIT.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    package = importlib.metadata.distribution("nvidia-cutlass")
-    headers = package.locate_file("cutlass_library/source/include")
+    headers = Path(sys.prefix, "headers/cutlass_library/source/include")  # from tools/setup.sh
     run_program(
         *(emulation.llvm_tool("clang++"), "-std=c++17", "-w", "-I.", f"-I{headers}"),
         *("-include", "vector_types.h", "-x", "c++", PROGRAMS / "cute_layouts.cu", "-o", "layouts"),
