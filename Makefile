@@ -48,6 +48,9 @@ check-gpu: build setup-bench
 check-models: build setup-bench
 	$(run_bench_module) pretrained --cache $(BUILD)/pretrained $(ARGS)
 
+check-quantization: build setup-bench
+	$(run_bench_module) pretrained.quantized --cache $(BUILD)/pretrained $(ARGS)
+
 lint: build
 	$(call tool,clang-format) --dry-run --Werror $(sources)
 	.venv/bin/ruff format --check

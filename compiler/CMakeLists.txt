@@ -1,6 +1,7 @@
 find_package(ZLIB REQUIRED)
 onnxc_library(onnxc-compiler LINK
   onnxc-lowering-onnx
+  onnxc-messages
   onnxc-onnx-to-nn
   onnxc-dialect-schedule
   onnxc-target

@@ -9,6 +9,8 @@
 #include "compiler/SavedIR.h"
 #include "compiler/State.h"
 #include "compiler/import/Import.h"
+#include "compiler/quantize/Accuracy.h"
+#include "compiler/quantize/Calibrate.h"
 #include "dialects/onnx/ONNX.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
@@ -29,6 +31,8 @@ Compilation::Compilation(Options given)
   context.appendDialectRegistry(registry);
   context.loadDialect<func::FuncDialect, onnxir::ONNXDialect>();
   context.printOpOnDiagnostic(false);
+  if (!options.calibration.empty())
+    addSource(options.calibration);
 }
 
 /// An option whose phase has run already must not be ignored in silence.
@@ -46,6 +50,7 @@ static LogicalResult checkStillApplies(const Options &options, Phase done,
            options.precision != Precision::TF32,
        Phase::Simplify, "--precision"},
       {options.ioType != IOType::Auto, Phase::Simplify, "--io-type"},
+      {options.quantize.scheme != Scheme::None, Phase::Simplify, "--quantize"},
       {!options.states.empty(), Phase::Lower, "--state"},
       {options.layout != Layout::Auto, Phase::Optimize, "--layout"},
       {options.stopAfter && *options.stopAfter < done, done, "--stop-after"}};
@@ -151,7 +156,20 @@ LogicalResult Compilation::load() {
   return failure();
 }
 
+LogicalResult Compilation::prepareQuantization() {
+  // A faulty model goes on in float, so that lowering reports the rest.
+  if (findings.hasErrors())
+    options.quantize.scheme = Scheme::None;
+  if (options.quantize.scheme == Scheme::None)
+    return success();
+  if (failed(readCalibration(*this)))
+    return failure();
+  return options.maxError ? meetMaxError(*this) : success();
+}
+
 LogicalResult Compilation::runPhase(Phase phase) {
+  if (phase == Phase::Simplify && failed(prepareQuantization()))
+    return failure();
   if (phase == Phase::Configure && !options.gpu.empty() &&
       failed(checkRunsOnGpu(*ir)))
     return failure();

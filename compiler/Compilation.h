@@ -24,8 +24,9 @@ public:
   mlir::ModuleOp module() { return *ir; }
   /// The last phase that has run.
   Phase phase() const { return done; }
-  /// The model and its external data.
+  /// The model, its external data, and what else the output depends on.
   const std::vector<std::string> &sources() const { return sourceFiles; }
+  void addSource(std::string path) { sourceFiles.push_back(std::move(path)); }
 
   Options options;
   mlir::MLIRContext context;
@@ -36,6 +37,7 @@ private:
   mlir::LogicalResult resume();
   mlir::LogicalResult chooseGpu();
   mlir::LogicalResult chooseTarget();
+  mlir::LogicalResult prepareQuantization();
   mlir::LogicalResult runPhase(Phase phase);
 
   mlir::OwningOpRef<mlir::ModuleOp> ir;

@@ -82,10 +82,19 @@ static std::string describeNodes(ArrayRef<NodeName> nodes) {
   return text + ": ";
 }
 
+void Findings::repeatErrors(MLIRContext *context) const {
+  for (const auto &[problem, group] : groups)
+    for (const Finding &finding : group)
+      if (severityName(problem) == "error")
+        report(fileLocation(context, finding.file), problem)
+            << describeNodes(finding.nodes) + finding.message;
+}
+
 void Findings::print(raw_ostream &os, bool everything) const {
   for (const auto &[problem, group] : groups) {
     if (!everything && severityName(problem) != "error" &&
-        problem != Problem::WeightsMoved && problem != Problem::BranchDropped)
+        problem != Problem::WeightsMoved && problem != Problem::BranchDropped &&
+        problem != Problem::NotQuantized)
       continue;
     size_t count = everything || problem == Problem::UnsupportedOperator
                        ? group.size()
@@ -101,7 +110,7 @@ void Findings::print(raw_ostream &os, bool everything) const {
   }
 }
 
-static std::string utf8(StringRef text) {
+std::string utf8(StringRef text) {
   return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
 }
 

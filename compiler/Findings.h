@@ -15,6 +15,9 @@ mlir::Location fileLocation(mlir::MLIRContext *context, llvm::StringRef path);
 /// Text from a file, with its control characters made visible.
 std::string printable(llvm::StringRef text);
 
+/// Text from a file, made fit for JSON.
+std::string utf8(llvm::StringRef text);
+
 /// Gathers a context's diagnostics, merging those that differ only in the node.
 class Findings : mlir::ScopedDiagnosticHandler {
 public:
@@ -23,6 +26,9 @@ public:
   bool hasErrors() const;
   void forget(Problem problem);
   bool has(Problem problem) const { return groups.contains(problem); }
+
+  /// Reports the errors again, to another context.
+  void repeatErrors(mlir::MLIRContext *context) const;
 
   /// Prints, grouped by code and with the remedies,
   ///

@@ -73,6 +73,9 @@ struct Options {
   QuantizeOptions quantize;
   /// The profile that `onnxc calibrate` wrote.
   std::string calibration;
+  /// Files and folders of inputs, to calibrate on or to measure errors with.
+  std::vector<std::string> samples;
+  std::optional<double> maxError;
   Layout layout = Layout::Auto, ioLayout = Layout::Auto;
   bool optimize = true, winograd = true;
   std::optional<Phase> stopAfter;

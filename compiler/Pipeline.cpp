@@ -9,6 +9,7 @@
 #include "lowering/nn/Passes.h"
 #include "lowering/onnx-to-nn/Passes.h"
 #include "lowering/onnx/Passes.h"
+#include "lowering/onnx/quantize/Quantize.h"
 
 #include "mlir/Transforms/Passes.h"
 #include "llvm/TargetParser/Host.h"
@@ -30,15 +31,22 @@ static void setPrecision(const Options &options, OpPassManager &passes) {
 
 /// Rewrites the graph in ONNX's own terms.
 static void simplify(const Options &options, OpPassManager &passes) {
-  if (options.ioLayout != Layout::Auto)
-    passes.addPass(createSetIOLayout({options.ioLayout == Layout::NHWC}));
-  if (options.optimize) {
+  Scheme scheme = options.quantize.scheme;
+  // A profile speaks of the graph that these passes leave.
+  if (options.optimize || scheme != Scheme::None) {
     passes.addPass(createRemoveIdentities());
     passes.addPass(createFoldBatchNorm());
     passes.addPass(createRecognizeNorms());
     passes.addPass(createRecognizeSoftmax());
     passes.addPass(createRemoveDeadNodes());
   }
+  if (scheme == Scheme::Int8 || scheme == Scheme::Dynamic)
+    passes.addPass(createWidenFloats());
+  if (scheme != Scheme::None)
+    passes.addPass(
+        createQuantizePass(options.quantize, options.ioType == IOType::Int8));
+  if (options.ioLayout != Layout::Auto)
+    passes.addPass(createSetIOLayout({options.ioLayout == Layout::NHWC}));
   setPrecision(options, passes);
 }
 

@@ -33,3 +33,13 @@ target_compile_definitions(onnx PRIVATE __ONNX_NO_DOC_STRINGS)
 target_compile_definitions(onnx PUBLIC ONNX_ML=1 ONNX_NAMESPACE=onnx ONNX_USE_LITE_PROTO=1)
 target_precompile_headers(onnx PRIVATE <onnx/defs/schema.h> <onnx/defs/function.h>)
 target_link_libraries(onnx PUBLIC protobuf::libprotobuf-lite)
+
+# The project's own messages.
+set(stem ${CMAKE_CURRENT_BINARY_DIR}/calibration.pb)
+add_custom_command(OUTPUT ${stem}.cc ${stem}.h
+  COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR} --cpp_out=${PROJECT_BINARY_DIR} proto/calibration.proto
+  DEPENDS calibration.proto)
+add_library(onnxc-messages STATIC ${stem}.cc)
+target_include_directories(onnxc-messages SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+target_compile_options(onnxc-messages PRIVATE -w ${ONNXC_OPTIMIZE})
+target_link_libraries(onnxc-messages PUBLIC protobuf::libprotobuf-lite)

@@ -103,6 +103,12 @@ void HeaderPrinter::printPort(const Port &port, size_t index) {
   define(port.macro + "_INDEX", index);
   if (port.labels)
     define(port.macro + "_LABELS", initializerOf(port.labels));
+  if (port.grid) {
+    os << "/* An element q stands for SCALE * (q - ZERO_POINT). */\n";
+    define(port.macro + "_SCALE", llvm::formatv("{0:e8}f", port.grid[0]));
+    define(port.macro + "_ZERO_POINT",
+           "(" + std::to_string(int(port.grid[1])) + ")");
+  }
   if (port.hasRank)
     define(port.macro + "_RANK", port.shape.size());
   if (!numbers.empty())

@@ -138,6 +138,9 @@ FailureOr<Port> readPort(const Interface &model, func::FuncOp main,
   Port port;
   port.onnxName = name.str();
   port.labels = main.getArgAttr(index, nn::kLabelsAttr);
+  if (auto grids =
+          main->getParentOp()->getAttrOfType<DictionaryAttr>(nn::kGridsAttr))
+    port.grid = grids.getAs<DenseF32ArrayAttr>(name);
   port.bytes = nn::byteSize(stored.getValue());
   if (auto partner =
           main.getArgAttrOfType<IntegerAttr>(index, nn::kStateAttr)) {

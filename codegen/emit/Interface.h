@@ -24,6 +24,8 @@ struct Port {
   bool hasRank = true;
   /// Null, or the strings or integers that name its columns.
   mlir::Attribute labels;
+  /// Null, or the scale and the zero point of its int8 elements.
+  mlir::DenseF32ArrayAttr grid;
   /// The size of the caller's buffer, unless boxed.
   Extent bytes;
   bool isOutput = false;

@@ -19,6 +19,10 @@ inline constexpr llvm::StringLiteral kBoxesAttr = "nn.boxes";
 /// On a result of the model: the strings or integers that name its columns.
 inline constexpr llvm::StringLiteral kLabelsAttr = "nn.labels";
 
+/// On the module: by name, the scale and the zero point of each input and
+/// output that was made int8.
+inline constexpr llvm::StringLiteral kGridsAttr = "nn.grids";
+
 /// On a function's declaration: the ONNX operator that the user supplies by it.
 inline constexpr llvm::StringLiteral kExternAttr = "nn.extern";
 

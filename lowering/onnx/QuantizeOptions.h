@@ -4,10 +4,13 @@
 #define ONNXC_LOWERING_ONNX_QUANTIZEOPTIONS_H
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace onnxc {
+
+struct Profile;
 
 enum class Scheme : uint8_t { None, Int8, Dynamic, W8, W4 };
 
@@ -22,6 +25,11 @@ struct QuantizeOptions {
   int64_t blockSize = 32;
   /// Names of nodes and of operators.
   std::vector<std::string> keepFloat;
+
+  /// The rest follows from --calibration and --max-error.
+  std::shared_ptr<const Profile> profile;
+  /// The numbers of more layers to keep in float.
+  std::vector<size_t> floatLayers;
 };
 
 } // namespace onnxc

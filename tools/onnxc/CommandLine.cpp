@@ -18,8 +18,9 @@ namespace onnxc {
 namespace {
 
 /// Indexed by Command.
-constexpr llvm::StringLiteral commandNames[] = {"compile", "run",     "verify",
-                                                "bench",   "inspect", "doctor"};
+constexpr llvm::StringLiteral commandNames[] = {
+    "compile",   "run",      "verify",  "bench",
+    "calibrate", "accuracy", "inspect", "doctor"};
 
 constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
 
@@ -33,6 +34,8 @@ constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
   onnxc run MODEL [NAME=]FILE...   run on .npy, .npz, .pb or .safetensors files
   onnxc verify MODEL [DIR]         compare with test_data_set_* folders
   onnxc bench MODEL [FILE...]      measure the latency
+  onnxc calibrate MODEL SAMPLES... record ranges for --quantize int8, in -o FILE
+  onnxc accuracy MODEL SAMPLES...  list the errors that --quantize causes
   onnxc inspect MODEL [-o OUT]     show what is in it; OUT is .json, .dot or .svg
   onnxc doctor MODEL               list what stops it compiling or slows it
 
@@ -114,9 +117,43 @@ Error checkInspect(StringRef output) {
   return createStringError("'" + output + "' must end in .json, .dot or .svg");
 }
 
+Error checkQuantization(const CommandLine &line) {
+  const Options &options = line.options;
+  Scheme scheme = options.quantize.scheme;
+  bool isCalibrate = line.command == Command::Calibrate;
+  bool measures = isCalibrate || line.command == Command::Accuracy;
+  const std::pair<bool, StringRef> faults[] = {
+      {measures && options.samples.empty(),
+       "no samples; name a folder or an archive of them after the model"},
+      {isCalibrate && options.output.empty(),
+       "no output; name one, as in -o model.profile"},
+      {scheme == Scheme::Int8 && options.calibration.empty() && !isCalibrate,
+       "--quantize int8 needs --calibration FILE, which `onnxc calibrate` "
+       "writes; --quantize dynamic needs no data"},
+      {options.ioType == IOType::Int8 && scheme != Scheme::Int8,
+       "--io-type int8 needs --quantize int8"},
+      {scheme == Scheme::None &&
+           (!options.calibration.empty() || options.maxError ||
+            !options.quantize.keepFloat.empty()),
+       "--calibration, --keep-float and --max-error need --quantize"},
+      {options.maxError && options.samples.empty(),
+       "--max-error needs --samples to measure the error on"},
+      {!options.samples.empty() && !options.maxError && !measures,
+       "--samples is for --max-error; to calibrate, run `onnxc calibrate`"},
+      {line.command == Command::Accuracy && scheme == Scheme::None &&
+           options.precision == Precision::Auto,
+       "name what to measure, with --quantize or --precision"}};
+  for (auto [holds, message] : faults)
+    if (holds)
+      return createStringError(message);
+  return Error::success();
+}
+
 Error checkOperands(const CommandLine &line) {
   if (line.options.model.empty())
     return createStringError("no model is named");
+  if (Error error = checkQuantization(line))
+    return error;
   bool takesFiles =
       line.command == Command::Run || line.command == Command::Bench;
   size_t limit = line.command == Command::Verify ? 1 : 0;
@@ -177,6 +214,9 @@ llvm::Expected<CommandLine> parseCommandLine(ArrayRef<const char *> rest) {
       onlyOperands = true;
     else if (line.options.model.empty())
       line.options.model = word;
+    else if (line.command == Command::Calibrate ||
+             line.command == Command::Accuracy)
+      line.options.samples.push_back(word.str());
     else
       line.operands.push_back(word.str());
   }

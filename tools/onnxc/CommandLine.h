@@ -9,7 +9,16 @@
 
 namespace onnxc {
 
-enum class Command : uint8_t { Compile, Run, Verify, Bench, Inspect, Doctor };
+enum class Command : uint8_t {
+  Compile,
+  Run,
+  Verify,
+  Bench,
+  Calibrate,
+  Accuracy,
+  Inspect,
+  Doctor
+};
 
 struct CommandLine {
   Command command = Command::Compile;

@@ -15,6 +15,8 @@ mlir::LogicalResult verifyCommand(const CommandLine &line,
                                   Compilation &compilation);
 mlir::LogicalResult benchCommand(const CommandLine &line,
                                  Compilation &compilation);
+mlir::LogicalResult accuracyCommand(const CommandLine &line,
+                                    Compilation &compilation);
 
 /// Reads `[NAME=]FILE` operands into the model's order. An archive's tensors go
 /// by their names, and a bare file to the first input that has nothing yet.

@@ -15,8 +15,11 @@ constexpr Commands compile = only(Command::Compile), run = only(Command::Run),
                    verify = only(Command::Verify), bench = only(Command::Bench),
                    inspect = only(Command::Inspect),
                    doctor = only(Command::Doctor),
+                   calibrate = only(Command::Calibrate),
+                   accuracy = only(Command::Accuracy),
                    running = run | verify | bench,
-                   all = compile | running | inspect | doctor;
+                   all = compile | running | calibrate | accuracy | inspect |
+                         doctor;
 
 constexpr size_t maxThreads = 4096;
 
@@ -124,9 +127,25 @@ bool addFeatures(Line line, Text text) {
   return true;
 }
 
+bool setRanges(Line line, Text text) {
+  QuantizeOptions &options = line.options.quantize;
+  if (!text.consume_front("percentile="))
+    return choose(options.ranges, text,
+                  {"mse", "minmax", "percentile", "entropy"});
+  options.ranges = RangeMethod::Percentile;
+  return llvm::to_float(text, options.percentile) && options.percentile > 50 &&
+         options.percentile <= 100;
+}
+
+bool setBlockSize(Line line, Text text) {
+  int64_t &size = line.options.quantize.blockSize;
+  return llvm::to_integer(text, size, 10) && size >= 2 && size <= INT32_MAX &&
+         llvm::isPowerOf2_64(size);
+}
+
 // clang-format off
 constexpr Flag flags[] = {
-    {"-o", "OUT", compile | inspect | run, "the file to write; its extension picks the form", setOutput},
+    {"-o", "OUT", compile | inspect | run | calibrate, "the file to write; its extension picks the form", setOutput},
     {"--name", "IDENTIFIER", compile | running,
      "the prefix of every exported symbol and macro (default: OUT's stem)", setName},
     {"--dim", "NAME=N|NAME=MIN..MAX", all, "pin or bound a dynamic extent", addDim},
@@ -154,8 +173,21 @@ constexpr Flag flags[] = {
     {"--precision", "f32|tf32|f16|bf16", all,
      "the type to compute in; inputs and outputs keep theirs (default: the model's)",
      [](Line l, Text t) { return !t.empty() && choose(l.options.precision, t, {"", "f32", "tf32", "f16", "bf16"}); }},
-    {"--io-type", "f16", all, "the type of float inputs and outputs (default: the model's)",
-     [](Line l, Text t) { return !t.empty() && choose(l.options.ioType, t, {"", "f16"}); }},
+    {"--io-type", "f16|int8", all, "the type of float inputs and outputs (default: the model's)",
+     [](Line l, Text t) { return !t.empty() && choose(l.options.ioType, t, {"", "f16", "int8"}); }},
+    {"--quantize", "int8|dynamic|w8|w4", all, "compute in 8 bits, or store only the weights in 8 or 4",
+     [](Line l, Text t) { return !t.empty() && choose(l.options.quantize.scheme, t, {"", "int8", "dynamic", "w8", "w4"}); }},
+    {"--calibration", "FILE", all, "the profile that `onnxc calibrate` wrote",
+     [](Line l, Text t) { return setText(l.options.calibration, t); }},
+    {"--ranges", "mse|minmax|percentile[=P]|entropy", all,
+     "how int8 chooses each tensor's range (default: mse; P is 99.999)", setRanges},
+    {"--block-size", "2|4|8|...", all, "how many weights share a scale in w4 (default: 32)", setBlockSize},
+    {"--keep-float", "NODE,OPERATOR", all, "do not quantize these nodes or kinds of them",
+     [](Line l, Text t) { return addNames(l.options.quantize.keepFloat, t); }},
+    {"--max-error", "X", all, "keep the worst layers in float until no output's relative error exceeds this, such as 0.01",
+     [](Line l, Text t) { return setTolerance(l.options.maxError.emplace(), t); }},
+    {"--samples", "PATH", all, "a folder or archive of inputs, on which --max-error is measured",
+     [](Line l, Text t) { return setText(l.options.samples.emplace_back(), t); }},
     {"--weights", "embed|external", compile | running,
      "external writes OUT's stem + .safetensors (default: embed)",
      [](Line l, Text t) { return choose(l.options.externalWeights, t, {"embed", "external"}); }},
@@ -180,7 +212,7 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return choose(l.options.stopAfter.emplace(), t, phaseNames); }},
     {"--timing", "", all, "print the time that each pass takes",
      [](Line l, Text) { return assign(l.options.timing, true); }},
-    {"--threads", "N", running, "the number of threads (default: one for each CPU)",
+    {"--threads", "N", running | calibrate | accuracy, "the number of threads (default: one for each CPU)",
      [](Line l, Text t) { return llvm::to_integer(t, l.threads, 10) && l.threads <= maxThreads; }},
     {"--input", "[NAME=]FILE", run | bench, "the same as an operand after MODEL",
      [](Line l, Text t) { return setText(l.operands.emplace_back(), t); }},
@@ -190,7 +222,7 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return setTolerance(l.tolerance.absolute, t); }},
     {"--runs", "N", bench, "the number of timed runs (default: a second's worth)",
      [](Line l, Text t) { return llvm::to_integer(t, l.runs, 10) && l.runs > 0; }},
-    {"--json", "", bench | inspect | doctor, "print JSON", [](Line l, Text) { return assign(l.json, true); }},
+    {"--json", "", bench | accuracy | inspect | doctor, "print JSON", [](Line l, Text) { return assign(l.json, true); }},
     {"--version", "", all, "print the version", [](Line l, Text) { return assign(l.version, true); }},
     {"--help", "", all, "print the commands and options",
      [](Line l, Text) { return assign(l.help, true); }},

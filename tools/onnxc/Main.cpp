@@ -2,6 +2,7 @@
 
 #include "compiler/Doctor.h"
 #include "compiler/inspect/Inspect.h"
+#include "compiler/quantize/Calibrate.h"
 #include "tools/onnxc/Commands.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"
@@ -23,6 +24,10 @@ mlir::LogicalResult dispatch(const CommandLine &line,
     return verifyCommand(line, compilation);
   case Command::Bench:
     return benchCommand(line, compilation);
+  case Command::Calibrate:
+    return calibrate(compilation, line.threads);
+  case Command::Accuracy:
+    return accuracyCommand(line, compilation);
   case Command::Inspect:
     return inspect(compilation, line.json);
   case Command::Doctor:

@@ -1,7 +1,6 @@
 """Checks pretrained models against ONNX Runtime on real inputs. Each is compiled once."""
 
 import argparse
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -54,11 +53,8 @@ def check(case: Case, threads: int | None) -> tuple[bool, str]:
 
 def prepare_and_check(case: Case, threads: int | None) -> tuple[bool, str]:
     """Both steps have processes of their own, so that a crash fails one case."""
-    if not case.is_prepared():
-        command = [sys.executable, "-m", "pretrained.prepare", str(case.folder)]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            return False, f"could not be downloaded or exported:\n{done.stderr[-2000:]}"
+    if failure := case.prepare():
+        return False, failure
     with ProcessPoolExecutor(1) as process:
         try:
             return process.submit(check, case, threads).result()

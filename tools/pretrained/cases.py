@@ -1,6 +1,8 @@
 """The list of cases, and how a prepared one is stored."""
 
 import json
+import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +36,15 @@ class Case:
 
     def is_prepared(self) -> bool:
         return self._manifest.exists() and self._read()["format"] == FORMAT
+
+    def prepare(self) -> str | None:
+        """Downloads or exports the model if need be. Returns why that failed, if it did."""
+        if self.is_prepared():
+            return None
+        command = [sys.executable, "-m", "pretrained.prepare", str(self.folder)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        failure = f"could not be downloaded or exported:\n{done.stderr[-2000:]}"
+        return failure if done.returncode != 0 else None
 
     def _read(self) -> Any:
         return json.loads(self._manifest.read_text())

@@ -1,7 +1,10 @@
 """Real inputs: sentences, photographs and speech."""
 
 import json
+import re
+from collections.abc import Sequence
 from pathlib import Path
+from pydoc_data import topics
 from typing import Any
 
 import numpy as np
@@ -28,12 +31,40 @@ SPEECH_RATE = 16000
 _VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 
-def photographs(height: int, width: int) -> NDArray[np.float32]:
-    """Three images as NCHW, normalized as for ImageNet."""
-    images = [data.chelsea(), data.astronaut(), data.coffee()]
+def _normalized(images: Sequence[NDArray[Any]], height: int, width: int) -> NDArray[np.float32]:
+    """As NCHW, normalized as for ImageNet."""
     pixels = np.stack([transform.resize(image, (height, width)) for image in images])
     normalized = (pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     return np.ascontiguousarray(normalized.transpose(0, 3, 1, 2), np.float32)
+
+
+def photographs(height: int, width: int) -> NDArray[np.float32]:
+    return _normalized([data.chelsea(), data.astronaut(), data.coffee()], height, width)
+
+
+def crops(count: int, size: int, seed: int) -> NDArray[np.float32]:
+    """Random squares from the twelve photographs that scikit-image and scikit-learn bring."""
+    from sklearn.datasets import load_sample_images
+
+    colour = [data.chelsea(), data.astronaut(), data.coffee(), data.rocket()]
+    colour += [data.stereo_motorcycle()[0], *load_sample_images().images]
+    grey = [data.camera(), data.coins(), data.clock(), data.brick(), data.grass()]
+    images = colour + [np.stack([image] * 3, axis=-1) for image in grey]
+    rng = np.random.default_rng(seed)
+    squares = []
+    for index in range(count):
+        image = images[index % len(images)]
+        side = rng.integers(size, min(image.shape[:2]) + 1)
+        top, left = (rng.integers(extent - side + 1) for extent in image.shape[:2])
+        squares.append(image[top : top + side, left : left + side][:, :: rng.choice([1, -1])])
+    return _normalized(squares, size, size)
+
+
+def prose() -> list[str]:
+    """The plain sentences of Python's language reference."""
+    text = " ".join(" ".join(topics.topics.values()).split())
+    sentences = dict.fromkeys(re.split(r"(?<=\.) ", text))
+    return [each for each in sentences if re.fullmatch(r"[A-Z][a-z ,]{30,120}\.", each)]
 
 
 def voice_file(suffix: str = "") -> Path:

@@ -8,20 +8,25 @@ from onnxc._device import Binding, DeviceArray
 from onnxc._errors import CompileError, CompileWarning, Error, InputError, LoadError, RunError
 from onnxc._interface import Dim, TensorInfo
 from onnxc._model import Model, load
+from onnxc._quantization import Accuracy, LayerAccuracy, accuracy, calibrate
 
 __all__ = [
     "Binding",
+    "Accuracy",
     "CompileError",
     "CompileWarning",
     "DeviceArray",
     "Dim",
     "Error",
     "InputError",
+    "LayerAccuracy",
     "LoadError",
     "Model",
     "RunError",
     "TensorInfo",
+    "accuracy",
     "build",
+    "calibrate",
     "compile",
     "load",
 ]

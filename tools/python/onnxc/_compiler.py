@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from onnxc._errors import CompileError, CompileWarning
 from onnxc._model import Model, StrPath, open_model
 from onnxc._paths import compiler_path
+from onnxc._samples import sample_paths
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -74,12 +75,16 @@ def _save_proto(model: ModelProto, path: Path) -> None:
         onnx.save_model(copy.deepcopy(model), path, save_as_external_data=True, location="data")
 
 
-def build(model: StrPath | bytes | ModelProto, output: StrPath, **options: Any) -> None:
-    """Does what `onnxc MODEL -o OUTPUT` does, with the options as keyword arguments."""
+def run_compiler(
+    command: str, model: StrPath | bytes | ModelProto, options: Mapping[str, Any], *flags: StrPath
+) -> str:
+    """Returns what the command prints. Warnings point at the caller's caller."""
     with tempfile.TemporaryDirectory(prefix="onnxc-") as folder:
         source = _source_file(model, Path(folder))
+        if options.get("samples") is not None:
+            options = {**options, "samples": sample_paths(options["samples"], Path(folder))}
         done = subprocess.run(
-            [compiler_path(), source, "-o", output, *command_line(options)],
+            [compiler_path(), command, source, *flags, *command_line(options)],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,
@@ -90,7 +95,13 @@ def build(model: StrPath | bytes | ModelProto, output: StrPath, **options: Any) 
     if done.returncode != 0:
         raise CompileError(diagnostics, done.returncode)
     if diagnostics:
-        warnings.warn(diagnostics, CompileWarning, stacklevel=2)
+        warnings.warn(diagnostics, CompileWarning, stacklevel=3)
+    return done.stdout.decode()
+
+
+def build(model: StrPath | bytes | ModelProto, output: StrPath, **options: Any) -> None:
+    """Does what `onnxc MODEL -o OUTPUT` does, with the options as keyword arguments."""
+    run_compiler("compile", model, options, "-o", output)
 
 
 def compile(

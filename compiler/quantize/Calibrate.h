@@ -1,0 +1,23 @@
+//===- Calibrate.h - Records the ranges of a model's tensors ----*- C++ -*-===//
+
+#ifndef ONNXC_COMPILER_QUANTIZE_CALIBRATE_H
+#define ONNXC_COMPILER_QUANTIZE_CALIBRATE_H
+
+#include "compiler/Compilation.h"
+
+namespace onnxc {
+
+/// For the same part of the same model, as it is, on this machine's CPU.
+Options floatOptions(const Options &options);
+
+/// Runs the model on `options.samples`, and writes a profile to
+/// `options.output`.
+mlir::LogicalResult calibrate(Compilation &compilation, size_t threads);
+
+/// For a model that has just been imported: checks the options of quantization
+/// against it, and reads the profile.
+mlir::LogicalResult readCalibration(Compilation &compilation);
+
+} // namespace onnxc
+
+#endif // ONNXC_COMPILER_QUANTIZE_CALIBRATE_H

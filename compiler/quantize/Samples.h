@@ -1,0 +1,44 @@
+//===- Samples.h - A data set, as the inputs of many runs -------*- C++ -*-===//
+
+#ifndef ONNXC_COMPILER_QUANTIZE_SAMPLES_H
+#define ONNXC_COMPILER_QUANTIZE_SAMPLES_H
+
+#include "compiler/run/Data.h"
+#include "mlir/IR/Location.h"
+
+namespace onnxc {
+
+/// The inputs of one run, in the model's order.
+using Sample = std::vector<Data>;
+
+/// Files are read one at a time. Each holds all of the model's inputs, for one
+/// run or stacked for several; so does a folder of input_N.pb files.
+class Samples {
+public:
+  /// Each path is such a file, or a folder that is searched for them.
+  static mlir::FailureOr<Samples> find(llvm::ArrayRef<std::string> paths,
+                                       mlir::MLIRContext *context);
+
+  /// `loc` is the sample's file.
+  using Visitor = llvm::function_ref<mlir::LogicalResult(Sample sample,
+                                                         mlir::Location loc)>;
+  /// Visits the first `limit` samples. A terminal shows `activity` meanwhile,
+  /// and how far it is.
+  mlir::LogicalResult forEach(llvm::ArrayRef<onnxc_tensor_info> inputs,
+                              llvm::StringRef activity, Visitor visit,
+                              size_t limit = SIZE_MAX) const;
+
+  std::vector<std::string> files() const;
+
+private:
+  explicit Samples(mlir::MLIRContext *context) : context(context) {}
+  mlir::LogicalResult addFolder(const std::string &folder, int depth);
+
+  mlir::MLIRContext *context;
+  /// The files that are read together.
+  std::vector<std::vector<std::string>> groups;
+};
+
+} // namespace onnxc
+
+#endif // ONNXC_COMPILER_QUANTIZE_SAMPLES_H

@@ -1,0 +1,59 @@
+//===- Profile.cpp - What calibration saw of each tensor ------------------===//
+
+#include "lowering/onnx/quantize/Profile.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+
+#include <bit>
+#include <cmath>
+
+namespace onnxc {
+
+void Statistics::add(llvm::ArrayRef<float> elements,
+                     llvm::ArrayRef<int64_t> shape) {
+  std::vector<uint64_t> counts(size_t(1) << (32 - kBinShift));
+  Channel whole;
+  llvm::MutableArrayRef<Channel> places = whole;
+  int64_t run = std::ssize(elements);
+  if (!channels.empty()) {
+    places = channels;
+    run = mlir::ShapedType::getNumElements(shape.drop_front(axis + 1));
+  }
+  size_t place = 0;
+  for (const float *next = elements.begin(); next != elements.end();) {
+    Channel &channel = places[place++ % places.size()];
+    for (const float *end = next + run; next != end; ++next) {
+      float x = *next;
+      if (!std::isfinite(x))
+        continue;
+      ++counts[std::bit_cast<uint32_t>(x) >> kBinShift];
+      channel.min = x < channel.min ? x : channel.min;
+      channel.max = x > channel.max ? x : channel.max;
+      channel.sum += x;
+    }
+  }
+  for (const Channel &channel : places) {
+    min = std::min(min, channel.min);
+    max = std::max(max, channel.max);
+  }
+  for (uint32_t bin = 0; bin < counts.size(); ++bin)
+    if (counts[bin]) {
+      histogram[bin] += counts[bin];
+      count += counts[bin];
+    }
+}
+
+std::pair<double, double> Statistics::edgesOf(uint32_t bin) const {
+  auto edge = [&](uint32_t number) {
+    return std::clamp(std::bit_cast<float>(number << kBinShift), min, max);
+  };
+  float inner = edge(bin), outer = edge(bin + 1);
+  return {std::min(inner, outer), std::max(inner, outer)};
+}
+
+double Statistics::meanOf(size_t channel) const {
+  return count ? channels[channel].sum * double(channels.size()) / double(count)
+               : 0;
+}
+
+} // namespace onnxc

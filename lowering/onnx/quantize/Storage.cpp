@@ -1,0 +1,106 @@
+//===- Storage.cpp - Which tensors are kept in 8 bits ---------------------===//
+
+#include "lowering/onnx/quantize/Storage.h"
+
+#include "lowering/onnx/Matching.h"
+#include "lowering/onnx/precision/Roles.h"
+
+using namespace mlir;
+
+namespace onnxc {
+
+/// Whether the op gives the same elements if its operands are rounded first.
+static bool onlyMoves(Operation *op) {
+  StringRef name = onnxir::operatorName(op);
+  if (auto mode = op->getAttrOfType<StringAttr>("mode"); name == "Resize")
+    return mode == "nearest" &&
+           op->getAttrOfType<StringAttr>("coordinate_transformation_mode") !=
+               "tf_crop_and_resize";
+  return llvm::is_contained({"MaxPool", "GlobalMaxPool", "Concat", "Reshape",
+                             "Flatten", "Squeeze", "Unsqueeze", "Transpose",
+                             "Slice", "Split", "DepthToSpace", "SpaceToDepth"},
+                            name);
+}
+
+static bool averages(Operation *op) {
+  return llvm::is_contained(
+      {"AveragePool", "GlobalAveragePool", "ReduceMean", "Resize"},
+      onnxir::operatorName(op));
+}
+
+static bool keepsFeatures(Operation *op) {
+  StringRef name = onnxir::operatorName(op);
+  Role role = roleOf(op);
+  if (role == Role::Bound)
+    return name == "BatchNormalization" ||
+           !(name.ends_with("Normalization") || name == "Softmax");
+  return role != Role::Product && role <= Role::Divide;
+}
+
+static bool hasOneReader(Value value) {
+  return llvm::count_if(value.getUsers(), [](Operation *user) {
+           return onnxir::operatorName(user) != "Shape";
+         }) == 1;
+}
+
+Storage::Storage(func::FuncOp main, ArrayRef<Layer> layers,
+                 const lowering::Trial &trial,
+                 ArrayRef<std::string> keepFloat) {
+  DenseSet<Operation *> beforeLayer;
+  for (const Layer &layer : layers) {
+    if (!layer.isObservable())
+      continue;
+    tensors.insert(layer.input().get());
+    beforeLayer.insert(layer.op);
+    if (!layer.isDense())
+      featureMaps.insert(layer.op->getResult(0));
+  }
+  auto isReal = [&](Value value) {
+    return isa_and_present<Float32Type>(trial.elementOf(value));
+  };
+  auto activations = [&](Operation *op) {
+    return llvm::filter_to_vector(op->getOperands(), [&](Value operand) {
+      return isReal(operand) && !trial.isConstant(operand);
+    });
+  };
+  auto isFeatureMap = [&](Value value) { return featureMaps.contains(value); };
+  for (Operation &op : main.front())
+    if (auto operands = activations(&op);
+        keepsFeatures(&op) && !isNamedBy(&op, keepFloat) && !operands.empty() &&
+        llvm::all_of(operands, isFeatureMap))
+      featureMaps.insert_range(
+          llvm::make_filter_range(op.getResults(), isReal));
+
+  for (Operation &op : llvm::reverse(main.front())) {
+    if (!beforeLayer.contains(&op))
+      continue;
+    auto operands = activations(&op);
+    for (Value operand : operands)
+      beforeLayer.insert(operand.getDefiningOp());
+    Value result = op.getResult(0);
+    if (!keepsFeatures(&op) || !isFeatureMap(result))
+      continue;
+    if (onlyMoves(&op) && tensors.contains(result)) {
+      tensors.insert_range(operands);
+      for (Value operand : operands)
+        if (hasOneReader(operand) && op.getNumResults() == 1)
+          sameRange[operand] = result;
+        else if (operands.size() == 1)
+          sameRange.try_emplace(result, operand);
+    } else if (averages(&op)) {
+      tensors.insert(operands.front());
+    } else if (onnxir::operatorName(&op) == "Add" && operands.size() == 2) {
+      tensors.insert(*llvm::min_element(operands, [](Value a, Value b) {
+        return a.getDefiningOp()->isBeforeInBlock(b.getDefiningOp());
+      }));
+    }
+  }
+}
+
+Value Storage::rangeSource(Value value) const {
+  while (Value next = sameRange.lookup(value))
+    value = next;
+  return value;
+}
+
+} // namespace onnxc
