@@ -189,6 +189,8 @@ LogicalResult compile(ModuleOp module, Weights &weights, const Options &options,
       function.addFnAttr("warn-stack-size", "0");
   LogicalResult written = writeFile(loc, path, [&](llvm::raw_fd_ostream &os) {
     limitTerminalRule(output);
+    // It would regroup the integer sums of a tile until they spill.
+    setOption("x86-machine-combiner", false);
     llvm::legacy::PassManager passes;
     machine->addPassesToEmitFile(passes, os, nullptr,
                                  isText ? llvm::CodeGenFileType::AssemblyFile
