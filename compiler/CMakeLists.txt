@@ -14,3 +14,4 @@ onnxc_library(onnxc-compiler LINK
   onnxc-gpu
   onnxc-schedule
 )
+set_property(SOURCE SavedIR.cpp PROPERTY COMPILE_DEFINITIONS ONNXC_VERSION="${PROJECT_VERSION}")

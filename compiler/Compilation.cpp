@@ -6,7 +6,9 @@
 #include "compiler/GpuChoice.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Registration.h"
+#include "compiler/Progress.h"
 #include "compiler/SavedIR.h"
+#include "compiler/SavedOptions.h"
 #include "compiler/State.h"
 #include "compiler/import/Import.h"
 #include "compiler/quantize/Accuracy.h"
@@ -31,36 +33,7 @@ Compilation::Compilation(Options given)
   context.appendDialectRegistry(registry);
   context.loadDialect<func::FuncDialect, onnxir::ONNXDialect>();
   context.printOpOnDiagnostic(false);
-  if (!options.calibration.empty())
-    addSource(options.calibration);
-}
-
-/// An option whose phase has run already must not be ignored in silence.
-static LogicalResult checkStillApplies(const Options &options, Phase done,
-                                       Location loc) {
-  const ImportOptions &import = options.import;
-  const std::tuple<bool, Phase, StringRef> uses[] = {
-      {!import.dims.empty(), Phase::Import, "--dim"},
-      {!import.shapes.empty(), Phase::Import, "--shape"},
-      {!import.inputs.empty(), Phase::Import, "--inputs"},
-      {!import.outputs.empty(), Phase::Import, "--outputs"},
-      {!import.externOps.empty(), Phase::Import, "--extern-op"},
-      {options.ioLayout != Layout::Auto, Phase::Simplify, "--io-layout"},
-      {options.precision != Precision::Auto &&
-           options.precision != Precision::TF32,
-       Phase::Simplify, "--precision"},
-      {options.ioType != IOType::Auto, Phase::Simplify, "--io-type"},
-      {options.quantize.scheme != Scheme::None, Phase::Simplify, "--quantize"},
-      {!options.states.empty(), Phase::Lower, "--state"},
-      {options.layout != Layout::Auto, Phase::Optimize, "--layout"},
-      {options.stopAfter && *options.stopAfter < done, done, "--stop-after"}};
-  for (auto [isGiven, phase, flag] : uses)
-    if (isGiven && phase <= done)
-      return report(loc, Problem::BadOption)
-             << flag
-             << " comes too late for IR that was saved after the phase '"
-             << phaseNames[llvm::to_underlying(done)] << "'";
-  return success();
+  
 }
 
 static bool namesTarget(const TargetOptions &target) {
@@ -73,7 +46,7 @@ LogicalResult Compilation::resume() {
     return failure();
   ir = std::move(saved->module);
   done = saved->phase;
-  return checkStillApplies(options, done, UnknownLoc::get(&context));
+  return restoreOptions(options, saved->options, done);
 }
 
 /// Machine code gets shipped, so unless told otherwise it serves every x86 CPU.
@@ -136,6 +109,7 @@ LogicalResult Compilation::chooseTarget() {
 }
 
 LogicalResult Compilation::load() {
+ Progress progress(options, llvm::to_underlying(Phase::Import));
   if (!isIRFile(options.model)) {
     auto imported = importModel(options.model, options.import, &context);
     if (failed(imported))
@@ -145,7 +119,9 @@ LogicalResult Compilation::load() {
   } else if (failed(resume())) {
     return failure();
   }
-  bool wasForGpu = Gpu::of(*ir).has_value();
+  if (!options.calibration.empty())
+ addSource(options.calibration);
+ bool wasForGpu = Gpu::of(*ir).has_value();
   auto keepsTarget = [&] {
     return isIRFile(options.model) && !namesTarget(options.target) &&
            wasForGpu != options.gpu.empty();
@@ -170,6 +146,7 @@ LogicalResult Compilation::prepareQuantization() {
 LogicalResult Compilation::runPhase(Phase phase) {
   if (phase == Phase::Simplify && failed(prepareQuantization()))
     return failure();
+ Progress progress(options, llvm::to_underlying(phase));
   if (phase == Phase::Configure && !options.gpu.empty() &&
       failed(checkRunsOnGpu(*ir)))
     return failure();

@@ -4,6 +4,7 @@
 #include "compiler/Compilation.h"
 #include "compiler/Export.h"
 #include "compiler/OutputFiles.h"
+#include "compiler/Progress.h"
 #include "compiler/SavedIR.h"
 #include "llvm/Support/Path.h"
 
@@ -49,7 +50,7 @@ static LogicalResult writeIR(Compilation &compilation, OutputFiles &files) {
           compilation.runThrough(options.stopAfter.value_or(Phase::Schedule))))
     return failure();
   return files.write(options.output, [&](raw_ostream &os) {
-    return saveIR(compilation.module(), compilation.phase(), options.output,
+    return saveIR(compilation.module(), compilation.phase(), options,
                   os);
   });
 }
@@ -102,7 +103,8 @@ static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
   }
   if (emit.externalWeights && !keep(files.addSideFile(weights), paths.weights))
     return failure();
-  return emit::emitModel(module, emit, paths);
+  Progress progress(options, std::size(phaseNames));
+ return emit::emitModel(module, emit, paths);
 }
 
 bool isKnownOutput(StringRef file) {

@@ -107,6 +107,8 @@ static void configure(const Options &options, OpPassManager &passes) {
 
 /// Generates the kernels' loops.
 static void codegen(const Options &options, OpPassManager &passes) {
+  if (options.profile)
+    passes.addPass(schedule::createCountWork());
   passes.addPass(
       options.gpu.empty()
           ? cpu::createGenerateKernels({/*plain=*/!options.optimize})

@@ -2,11 +2,13 @@
 
 #include "compiler/SavedIR.h"
 
+#include "compiler/SavedOptions.h"
 #include "compiler/import/ModelFile.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/Parser/Parser.h"
 #include "support/Diagnostics.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir;
 
@@ -15,22 +17,38 @@ namespace onnxc {
 /// Goes up whenever IR that an earlier release saved would be misread.
 static constexpr int64_t formatVersion = 1;
 static constexpr StringLiteral versionAttr = "onnxc.version",
-                               phaseAttr = "onnxc.phase";
+                               phaseAttr = "onnxc.phase", releaseAttr = "onnxc.release", optionsAttr = "onnxc.options";
+
+StringRef release() { return ONNXC_VERSION; }
 
 bool isIRFile(StringRef path) {
   return path.ends_with(".mlir") || path.ends_with(".mlirbc");
 }
 
-LogicalResult saveIR(ModuleOp module, Phase phase, StringRef path,
-                     raw_ostream &os) {
+LogicalResult saveIR(ModuleOp module, Phase phase, const Options &options, raw_ostream &os) {
   Builder b(module.getContext());
   module->setAttr(versionAttr, b.getI64IntegerAttr(formatVersion));
   module->setAttr(phaseAttr,
                   b.getStringAttr(phaseNames[llvm::to_underlying(phase)]));
-  if (path.ends_with(".mlirbc"))
+  module->setAttr(releaseAttr, b.getStringAttr(release()));
+  Options carried = options;
+  if (phase > Phase::Import) { // Paths are kept no longer than they are needed.
+    carried.calibration.clear();
+    carried.samples.clear();
+  }
+  module->setAttr(optionsAttr, recordOptions(carried, b.getContext()));
+  if (options.output.ends_with(".mlirbc"))
     return writeBytecodeToFile(module, os, BytecodeWriterConfig("onnxc"));
   module.print(os, OpPrintingFlags().enableDebugInfo());
   return success();
+}
+
+/// For a file that cannot be parsed, in which these are still plain text.
+static bool seemsFromAnotherRelease(StringRef path) {
+  auto file = llvm::MemoryBuffer::getFile(path);
+  StringRef text = file ? (*file)->getBuffer() : "";
+  return text.contains(versionAttr) &&
+         !(text.contains(releaseAttr) && text.contains(release()));
 }
 
 static OwningOpRef<ModuleOp> parse(StringRef path, MLIRContext *context) {
@@ -45,7 +63,7 @@ static OwningOpRef<ModuleOp> parse(StringRef path, MLIRContext *context) {
   }
   if (!module)
     report(first ? first->getLocation() : UnknownLoc::get(context),
-           Problem::DamagedFile)
+ seemsFromAnotherRelease(path) ? Problem::WrongVersion : Problem::DamagedFile)
         << "this is not IR that this release can read: "
         << (first ? first->str() : "");
   return module;
@@ -68,7 +86,16 @@ FailureOr<SavedIR> loadIR(StringRef path, MLIRContext *context) {
     return report(loc, Problem::WrongVersion)
            << "the module needs " << versionAttr << " = " << formatVersion
            << " and a known " << phaseAttr;
-  return SavedIR{std::move(module), static_cast<Phase>(name - phaseNames)};
+  auto done = static_cast<Phase>(name - phaseNames);
+  // The first release did not name itself. Its primitives are still understood.
+  auto writer = dyn_cast_if_present<StringAttr>((*module)->removeAttr(releaseAttr));
+  if (writer ? writer != release() && done > Phase::Import : done >= Phase::Configure)
+    return report(loc, Problem::WrongVersion)
+           << (writer ? "onnxc " + writer.str() : "an earlier onnxc")
+           << " saved this after the phase '" << *name << "', and onnxc " << release()
+           << " reads another release's IR only from right after 'import'";
+  auto options = dyn_cast_if_present<DictionaryAttr>((*module)->removeAttr(optionsAttr));
+  return SavedIR{std::move(module), done, options ? options : DictionaryAttr::get(context)};
 }
 
 } // namespace onnxc

@@ -11,15 +11,20 @@ namespace onnxc {
 struct SavedIR {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   Phase phase;
+ /// For `restoreOptions`.
+ mlir::DictionaryAttr options;
 };
+
+/// The version of onnxc, such as `1.2.3`.
+llvm::StringRef release();
 
 /// Whether the path ends in .mlir or .mlirbc.
 bool isIRFile(llvm::StringRef path);
 
-/// Writes text or bytecode, as `path` asks, with the format's version and the
-/// last phase that ran.
+/// Writes text or bytecode, as the output's name asks, with the versions of the
+/// format and of onnxc, the last phase that ran, and the options.
 mlir::LogicalResult saveIR(mlir::ModuleOp module, Phase phase,
-                           llvm::StringRef path, llvm::raw_ostream &os);
+                           const Options &options, llvm::raw_ostream &os);
 
 mlir::FailureOr<SavedIR> loadIR(llvm::StringRef path,
                                 mlir::MLIRContext *context);

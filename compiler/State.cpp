@@ -6,6 +6,7 @@
 #include "dialects/nn/Interface.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "support/Diagnostics.h"
+#include "support/Suggest.h"
 
 using namespace mlir;
 
@@ -13,9 +14,10 @@ namespace onnxc {
 
 static FailureOr<unsigned> findTensor(ArrayAttr all, StringRef name,
                                       StringRef kind, Location loc) {
-  for (unsigned index = 0; all && index < all.size(); ++index) {
+  SmallVector<StringRef> known;
+ for (unsigned index = 0; all && index < all.size(); ++index) {
     auto attributes = cast<DictionaryAttr>(all[index]);
-    if (attributes.getAs<StringAttr>(nn::kNameAttr) != name)
+    if (known.emplace_back(attributes.getAs<StringAttr>(nn::kNameAttr)) != name)
       continue;
     if (attributes.contains(nn::kStateAttr))
       return report(loc, Problem::BadState)
@@ -26,8 +28,7 @@ static FailureOr<unsigned> findTensor(ArrayAttr all, StringRef name,
     return index;
   }
   return report(loc, Problem::UnknownName)
-         << "--state names '" << name << "', but the model has no such "
-         << kind;
+         << "--state names '" << name << "', but the model has no such " << kind << suggest(name, known);
 }
 
 /// An axis may differ only if it is a bounded extent of the input: it grows.

@@ -35,7 +35,7 @@ struct Options {
   bool hidden = true;
   /// Whether C is strict C99.
   bool portable = false;
-  /// Whether each launch is timed, as onnxc_profile describes.
+  /// Whether each launch is timed, as onnxc_profile.h describes; for a .so.
   bool profile = false;
   bool externalWeights = false;
   /// The name, without folders, by which the weights file will be known.

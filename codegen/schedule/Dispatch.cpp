@@ -2,6 +2,7 @@
 
 #include "codegen/schedule/Dispatch.h"
 
+#include "codegen/schedule/Work.h"
 #include "dialects/nn/Rewriting.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -168,7 +169,9 @@ void replaceByDispatches(
            builder.getAttr<ExtentAttr>(here(other.items))}));
     if (!others.empty())
       dispatch->setAttr(kVariantsAttr, builder.getArrayAttr(others));
-    op->replaceAllUsesWith(dispatch);
+    if (op->hasAttr(kWorkAttr))
+ dispatch->setAttr(kKindAttr, builder.getStringAttr(kindOf(op)));
+ op->replaceAllUsesWith(dispatch);
     op->erase();
   }
 }

@@ -3,6 +3,7 @@
 #include "codegen/schedule/HostBuilder.h"
 
 #include "codegen/schedule/Dispatch.h"
+#include "codegen/schedule/Work.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Interface.h"
 #include "runtime-support/onnxc_abi.h"
@@ -108,13 +109,18 @@ void HostBuilder::lower(DispatchOp op) {
     buffers.push_back(temporary(op.getScratch() * workers()));
   if (op->hasAttr(attrs::kTakesStatus))
     buffers.push_back(StatusOp::create(code, pointer));
-  LaunchOp::create(code, op.getCallee(), buffers, op.getSymbols(),
-                   op.getItems(), op.getCycles());
+  auto describe = [&](LaunchOp launch) {
+    for (StringRef name : {kWorkAttr, kKindAttr})
+      if (Attribute value = op->getAttr(name))
+        launch->setAttr(name, value);
+  };
+  describe(LaunchOp::create(code, op.getCallee(), buffers, op.getSymbols(),
+                   op.getItems(), op.getCycles()));
   if (auto variants = op->getAttrOfType<ArrayAttr>(kVariantsAttr))
     for (ArrayAttr other : variants.getAsRange<ArrayAttr>())
-      LaunchOp::create(code, cast<FlatSymbolRefAttr>(other[0]), buffers,
+      describe(LaunchOp::create(code, cast<FlatSymbolRefAttr>(other[0]), buffers,
                        cast<nn::ShapeAttr>(other[1]),
-                       cast<nn::ExtentAttr>(other[2]), op.getCyclesAttr());
+                       cast<nn::ExtentAttr>(other[2]), op.getCyclesAttr()));
 }
 
 void HostBuilder::lower(nn::BindOp op) {

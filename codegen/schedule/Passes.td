@@ -2,6 +2,10 @@
 
 include "mlir/Pass/PassBase.td"
 
+def CountWork : Pass<"schedule-count-work", "::mlir::ModuleOp"> {
+  let summary = "Note each kernel's operations and bytes, for a profile";
+}
+
 def OrderKernels : Pass<"schedule-order-kernels", "::mlir::ModuleOp"> {
   let summary = "Reorder independent kernels if that lowers the peak of live memory";
 }

@@ -8,6 +8,7 @@
 #include "dialects/onnx/read/GraphReader.h"
 #include "runtime-support/onnxc_abi.h"
 #include "support/Diagnostics.h"
+#include "support/Suggest.h"
 
 using namespace mlir;
 using Dimension = onnx::TensorShapeProto::Dimension;
@@ -180,7 +181,7 @@ LogicalResult InputTypes::checkNames(ArrayRef<Input> inputs,
     areKnown = false;
     report(UnknownLoc::get(context), Problem::UnknownName)
         << flag << " names '" << name << "', but the model's " << kind
-        << " are: " << (known.empty() ? "none" : llvm::join(known, ", "));
+        << " are: " << (known.empty() ? "none" : llvm::join(known, ", ")) << suggest(name, known);
   };
   for (const DimOption &dim : options.dims)
     check("--dim", dim.name, "dynamic extents", names.extents);

@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "support/Diagnostics.h"
+#include "support/Suggest.h"
 
 using namespace mlir;
 
@@ -119,7 +120,7 @@ LogicalResult cut(StringRef path, const onnx::GraphProto &graph,
       if (!tensors.contains(name))
         return report(UnknownLoc::get(context), Problem::UnknownName)
                << flag << " names '" << name
-               << "', but the graph has no such tensor";
+               << "', but the graph has no such tensor" << suggest(name, tensors.keys());
   if (!options.outputs.empty())
     part.outputs.assign(options.outputs.begin(), options.outputs.end());
   if (options.inputs.empty())

@@ -203,6 +203,12 @@ LogicalResult Call::run() {
   return check(model.run(&context, dims.data(), pointers.data()));
 }
 
+LogicalResult Call::run(onnxc_profiler &profiler) {
+  freeOutputs();
+  profiler.context = context;
+  return check(model.run(&profiler.context, dims.data(), pointers.data()));
+}
+
 LogicalResult Call::moveToDevice() {
   auto allocate = [&](size_t bytes) {
     deviceMemory.push_back(model.gpu->allocate(&context, bytes));

@@ -9,6 +9,7 @@
 #include "llvm/Support/Path.h"
 
 #include <dlfcn.h>
+#include <numeric>
 
 using namespace mlir;
 namespace fs = llvm::sys::fs;
@@ -103,6 +104,39 @@ LoadedModel::open(Compilation &compilation, size_t threads) {
     return report(loc, Problem::RunFailed) << "cannot start the threads";
   loaded->context.executor = onnxc_pool_executor(loaded->pool);
   return loaded;
+}
+
+/// State that grows starts half full.
+std::vector<Data> LoadedModel::completeInputs(std::vector<std::optional<Data>> given, int64_t usual) const {
+  std::vector<int64_t> extents;
+  for (const onnxc_dim_info &dim : dims())
+    extents.push_back(dim.max < INT32_MAX ? dim.max
+                                       : std::max<int64_t>(dim.min, usual));
+  for (const onnxc_tensor_info &info : inputs())
+    for (int32_t axis = 0; axis < info.rank; ++axis)
+      if (int32_t dim = info.dims[axis]; grows(info, axis))
+        extents[dim] = std::midpoint(dims()[dim].min, dims()[dim].max);
+  for (auto [info, data] : llvm::zip(inputs(), given))
+    if (data && std::ssize(data->shape) == info.rank)
+      for (auto [axis, extent] : llvm::enumerate(data->shape))
+        if (info.dims[axis] >= 0)
+          extents[info.dims[axis]] = extent;
+
+  std::vector<Data> all;
+  for (auto [info, data] : llvm::zip(inputs(), given)) {
+    if (!data) {
+      data = Data{info.name, info.type};
+      for (int32_t axis = 0; axis < info.rank; ++axis)
+        data->shape.push_back(info.dims[axis] >= 0    ? extents[info.dims[axis]]
+                              : info.shape[axis] >= 0 ? info.shape[axis]
+                                                      : 1);
+      fillWithSamples(*data);
+      if (info.flags & ONNXC_TENSOR_SEQUENCE)
+        data = Data{info.name, ONNXC_TYPE_SEQUENCE, {}, {}, {}, {*data}};
+    }
+    all.push_back(std::move(*data));
+  }
+  return all;
 }
 
 } // namespace onnxc

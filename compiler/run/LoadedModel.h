@@ -5,6 +5,7 @@
 
 #include "compiler/Compilation.h"
 #include "compiler/run/Data.h"
+#include "runtime-support/onnxc_profile.h"
 #include "runtime-support/onnxc_shim.h"
 
 #include <deque>
@@ -38,6 +39,9 @@ public:
   size_t threads() const { return context.executor->workers; }
 
   bool isOnGpu() const { return model->gpu; }
+  /// The inputs that are `given`, in the model's order, and samples for the
+  /// rest. An extent that none settles is `usual` if it has no upper bound.
+  std::vector<Data> completeInputs(std::vector<std::optional<Data>> given, int64_t usual) const;
 
 private:
   friend class Call;
@@ -65,6 +69,8 @@ public:
   /// outputs and the workspace.
   mlir::LogicalResult bind(std::vector<Data> given);
   mlir::LogicalResult run();
+  /// For a model that was compiled to be profiled. Sets the profiler's context.
+  mlir::LogicalResult run(onnxc_profiler &profiler);
   std::vector<Data> results() const;
 
   /// For timing a GPU: copies the inputs there, where `enqueue` then runs on

@@ -93,7 +93,26 @@ def test_resuming_after_any_phase_gives_the_same_bytes(folder, extension):
         assert (folder / "net.o").read_bytes() == expected, phase
 
 
-@pytest.mark.parametrize("name", ["version1.mlir", "version1.mlirbc"])
+@pytest.mark.parametrize("phase", ["import", "optimize"])
+def test_saved_ir_carries_its_options(folder, phase):
+    text = "(float[N,9] past, float[9,9] x) => (float[N,9] now) { a = MatMul(past, x) now = Exp(a) }"
+    onnx.save(parse(text), "s.onnx")
+    options = "-O0 --state past=now --dim N=1..7 --precision f16 --name own --visibility default"
+    run_onnxc("s.onnx", *options.split(), "-o", "net.o")
+    expected = (folder / "net.o").read_bytes()
+    run_onnxc("s.onnx", *options.split(), "-o", "ir.mlir", "--stop-after", phase)
+    for repeated in ([], options.split()):
+        run_onnxc("ir.mlir", *repeated, "-o", "other.o")
+        assert (folder / "other.o").read_bytes() == expected
+    assert "too late" in run_onnxc("ir.mlir", "--dim=N=2", "-o", "net.o", status=1).stderr
+
+    saved = (folder / "ir.mlir").read_text()
+    (folder / "ir.mlir").write_text(saved.replace('onnxc.release = "', 'onnxc.release = "9'))
+    done = run_onnxc("ir.mlir", "-o", "net.o", status=int(phase != "import"))
+    assert phase == "import" or "E109" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["version1.mlir", "version1.mlirbc", "options.mlir"])
 def test_saved_ir_of_earlier_releases_still_runs(folder, name):
     np.save("x.npy", np.float32([[-1, 2]]))
     done = run_onnxc("run", ROOT / "test/compiler/Inputs" / name, "x.npy", "--cpu", "native")

@@ -91,6 +91,8 @@ def test_commands(folder):
     assert_close([np.load(folder / "y.npy")], onnxruntime(LOOKUP)({"ids": ids}))
     done = run_onnxc("bench", *options, "--runs", 4, "--json", env=environment(folder))
     assert json.loads(done.stdout)["back_to_back_ms"] > 0
+    done = run_onnxc("bench", *options, "--runs", 1, "--json", "--profile", env=environment(folder))
+    assert "softmax" in {kernel["kind"] for kernel in json.loads(done.stdout)["kernels"]}
 
 
 @gpu.emulated_only

@@ -5,7 +5,6 @@
 #include "llvm/Support/JSON.h"
 
 #include <chrono>
-#include <numeric>
 
 using namespace mlir;
 using namespace std::chrono_literals;
@@ -16,41 +15,6 @@ namespace {
 
 constexpr auto warmUpTime = 200ms, measuringTime = 1000ms;
 constexpr size_t minRuns = 5, bursts = 3;
-
-/// An extent that no given input settles is its upper bound, or 1 without one.
-/// State that grows starts half full.
-std::vector<Data> completeInputs(std::vector<std::optional<Data>> given,
-                                 const LoadedModel &model) {
-  std::vector<int64_t> dims;
-  for (const onnxc_dim_info &dim : model.dims())
-    dims.push_back(dim.max < INT32_MAX ? dim.max
-                                       : std::max<int64_t>(dim.min, 1));
-  for (const onnxc_tensor_info &info : model.inputs())
-    for (int32_t axis = 0; axis < info.rank; ++axis)
-      if (int32_t dim = info.dims[axis]; model.grows(info, axis))
-        dims[dim] = std::midpoint(model.dims()[dim].min, model.dims()[dim].max);
-  for (auto [info, data] : llvm::zip(model.inputs(), given))
-    if (data && std::ssize(data->shape) == info.rank)
-      for (auto [axis, extent] : llvm::enumerate(data->shape))
-        if (info.dims[axis] >= 0)
-          dims[info.dims[axis]] = extent;
-
-  std::vector<Data> inputs;
-  for (auto [info, data] : llvm::zip(model.inputs(), given)) {
-    if (!data) {
-      data = Data{info.name, info.type};
-      for (int32_t axis = 0; axis < info.rank; ++axis)
-        data->shape.push_back(info.dims[axis] >= 0    ? dims[info.dims[axis]]
-                              : info.shape[axis] >= 0 ? info.shape[axis]
-                                                      : 1);
-      fillWithSamples(*data);
-      if (info.flags & ONNXC_TENSOR_SEQUENCE)
-        data = Data{info.name, ONNXC_TYPE_SEQUENCE, {}, {}, {}, {*data}};
-    }
-    inputs.push_back(std::move(*data));
-  }
-  return inputs;
-}
 
 /// Runs at least `runs` times and for at least `time`. Gives milliseconds.
 FailureOr<std::vector<double>> measure(function_ref<LogicalResult()> run,
@@ -136,11 +100,13 @@ LogicalResult benchCommand(const CommandLine &line, Compilation &compilation) {
   auto given = readInputs(line.operands, **model, &compilation.context);
   if (failed(given))
     return failure();
-  std::vector<Data> inputs = completeInputs(std::move(*given), **model);
+  std::vector<Data> inputs = (*model)->completeInputs(std::move(*given), 1);
   Call call(**model, UnknownLoc::get(&compilation.context));
   if (failed(call.bind(inputs)))
     return failure();
-  FailureOr<Times> times = measure(call, (*model)->isOnGpu(), line.runs);
+  if (line.options.profile)
+ return profile(line, compilation, **model, call);
+ FailureOr<Times> times = measure(call, (*model)->isOnGpu(), line.runs);
   if (failed(times))
     return failure();
   printTimes(*times, inputs, (*model)->threads(), line.json);

@@ -1,2 +1,4 @@
 onnxc_executable(onnxc LINK onnxc-compiler)
-target_compile_definitions(onnxc PRIVATE ONNXC_VERSION="${PROJECT_VERSION}")
+
+# It measures the machine's peaks, whatever the build's optimization.
+set_source_files_properties(Roofline.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)

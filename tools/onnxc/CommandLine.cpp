@@ -6,6 +6,7 @@
 #include "compiler/Export.h"
 #include "compiler/SavedIR.h"
 #include "compiler/run/DataFiles.h"
+#include "support/Suggest.h"
 #include "tools/onnxc/Flags.h"
 #include "llvm/Support/Path.h"
 
@@ -32,7 +33,7 @@ constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
       .mlir .mlirbc  the IR after --stop-after; accepted as MODEL again
       .ll .s         for reading
   onnxc run MODEL [NAME=]FILE...   run on .npy, .npz, .pb or .safetensors files
-  onnxc verify MODEL [DIR]         compare with test_data_set_* folders
+  onnxc verify MODEL [DIR]         compare with test_data_set_* folders, or with -O0
   onnxc bench MODEL [FILE...]      measure the latency
   onnxc calibrate MODEL SAMPLES... record ranges for --quantize int8, in -o FILE
   onnxc accuracy MODEL SAMPLES...  list the errors that --quantize causes
@@ -40,22 +41,12 @@ constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
   onnxc doctor MODEL               list what stops it compiling or slows it
 
 Exit status: 0 done, 1 the model or a file is at fault, 2 the command line is.
-
-Options:
 )";
 
 Error unknownFlag(StringRef name) {
-  auto distance = [&](const Flag &flag) {
-    return name.edit_distance(flag.name);
-  };
-  const Flag &nearest =
-      *llvm::min_element(allFlags(), [&](const Flag &a, const Flag &b) {
-        return distance(a) < distance(b);
-      });
-  std::string message = "unknown option '" + name.str() + "'";
-  if (name.size() > 3 && distance(nearest) <= 2)
-    message += "; did you mean '" + nearest.name.str() + "'?";
-  return createStringError(message);
+  auto nameOf = [](const Flag &flag) { return flag.name; };
+  return createStringError("unknown option '" + name + "'" +
+                           suggest(name, llvm::map_range(allFlags(), nameOf)));
 }
 
 /// Consumes a flag and its value from the front of `rest`.
@@ -158,10 +149,13 @@ Error checkOperands(const CommandLine &line) {
       line.command == Command::Run || line.command == Command::Bench;
   size_t limit = line.command == Command::Verify ? 1 : 0;
   if (!takesFiles && line.operands.size() > limit)
-    return createStringError("unexpected argument '" + line.operands[limit] +
-                             "'");
+    return createStringError("unexpected argument '" + line.operands[limit] + "'" + suggest(line.options.model, commandNames));
+  if (line.options.profile && line.options.model.ends_with(".so"))
+    return createStringError("--profile compiles the model anew, so it cannot take a .so");
+  if (!line.inputs.empty() && !line.operands.empty())
+    return createStringError("verify takes a folder or --input, but not both");
   std::vector<std::string> files =
-      takesFiles ? line.operands : std::vector<std::string>();
+      takesFiles ? line.operands : line.inputs;
   if (!line.results.empty())
     files.push_back(line.results);
   for (const std::string &file : files)
@@ -229,7 +223,9 @@ llvm::Expected<CommandLine> parseCommandLine(ArrayRef<const char *> rest) {
 void printHelp(llvm::raw_ostream &os) {
   os << usage;
   for (const Flag &flag : allFlags()) {
-    if (flag.help.empty())
+    if (flag.isHeading())
+      os << "\n" << flag.help << ", as in: onnxc " << flag.value << "\n";
+    if (flag.isHeading() || flag.help.empty())
       continue;
     std::string commands = commandsOf(flag);
     os << "  " << formOf(flag)
@@ -241,7 +237,7 @@ void printHelp(llvm::raw_ostream &os) {
 void printOptionTable(llvm::raw_ostream &os) {
   os << "| Option | Meaning | Only for |\n|---|---|---|\n";
   for (const Flag &flag : allFlags())
-    if (!flag.help.empty())
+    if (!flag.isHeading() && !flag.help.empty())
       os << "| `" << escapeBars(formOf(flag)) << "` | " << flag.help << " | "
          << commandsOf(flag) << " |\n";
 }

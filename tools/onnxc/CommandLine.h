@@ -25,12 +25,16 @@ struct CommandLine {
   Options options;
   /// What follows the model: input files, or `verify`'s folder.
   std::vector<std::string> operands;
-  /// Where `run` writes.
+  /// The input files of `verify`.
+ std::vector<std::string> inputs;
+ /// Where `run` writes.
   std::string results;
   size_t threads = 0;
   /// For `bench`; 0 means as many as fit in a second.
   size_t runs = 0;
-  Tolerance tolerance;
+  /// Where `bench` writes a Chrome trace.
+ std::string trace;
+ Tolerance tolerance;
   bool json = false;
   bool help = false, version = false, listCodes = false, listOptions = false;
 };

@@ -18,6 +18,10 @@ mlir::LogicalResult benchCommand(const CommandLine &line,
 mlir::LogicalResult accuracyCommand(const CommandLine &line,
                                     Compilation &compilation);
 
+/// The rest of `bench --profile`, once `call` is bound.
+mlir::LogicalResult profile(const CommandLine &line, Compilation &compilation,
+                            const LoadedModel &model, Call &call);
+
 /// Reads `[NAME=]FILE` operands into the model's order. An archive's tensors go
 /// by their names, and a bare file to the first input that has nothing yet.
 mlir::FailureOr<std::vector<std::optional<Data>>>

@@ -143,11 +143,18 @@ bool setBlockSize(Line line, Text text) {
          llvm::isPowerOf2_64(size);
 }
 
+constexpr Flag heading(llvm::StringLiteral task, llvm::StringLiteral example) {
+  return {"", example, 0, task, nullptr};
+}
+
 // clang-format off
 constexpr Flag flags[] = {
+    heading("The output", "net.onnx -o net.o --name classifier"),
     {"-o", "OUT", compile | inspect | run | calibrate, "the file to write; its extension picks the form", setOutput},
     {"--name", "IDENTIFIER", compile | running,
      "the prefix of every exported symbol and macro (default: OUT's stem)", setName},
+
+    heading("Shapes and parts of the model", "bert.onnx -o bert.so --dim batch=1 --dim seq=1..512"),
     {"--dim", "NAME=N|NAME=MIN..MAX", all, "pin or bound a dynamic extent", addDim},
     {"--shape", "INPUT=1x3xHxW", all, "set an input's shape, in numbers and names", addShape},
     {"--inputs", "A,B", all, "compile from these tensors on",
@@ -158,6 +165,8 @@ constexpr Flag flags[] = {
     {"--extern-op", "DOMAIN.NAME", compile | inspect | doctor,
      "call a C function of yours for this operator",
      [](Line l, Text t) { return addNames(l.options.import.externOps, t); }},
+
+    heading("The machine", "net.onnx -o net.a --target aarch64-linux-gnu --cpu cortex-a76"),
     {"--target", "TRIPLE", compile | inspect | doctor, "LLVM's target triple (default: this machine's)",
      [](Line l, Text t) { return setText(l.options.target.triple, t); }},
     {"--cpu", "NAME[,NAME]", all, "LLVM's name of the CPU, or x86 levels to choose among (default: v2, v3 and v4 for machine code, else native)",
@@ -165,6 +174,8 @@ constexpr Flag flags[] = {
     {"--features", "+A,-B", all, "turn LLVM's CPU features on or off", addFeatures},
     {"--gpu", "sm_NN|native", all, "generate for CUDA, such as sm_90 (default: the CPU; sm_80 for .ptx and .cu)",
      [](Line l, Text t) { return setText(l.options.gpu, t); }},
+
+    heading("Layout and precision", "net.onnx -o net.so --gpu sm_90 --precision f16"),
     {"--layout", "auto|nchw|nhwc", all, "the layout of images inside the model (default: auto)",
      [](Line l, Text t) { return setLayout(l.options.layout, t); }},
     {"--io-layout", "nchw|nhwc", all,
@@ -175,6 +186,8 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return !t.empty() && choose(l.options.precision, t, {"", "f32", "tf32", "f16", "bf16"}); }},
     {"--io-type", "f16|int8", all, "the type of float inputs and outputs (default: the model's)",
      [](Line l, Text t) { return !t.empty() && choose(l.options.ioType, t, {"", "f16", "int8"}); }},
+
+    heading("Quantization", "net.onnx -o net.o --quantize int8 --calibration net.profile"),
     {"--quantize", "int8|dynamic|w8|w4", all, "compute in 8 bits, or store only the weights in 8 or 4",
      [](Line l, Text t) { return !t.empty() && choose(l.options.quantize.scheme, t, {"", "int8", "dynamic", "w8", "w4"}); }},
     {"--calibration", "FILE", all, "the profile that `onnxc calibrate` wrote",
@@ -188,6 +201,8 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return setTolerance(l.options.maxError.emplace(), t); }},
     {"--samples", "PATH", all, "a folder or archive of inputs, on which --max-error is measured",
      [](Line l, Text t) { return setText(l.options.samples.emplace_back(), t); }},
+
+    heading("Files and linking", "llm.onnx -o llm.o --weights external --depfile llm.d"),
     {"--weights", "embed|external", compile | running,
      "external writes OUT's stem + .safetensors (default: embed)",
      [](Line l, Text t) { return choose(l.options.externalWeights, t, {"embed", "external"}); }},
@@ -203,6 +218,8 @@ constexpr Flag flags[] = {
      [](Line l, Text) { return assign(l.options.portable, true); }},
     {"--depfile", "FILE", compile, "write Make-style dependencies, external data included",
      [](Line l, Text t) { return setText(l.options.depfile, t); }},
+
+    heading("The pipeline", "net.onnx -o net.mlir --stop-after lower"),
     {"-O0", "", all, "no fusion, layout change or tuned kernels",
      [](Line l, Text) { return assign(l.options.optimize, false); }},
     {"--no-winograd", "", all, "convolve directly: slower, with smaller rounding errors",
@@ -212,17 +229,25 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return choose(l.options.stopAfter.emplace(), t, phaseNames); }},
     {"--timing", "", all, "print the time that each pass takes",
      [](Line l, Text) { return assign(l.options.timing, true); }},
+
+    heading("Running", "bench net.onnx --threads 2 --profile"),
     {"--threads", "N", running | calibrate | accuracy, "the number of threads (default: one for each CPU)",
      [](Line l, Text t) { return llvm::to_integer(t, l.threads, 10) && l.threads <= maxThreads; }},
-    {"--input", "[NAME=]FILE", run | bench, "the same as an operand after MODEL",
-     [](Line l, Text t) { return setText(l.operands.emplace_back(), t); }},
+    {"--input", "[NAME=]FILE", running, "an input; run and bench also take these after MODEL",
+     [](Line l, Text t) { return setText((l.command == Command::Verify ? l.inputs : l.operands).emplace_back(), t); }},
     {"--rtol", "X", verify, "the relative tolerance for floats (default: 1e-3)",
      [](Line l, Text t) { return setTolerance(l.tolerance.relative, t); }},
     {"--atol", "X", verify, "the absolute tolerance for floats (default: 1e-5)",
      [](Line l, Text t) { return setTolerance(l.tolerance.absolute, t); }},
     {"--runs", "N", bench, "the number of timed runs (default: a second's worth)",
      [](Line l, Text t) { return llvm::to_integer(t, l.runs, 10) && l.runs > 0; }},
+    {"--profile", "", bench, "break the time down by kernel and ONNX node",
+     [](Line l, Text) { return assign(l.options.profile, true); }},
+    {"--trace", "FILE", bench, "profile, and write a run as a Chrome trace",
+     [](Line l, Text t) { return assign(l.options.profile, true) && setText(l.trace, t); }},
     {"--json", "", bench | accuracy | inspect | doctor, "print JSON", [](Line l, Text) { return assign(l.json, true); }},
+
+    heading("About onnxc", "--version"),
     {"--version", "", all, "print the version", [](Line l, Text) { return assign(l.version, true); }},
     {"--help", "", all, "print the commands and options",
      [](Line l, Text) { return assign(l.help, true); }},

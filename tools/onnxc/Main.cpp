@@ -3,6 +3,7 @@
 #include "compiler/Doctor.h"
 #include "compiler/inspect/Inspect.h"
 #include "compiler/quantize/Calibrate.h"
+#include "compiler/SavedIR.h"
 #include "tools/onnxc/Commands.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"
@@ -81,10 +82,13 @@ int main(int argc, const char **argv) {
                  << "\n  onnxc --help lists the commands and options\n";
     return CommandLineAtFault;
   }
+  const char *terminal = std::getenv("TERM");
+  line->options.progress = llvm::errs().is_displayed() && !line->options.timing &&
+                           llvm::StringRef(terminal) != "dumb";
   if (line->help)
     printHelp(llvm::outs());
   else if (line->version)
-    llvm::outs() << "onnxc " ONNXC_VERSION "\n";
+    llvm::outs() << "onnxc " << release() << "\n";
   else if (line->listCodes)
     printCodeTable(llvm::outs());
   else if (line->listOptions)

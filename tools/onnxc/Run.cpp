@@ -2,6 +2,7 @@
 
 #include "compiler/OutputFiles.h"
 #include "compiler/run/DataFiles.h"
+#include "support/Suggest.h"
 #include "tools/onnxc/Commands.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -44,7 +45,8 @@ LogicalResult readOperand(StringRef operand, const LoadedModel &model,
     if (!index)
       return report(loc, Problem::BadInputData)
              << "the model has no input "
-             << (data.name.empty() ? "left for this" : "'" + data.name + "'");
+             << (data.name.empty() ? "left for this" : "'" + data.name + "'")
+             << suggest(data.name, llvm::map_range(model.inputs(), [](auto &info) { return info.name; }));
     if (inputs[*index])
       return report(loc, Problem::BadInputData)
              << "input '" << Twine(model.inputs()[*index].name)

@@ -1,6 +1,7 @@
 //===- Verify.cpp - onnxc verify: compares with ONNX's test data ----------===//
 
 #include "compiler/run/DataFiles.h"
+#include "compiler/run/Divergence.h"
 #include "tools/onnxc/Commands.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -26,9 +27,7 @@ FailureOr<std::vector<std::string>> findDataSets(StringRef folder,
       sets.push_back(entry->path());
   if (error)
     return report(loc, Problem::CannotRead) << error.message();
-  if (sets.empty())
-    return report(loc, Problem::CannotRead)
-           << "there is no test_data_set_* folder here";
+  
   llvm::sort(sets,
              [](StringRef a, StringRef b) { return a.compare_numeric(b) < 0; });
   return sets;
@@ -88,6 +87,34 @@ LogicalResult verifyDataSet(StringRef set, const LoadedModel &model,
   return result;
 }
 
+/// Two orders of summation differ by more when the values between are narrow.
+Tolerance toleranceFor(const Options &options, Tolerance given) {
+  if (given.relative != Tolerance().relative)
+    return given;
+  if (options.precision == Precision::BF16 || options.quantize.scheme != Scheme::None)
+    given.relative = 1e-1;
+  else if (options.precision == Precision::F16 || options.precision == Precision::TF32)
+    given.relative = 2e-2;
+  return given;
+}
+
+LogicalResult verifyWithoutData(const CommandLine &line, Compilation &compilation,
+                                const LoadedModel &model) {
+  constexpr int64_t usualExtent = 5;
+  auto given = readInputs(line.inputs, model, &compilation.context);
+  if (failed(given))
+    return failure();
+  std::vector<Data> inputs = model.completeInputs(std::move(*given), usualExtent);
+  for (auto [info, data] : llvm::zip(model.inputs(), inputs))
+    data.name = info.name;
+  LogicalResult result = compareWithUnoptimized(
+      model, line.options, inputs, toleranceFor(compilation.options, line.tolerance),
+      &compilation.context);
+  llvm::outs() << printable(line.options.model) << " against -O0: "
+               << (succeeded(result) ? "ok\n" : "FAILED\n");
+  return result;
+}
+
 } // namespace
 
 LogicalResult verifyCommand(const CommandLine &line, Compilation &compilation) {
@@ -103,6 +130,13 @@ LogicalResult verifyCommand(const CommandLine &line, Compilation &compilation) {
   auto sets = findDataSets(folder, fileLocation(context, folder));
   if (failed(sets))
     return failure();
+  bool isCompiled = line.options.model.ends_with(".so");
+  if (!isCompiled && line.operands.empty() && (sets->empty() || !line.inputs.empty()))
+    return verifyWithoutData(line, compilation, **model);
+  if (sets->empty() || !line.inputs.empty())
+    return report(fileLocation(context, folder), Problem::CannotRead)
+           << (sets->empty() ? "there is no test_data_set_* folder here"
+                             : "a .so has no -O0 to compare with on --input");
   bool allPass = true;
   for (StringRef set : *sets) {
     bool passes =

@@ -58,8 +58,8 @@ func::FuncOp defineCopyKernel(HostCode &code) {
   return kernel;
 }
 
-int32_t flagsOf(func::FuncOp main, const Gpu &gpu) {
-  int32_t flags = ONNXC_CUDA_REPEATS;
+int32_t flagsOf(func::FuncOp main, const Gpu &gpu, const Options &options) {
+  int32_t flags = options.profile ? 0 : ONNXC_CUDA_REPEATS;
   if (gpu.hasGroupMma())
     flags |= ONNXC_CUDA_ONE_DEVICE;
   main.walk([&](Operation *op) {
@@ -137,7 +137,7 @@ Attribute GpuEntryPoints::describeModule() {
   for (int64_t number : std::initializer_list<int64_t>{
            std::ssize(kernels), inputs, std::ssize(model.ports) - inputs,
            std::ssize(model.dims), countHeapBlocks(main), model.gpu->capability,
-           flagsOf(main, *model.gpu), 0})
+           flagsOf(main, *model.gpu, options), 0})
     fields.push_back(code.getI32IntegerAttr(number));
   return code.global("module", "onnxc_cuda_module", code.getArrayAttr(fields));
 }
@@ -216,8 +216,8 @@ void GpuEntryPoints::defineRuns() {
   module = describeModule();
   program = code.helper(
       programSignature("program", {{"void *", "words"}}), [&](ValsRef a) {
-        return lowerProgram(code, main, weights, {a[0], a[1], a[2], a[3], a[4]},
-                            *createGpuMachine(code, kernels, a[0], a[5]));
+        return lowerProgram(code, main, weights, options, {a[0], a[1], a[2], a[3], a[4]},
+                            createGpuMachine(code, kernels, a[0], a[5]));
       });
   auto defineRun = [&](const Signature &exported, StringRef name, bool onHost) {
     func::FuncOp generic =

@@ -27,6 +27,8 @@ public:
                       llvm::SmallVector<Arg> arguments,
                       llvm::function_ref<Val(const Extent &)> evaluate) = 0;
   virtual void copy(schedule::CopyOp op, Val bytes) = 0;
+  /// Returns once all that has been launched is done.
+  virtual void wait() = 0;
 };
 
 } // namespace onnxc::emit

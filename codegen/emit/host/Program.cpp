@@ -255,8 +255,10 @@ Signature programSignature(StringRef name, ArrayRef<Parameter> more) {
 }
 
 Val lowerProgram(HostCode &code, func::FuncOp main, const Weights &weights,
-                 const RunState &state, Machine &machine) {
-  ProgramLowering(code, weights, state, machine).run(main);
+                 const Options &options, const RunState &state, std::unique_ptr<Machine> machine) {
+  if (options.profile)
+    machine = addProfiling(code, state.context, std::move(machine));
+  ProgramLowering(code, weights, state, *machine).run(main);
   return code.get(+ONNXC_OK, code.getI32Type());
 }
 

@@ -9,6 +9,7 @@ from onnxc._errors import CompileError, CompileWarning, Error, InputError, LoadE
 from onnxc._interface import Dim, TensorInfo
 from onnxc._model import Model, load
 from onnxc._quantization import Accuracy, LayerAccuracy, accuracy, calibrate
+from onnxc._verify import Divergence, verify
 
 __all__ = [
     "Binding",
@@ -17,6 +18,7 @@ __all__ = [
     "CompileWarning",
     "DeviceArray",
     "Dim",
+    "Divergence",
     "Error",
     "InputError",
     "LayerAccuracy",
@@ -29,6 +31,7 @@ __all__ = [
     "calibrate",
     "compile",
     "load",
+    "verify",
 ]
 
 

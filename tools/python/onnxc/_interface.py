@@ -1,5 +1,6 @@
 """A model's inputs, outputs and dynamic extents, and the checks of values against them."""
 
+import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -99,7 +100,7 @@ class Interface:
 
     def _check_names(self, given: Iterable[str]) -> None:
         names = set(given)
-        problems = [f"there is no input {name!r}" for name in given if name not in self._names]
+        problems = [self._unknown(name) for name in given if name not in self._names]
         problems += [
             f"input {info.name!r} is missing"
             for info in self.inputs
@@ -107,6 +108,10 @@ class Interface:
         ]
         if problems:
             raise InputError(f"{', '.join(problems)}; {self._expected()}")
+
+    def _unknown(self, name: str) -> str:
+        near = difflib.get_close_matches(str(name), sorted(self._names), 1)
+        return f"there is no input {name!r}" + "".join(f" (did you mean {x!r}?)" for x in near)
 
     def _expected(self) -> str:
         return f"the model takes {', '.join(map(repr, self.inputs)) or 'none'}"
