@@ -5,8 +5,8 @@
 #include "codegen/cpu/Levels.h"
 #include "compiler/GpuChoice.h"
 #include "compiler/Pipeline.h"
-#include "compiler/Registration.h"
 #include "compiler/Progress.h"
+#include "compiler/Registration.h"
 #include "compiler/SavedIR.h"
 #include "compiler/SavedOptions.h"
 #include "compiler/State.h"
@@ -33,7 +33,6 @@ Compilation::Compilation(Options given)
   context.appendDialectRegistry(registry);
   context.loadDialect<func::FuncDialect, onnxir::ONNXDialect>();
   context.printOpOnDiagnostic(false);
-  
 }
 
 static bool namesTarget(const TargetOptions &target) {
@@ -109,7 +108,7 @@ LogicalResult Compilation::chooseTarget() {
 }
 
 LogicalResult Compilation::load() {
- Progress progress(options, llvm::to_underlying(Phase::Import));
+  Progress progress(options, llvm::to_underlying(Phase::Import));
   if (!isIRFile(options.model)) {
     auto imported = importModel(options.model, options.import, &context);
     if (failed(imported))
@@ -120,8 +119,8 @@ LogicalResult Compilation::load() {
     return failure();
   }
   if (!options.calibration.empty())
- addSource(options.calibration);
- bool wasForGpu = Gpu::of(*ir).has_value();
+    addSource(options.calibration);
+  bool wasForGpu = Gpu::of(*ir).has_value();
   auto keepsTarget = [&] {
     return isIRFile(options.model) && !namesTarget(options.target) &&
            wasForGpu != options.gpu.empty();
@@ -146,7 +145,7 @@ LogicalResult Compilation::prepareQuantization() {
 LogicalResult Compilation::runPhase(Phase phase) {
   if (phase == Phase::Simplify && failed(prepareQuantization()))
     return failure();
- Progress progress(options, llvm::to_underlying(phase));
+  Progress progress(options, llvm::to_underlying(phase));
   if (phase == Phase::Configure && !options.gpu.empty() &&
       failed(checkRunsOnGpu(*ir)))
     return failure();

@@ -50,8 +50,7 @@ static LogicalResult writeIR(Compilation &compilation, OutputFiles &files) {
           compilation.runThrough(options.stopAfter.value_or(Phase::Schedule))))
     return failure();
   return files.write(options.output, [&](raw_ostream &os) {
-    return saveIR(compilation.module(), compilation.phase(), options,
-                  os);
+    return saveIR(compilation.module(), compilation.phase(), options, os);
   });
 }
 
@@ -104,7 +103,7 @@ static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
   if (emit.externalWeights && !keep(files.addSideFile(weights), paths.weights))
     return failure();
   Progress progress(options, std::size(phaseNames));
- return emit::emitModel(module, emit, paths);
+  return emit::emitModel(module, emit, paths);
 }
 
 bool isKnownOutput(StringRef file) {

@@ -16,7 +16,8 @@ public:
     size_t last = std::size(phaseNames);
     if (isShown)
       llvm::errs() << "\r[" << step + 1 << "/" << last + 1 << "] "
-                   << (step < last ? llvm::StringRef(phaseNames[step]) : "emit");
+                   << (step < last ? llvm::StringRef(phaseNames[step])
+                                   : "emit");
   }
   Progress(const Progress &) = delete;
   ~Progress() {

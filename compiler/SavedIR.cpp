@@ -17,7 +17,9 @@ namespace onnxc {
 /// Goes up whenever IR that an earlier release saved would be misread.
 static constexpr int64_t formatVersion = 1;
 static constexpr StringLiteral versionAttr = "onnxc.version",
-                               phaseAttr = "onnxc.phase", releaseAttr = "onnxc.release", optionsAttr = "onnxc.options";
+                               phaseAttr = "onnxc.phase",
+                               releaseAttr = "onnxc.release",
+                               optionsAttr = "onnxc.options";
 
 StringRef release() { return ONNXC_VERSION; }
 
@@ -25,7 +27,8 @@ bool isIRFile(StringRef path) {
   return path.ends_with(".mlir") || path.ends_with(".mlirbc");
 }
 
-LogicalResult saveIR(ModuleOp module, Phase phase, const Options &options, raw_ostream &os) {
+LogicalResult saveIR(ModuleOp module, Phase phase, const Options &options,
+                     raw_ostream &os) {
   Builder b(module.getContext());
   module->setAttr(versionAttr, b.getI64IntegerAttr(formatVersion));
   module->setAttr(phaseAttr,
@@ -63,7 +66,8 @@ static OwningOpRef<ModuleOp> parse(StringRef path, MLIRContext *context) {
   }
   if (!module)
     report(first ? first->getLocation() : UnknownLoc::get(context),
- seemsFromAnotherRelease(path) ? Problem::WrongVersion : Problem::DamagedFile)
+           seemsFromAnotherRelease(path) ? Problem::WrongVersion
+                                         : Problem::DamagedFile)
         << "this is not IR that this release can read: "
         << (first ? first->str() : "");
   return module;
@@ -88,14 +92,19 @@ FailureOr<SavedIR> loadIR(StringRef path, MLIRContext *context) {
            << " and a known " << phaseAttr;
   auto done = static_cast<Phase>(name - phaseNames);
   // The first release did not name itself. Its primitives are still understood.
-  auto writer = dyn_cast_if_present<StringAttr>((*module)->removeAttr(releaseAttr));
-  if (writer ? writer != release() && done > Phase::Import : done >= Phase::Configure)
+  auto writer =
+      dyn_cast_if_present<StringAttr>((*module)->removeAttr(releaseAttr));
+  if (writer ? writer != release() && done > Phase::Import
+             : done >= Phase::Configure)
     return report(loc, Problem::WrongVersion)
            << (writer ? "onnxc " + writer.str() : "an earlier onnxc")
-           << " saved this after the phase '" << *name << "', and onnxc " << release()
+           << " saved this after the phase '" << *name << "', and onnxc "
+           << release()
            << " reads another release's IR only from right after 'import'";
-  auto options = dyn_cast_if_present<DictionaryAttr>((*module)->removeAttr(optionsAttr));
-  return SavedIR{std::move(module), done, options ? options : DictionaryAttr::get(context)};
+  auto options =
+      dyn_cast_if_present<DictionaryAttr>((*module)->removeAttr(optionsAttr));
+  return SavedIR{std::move(module), done,
+                 options ? options : DictionaryAttr::get(context)};
 }
 
 } // namespace onnxc

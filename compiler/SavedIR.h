@@ -11,8 +11,8 @@ namespace onnxc {
 struct SavedIR {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   Phase phase;
- /// For `restoreOptions`.
- mlir::DictionaryAttr options;
+  /// For `restoreOptions`.
+  mlir::DictionaryAttr options;
 };
 
 /// The version of onnxc, such as `1.2.3`.

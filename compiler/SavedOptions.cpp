@@ -48,8 +48,12 @@ void forEachOption(Options &options, Visit visit) {
 }
 
 auto fieldsOf(DimOption &dim) { return std::tie(dim.name, dim.min, dim.max); }
-auto fieldsOf(ShapeOption &shape) { return std::tie(shape.input, shape.extents); }
-auto fieldsOf(StateOption &state) { return std::tie(state.input, state.output); }
+auto fieldsOf(ShapeOption &shape) {
+  return std::tie(shape.input, shape.extents);
+}
+auto fieldsOf(StateOption &state) {
+  return std::tie(state.input, state.output);
+}
 
 template <typename T>
 Attribute encode(Builder &builder, T &value) {
@@ -98,9 +102,10 @@ void decode(Attribute saved, T &value) {
 
 NamedAttrList encodeAll(Options options, Builder &builder) {
   NamedAttrList all;
-  forEachOption(options, [&](StringRef flag, std::optional<Phase>, auto &field) {
-    all.set(flag, encode(builder, field));
-  });
+  forEachOption(options,
+                [&](StringRef flag, std::optional<Phase>, auto &field) {
+                  all.set(flag, encode(builder, field));
+                });
   return all;
 }
 
@@ -115,27 +120,30 @@ DictionaryAttr recordOptions(Options options, MLIRContext *context) {
   return all.getDictionary(context);
 }
 
-LogicalResult restoreOptions(Options &options, DictionaryAttr saved, Phase done) {
+LogicalResult restoreOptions(Options &options, DictionaryAttr saved,
+                             Phase done) {
   Builder builder(saved.getContext());
   Location loc = builder.getUnknownLoc();
   DictionaryAttr given = recordOptions(options, saved.getContext());
   LogicalResult result = success();
   auto refuse = [&](StringRef flag) {
     result = report(loc, Problem::BadOption)
-             << flag << " comes too late for IR that was saved after the phase '"
+             << flag
+             << " comes too late for IR that was saved after the phase '"
              << phaseNames[llvm::to_underlying(done)] << "'";
   };
-  forEachOption(options, [&](StringRef flag, std::optional<Phase> phase, auto &field) {
-    Attribute before = saved.get(flag), now = given.get(flag);
-    if (now && now != before && phase && *phase <= done)
-      refuse(flag);
-    if (now || !before)
-      return;
-    decode(before, field);
-    if (encode(builder, field) != before)
-      result = report(loc, Problem::DamagedFile)
-               << "the saved value of " << flag << " is not valid";
-  });
+  forEachOption(
+      options, [&](StringRef flag, std::optional<Phase> phase, auto &field) {
+        Attribute before = saved.get(flag), now = given.get(flag);
+        if (now && now != before && phase && *phase <= done)
+          refuse(flag);
+        if (now || !before)
+          return;
+        decode(before, field);
+        if (encode(builder, field) != before)
+          result = report(loc, Problem::DamagedFile)
+                   << "the saved value of " << flag << " is not valid";
+      });
   if (options.stopAfter && *options.stopAfter < done)
     refuse("--stop-after");
   if (options.profile && done >= Phase::Codegen)

@@ -15,7 +15,7 @@ namespace onnxc {
 static FailureOr<unsigned> findTensor(ArrayAttr all, StringRef name,
                                       StringRef kind, Location loc) {
   SmallVector<StringRef> known;
- for (unsigned index = 0; all && index < all.size(); ++index) {
+  for (unsigned index = 0; all && index < all.size(); ++index) {
     auto attributes = cast<DictionaryAttr>(all[index]);
     if (known.emplace_back(attributes.getAs<StringAttr>(nn::kNameAttr)) != name)
       continue;
@@ -28,7 +28,8 @@ static FailureOr<unsigned> findTensor(ArrayAttr all, StringRef name,
     return index;
   }
   return report(loc, Problem::UnknownName)
-         << "--state names '" << name << "', but the model has no such " << kind << suggest(name, known);
+         << "--state names '" << name << "', but the model has no such " << kind
+         << suggest(name, known);
 }
 
 /// An axis may differ only if it is a bounded extent of the input: it grows.

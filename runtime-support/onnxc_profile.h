@@ -8,9 +8,10 @@
 
 /* A place in the host program where work is launched. */
 typedef struct onnxc_site {
-  const char *kind;  /* such as "conv", or "copy" */
-  const char *nodes; /* the ONNX nodes, a line for each: operator, space, name */
-  int64_t repeats;   /* how often the work is done between `begin` and `end` */
+  const char *kind; /* such as "conv", or "copy" */
+  const char
+      *nodes;      /* the ONNX nodes, a line for each: operator, space, name */
+  int64_t repeats; /* how often the work is done between `begin` and `end` */
 } onnxc_site;
 
 /* The context of a run is the start of this. */

@@ -46,8 +46,8 @@ const Field &fieldNamed(StringRef name) {
       {"onnxc_context.gpu", "void *", 0, 6},
       {"onnxc_context.seed", "uint64_t", 0, 8},
       {"onnxc_profiler.begin", "function", 64, 8},
-{"onnxc_profiler.end", "function", 64, 9},
-{"onnxc_tensor.type", "int32_t", 96, 0},
+      {"onnxc_profiler.end", "function", 64, 9},
+      {"onnxc_tensor.type", "int32_t", 96, 0},
       {"onnxc_tensor.rank", "int32_t", 100, 0},
       {"onnxc_tensor.data", "void *", 104, 0}};
   for (const Field &field : kFields)

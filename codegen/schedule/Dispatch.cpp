@@ -170,8 +170,8 @@ void replaceByDispatches(
     if (!others.empty())
       dispatch->setAttr(kVariantsAttr, builder.getArrayAttr(others));
     if (op->hasAttr(kWorkAttr))
- dispatch->setAttr(kKindAttr, builder.getStringAttr(kindOf(op)));
- op->replaceAllUsesWith(dispatch);
+      dispatch->setAttr(kKindAttr, builder.getStringAttr(kindOf(op)));
+    op->replaceAllUsesWith(dispatch);
     op->erase();
   }
 }

@@ -115,12 +115,13 @@ void HostBuilder::lower(DispatchOp op) {
         launch->setAttr(name, value);
   };
   describe(LaunchOp::create(code, op.getCallee(), buffers, op.getSymbols(),
-                   op.getItems(), op.getCycles()));
+                            op.getItems(), op.getCycles()));
   if (auto variants = op->getAttrOfType<ArrayAttr>(kVariantsAttr))
     for (ArrayAttr other : variants.getAsRange<ArrayAttr>())
-      describe(LaunchOp::create(code, cast<FlatSymbolRefAttr>(other[0]), buffers,
-                       cast<nn::ShapeAttr>(other[1]),
-                       cast<nn::ExtentAttr>(other[2]), op.getCyclesAttr()));
+      describe(LaunchOp::create(code, cast<FlatSymbolRefAttr>(other[0]),
+                                buffers, cast<nn::ShapeAttr>(other[1]),
+                                cast<nn::ExtentAttr>(other[2]),
+                                op.getCyclesAttr()));
 }
 
 void HostBuilder::lower(nn::BindOp op) {

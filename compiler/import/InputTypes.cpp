@@ -181,7 +181,8 @@ LogicalResult InputTypes::checkNames(ArrayRef<Input> inputs,
     areKnown = false;
     report(UnknownLoc::get(context), Problem::UnknownName)
         << flag << " names '" << name << "', but the model's " << kind
-        << " are: " << (known.empty() ? "none" : llvm::join(known, ", ")) << suggest(name, known);
+        << " are: " << (known.empty() ? "none" : llvm::join(known, ", "))
+        << suggest(name, known);
   };
   for (const DimOption &dim : options.dims)
     check("--dim", dim.name, "dynamic extents", names.extents);

@@ -120,7 +120,8 @@ LogicalResult cut(StringRef path, const onnx::GraphProto &graph,
       if (!tensors.contains(name))
         return report(UnknownLoc::get(context), Problem::UnknownName)
                << flag << " names '" << name
-               << "', but the graph has no such tensor" << suggest(name, tensors.keys());
+               << "', but the graph has no such tensor"
+               << suggest(name, tensors.keys());
   if (!options.outputs.empty())
     part.outputs.assign(options.outputs.begin(), options.outputs.end());
   if (options.inputs.empty())

@@ -58,7 +58,8 @@ public:
         context(context) {}
 
   /// What -O0 or the optimizer makes of `outputs`, or of the model's own.
-  FailureOr<Results> evaluate(bool optimize, ArrayRef<std::string> outputs = {});
+  FailureOr<Results> evaluate(bool optimize,
+                              ArrayRef<std::string> outputs = {});
   /// Reports the first node on the way to `output`, which is known to diverge.
   void blame(StringRef output);
 
@@ -73,7 +74,8 @@ private:
   onnx::ModelProto file;
 };
 
-FailureOr<Results> Search::evaluate(bool optimize, ArrayRef<std::string> outputs) {
+FailureOr<Results> Search::evaluate(bool optimize,
+                                    ArrayRef<std::string> outputs) {
   Options changed = options;
   changed.optimize = optimize;
   changed.weightsFile.clear();
@@ -96,7 +98,9 @@ SmallVector<Node> Search::ancestry(StringRef tensor) {
   auto isGiven = [&](StringRef name) {
     return llvm::is_contained(options.import.inputs, name);
   };
-  auto nowhere = [&](const onnx::NodeProto &) { return UnknownLoc::get(context); };
+  auto nowhere = [&](const onnx::NodeProto &) {
+    return UnknownLoc::get(context);
+  };
   return onnxir::orderNodes(file.graph().node(), tensor, isGiven, nowhere)
       .value_or(SmallVector<Node>());
 }
@@ -104,7 +108,8 @@ SmallVector<Node> Search::ancestry(StringRef tensor) {
 /// Fails if the model cannot be cut there.
 FailureOr<std::optional<std::string>> Search::divergenceAt(StringRef tensor) {
   FailureOr<Results> actual = evaluate(true, tensor.str());
-  FailureOr<Results> expected = failed(actual) ? actual : evaluate(false, tensor.str());
+  FailureOr<Results> expected =
+      failed(actual) ? actual : evaluate(false, tensor.str());
   if (failed(expected))
     return failure();
   return divergence(actual->front(), expected->front(), tolerance);
@@ -123,8 +128,9 @@ void Search::blame(StringRef output) {
     llvm::erase(suspects, node);
     DenseSet<Node> before;
     for (const std::string &tensor : node->output()) {
-      auto text = tensor.empty() ? FailureOr<std::optional<std::string>>(failure())
-                                 : divergenceAt(tensor);
+      auto text = tensor.empty()
+                      ? FailureOr<std::optional<std::string>>(failure())
+                      : divergenceAt(tensor);
       if (failed(text))
         continue;
       before.insert_range(ancestry(tensor));
@@ -139,8 +145,10 @@ void Search::blame(StringRef output) {
       return before.contains(suspect) != (culprit == node);
     });
   }
-  StringRef name = culprit->name().empty() ? culprit->output(0) : culprit->name();
-  report(nodeLocation(context, {name, culprit->op_type()}), Problem::WrongResult)
+  StringRef name =
+      culprit->name().empty() ? culprit->output(0) : culprit->name();
+  report(nodeLocation(context, {name, culprit->op_type()}),
+         Problem::WrongResult)
       << "this is the first node to diverge from -O0, in " << finding;
 }
 
@@ -149,7 +157,8 @@ void Search::blame(StringRef output) {
 LogicalResult compareWithUnoptimized(const LoadedModel &model,
                                      const Options &options,
                                      const std::vector<Data> &inputs,
-                                     Tolerance tolerance, MLIRContext *context) {
+                                     Tolerance tolerance,
+                                     MLIRContext *context) {
   Location loc = UnknownLoc::get(context);
   Search search(options, inputs, tolerance, context);
   FailureOr<Results> actual = runOn(model, inputs, loc);
@@ -161,7 +170,8 @@ LogicalResult compareWithUnoptimized(const LoadedModel &model,
   std::optional<std::string> first;
   for (auto [got, wanted] : llvm::zip(*actual, *expected)) {
     if (std::optional<std::string> text = divergence(got, wanted, tolerance)) {
-      report(loc, Problem::WrongResult) << "output '" << got.name << "': " << *text;
+      report(loc, Problem::WrongResult)
+          << "output '" << got.name << "': " << *text;
       first = first.value_or(got.name);
     }
   }

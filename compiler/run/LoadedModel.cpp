@@ -107,11 +107,13 @@ LoadedModel::open(Compilation &compilation, size_t threads) {
 }
 
 /// State that grows starts half full.
-std::vector<Data> LoadedModel::completeInputs(std::vector<std::optional<Data>> given, int64_t usual) const {
+std::vector<Data>
+LoadedModel::completeInputs(std::vector<std::optional<Data>> given,
+                            int64_t usual) const {
   std::vector<int64_t> extents;
   for (const onnxc_dim_info &dim : dims())
     extents.push_back(dim.max < INT32_MAX ? dim.max
-                                       : std::max<int64_t>(dim.min, usual));
+                                          : std::max<int64_t>(dim.min, usual));
   for (const onnxc_tensor_info &info : inputs())
     for (int32_t axis = 0; axis < info.rank; ++axis)
       if (int32_t dim = info.dims[axis]; grows(info, axis))

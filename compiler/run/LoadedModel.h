@@ -41,7 +41,8 @@ public:
   bool isOnGpu() const { return model->gpu; }
   /// The inputs that are `given`, in the model's order, and samples for the
   /// rest. An extent that none settles is `usual` if it has no upper bound.
-  std::vector<Data> completeInputs(std::vector<std::optional<Data>> given, int64_t usual) const;
+  std::vector<Data> completeInputs(std::vector<std::optional<Data>> given,
+                                   int64_t usual) const;
 
 private:
   friend class Call;

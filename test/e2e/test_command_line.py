@@ -95,7 +95,9 @@ def test_resuming_after_any_phase_gives_the_same_bytes(folder, extension):
 
 @pytest.mark.parametrize("phase", ["import", "optimize"])
 def test_saved_ir_carries_its_options(folder, phase):
-    text = "(float[N,9] past, float[9,9] x) => (float[N,9] now) { a = MatMul(past, x) now = Exp(a) }"
+    text = (
+        "(float[N,9] past, float[9,9] x) => (float[N,9] now) { a = MatMul(past, x) now = Exp(a) }"
+    )
     onnx.save(parse(text), "s.onnx")
     options = "-O0 --state past=now --dim N=1..7 --precision f16 --name own --visibility default"
     run_onnxc("s.onnx", *options.split(), "-o", "net.o")

@@ -50,7 +50,7 @@ def test_profile(folder):
 
     events = json.loads((folder / "trace.json").read_text())["traceEvents"]
     assert len(events) == sum(kernel["calls"] for kernel in kernels)
-    assert sum(event["name"] == "MatMul next" for event in events) == 70
+    assert [event["name"] for event in events if event["cat"] == "matmul"] == 70 * ["MatMul next"]
 
 
 def test_profile_as_text(folder):

@@ -105,8 +105,8 @@ LogicalResult benchCommand(const CommandLine &line, Compilation &compilation) {
   if (failed(call.bind(inputs)))
     return failure();
   if (line.options.profile)
- return profile(line, compilation, **model, call);
- FailureOr<Times> times = measure(call, (*model)->isOnGpu(), line.runs);
+    return profile(line, compilation, **model, call);
+  FailureOr<Times> times = measure(call, (*model)->isOnGpu(), line.runs);
   if (failed(times))
     return failure();
   printTimes(*times, inputs, (*model)->threads(), line.json);

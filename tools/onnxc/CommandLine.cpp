@@ -149,13 +149,14 @@ Error checkOperands(const CommandLine &line) {
       line.command == Command::Run || line.command == Command::Bench;
   size_t limit = line.command == Command::Verify ? 1 : 0;
   if (!takesFiles && line.operands.size() > limit)
-    return createStringError("unexpected argument '" + line.operands[limit] + "'" + suggest(line.options.model, commandNames));
+    return createStringError("unexpected argument '" + line.operands[limit] +
+                             "'" + suggest(line.options.model, commandNames));
   if (line.options.profile && line.options.model.ends_with(".so"))
-    return createStringError("--profile compiles the model anew, so it cannot take a .so");
+    return createStringError(
+        "--profile compiles the model anew, so it cannot take a .so");
   if (!line.inputs.empty() && !line.operands.empty())
     return createStringError("verify takes a folder or --input, but not both");
-  std::vector<std::string> files =
-      takesFiles ? line.operands : line.inputs;
+  std::vector<std::string> files = takesFiles ? line.operands : line.inputs;
   if (!line.results.empty())
     files.push_back(line.results);
   for (const std::string &file : files)

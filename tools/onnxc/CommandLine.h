@@ -26,15 +26,15 @@ struct CommandLine {
   /// What follows the model: input files, or `verify`'s folder.
   std::vector<std::string> operands;
   /// The input files of `verify`.
- std::vector<std::string> inputs;
- /// Where `run` writes.
+  std::vector<std::string> inputs;
+  /// Where `run` writes.
   std::string results;
   size_t threads = 0;
   /// For `bench`; 0 means as many as fit in a second.
   size_t runs = 0;
   /// Where `bench` writes a Chrome trace.
- std::string trace;
- Tolerance tolerance;
+  std::string trace;
+  Tolerance tolerance;
   bool json = false;
   bool help = false, version = false, listCodes = false, listOptions = false;
 };

@@ -28,8 +28,9 @@ struct Flag {
   /// False if the text does not have the form.
   bool (*set)(CommandLine &line, llvm::StringRef text);
 
- /// It only begins a group in the help: `help` is the task, `value` an example.
- bool isHeading() const { return name.empty(); }
+  /// It only begins a group in the help: `help` is the task, `value` an
+  /// example.
+  bool isHeading() const { return name.empty(); }
 };
 
 llvm::ArrayRef<Flag> allFlags();

@@ -1,9 +1,9 @@
 //===- Main.cpp - onnxc: picks a command and prints its findings ----------===//
 
 #include "compiler/Doctor.h"
+#include "compiler/SavedIR.h"
 #include "compiler/inspect/Inspect.h"
 #include "compiler/quantize/Calibrate.h"
-#include "compiler/SavedIR.h"
 #include "tools/onnxc/Commands.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"
@@ -83,7 +83,8 @@ int main(int argc, const char **argv) {
     return CommandLineAtFault;
   }
   const char *terminal = std::getenv("TERM");
-  line->options.progress = llvm::errs().is_displayed() && !line->options.timing &&
+  line->options.progress = llvm::errs().is_displayed() &&
+                           !line->options.timing &&
                            llvm::StringRef(terminal) != "dumb";
   if (line->help)
     printHelp(llvm::outs());

@@ -78,13 +78,14 @@ std::vector<Row> summarize(Rows &rows, Roofline *roofline) {
     row.seconds = std::max(row.times[row.times.size() / 2], 1e-9);
     if (roofline) {
       double computing = row.operations / roofline->operationRate();
-      double moving = row.bytes / roofline->byteRate(row.bytes / double(row.calls));
+      double moving =
+          row.bytes / roofline->byteRate(row.bytes / double(row.calls));
       row.floor = std::max(computing, moving);
       row.isBoundByBytes = moving > computing;
     }
     sorted.push_back(row);
   }
-  llvm::stable_sort(sorted, [](auto &a, auto &b) { return a.seconds > b.seconds; });
+  llvm::sort(sorted, [](auto &a, auto &b) { return a.seconds > b.seconds; });
   return sorted;
 }
 
@@ -107,8 +108,9 @@ std::string labelOf(const onnxc_site &site) {
 json::Object describe(const Launch &launch) {
   json::Array nodes;
   for (StringRef node : nodesOf(*launch.site))
-    nodes.push_back(json::Object{{"op", json::fixUTF8(node.split(' ').first)},
-                                 {"name", json::fixUTF8(node.split(' ').second)}});
+    nodes.push_back(
+        json::Object{{"op", json::fixUTF8(node.split(' ').first)},
+                     {"name", json::fixUTF8(node.split(' ').second)}});
   return json::Object{{"kind", launch.site->kind},
                       {"nodes", std::move(nodes)},
                       {"operations", launch.operations},
@@ -116,7 +118,8 @@ json::Object describe(const Launch &launch) {
 }
 
 double totalOf(ArrayRef<Row> rows) {
-  return llvm::sum_of(llvm::map_range(rows, [](auto &row) { return row.seconds; }), 0.0);
+  return llvm::sum_of(
+      llvm::map_range(rows, [](auto &row) { return row.seconds; }), 0.0);
 }
 
 void printJson(ArrayRef<Row> rows, const Roofline *roofline, size_t runs) {
@@ -145,8 +148,8 @@ void printJson(ArrayRef<Row> rows, const Roofline *roofline, size_t runs) {
 void printTable(ArrayRef<Row> rows, const Roofline *roofline, size_t runs) {
   raw_ostream &os = llvm::outs();
   double total = totalOf(rows);
-  os << "       ms  share  calls  GFLOP/s     GB/s  " << (roofline ? "of roofline   " : "")
-     << "kernel       ONNX nodes\n";
+  os << "       ms  share  calls  GFLOP/s     GB/s  "
+     << (roofline ? "of roofline   " : "") << "kernel       ONNX nodes\n";
   for (const Row &row : rows) {
     os << llvm::format("%9.4f %5.1f%% %6d %8.1f %8.1f  ", row.seconds * 1e3,
                        100 * row.seconds / total, int(row.calls),

@@ -109,7 +109,8 @@ double Roofline::byteRate(double bytes) {
     return rate;
   size_t count = (size / sizeof(float) / executor.workers / kStep + 1) * kStep;
   std::vector<float> data(count * executor.workers + kLine, 1);
-  size_t skew = -reinterpret_cast<uintptr_t>(data.data()) / sizeof(float) % kLine;
+  size_t skew =
+      -reinterpret_cast<uintptr_t>(data.data()) / sizeof(float) % kLine;
   Trial trial = {data.data() + skew, count,
                  kTrialBytes / (count * sizeof(float)) + 1};
   return rate = stepRate(executor, trial) * double(count * sizeof(float));

@@ -46,7 +46,9 @@ LogicalResult readOperand(StringRef operand, const LoadedModel &model,
       return report(loc, Problem::BadInputData)
              << "the model has no input "
              << (data.name.empty() ? "left for this" : "'" + data.name + "'")
-             << suggest(data.name, llvm::map_range(model.inputs(), [](auto &info) { return info.name; }));
+             << suggest(data.name,
+                        llvm::map_range(model.inputs(),
+                                        [](auto &info) { return info.name; }));
     if (inputs[*index])
       return report(loc, Problem::BadInputData)
              << "input '" << Twine(model.inputs()[*index].name)

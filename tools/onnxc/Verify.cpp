@@ -27,7 +27,7 @@ FailureOr<std::vector<std::string>> findDataSets(StringRef folder,
       sets.push_back(entry->path());
   if (error)
     return report(loc, Problem::CannotRead) << error.message();
-  
+
   llvm::sort(sets,
              [](StringRef a, StringRef b) { return a.compare_numeric(b) < 0; });
   return sets;
@@ -91,27 +91,31 @@ LogicalResult verifyDataSet(StringRef set, const LoadedModel &model,
 Tolerance toleranceFor(const Options &options, Tolerance given) {
   if (given.relative != Tolerance().relative)
     return given;
-  if (options.precision == Precision::BF16 || options.quantize.scheme != Scheme::None)
+  if (options.precision == Precision::BF16 ||
+      options.quantize.scheme != Scheme::None)
     given.relative = 1e-1;
-  else if (options.precision == Precision::F16 || options.precision == Precision::TF32)
+  else if (options.precision == Precision::F16 ||
+           options.precision == Precision::TF32)
     given.relative = 2e-2;
   return given;
 }
 
-LogicalResult verifyWithoutData(const CommandLine &line, Compilation &compilation,
+LogicalResult verifyWithoutData(const CommandLine &line,
+                                Compilation &compilation,
                                 const LoadedModel &model) {
   constexpr int64_t usualExtent = 5;
   auto given = readInputs(line.inputs, model, &compilation.context);
   if (failed(given))
     return failure();
-  std::vector<Data> inputs = model.completeInputs(std::move(*given), usualExtent);
+  std::vector<Data> inputs =
+      model.completeInputs(std::move(*given), usualExtent);
   for (auto [info, data] : llvm::zip(model.inputs(), inputs))
     data.name = info.name;
   LogicalResult result = compareWithUnoptimized(
-      model, line.options, inputs, toleranceFor(compilation.options, line.tolerance),
-      &compilation.context);
-  llvm::outs() << printable(line.options.model) << " against -O0: "
-               << (succeeded(result) ? "ok\n" : "FAILED\n");
+      model, line.options, inputs,
+      toleranceFor(compilation.options, line.tolerance), &compilation.context);
+  llvm::outs() << printable(line.options.model)
+               << " against -O0: " << (succeeded(result) ? "ok\n" : "FAILED\n");
   return result;
 }
 
@@ -131,7 +135,8 @@ LogicalResult verifyCommand(const CommandLine &line, Compilation &compilation) {
   if (failed(sets))
     return failure();
   bool isCompiled = line.options.model.ends_with(".so");
-  if (!isCompiled && line.operands.empty() && (sets->empty() || !line.inputs.empty()))
+  if (!isCompiled && line.operands.empty() &&
+      (sets->empty() || !line.inputs.empty()))
     return verifyWithoutData(line, compilation, **model);
   if (sets->empty() || !line.inputs.empty())
     return report(fileLocation(context, folder), Problem::CannotRead)

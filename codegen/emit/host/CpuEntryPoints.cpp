@@ -78,7 +78,8 @@ Val CpuEntryPoints::callProgram(func::FuncOp main, StringRef name,
                               {"size_t", "workers"},
                               {"void *", "blocks"}});
   func::FuncOp program = code.helper(signature, [&](ValsRef a) {
-    return lowerProgram(code, main, weights, options, {a[0], a[1], a[2], a[3], a[4]},
+    return lowerProgram(code, main, weights, options,
+                        {a[0], a[1], a[2], a[3], a[4]},
                         createCpuMachine(code, a[0], a[5], a[6], a[7]));
   });
   return code.call(program, {s.context, s.dims, s.tensors, s.workspace,

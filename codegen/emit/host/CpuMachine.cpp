@@ -113,7 +113,7 @@ public:
               SmallVector<Arg> arguments,
               function_ref<Val(const Extent &)> evaluate) override;
   void copy(schedule::CopyOp op, Val bytes) override;
- void wait() override {}
+  void wait() override {}
 
 private:
   HostCode &code;

@@ -216,7 +216,8 @@ void GpuEntryPoints::defineRuns() {
   module = describeModule();
   program = code.helper(
       programSignature("program", {{"void *", "words"}}), [&](ValsRef a) {
-        return lowerProgram(code, main, weights, options, {a[0], a[1], a[2], a[3], a[4]},
+        return lowerProgram(code, main, weights, options,
+                            {a[0], a[1], a[2], a[3], a[4]},
                             createGpuMachine(code, kernels, a[0], a[5]));
       });
   auto defineRun = [&](const Signature &exported, StringRef name, bool onHost) {

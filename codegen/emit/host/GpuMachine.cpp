@@ -32,7 +32,7 @@ public:
               SmallVector<Arg> arguments,
               function_ref<Val(const Extent &)> evaluate) override;
   void copy(schedule::CopyOp op, Val bytes) override;
- void wait() override { read(scratch, words, 0); }
+  void wait() override { read(scratch, words, 0); }
 
 private:
   Val callShim(StringRef returns, StringRef name,

@@ -63,7 +63,8 @@ Signature programSignature(llvm::StringRef name,
 int64_t countHeapBlocks(mlir::func::FuncOp main);
 /// Moves the body of `main` to where `code` stands, and gives its last status.
 Val lowerProgram(HostCode &code, mlir::func::FuncOp main,
-                 const Weights &weights, const Options &options, const RunState &state, std::unique_ptr<Machine> machine);
+                 const Weights &weights, const Options &options,
+                 const RunState &state, std::unique_ptr<Machine> machine);
 
 //===----------------------------------------------------------------------===//
 // CpuMachine.cpp, GpuMachine.cpp, Profiling.cpp
@@ -78,7 +79,8 @@ std::unique_ptr<Machine>
 createGpuMachine(HostCode &code, llvm::ArrayRef<mlir::func::FuncOp> kernels,
                  Val context, Val words);
 /// The same machine, with each launch reported as onnxc_profile.h describes.
-std::unique_ptr<Machine> addProfiling(HostCode &code, Val context, std::unique_ptr<Machine> machine);
+std::unique_ptr<Machine> addProfiling(HostCode &code, Val context,
+                                      std::unique_ptr<Machine> machine);
 /// Whether `op`, in a GPU's host program, needs a value from the device.
 bool isReadBack(mlir::Operation *op);
 

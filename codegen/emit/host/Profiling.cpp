@@ -86,7 +86,8 @@ void Profiling::measure(Operation *op, StringRef kind, Val operations,
                          code.getStringAttr(listNodes(op->getLoc())),
                          code.getI64IntegerAttr(repeats)}));
   auto tell = [&](StringRef field, ValueRange arguments) {
-    host::InvokeOp::create(code, TypeRange(), context.value(), field, arguments);
+    host::InvokeOp::create(code, TypeRange(), context.value(), field,
+                           arguments);
   };
   if (code.model.gpu) // The first time, its graph has to be built or updated.
     perform();

@@ -255,7 +255,8 @@ Signature programSignature(StringRef name, ArrayRef<Parameter> more) {
 }
 
 Val lowerProgram(HostCode &code, func::FuncOp main, const Weights &weights,
-                 const Options &options, const RunState &state, std::unique_ptr<Machine> machine) {
+                 const Options &options, const RunState &state,
+                 std::unique_ptr<Machine> machine) {
   if (options.profile)
     machine = addProfiling(code, state.context, std::move(machine));
   ProgramLowering(code, weights, state, *machine).run(main);
