@@ -3,7 +3,7 @@
 # It names archives by their files, since the targets would bring in the shared MLIR and LLVM.
 
 get_property(own GLOBAL PROPERTY ONNXC_LIBRARIES)
-list(APPEND own onnx onnxc-shim)
+list(APPEND own onnx onnxc-messages onnxc-shim)
 list(TRANSFORM own REPLACE .+ "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 
 # lld takes from each archive only what is needed, in whatever order they come.
