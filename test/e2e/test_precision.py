@@ -1,6 +1,7 @@
 """--precision and --io-type f16, against ONNX Runtime in float32."""
 
 import numpy as np
+import onnx
 import pytest
 
 import onnxc
@@ -167,3 +168,11 @@ def test_constants_round_as_tensors_do(to):
         c=x,
     )
     np.testing.assert_array_equal(*onnxc.compile(model).run({"x": x}))
+
+
+@halves
+def test_the_graph_is_standard_onnx(precision, tmp_path):
+    model = small_network()
+    onnxc.build(model, tmp_path / "out.onnx", precision=precision)
+    onnx.checker.check_model(tmp_path / "out.onnx", full_check=True)
+    assert (tmp_path / "out.onnx").stat().st_size < 0.7 * model.ByteSize()

@@ -61,7 +61,8 @@ RoundedWeights Filters::toInt8(bool smallPairs, ArrayRef<float> leastScales) {
       rows.shape, IntegerType::get(rows.element.getContext(), 8));
   Array scales = Array::allocate({outputs()}, rows.element);
   std::vector<float> sums;
-  smallPairs &= inputs() % 2 == 0;
+  // Depthwise filters are not multiplied in pairs.
+  smallPairs &= inputs() > 1;
   char *next = levels.data;
   for (int64_t output = 0; output < outputs(); ++output) {
     MutableArrayRef<float> weights = row(output);

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
 
 import onnxc
@@ -213,3 +214,17 @@ def test_says_what_stays_in_float(text, message):
     model = parse(f"(float[1, 1] x) => (float[1, 1] y) {{ {text} }}", w=[[np.inf]])
     with pytest.warns(onnxc.CompileWarning, match=f"W130.*{message}"):
         onnxc.compile(model, quantize="w8")
+
+
+@pytest.mark.parametrize("scheme", ["int8", "dynamic", "w4"])
+def test_the_graph_is_standard_onnx(scheme, tmp_path):
+    model = convolutional() if scheme == "int8" else dense()
+    options, inputs = calibrated(model, tmp_path)
+    options["quantize"] = scheme
+    onnxc.build(model, tmp_path / "out.onnx", **options)
+    onnx.checker.check_model(tmp_path / "out.onnx", full_check=True)
+    exact = onnxruntime(model)(inputs)
+    ours = compile_model(model, **options).run(inputs)
+    # A tie may fall the other way, but the two must be nearer to each other than to float.
+    for a, b, y in zip(ours, onnxruntime(tmp_path / "out.onnx")(inputs), exact, strict=True):
+        assert error_of(a, b) < error_of(a, y) / 5
