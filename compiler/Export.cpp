@@ -182,6 +182,8 @@ LogicalResult writeOnnx(Compilation &compilation, OutputFiles &files) {
   func::FuncOp main = mainOf(module);
   if (!main || failed(passes.run(module)))
     return explain(compilation);
+  onnxir::separateOutputs(main);
+  updateSignature(main);
   lowering::Trial trial(main);
   if (!trial.succeeded())
     return explain(compilation);

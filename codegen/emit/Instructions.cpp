@@ -140,6 +140,12 @@ std::optional<Instruction> instructionFor(Operation *op, const Gpu &gpu) {
   // clang-format on
 }
 
+std::pair<int64_t, int64_t> launchBounds(Operation *kernel) {
+  auto blocks = kernel->getAttrOfType<IntegerAttr>(attrs::kResidentBlocks);
+  return {kernel->getAttrOfType<IntegerAttr>(attrs::kThreads).getInt(),
+          blocks ? blocks.getInt() : 1};
+}
+
 char constraintFor(Type element) {
   if (element.isF32())
     return 'f';

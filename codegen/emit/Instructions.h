@@ -37,6 +37,10 @@ struct Instruction {
 /// None for the ops that LLVM and CUDA have words of their own for.
 std::optional<Instruction> instructionFor(mlir::Operation *op, const Gpu &gpu);
 
+/// A kernel's threads, and the blocks that must fit a multiprocessor. Without
+/// the second, the assembler would spill registers to fit one more.
+std::pair<int64_t, int64_t> launchBounds(mlir::Operation *kernel);
+
 /// The constraint letter for a register that holds one `element`.
 char constraintFor(mlir::Type element);
 

@@ -178,6 +178,10 @@ bool hasFixedOutputs(StringRef name) {
          history.back()->outputs().back().GetOption() != OpSchema::Variadic;
 }
 
+bool hasAttribute(StringRef name, StringRef attribute) {
+  return schemaHistory(name).back()->attributes().contains(attribute.str());
+}
+
 int newestOpset(StringRef domain) {
   const auto &ranges =
       onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();

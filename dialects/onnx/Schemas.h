@@ -30,6 +30,9 @@ std::vector<std::string> standardOperators();
 /// end are the same as none. The number of Split's outputs, say, counts.
 bool hasFixedOutputs(llvm::StringRef name);
 
+/// Whether the newest version of a standard operator has this attribute.
+bool hasAttribute(llvm::StringRef name, llvm::StringRef attribute);
+
 /// The newest opset of a domain, or 0 if the standard lacks the domain.
 int newestOpset(llvm::StringRef domain);
 

@@ -97,7 +97,7 @@ Text Syntax::convertHalf(const Expr &x, Type to) {
 }
 
 Text FunctionPrinter::gpuSignature() {
-  SmallVector<Text> parameters, bounds;
+  SmallVector<Text> parameters;
   for (BlockArgument argument : function.getArguments()) {
     unsigned i = argument.getArgNumber();
     bool isPointer = isa<kernel::PointerType>(argument.getType());
@@ -109,12 +109,10 @@ Text FunctionPrinter::gpuSignature() {
     values[argument] = {{name, argument.getType()}};
     lines.push_back({depth, "", name, true});
   }
-  for (StringRef name : {cuda::attrs::kThreads, cuda::attrs::kResidentBlocks})
-    if (auto number = function->getAttrOfType<IntegerAttr>(name))
-      bounds.push_back(std::to_string(number.getInt()));
-  return format("extern \"C\" __global__ void __launch_bounds__({0})\n{1}({2})",
-                llvm::join(bounds, ", "), function.getName(),
-                joinWrapped(parameters, "\n    "));
+  auto [threads, blocks] = launchBounds(function);
+  return format(
+      "extern \"C\" __global__ void __launch_bounds__({0}, {1})\n{2}({3})",
+      threads, blocks, function.getName(), joinWrapped(parameters, "\n    "));
 }
 
 void FunctionPrinter::printInstruction(Operation *op,

@@ -29,12 +29,10 @@ llvm::GlobalVariable *sharedMemory(Translator &t) {
 }
 
 llvm::Value *threadNumber(Translator &t, Operation *op) {
-  auto threads =
-      op->getParentOfType<func::FuncOp>()->getAttrOfType<IntegerAttr>(
-          cuda::attrs::kThreads);
+  int64_t threads = launchBounds(op->getParentOfType<func::FuncOp>()).first;
   llvm::CallInst *number =
       t.CreateIntrinsic(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, {});
-  number->addRangeRetAttr({APInt(32, 0), APInt(32, threads.getInt())});
+  number->addRangeRetAttr({APInt(32, 0), APInt(32, threads)});
   return number;
 }
 

@@ -87,11 +87,9 @@ void translateKernel(func::FuncOp kernel, llvm::Module &output) {
   function->setDoesNotThrow();
   function->setConvergent();
   function->addFnAttr("no-builtins");
-  for (auto [ours, theirs] :
-       {std::pair(cuda::attrs::kThreads, "nvvm.maxntid"),
-        std::pair(cuda::attrs::kResidentBlocks, "nvvm.minctasm")})
-    if (auto number = kernel->getAttrOfType<IntegerAttr>(ours))
-      function->addFnAttr(theirs, std::to_string(number.getInt()));
+  auto [threads, blocks] = launchBounds(kernel);
+  function->addFnAttr("nvvm.maxntid", std::to_string(threads));
+  function->addFnAttr("nvvm.minctasm", std::to_string(blocks));
   // Any other buffer may still be written by the kernel before this one, so its
   // loads must neither move nor go through the non-coherent cache.
   for (llvm::Argument &argument : function->args())

@@ -140,7 +140,7 @@ constexpr Downgrade downgrades[] = {
     {"Pad", 19, [](Node &node, mlir::Builder &) { return lacksChoices(node, "mode", {"wrap"}); }},
     {"Resize", 19, [](Node &node, mlir::Builder &) { return lacksChoices(node, "coordinate_transformation_mode", {"half_pixel_symmetric"}); }},
     {"ScatterElements ScatterND", 18, [](Node &node, mlir::Builder &) { return lacksChoices(node, "reduction", {"min", "max"}); }},
-    {"ScatterElements ScatterND", 29, [](Node &node, mlir::Builder &) { return lacksChoices(node, "reduction", {"sub", "div"}); }},
+    {"ScatterElements ScatterND", 29, [](Node &node, mlir::Builder &) { return lacksChoices(node, "reduction", {"mean"}); }},
 };
 // clang-format on
 

@@ -153,26 +153,13 @@ void GraphWriter::writeNode(Operation *op, onnx::GraphProto &graph) {
                 proto);
 }
 
-/// An output that no node of this graph can define gets an Identity.
 void GraphWriter::writeBlock(Block &block, ArrayRef<std::string> outputs,
                              onnx::GraphProto &graph) {
-  OperandRange results = block.back().getOperands();
-  for (auto [value, name] : llvm::zip(results, outputs))
-    if (value.getParentBlock() == &block && isNode(value.getDefiningOp()))
-      names.try_emplace(value, name);
+  for (auto [value, name] : llvm::zip(block.back().getOperands(), outputs))
+    graph.add_output()->set_name(names[value] = name);
   for (Operation &op : block)
     if (isNode(&op))
       writeNode(&op, graph);
-  for (auto [value, name] : llvm::zip(results, outputs)) {
-    graph.add_output()->set_name(name);
-    if (nameOf(value) == name)
-      continue;
-    onnx::NodeProto &copy = *graph.add_node();
-    copy.set_name(nodeNames.take(name));
-    copy.set_op_type("Identity");
-    copy.add_input(nameOf(value));
-    copy.add_output(name);
-  }
 }
 
 /// Extents are left open, as they may change from trip to trip.
@@ -225,9 +212,8 @@ void GraphWriter::writeMain(func::FuncOp main) {
   SmallVector<std::string> outputs;
   for (auto [index, value] : llvm::enumerate(results)) {
     auto name = main.getResultAttrOfType<StringAttr>(index, nn::kNameAttr);
-    // An input may be an output as well, under its own name.
-    outputs.push_back(name && names.lookup(value) == name.strref()
-                          ? name.str()
+    outputs.push_back(isa<BlockArgument>(value)
+                          ? names.at(value)
                           : tensorNames.take(name ? name.strref() : "output"));
   }
   writeBlock(main.front(), outputs, top);
@@ -254,6 +240,27 @@ bool isNode(Operation *op) {
 
 std::pair<StringRef, StringRef> splitDomain(StringRef name) {
   return name.contains('.') ? name.rsplit('.') : std::pair(StringRef(), name);
+}
+
+void separateOutputs(func::FuncOp main) {
+  auto keepsName = [&](OpOperand &use) {
+    auto input = dyn_cast<BlockArgument>(use.get());
+    return input && isa<func::ReturnOp>(use.getOwner()) &&
+           main.getArgAttr(input.getArgNumber(), nn::kNameAttr) ==
+               main.getResultAttr(use.getOperandNumber(), nn::kNameAttr);
+  };
+  main.walk([&](Block *block) {
+    Builder b(&block->back());
+    DenseSet<Value> taken;
+    for (OpOperand &use : block->back().getOpOperands()) {
+      Value value = use.get();
+      bool isOwn =
+          value.getParentBlock() == block && isNode(value.getDefiningOp());
+      b.loc = value.getLoc();
+      if (!keepsName(use) && !(isOwn && taken.insert(value).second))
+        use.set(b.op("Identity", {value}));
+    }
+  });
 }
 
 void writeGraph(func::FuncOp main, const Opsets &opsets, TypeOracle typeOf,

@@ -25,8 +25,12 @@ std::pair<llvm::StringRef, llvm::StringRef> splitDomain(llvm::StringRef name);
 /// Sets all but the name.
 void writeTensor(mlir::ElementsAttr value, onnx::TensorProto &tensor);
 
-/// Writes `main`, whose ops all have a form in `opsets`. Every constant becomes
-/// an initializer of the outermost graph. Tensors keep their names if they can.
+/// Gives each output of each graph a node of its own, if need be an Identity.
+void separateOutputs(mlir::func::FuncOp main);
+
+/// Writes `main`, whose outputs are separate and whose ops all have a form in
+/// `opsets`. Every constant becomes an initializer of the outermost graph.
+/// Tensors keep their names if they can.
 void writeGraph(mlir::func::FuncOp main, const Opsets &opsets,
                 TypeOracle typeOf, onnx::GraphProto &graph);
 

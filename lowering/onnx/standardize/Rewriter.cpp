@@ -3,6 +3,7 @@
 #include "lowering/onnx/standardize/Rewriter.h"
 
 #include "dialects/onnx/ElementTypes.h"
+#include "dialects/onnx/Schemas.h"
 
 using namespace mlir;
 
@@ -107,6 +108,14 @@ Ints Rewriter::getInts(StringRef name) const {
 
 onnxir::Node Rewriter::copyAs(StringRef name, ArrayRef<Value> inputs) const {
   return {name.str(), Values(inputs), node->getAttrs(), node->getNumResults()};
+}
+
+Value Rewriter::standard(StringRef name, ArrayRef<Value> inputs) {
+  onnxir::Node result{name.str(), Values(inputs), {}};
+  for (NamedAttribute attribute : node->getAttrs())
+    if (onnxir::hasAttribute(name, attribute.getName()))
+      result.attributes.push_back(attribute);
+  return build(result).front();
 }
 
 Value Rewriter::number(double value, Value model) {

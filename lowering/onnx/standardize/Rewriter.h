@@ -51,10 +51,7 @@ public:
   Value input(unsigned index) const {
     return onnxir::optionalOperand(node, index);
   }
-  bool uses(unsigned output) const {
-    return output < node->getNumResults() &&
-           !node->getResult(output).use_empty();
-  }
+
   int64_t getInt(StringRef name, int64_t fallback = 0) const {
     return onnxc::intAttr(node, name, fallback);
   }
@@ -64,12 +61,18 @@ public:
 
   /// The node's attributes, for another operator or other inputs.
   onnxir::Node copyAs(StringRef name, ArrayRef<Value> inputs) const;
+  /// The standard operator `name`, with those attributes that it has too.
+  Value standard(StringRef name, ArrayRef<Value> inputs);
   /// A scalar with the element type of `model`.
   Value number(double value, Value model);
   Value cast(Value value, mlir::Type element);
   /// `b` may be null.
   Value plus(Value a, Value b) { return b ? op("Add", {a, b}) : a; }
   Value times(Value a, double factor);
+  /// The real numbers that a product of levels with these scales stands for.
+  Value scaleSums(Value sums, Value a, Value b) {
+    return op("Mul", {castLike(sums, b), op("Mul", {a, b})});
+  }
   Value unsqueeze(Value value, ArrayRef<int64_t> axes) {
     return op("Unsqueeze", {value, integers(axes)});
   }
@@ -113,6 +116,7 @@ struct Rule {
 ArrayRef<Rule> spellingRules();
 ArrayRef<Rule> vendorRules();
 ArrayRef<Rule> vendorAttentionRules();
+ArrayRef<Rule> vendorQuantizationRules();
 ArrayRef<Rule> shorteningRules();
 
 } // namespace onnxc::standardize

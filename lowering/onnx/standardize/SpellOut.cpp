@@ -208,7 +208,7 @@ Values quantize(Rewriter &r) {
 }
 
 //===----------------------------------------------------------------------===//
-// Optional attributes, which strict consumers want
+// Attributes for strict consumers, which these rules set in place
 //===----------------------------------------------------------------------===//
 
 Values fullWindow(Rewriter &r) {
@@ -229,6 +229,32 @@ Values fullWindow(Rewriter &r) {
     complete("dilations", Ints(size.size(), 1));
   if (r.getString("auto_pad") == "NOTSET" && !r.node->hasAttr("output_shape"))
     complete("pads", Ints(2 * size.size(), 0));
+  return {};
+}
+
+/// Shape inference used to count a last window that begins in the padding.
+/// The pads can say where the windows end instead.
+Values lastWindow(Rewriter &r) {
+  Ints pads = r.getInts("pads"), strides = r.getInts("strides"),
+       steps = r.getInts("dilations");
+  if (!r.getInt("ceil_mode") || pads.empty())
+    return {};
+  bool countsPads = r.getInt("count_include_pad"), isMiscounted = false;
+  for (auto [axis, size] : llvm::enumerate(r.getInts("kernel_shape"))) {
+    std::optional<int64_t> from = r.extentOf(r.x(), axis + 2),
+                           to = r.extentOf(r.node->getResult(0), axis + 2);
+    if (!from || !to)
+      return {};
+    int64_t reach = (size - 1) * (steps.empty() ? 1 : steps[axis]) + 1;
+    int64_t needed = (*to - 1) * strides[axis] + reach - *from - pads[axis];
+    int64_t &end = pads[axis + strides.size()];
+    isMiscounted |= needed < end;
+    end = std::max<int64_t>(countsPads ? std::min(end, needed) : needed, 0);
+  }
+  if (isMiscounted) {
+    r.node->setAttr("pads", r.getDenseI64ArrayAttr(pads));
+    r.node->setAttr("ceil_mode", r.getI64IntegerAttr(countsPads));
+  }
   return {};
 }
 
@@ -262,6 +288,7 @@ ArrayRef<Rule> spellingRules() {
       {"QuantizeLinear", quantize, 21},
       {"Conv ConvTranspose ConvInteger QLinearConv MaxPool AveragePool LpPool",
        fullWindow},
+      {"MaxPool AveragePool LpPool", lastWindow, 22},
       {"Transpose", fullOrder},
   };
   return rules;

@@ -119,7 +119,7 @@ bool Walk::hoist(Operation *op) {
   if (op == outermost || !isRepeatable(op) ||
       operatorName(op).contains("Dequantize") ||
       !llvm::all_of(op->getOperands(), isOutside) ||
-      (op->getNumOperands() && !r.typeOf(op->getResult(0))))
+      (!onnxir::isAbsent(op->getResult(0)) && !r.elementOf(op->getResult(0))))
     return false;
   op->moveBefore(outermost);
   return r.changed = true;
@@ -128,8 +128,9 @@ bool Walk::hoist(Operation *op) {
 bool Walk::applyRules(Operation *op) {
   static const auto kRules = [] {
     llvm::StringMap<SmallVector<Rule>> byName;
-    for (ArrayRef<Rule> family : {shorteningRules(), vendorRules(),
-                                  vendorAttentionRules(), spellingRules()})
+    for (ArrayRef<Rule> family :
+         {shorteningRules(), vendorRules(), vendorAttentionRules(),
+          vendorQuantizationRules(), spellingRules()})
       for (const Rule &rule : family)
         for (StringRef name : llvm::split(rule.names, ' '))
           byName[name].push_back(rule);

@@ -7,16 +7,6 @@ using namespace mlir;
 namespace onnxc::standardize {
 namespace {
 
-/// The standard operator `name`, with those of the attributes that it has too.
-Value standard(Rewriter &r, StringRef name, ArrayRef<Value> inputs,
-               ArrayRef<StringRef> attributes) {
-  onnxir::Node node{name.str(), Values(inputs), {}};
-  for (StringRef attribute : attributes)
-    if (Attribute value = r.node->getAttr(attribute))
-      node.attributes.set(attribute, value);
-  return r.build(node).front();
-}
-
 Values gelu(Rewriter &r) { return {r.op("Gelu", {r.plus(r.x(), r.input(1))})}; }
 
 Values fastGelu(Rewriter &r) {
@@ -53,9 +43,7 @@ Value activate(Rewriter &r, Value x, Attribute alpha, Attribute beta) {
 }
 
 Values fusedConv(Rewriter &r) {
-  Value y = standard(
-      r, "Conv", {r.x(), r.input(1), r.input(2)},
-      {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
+  Value y = r.standard("Conv", {r.x(), r.input(1), r.input(2)});
   auto given = r.node->getAttrOfType<DenseF32ArrayAttr>("activation_params");
   auto parameter = [&](int64_t i) {
     return given && i < given.size() ? r.getF32FloatAttr(given[i]) : nullptr;
@@ -64,8 +52,7 @@ Values fusedConv(Rewriter &r) {
 }
 
 Values fusedGemm(Rewriter &r) {
-  Value y = standard(r, "Gemm", {r.x(), r.input(1), r.input(2)},
-                     {"alpha", "beta", "transA", "transB"});
+  Value y = r.standard("Gemm", {r.x(), r.input(1), r.input(2)});
   return {activate(r, y, r.node->getAttrOfType<FloatAttr>("activation_alpha"),
                    r.node->getAttrOfType<FloatAttr>("activation_beta"))};
 }
@@ -87,8 +74,7 @@ Values fusedMatMul(Rewriter &r) {
 }
 
 Values rmsNorm(Rewriter &r) {
-  return {standard(r, "RMSNormalization", {r.x(), r.input(1)},
-                   {"axis", "epsilon"})};
+  return {r.standard("RMSNormalization", {r.x(), r.input(1)})};
 }
 
 Value normalize(Rewriter &r, StringRef name, ArrayRef<Value> inputs) {
@@ -127,11 +113,6 @@ Values embedLayerNorm(Rewriter &r) {
           lengths, sum};
 }
 
-Values quantization(Rewriter &r) {
-  return {standard(r, onnxir::operatorName(r.node).rsplit('.').second,
-                   {r.x(), r.input(1), r.input(2)}, {"axis"})};
-}
-
 } // namespace
 
 ArrayRef<Rule> vendorRules() {
@@ -148,8 +129,7 @@ ArrayRef<Rule> vendorRules() {
       {"com.microsoft.SkipLayerNormalization", skipLayerNorm},
       {"com.microsoft.SkipSimplifiedLayerNormalization", skipRmsNorm},
       {"com.microsoft.EmbedLayerNormalization", embedLayerNorm},
-      {"com.microsoft.QuantizeLinear com.microsoft.DequantizeLinear",
-       quantization},
+
   };
   return rules;
 }

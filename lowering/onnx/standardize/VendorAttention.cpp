@@ -48,6 +48,8 @@ struct Attention {
 
   Rewriter &r;
   Value query, key, value, bias;
+  /// The score of an extra key whose value is zero, or null.
+  Value sink = {};
 };
 
 Value Attention::attend() const {
@@ -59,7 +61,17 @@ Value Attention::attend() const {
                   {scores, r.op("Sqrt", {r.castLike(r.dim(query, 3), query)})});
   if (double cap = r.getFloat("softcap", 0); cap > 0)
     scores = r.times(r.op("Tanh", {r.times(scores, 1 / cap)}), cap);
-  Value y = r.op("MatMul", {r.op("Softmax", {r.plus(scores, bias)}), value});
+  scores = r.plus(scores, bias);
+  if (sink) {
+    Value column = r.concat(
+        {r.op("Shape", {scores}, {r.intAttr("end", 3)}), r.integers({1})});
+    scores = r.op("Concat", {scores, r.op("Expand", {sink, column})},
+                  {r.intAttr("axis", 3)});
+  }
+  Value weights = r.op("Softmax", {scores});
+  if (sink)
+    weights = slice(r, weights, 3, r.integer(0), r.integer(-1));
+  Value y = r.op("MatMul", {weights, value});
   return r.op("Reshape",
               {r.transpose(y, {0, 2, 1, 3}), r.integers({0, 0, -1})});
 }
@@ -103,26 +115,38 @@ Value attendMasked(Rewriter &r, Attention &attention, Value mask,
   return attention.attend();
 }
 
-Values packedAttention(Rewriter &r) {
+/// What Attention and QAttention share, from the projected input on.
+Values attendPacked(Rewriter &r, Value packed, Value mask, Value both,
+                    Value bias) {
   Ints widths = r.getInts("qkv_hidden_sizes");
   if (std::optional<int64_t> all = r.extentOf(r.input(1), 1);
       all && widths.empty())
     widths.assign(3, *all / 3);
   if (widths.empty())
     return {};
-  Values qkv = splitFeatures(
-      r, r.plus(r.op("MatMul", {r.x(), r.input(1)}), r.input(2)), widths);
+  Values qkv = splitFeatures(r, r.plus(packed, r.input(2)), widths);
   for (Value &part : qkv)
     part = splitHeads(r, part, r.getInt("num_heads"));
   auto past = [&](int64_t which) {
-    return r.input(4) ? r.op("Gather", {r.input(4), r.integer(which)})
-                      : Value();
+    return both ? r.op("Gather", {both, r.integer(which)}) : Value();
   };
   Attention attention{r, qkv[0], afterPast(r, past(0), qkv[1]),
-                      afterPast(r, past(1), qkv[2]), r.input(5)};
-  return {attendMasked(r, attention, r.input(3), past(0)),
+                      afterPast(r, past(1), qkv[2]), bias};
+  return {attendMasked(r, attention, mask, past(0)),
           r.concat({r.unsqueeze(attention.key, {0}),
                     r.unsqueeze(attention.value, {0})})};
+}
+
+Values packedAttention(Rewriter &r) {
+  return attendPacked(r, r.op("MatMul", {r.x(), r.input(1)}), r.input(3),
+                      r.input(4), r.input(5));
+}
+
+Values quantizedAttention(Rewriter &r) {
+  Value sums =
+      r.op("MatMulInteger", {r.x(), r.input(1), r.input(6), r.input(7)});
+  return attendPacked(r, r.scaleSums(sums, r.input(3), r.input(4)), r.input(5),
+                      r.input(8), {});
 }
 
 /// Inputs of rank 5 hold several of the three, and those of rank 4 are split
@@ -210,9 +234,8 @@ Values groupQueryAttention(Rewriter &r) {
   int64_t heads = r.getInt("num_heads"), shared = r.getInt("kv_num_heads");
   std::optional<int64_t> width = r.extentOf(r.x(), 2),
                          pairs = r.extentOf(r.input(7), 1);
-  bool rotates = r.getInt("do_rotary"),
-       hasSink = r.input(11) || r.getInt("smooth_softmax") > 0;
-  if (!width || (rotates && !pairs) || hasSink)
+  bool rotates = r.getInt("do_rotary");
+  if (!width || (rotates && !pairs))
     return {};
   Values qkv = {r.x(), r.input(1), r.input(2)};
   if (int64_t size = *width / (heads + 2 * shared); !qkv[1] || !qkv[2])
@@ -246,6 +269,10 @@ Values groupQueryAttention(Rewriter &r) {
   attention.mask(r.op("LessOrEqual", {lead, r.integer(0)}), -INFINITY);
   if (int64_t window = r.getInt("local_window_size", -1); window > 0)
     attention.mask(r.op("Greater", {lead, r.integer(-window)}), -INFINITY);
+  if (r.input(11))
+    attention.sink = r.unsqueeze(r.input(11), {1, 2});
+  else if (r.getInt("smooth_softmax") > 0)
+    attention.sink = r.number(0, keys);
   return {attention.attend(), keys, values};
 }
 
@@ -254,6 +281,7 @@ Values groupQueryAttention(Rewriter &r) {
 ArrayRef<Rule> vendorAttentionRules() {
   static constexpr Rule rules[] = {
       {"com.microsoft.Attention", packedAttention},
+      {"com.microsoft.QAttention", quantizedAttention},
       {"com.microsoft.MultiHeadAttention", multiHeadAttention},
       {"com.microsoft.GroupQueryAttention", groupQueryAttention},
       {"com.microsoft.RotaryEmbedding", rotaryEmbedding},

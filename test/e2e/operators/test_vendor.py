@@ -5,7 +5,9 @@ import functools
 import numpy as np
 import pytest
 
-from harness import Graph, check, random_inputs
+import harness
+from harness import Graph, random_inputs
+from harness.export import check_export
 
 SIZES = [{"B": 1, "S": 1, "P": 4, "T": 5}, {"B": 2, "S": 5, "P": 3, "T": 8}]
 
@@ -15,6 +17,13 @@ def graph():
     graph = Graph()
     graph.vendor = functools.partial(graph.node, domain="com.microsoft")
     return graph
+
+
+def check(model, *inputs, **options):
+    """The operators are defined twice: as primitives, and in the standard's terms."""
+    harness.check(model, *inputs, **options)
+    for opset in (13, 23):
+        check_export(model, *inputs, opset=opset, **options)
 
 
 def feeds(model, sizes, **special):

@@ -1,0 +1,175 @@
+//===- VendorQuantization.cpp - ONNX Runtime's quantized operators --------===//
+//
+// Most become a float operator between DequantizeLinear and QuantizeLinear.
+//
+//===----------------------------------------------------------------------===//
+
+#include "lowering/onnx/standardize/Rewriter.h"
+
+using namespace mlir;
+
+namespace onnxc::standardize {
+namespace {
+
+/// The tensor whose levels, scale and zero point are the inputs from `first`.
+Value real(Rewriter &r, unsigned first) {
+  return r.op("DequantizeLinear",
+              {r.input(first), r.input(first + 1), r.input(first + 2)});
+}
+
+/// `y` by the scale and zero point that are the inputs from `first`. Without
+/// that zero point, it has the type of input `like`.
+Values levels(Rewriter &r, Value y, unsigned first, unsigned like = 0) {
+  Value zeroPoint =
+      r.input(first + 1) ? r.input(first + 1) : r.number(0, r.input(like));
+  return {r.op("QuantizeLinear", {y, r.input(first), zeroPoint})};
+}
+
+/// The node's operator without `QLinear`, with the attributes that it has too.
+Value plain(Rewriter &r, ArrayRef<Value> inputs) {
+  return r.standard(onnxir::operatorName(r.node).rsplit("QLinear").second,
+                    inputs);
+}
+
+Values renamed(Rewriter &r) {
+  return {r.standard(onnxir::operatorName(r.node).rsplit('.').second,
+                     {r.x(), r.input(1), r.input(2)})};
+}
+
+/// Applies `function`, which takes channels first, to an image as it lies.
+Value onImage(Rewriter &r, Value x, function_ref<Value(Value)> function) {
+  if (!r.getInt("channels_last"))
+    return function(x);
+  Ints there = llvm::to_vector(llvm::seq(r.rankOf(r.x()).value_or(4))),
+       back = there;
+  std::rotate(there.begin() + 1, there.end() - 1, there.end());
+  std::rotate(back.begin() + 1, back.begin() + 2, back.end());
+  return r.transpose(function(r.transpose(x, there)), back);
+}
+
+Values unary(Rewriter &r) {
+  return levels(r, onImage(r, real(r, 0), [&](Value x) { return plain(r, x); }),
+                3);
+}
+
+Values binary(Rewriter &r) {
+  return levels(r, plain(r, {real(r, 0), real(r, 3)}), 6);
+}
+
+Values where(Rewriter &r) {
+  return levels(r, plain(r, {r.x(), real(r, 1), real(r, 4)}), 7, 1);
+}
+
+Values concat(Rewriter &r) {
+  Values parts;
+  for (unsigned first = 2; r.input(first); first += 3)
+    parts.push_back(real(r, first));
+  return levels(r, plain(r, parts), 0, 2);
+}
+
+Values softmax(Rewriter &r) {
+  if (r.getInt("opset") >= 13)
+    return unary(r);
+  Value rows =
+      r.op("Flatten", {real(r, 0)}, {r.intAttr("axis", r.getInt("axis", -1))});
+  return levels(r, r.reshape(r.op("Softmax", {rows}), r.shape(r.x())), 3);
+}
+
+Values conv(Rewriter &r) {
+  return {onImage(r, r.x(), [&](Value x) {
+    Values inputs(r.node->getOperands());
+    inputs[0] = x;
+    return r.standard("QLinearConv", inputs);
+  })};
+}
+
+Values gemm(Rewriter &r) {
+  auto matrix = [&](unsigned index, StringRef flag) {
+    return r.getInt(flag) ? r.transpose(r.input(index), {1, 0})
+                          : r.input(index);
+  };
+  Value sums = r.op("MatMulInteger", {matrix(0, "transA"), matrix(3, "transB"),
+                                      r.input(2), r.input(5)});
+  Value y =
+      r.times(r.scaleSums(r.plus(sums, r.input(6)), r.input(1), r.input(4)),
+              r.getFloat("alpha", 1));
+  return r.input(7) ? levels(r, y, 7) : Values{y};
+}
+
+Values integerToFloat(Rewriter &r) {
+  Value sums =
+      r.op("MatMulInteger", {r.x(), r.input(1), r.input(4), r.input(5)});
+  return {r.plus(r.scaleSums(sums, r.input(2), r.input(3)), r.input(6))};
+}
+
+Values dynamicMatMul(Rewriter &r) {
+  onnxir::Node node{"DynamicQuantizeLinear", {r.x()}, {}, 3};
+  Values a = r.build(node);
+  Value sums = r.op("MatMulInteger", {a[0], r.input(1), a[2], r.input(3)});
+  return {r.plus(r.scaleSums(sums, a[1], r.input(2)), r.input(4))};
+}
+
+/// The first `count` fields of each of `rows` rows of bytes, lowest first.
+Value unpack(Rewriter &r, Value bytes, int64_t rows, int64_t count) {
+  int64_t bits = r.getInt("bits", 4);
+  Ints places;
+  for (int64_t shift = 0; shift < 8; shift += bits)
+    places.push_back(1 << shift);
+  Value column = r.reshape(bytes, r.integers({rows, -1, 1}));
+  Value fields =
+      bits == 8
+          ? column
+          : r.op("Mod",
+                 {r.op("Div", {column, r.castLike(r.integers(places), bytes)}),
+                  r.number(1 << bits, bytes)});
+  fields =
+      r.op("Slice", {r.reshape(fields, r.integers({rows, -1})), r.integers({0}),
+                     r.integers({count}), r.integers({1})});
+  return r.transpose(r.cast(fields, r.getIntegerType(bits == 8 ? 8 : 4, false)),
+                     {1, 0});
+}
+
+Values blockedMatMul(Rewriter &r) {
+  int64_t depth = r.getInt("K"), columns = r.getInt("N"),
+          block = r.getInt("block_size");
+  int64_t blocks = llvm::divideCeilSigned(depth, block),
+          bits = r.getInt("bits", 4);
+  Value stated = r.input(3);
+  if (r.input(4) || (stated && r.elementOf(stated) != r.elementOf(r.input(1))))
+    return {};
+  if (!stated) // The middle of the range, in each field.
+    stated = r.op("Expand",
+                  {r.number(255 / ((1 << bits) - 1) << (bits - 1), r.input(1)),
+                   r.integers({columns, blocks})});
+  Value scales =
+      r.transpose(r.reshape(r.input(2), r.integers({columns, blocks})), {1, 0});
+  Value weights = r.op("DequantizeLinear",
+                       {unpack(r, r.input(1), columns, depth), scales,
+                        unpack(r, stated, columns, blocks)},
+                       {r.intAttr("axis", 0), r.intAttr("block_size", block)});
+  return {r.plus(r.op("MatMul", {r.x(), weights}), r.input(5))};
+}
+
+} // namespace
+
+ArrayRef<Rule> vendorQuantizationRules() {
+  static constexpr Rule rules[] = {
+      {"com.microsoft.QuantizeLinear com.microsoft.DequantizeLinear", renamed},
+      {"com.microsoft.QLinearSigmoid com.microsoft.QLinearLeakyRelu "
+       "com.microsoft.QLinearAveragePool "
+       "com.microsoft.QLinearGlobalAveragePool",
+       unary},
+      {"com.microsoft.QLinearAdd com.microsoft.QLinearMul", binary},
+      {"com.microsoft.QLinearWhere", where},
+      {"com.microsoft.QLinearConcat", concat},
+      {"com.microsoft.QLinearSoftmax", softmax},
+      {"com.microsoft.QLinearConv", conv},
+      {"com.microsoft.QGemm", gemm},
+      {"com.microsoft.MatMulIntegerToFloat", integerToFloat},
+      {"com.microsoft.DynamicQuantizeMatMul", dynamicMatMul},
+      {"com.microsoft.MatMulNBits", blockedMatMul},
+  };
+  return rules;
+}
+
+} // namespace onnxc::standardize
