@@ -65,13 +65,14 @@ static bool prefersUnsignedBytes(const Options &options) {
 
 /// Moves quantized work to integers, and chooses layouts.
 static void optimize(const Options &options, OpPassManager &passes) {
-  // Even at -O0, as this decides how the results round.
+  // The first and last run even at -O0, as they decide how results round.
   passes.addPass(nn::createUseIntegers({prefersUnsignedBytes(options)}));
-  if (!options.optimize)
-    return;
-  passes.addPass(createCSEPass());
-  passes.addPass(nn::createAssignLayout({options.layout == Layout::NCHW}));
-  passes.addPass(createCSEPass());
+  if (options.optimize) {
+    passes.addPass(createCSEPass());
+    passes.addPass(nn::createAssignLayout({options.layout == Layout::NCHW}));
+    passes.addPass(createCSEPass());
+  }
+  passes.addPass(nn::createTabulate());
 }
 
 static void configureForGpu(const Options &options, OpPassManager &passes) {

@@ -116,10 +116,48 @@ static Work copyToOutput(const Stage &stage, Value tensor) {
   });
 }
 
+/// Whether `result` is no more than a table's entry for each byte in memory.
+static bool isLookUp(Value result) {
+  auto gather = result.getDefiningOp<GatherOp>();
+  if (!gather || gather.getAxes() != ArrayRef<int64_t>{-1} ||
+      gather.getInput().getDefiningOp())
+    return false;
+  Value index = gather.getIndices()[0];
+  while (auto map = index.getDefiningOp<MapOp>()) {
+    if (map.getInputs().size() != 1)
+      return false;
+    index = map.getInputs()[0];
+  }
+  return isa<BlockArgument>(index) && elementTypeOf(index).isInteger(8);
+}
+
+/// No vector instruction gathers bytes, and scalars need no inserting.
+static Work lookUp(const Stage &stage, Value result) {
+  constexpr int64_t kUnrolled = 16;
+  Shape shape = shapeOf(result);
+  VectorLoop loop{stage.code, product(shape), kUnrolled};
+  auto copy = [=, &stage](const Extent &position) {
+    Shape index = delinearize(position, shape);
+    stage.tensors.write(index, stage.tensors.read(result, index, {}), {});
+  };
+  return {loop.pieces(kVectorsPerItem), loop.count, [=](const Extent &piece) {
+            loop.runPiece(piece, kVectorsPerItem,
+                          [&](const Extent &start, const Lanes &lanes) {
+                            if (lanes.mask)
+                              return loop.code.loopFrom(start, loop.count,
+                                                        loop.count, copy);
+                            for (int64_t i = 0; i < lanes.count; ++i)
+                              copy(start + i);
+                          });
+          }};
+}
+
 Work elementwise(const Stage &stage) {
   if (auto concat = stage.tensors.result().getDefiningOp<ConcatOp>())
     return concatenate(stage, concat);
   Value result = stage.tensors.result();
+  if (isLookUp(result))
+    return lookUp(stage, result);
   Work best = copyToOutput(stage, result);
   // Gathers may go away if the lanes run along another axis.
   constexpr int64_t kShortestEdge = 6;

@@ -25,6 +25,13 @@ def AssignLayout : Pass<"nn-assign-layout", "::mlir::ModuleOp"> {
                         "Keep images NCHW in memory">];
 }
 
+def Tabulate : Pass<"nn-tabulate", "::mlir::ModuleOp"> {
+  let summary = "Look up what is quantized from a function of one byte";
+  let description = [{
+    That is quicker than a sigmoid, and gives the same bits on every target.
+  }];
+}
+
 def MergeProducts : Pass<"nn-merge-products", "::mlir::ModuleOp"> {
   let summary = "Make one product of those that share an input, such as Q, K and V";
 }

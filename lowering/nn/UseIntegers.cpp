@@ -11,7 +11,6 @@
 #include "dialects/nn/Rewriting.h"
 #include "lowering/nn/IntegerProducts.h"
 #include "lowering/nn/Passes.h"
-#include "lowering/nn/Tables.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -128,8 +127,6 @@ private:
       return earlier->levels;
     if (Tensor joined = requantizeParts(x, scale, zero))
       return joined;
-    if (Tensor entries = tabulate(x, scale, zero))
-      return entries;
     // Sums need not round as any float convolution would, so one multiplication
     // does.
     Tensor one = builder.scalar(1, x.elementType());

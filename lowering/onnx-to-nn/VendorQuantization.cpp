@@ -93,6 +93,23 @@ static Tensor lowerDynamicQuantizeMatMul(Node &node) {
   return plus(scaleSums(sums, a[1] * node.input(2)), node.optional(4));
 }
 
+/// Only the weights are quantized here: the activations keep all their digits.
+static Values lowerDynamicQuantizeLSTM(Node &node) {
+  Node plain = node;
+  plain.values.truncate(std::min<size_t>(node.values.size(), 8));
+  for (unsigned index : {1, 2}) {
+    Tensor weights = swapAxes(node.input(index, 3), 1, 2);
+    auto parameter = [&](unsigned input) {
+      Tensor value = node.input(input);
+      return reshape(
+          value, {weights.dim(0), value.rank() == 2 ? weights.dim(1) : 1, 1});
+    };
+    plain.values[index] =
+        fromLevels(weights, parameter(6 + 2 * index), parameter(7 + 2 * index));
+  }
+  return (*OperatorTable::get().find("LSTM"))(plain);
+}
+
 //===----------------------------------------------------------------------===//
 // Weights in blocks
 //===----------------------------------------------------------------------===//
@@ -222,6 +239,7 @@ void addVendorQuantization(OperatorTable &table) {
   add("QGemm", lowerQGemm);
   add("MatMulIntegerToFloat", lowerMatMulIntegerToFloat);
   add("DynamicQuantizeMatMul", lowerDynamicQuantizeMatMul);
+  add("DynamicQuantizeLSTM", lowerDynamicQuantizeLSTM);
   add("GatherBlockQuantized", lowerGatherBlockQuantized);
   table.addWidened("com.microsoft.MatMulNBits", lowerMatMulNBits);
 }

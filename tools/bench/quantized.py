@@ -83,7 +83,7 @@ def measure_case(case: str, arguments: argparse.Namespace) -> Quantized:
     source, folder = arguments.zoo / f"{network}.onnx", arguments.folder
     workload = measure.load_workload(source)
     theirs = _quantized_file(source, OWN_SCHEMES.get(scheme, scheme), folder, workload.inputs)
-    builds = {"onnxc": (theirs, []), "onnxc-f32": (source, [])}
+    builds: dict[str, tuple[Path, list[str]]] = {"onnxc": (theirs, []), "onnxc-f32": (source, [])}
     if scheme in OWN_SCHEMES:
         builds["onnxc"] = source, _own_flags(source, scheme, folder, workload.inputs)
 

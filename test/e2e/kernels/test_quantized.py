@@ -8,7 +8,14 @@ import pytest
 
 import onnxc
 from harness import Graph, assert_same_bits, check, compile_model, reference
-from harness.quantized import dequantize, full_range_inputs, levels, residual_network, weights
+from harness.quantized import (
+    dequantize,
+    full_range_inputs,
+    levels,
+    residual_network,
+    round_trip,
+    weights,
+)
 from harness.replay import replay, require
 
 # The last two have the tiles and layouts of VNNI, with this machine's instructions.
@@ -164,12 +171,12 @@ def test_low_inputs_with_large_ones_among_them(options):
     check(graph.model(), *feeds, oracle=reference, threads=(1, 3), **options)
 
 
-def test_function_of_a_byte_near_a_tie():
-    graph = Graph()
-    x = graph.input([256], np.int8)
-    y = graph.Sigmoid(dequantize(graph, x, 1 / 16, np.int8(3)))
-    graph.output(graph.QuantizeLinear(y, 0.2, np.int8(-7)))
-    check(graph.model(), {x: np.arange(-128, 128, dtype=np.int8)})
+def test_functions_of_a_byte(graph):
+    for dtype in np.int8, np.uint8:
+        x = dequantize(graph, graph.input([3, (1501, 2)], dtype), 1 / 16, dtype(93))
+        gate = round_trip(graph, graph.Sigmoid(x), 1 / 256, np.uint8(0))
+        graph.output(graph.QuantizeLinear(graph.Mul(x, gate), 0.037, dtype(11)))
+    check_exactly(graph)
 
 
 def test_tables_and_weights_stay_narrow(tmp_path):

@@ -128,3 +128,14 @@ def test_gather_block_quantized():
     gather(nibbles([40, 41], ml_dtypes.int4), [40, 3], nibbles([40, 3], ml_dtypes.int4))
     gather(nibbles([32, 40], ml_dtypes.uint4), [2, 40], gather_axis=1, quantize_axis=0)
     check(graph.model(), {ids: np.int64([[0, 39, -1, 7, 7], [-40, 21, 3, 16, 15]])})
+
+
+def test_dynamic_quantize_lstm():
+    """ONNX Runtime also rounds the activations, to about 1% of their range."""
+    graph = VendorGraph()
+    w, r = graph.narrow(2, 12, 32), graph.narrow(2, 8, 32)
+    ranges = graph.scales(2, 32), np.zeros([2, 32], np.int8), graph.scales(2), np.int8([3, -5])
+    operands = graph.input([5, 3, 12]), w, r, graph.weight([2, 64]), *[None] * 4, *ranges
+    attributes = {"hidden_size": 8, "direction": "bidirectional", "outputs": 3}
+    graph.output(*graph.vendor("DynamicQuantizeLSTM", *operands, **attributes))
+    check(graph.model(), rtol=0, atol=0.01)

@@ -1,0 +1,105 @@
+//===- Tabulate.cpp - Functions of one byte become tables -----------------===//
+
+#include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/Indexing.h"
+#include "dialects/nn/Rewriting.h"
+#include "lowering/nn/Passes.h"
+
+using namespace mlir;
+
+namespace onnxc::nn {
+#define GEN_PASS_DEF_TABULATE
+#include "lowering/nn/Passes.h.inc"
+
+namespace {
+
+/// Whether the last bits of the result may differ from target to target.
+bool isInexact(MapOp op) {
+  Fn fn = op.getFn();
+  if (fn != Fn::Add && fn != Fn::Sub)
+    return (fn >= Fn::Exp && fn <= Fn::Atanh) || fn == Fn::Pow;
+  return isa<FloatType>(elementTypeOf(op)) &&
+         llvm::any_of(op.getInputs(), [](Value term) {
+           return isMap(term.getDefiningOp(), Fn::Mul);
+         });
+}
+
+/// The maps that lead to a tensor from a single tensor of bytes.
+class Function {
+public:
+  explicit Function(Builder &builder) : builder(&builder) {}
+
+  /// Goes back as far as it can. False if `x` is no such function.
+  bool collect(Value x, int depth = 24) {
+    if (x == input || builder->wrap(x).splat() || maps.contains(x))
+      return true;
+    Function before = *this;
+    auto op = x.getDefiningOp<MapOp>();
+    auto follow = [&](Value operand) { return collect(operand, depth - 1); };
+    if (op && depth > 0 && llvm::all_of(op.getInputs(), follow))
+      return maps.insert(x);
+    *this = before;
+    if (input || !elementTypeOf(x).isInteger(8))
+      return false;
+    input = x;
+    return true;
+  }
+
+  bool isWorthATable() const {
+    return input && llvm::any_of(maps, [](Value x) {
+             return isInexact(x.getDefiningOp<MapOp>());
+           });
+  }
+
+  /// The last map's results, by the bits of the input.
+  Tensor table() const {
+    DenseMap<Value, Tensor> known;
+    known[input] = cast(builder->arange(256), elementTypeOf(input));
+    for (Value x : maps) {
+      auto op = x.getDefiningOp<MapOp>();
+      Tensors operands;
+      for (Value operand : op.getInputs()) {
+        Tensor values = known.lookup(operand);
+        operands.push_back(
+            values ? values
+                   : builder->scalar(*builder->wrap(operand).splat(),
+                                     elementTypeOf(operand)));
+      }
+      known[x] = buildMap(op.getFn(), operands, elementTypeOf(x));
+    }
+    return known[maps.back()];
+  }
+
+  Value input;
+
+private:
+  Builder *builder;
+  SetVector<Value> maps;
+};
+
+struct Tabulate : impl::TabulateBase<Tabulate> {
+  /// Backwards, so that one table takes in a whole chain.
+  void runOnOperation() override {
+    SmallVector<Operation *> ops = graphOps(getOperation());
+    for (Operation *op : llvm::reverse(ops)) {
+      Builder builder(op->getLoc(), op);
+      Function function(builder);
+      if (isMap(op, Fn::Quantize) && !op->use_empty() &&
+          function.collect(op->getResult(0)) && function.isWorthATable()) {
+        Tensor bytes = bitcast(builder.wrap(function.input),
+                               builder.getIntegerType(8, false));
+        Tensor entries = take(function.table(), bytes, 0);
+        // A look-up is quickest alone, a byte at a time.
+        markStored(function.input);
+        markStored(entries.value());
+        op->getResult(0).replaceAllUsesWith(entries.value());
+      }
+      if (isOpTriviallyDead(op))
+        op->erase();
+    }
+    eraseDeadOps(getOperation());
+  }
+};
+
+} // namespace
+} // namespace onnxc::nn
