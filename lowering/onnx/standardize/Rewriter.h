@@ -2,9 +2,8 @@
 //
 // A rule builds what stands for one node's results, or returns nothing:
 //
-//     Values mish(Rewriter &r) {
-//       return {r.op("Mul", {r.x(), r.op("Tanh", {r.op("Softplus",
-//       {r.x()})})})};
+//     Values ifAlone(Rewriter &r) {
+//       return r.input(1) ? Values() : Values{r.x()};
 //     }
 //
 //===----------------------------------------------------------------------===//

@@ -60,6 +60,10 @@ Values gelu(Rewriter &r) {
   return {r.op("Mul", {r.times(x, 0.5), r.plus(curve, r.number(1, x))})};
 }
 
+Values mish(Rewriter &r) {
+  return {r.op("Mul", {r.x(), r.op("Tanh", {r.op("Softplus", {r.x()})})})};
+}
+
 /// Unlike e^x - 1, this product does not cancel.
 Values expm1(Rewriter &r) {
   Value x = r.x();
@@ -274,6 +278,7 @@ ArrayRef<Rule> spellingRules() {
       {"Attention", attention, 25},
       {"GroupNormalization", functionBody, 21},
       {"Gelu", gelu, 20},
+      {"Mish", mish, 18},
       {"Expm1", expm1, 29},
       {"Log1p", log1p, 29},
       {"LayerNormalization", normalization, 17},

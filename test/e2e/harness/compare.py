@@ -10,7 +10,6 @@ import onnx
 
 import onnxc
 from harness import gpu
-from harness.export import export
 from harness.guard import GuardedMemory
 from harness.models import random_inputs
 from harness.programs import run_program
@@ -82,13 +81,8 @@ def build_library(model, library, cc=None, **options):
 
 
 def compile_model(model, *, threads=1, guard=True, **options):
-    """Like `onnxc.compile`, but returns a CheckedModel. `threads` may be several counts.
-
-    With `exported=OPSET`, it is the model's export that is compiled.
-    """
+    """Like `onnxc.compile`, but returns a CheckedModel. `threads` may be several counts."""
     options = {"cpu": "native", **default_options(), **options}
-    if opset := options.pop("exported", None):
-        model = export(model, opset=opset)
     if options.get("gpu"):
         return CheckedModel([gpu.compile_for_gpu(model, **options)], guard)
     with tempfile.TemporaryDirectory() as folder:
