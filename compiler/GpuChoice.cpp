@@ -30,15 +30,12 @@ FailureOr<Gpu> findGpu(Location loc, StringRef name) {
          << "this GPU, an sm_" << capability << ", is too old";
 }
 
-/// Such values hold addresses; empty for any other.
-static StringRef hostOnlyKind(Type type) {
-  if (isa<onnxir::SequenceType>(type))
-    return "is a sequence";
-  if (isa<onnxir::OptionalType>(type))
-    return "is optional";
-  bool isText = onnxir::elementTypeNumber(getElementTypeOrSelf(type)) ==
-                ONNXC_TYPE_STRING;
-  return isText ? "holds strings" : "";
+static bool holdsStrings(Type type) {
+  if (auto optional = dyn_cast<onnxir::OptionalType>(type))
+    return holdsStrings(optional.getElementType());
+  if (auto sequence = dyn_cast<onnxir::SequenceType>(type))
+    return holdsStrings(sequence.getElementType());
+  return onnxir::elementTypeNumber(getElementTypeOrSelf(type)) == ONNXC_TYPE_STRING;
 }
 
 static LogicalResult checkPorts(Location loc, StringRef side, ArrayAttr ports) {
@@ -47,12 +44,11 @@ static LogicalResult checkPorts(Location loc, StringRef side, ArrayAttr ports) {
   bool isFine = true;
   for (auto port : ports.getAsRange<DictionaryAttr>()) {
     auto declared = port.getAs<TypeAttr>(nn::kDeclaredAttr);
-    if (StringRef kind = declared ? hostOnlyKind(declared.getValue()) : "";
-        !kind.empty())
-      isFine = succeeded(report(loc, Problem::NotOnGpu)
+    if (declared && holdsStrings(declared.getValue()))
+isFine = succeeded(report(loc, Problem::NotOnGpu)
                          << "the " << side << " '"
                          << port.getAs<StringAttr>(nn::kNameAttr).getValue()
-                         << "' " << kind);
+                         << "' holds strings");
   }
   return success(isFine);
 }

@@ -52,7 +52,7 @@ typedef struct onnxc_cuda_module {
   int32_t reserved;
 } onnxc_cuda_module;
 
-/* Records a run. All pointers but the context, the dims and boxed outputs lead
+/* Records a run. All pointers but the context, the dims and boxes lead
  * to aligned device memory. */
 typedef onnxc_status (*onnxc_cuda_program)(const onnxc_context *context,
                                            const int64_t *dims,
@@ -101,5 +101,14 @@ ONNXC_CUDA_API onnxc_status onnxc_cuda_read(void *handle, void *host,
 /* The numbered block, grown to at least `bytes`, or NULL. */
 ONNXC_CUDA_API void *onnxc_cuda_block(void *handle, int32_t number,
                                       size_t bytes, int32_t keep);
+
+/* Copies a sequence or optional of `type` into a block, and gives that or NULL. */
+ONNXC_CUDA_API void *onnxc_cuda_send(void *handle, int32_t block,
+                                     const onnxc_tensor *box, onnxc_type type,
+                                     size_t element_bytes);
+/* At `device` is a box, followed by the `bytes` that it refers to. Reads them
+ * into `box` and its `data`. */
+ONNXC_CUDA_API onnxc_status onnxc_cuda_receive(void *handle, onnxc_tensor *box,
+                                               const void *device, size_t bytes);
 
 #endif /* ONNXC_CUDA_H */

@@ -10,8 +10,7 @@ static size_t round_up(size_t value, size_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
 }
 
-/* A capture records work without doing it, so nothing can wait for that. */
-static int can_wait_for_device(cuda_handle *gpu, const char *reason) {
+int onnxc_cuda_can_wait(cuda_handle *gpu, const char *reason) {
   if (gpu->is_captured && gpu->status == ONNXC_OK)
     gpu->status = onnxc_cuda_fail(ONNXC_BAD_ARGUMENT,
                                   "this run cannot be captured", reason);
@@ -39,7 +38,7 @@ static char *reserve(cuda_handle *gpu, int32_t number, size_t bytes, int keep) {
   cuda_block *block = &gpu->blocks[number], old = *block;
   if (old.memory && bytes <= old.bytes)
     return (char *)old.memory;
-  if (!can_wait_for_device(gpu, "it needs memory, so run it once beforehand"))
+  if (!onnxc_cuda_can_wait(gpu, "it needs memory, so run it once beforehand"))
     return NULL;
   /* Doubling makes a run of appends linear. */
   cuda_block grown = {NULL, (keep ? 2 * bytes : bytes) + (bytes == 0)};
@@ -79,7 +78,7 @@ void onnxc_cuda_copy(void *handle, void *target, const void *source,
 onnxc_status onnxc_cuda_read(void *handle, void *host, const void *device,
                              size_t bytes) {
   cuda_handle *gpu = (cuda_handle *)handle;
-  if (!can_wait_for_device(gpu, "it depends on the values of tensors"))
+  if (!onnxc_cuda_can_wait(gpu, "it depends on the values of tensors"))
     return gpu->status;
   onnxc_cuda_flush(gpu);
   if (bytes)
@@ -214,7 +213,7 @@ static onnxc_status run_with_handle(const cuda_call *call) {
   if (gpu->stream) /* The legacy stream is never captured. */
     ONNXC_DRIVE(gpu, cuStreamIsCapturing, gpu->stream, &gpu->is_captured);
   if (call->on_host)
-    can_wait_for_device(gpu, "it is on host memory");
+    onnxc_cuda_can_wait(gpu, "it is on host memory");
   int stages_on_device = place_tensors(gpu, call) && !call->on_host;
   gpu->places[call->count] = place_workspace(gpu, call);
   send_arguments(gpu, call);

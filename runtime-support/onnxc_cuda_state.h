@@ -175,6 +175,12 @@ ONNXC_CUDA_API onnxc_status onnxc_cuda_leave(cuda_handle *gpu);
 /* Waits for the stream, and takes the status that a kernel may have left. */
 ONNXC_CUDA_API void onnxc_cuda_finish(cuda_handle *gpu);
 
+/* onnxc_cuda_run.c */
+
+/* A capture records work without doing it, so nothing can wait for that: then
+ * this fails the run, for `reason`. */
+ONNXC_CUDA_API int onnxc_cuda_can_wait(cuda_handle *gpu, const char *reason);
+
 /* onnxc_cuda_graphs.c */
 
 /* Sends the pending launches to the stream. */

@@ -9,6 +9,7 @@
 #include "codegen/emit/host/Lowering.h"
 #include "codegen/emit/llvm/MachineCode.h"
 #include "codegen/emit/llvm/Ptx.h"
+#include "runtime-support/onnxc_abi.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FileUtilities.h"
@@ -82,6 +83,10 @@ LogicalResult writePtx(ModuleOp module, const Options &options,
   FailureOr<LoweredModel> laidOut = layOutModel(module, options);
   if (failed(laidOut))
     return failure();
+  for (const Port &port : laidOut->model.ports)
+    if (port.flags & (ONNXC_TENSOR_SEQUENCE | ONNXC_TENSOR_OPTIONAL))
+      return report(loc, Problem::NotOnGpu)
+             << "'" << port.onnxName << "' is a sequence or an optional, which a launch plan cannot describe; write a .cu or .o";
   FailureOr<std::string> ptx = compileToPtx(module);
   if (failed(ptx) ||
       failed(

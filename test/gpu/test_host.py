@@ -102,15 +102,33 @@ def test_native(folder):
 
 
 @pytest.mark.parametrize(
-    ("signature", "cause"),
+    ("kind", "output", "cause"),
     [
-        ("(string[2] x) => (string[2] y)", "the input 'x' holds strings"),
-        ("(seq(float[2]) x) => (seq(float[2]) y)", "the output 'y' is a sequence"),
+        ("string[2]", "net.o", "the input 'x' holds strings"),
+        ("seq(string[2])", "net.o", "the output 'y' holds strings"),
+        ("seq(float[2])", "net.ptx", "'x' is a sequence"),
     ],
 )
-def test_refusals(signature, cause, tmp_path):
+def test_refusals(kind, output, cause, tmp_path):
+    model = parse(f"({kind} x) => ({kind} y) {{ y = Identity(x) }}")
     with pytest.raises(onnxc.CompileError, match=f"E310.*{cause}"):
-        onnxc.build(parse(signature + " { y = Identity(x) }"), tmp_path / "net.o", gpu="sm_80")
+        onnxc.build(model, tmp_path / output, gpu="sm_80")
+
+
+def test_sequences_and_optionals():
+    model = parse(
+        """(seq(int16[?,3]) s, optional(double[?]) o)
+        => (seq(int16[?,3]) t, optional(double[?]) p, bool has) {
+            first = SequenceAt(s, zero)  t = SequenceInsert(s, first)
+            p = Identity(o)  has = OptionalHasElement(o) }""",
+        zero=0,
+    )
+    compiled = compile_model(model, gpu="sm_80", form="so")
+    parts = [np.arange(3 * n, dtype=np.int16).reshape(n, 3) + n for n in (1, 0, 50)]
+    for s, o in ((parts[:1], np.arange(5.0)), (parts, None)):
+        assert_close(compiled.run([s, o]), [[*s, s[0]], o, o is not None])
+    with pytest.raises(onnxc.RunError, match="index"):
+        compiled.run([[], None])
 
 
 def test_saved_ir_keeps_its_gpu(folder):

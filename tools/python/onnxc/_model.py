@@ -288,6 +288,8 @@ def _on_device(info: TensorInfo, value: Any, handle: Handle) -> DeviceArray | No
 
 
 def _place_input(info: TensorInfo, value: Any, handle: Handle) -> DeviceArray:
+    if info.is_boxed:
+        raise InputError(f"{info.name!r} is a sequence or an optional, which only `run` takes")
     found = _on_device(info, value, handle)
     return found or _device.upload(info.coerce(value), info.element, handle)
 
