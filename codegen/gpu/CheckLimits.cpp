@@ -1,8 +1,7 @@
-//===- CheckLimits.cpp - Refuses what cannot run on a GPU -----------------===//
+//===- CheckLimits.cpp - Refuses tensors too large for a GPU --------------===//
 
 #include "codegen/gpu/Passes.h"
-#include "dialects/kernel/Kernel.h"
-#include "dialects/nn/Interface.h"
+
 #include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
@@ -16,21 +15,6 @@ namespace {
 
 /// It leaves room to round up to whole blocks.
 constexpr int64_t kMostElements = INT32_MAX - (1 << 20);
-
-/// Why `routine` needs the host, or nothing.
-StringRef needOfHost(RoutineOp routine) {
-  StringRef need;
-  if (routine->hasAttr(kBoxesAttr))
-    need = "a string, sequence or optional output lives in the host's memory";
-  routine.walk([&](Operation *op) {
-    if (isa<func::CallOp>(op))
-      need = "an external operator is a function of the host";
-    else if (isa<kernel::LoadOp>(op) &&
-             isa<kernel::PointerType>(op->getResult(0).getType()))
-      need = "a string, sequence or optional input lives in the host's memory";
-  });
-  return need;
-}
 
 LogicalResult checkSizes(Operation *op, Shape &checked) {
   SmallVector<Value> tensors(op->getOperands());
@@ -58,16 +42,10 @@ LogicalResult checkSizes(Operation *op, Shape &checked) {
 struct CheckLimits : impl::CheckLimitsBase<CheckLimits> {
   void runOnOperation() override {
     DenseMap<Block *, Shape> checked;
-    for (Operation *op : graphOps(getOperation())) {
-      auto routine = dyn_cast<RoutineOp>(op);
-      if (StringRef need = routine ? needOfHost(routine) : ""; !need.empty()) {
-        report(op->getLoc(), Problem::NotOnGpu) << need;
-        signalPassFailure();
-      } else if (isa<KernelOp, RoutineOp>(op) &&
-                 failed(checkSizes(op, checked[op->getBlock()]))) {
+    for (Operation *op : graphOps(getOperation()))
+      if (isa<KernelOp, RoutineOp>(op) &&
+          failed(checkSizes(op, checked[op->getBlock()])))
         return signalPassFailure();
-      }
-    }
   }
 };
 

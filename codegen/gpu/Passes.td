@@ -27,10 +27,9 @@ def SkipRounding : Pass<"gpu-skip-rounding", "::mlir::ModuleOp"> {
 }
 
 def CheckLimits : Pass<"gpu-check-limits", "::mlir::ModuleOp"> {
-  let summary = "Refuse what cannot run on a GPU";
+  let summary = "Refuse tensors too large for a GPU";
   let description = [{
-    That is work on the host's memory, and tensors too large for 32-bit indices.
-    A size that is not known yet becomes a check.
+    Indices have 32 bits there. A size that is not known yet becomes a check.
   }];
 }
 

@@ -115,6 +115,29 @@ def test_refusals(kind, output, cause, tmp_path):
         onnxc.build(model, tmp_path / output, gpu="sm_80")
 
 
+def test_external_operators_are_refused(tmp_path):
+    text = """<ir_version: 8, opset_import: ["": 18, "my": 1]>
+        g (float[2] x) => (float[2] y) { y = my.Own(x) }"""
+    with pytest.raises(onnxc.CompileError, match=r"E310.*external operator my\.Own"):
+        onnxc.build(onnx.parser.parse_model(text), tmp_path / "net.cu", extern_op="my.Own")
+
+
+@gpu.emulated_only
+def test_graphs_are_bounded():
+    """Each number of trips is another sequence of kernels, and the last is too long for a graph."""
+    model = parse(
+        """(int64 trips, int32 x) => (int32 y) {
+            y = Loop(trips, "", x) <body = step (int64 i, bool c, int32 v)
+                => (bool more, int32 next) { more = Identity(c)  next = Add(v, one) }> }""",
+        one=np.int32(1),
+    )
+    compiled = compile_model(model, gpu="sm_90", guard=False)
+    before = emulation.count("cuGraphExecDestroy")
+    for trips in (*range(260), 8200, 3):
+        assert compiled.run([trips, 7]) == [7 + trips]
+    assert emulation.count("cuGraphExecDestroy") > before
+
+
 def test_sequences_and_optionals():
     model = parse(
         """(seq(int16[?,3]) s, optional(double[?]) o)

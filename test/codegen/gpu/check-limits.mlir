@@ -15,15 +15,3 @@ func.func @main(%x: !t) -> !t {
   %0 = nn.map exp(%x) : (!t) -> !t
   return %0 : !t
 }
-
-// -----
-
-// CHECK-DAG: an external operator is a function of the host
-func.func private @mine(!kernel.ptr)
-func.func @main() -> tensor<4xf32> {
-  %0 = nn.routine() symbols <> items <1> : () -> tensor<4xf32> {
-  ^bb0(%out: !kernel.ptr, %item: index):
-    func.call @mine(%out) : (!kernel.ptr) -> ()
-  }
-  return %0 : tensor<4xf32>
-}
