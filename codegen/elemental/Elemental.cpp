@@ -68,6 +68,12 @@ private:
     if (auto inner = op.getInputs()[0].getDefiningOp<MapOp>();
         inner && op.getFn() == Fn::Tanh && inner.getFn() == Fn::Softplus)
       return tanhOfSoftplus(read(inner.getInputs()[0], index));
+    if (auto gate = op.getInputs().back().getDefiningOp<MapOp>();
+        gate && op.getFn() == Fn::Mul && gate.getFn() == Fn::Sigmoid) {
+      Val x = read(gate.getInputs()[0], index);
+      return read(op.getInputs()[0], index) /
+             (1 + code.make<math::ExpOp>((-x).value()));
+    }
     Vals operands;
     for (Value input : op.getInputs())
       operands.push_back(read(input, index));

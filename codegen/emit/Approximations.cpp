@@ -48,6 +48,12 @@ Val special(cuda::Function function, Val x) {
   return code.make<vector::FromElementsOp>(x.type(), lanes);
 }
 
+/// For `below` of at least 1. On a GPU it may be two ulp out.
+Val quotient(Val above, Val below) {
+  return isOnGpu(above) ? above * special(cuda::Function::Reciprocal, below)
+                        : above / below;
+}
+
 /// x = n ln 2 + rest, with |rest| <= ln 2 / 2.
 struct Reduced {
   Val rest;
@@ -137,11 +143,6 @@ Val logOrSpecial(Val x, Val ordinary) {
                 select(equal(x, 0), -kInfinity, select(x < 0, kNaN, x)));
 }
 
-Val quotient(Val above, Val below) {
-  return isOnGpu(above) ? above * special(cuda::Function::Reciprocal, below)
-                        : above / below;
-}
-
 /// Results below 1.7e-38 come out as zero, so no step meets a slow subnormal.
 Val exp(Val x) {
   if (isOnGpu(x))
@@ -151,6 +152,20 @@ Val exp(Val x) {
                                 {1, 0.999999702, 0.499991477, 0.166676372,
                                  0.0418980196, 0.00829029735},
                                 /*scale=*/2);
+}
+
+/// Activations spend much of their time here, so it takes fewer steps and
+/// constants than exp: the rest is in powers of two, and 2^128 is infinity.
+Val logistic(Val above, Val x) {
+  if (isOnGpu(x))
+    return quotient(above, 1 + exp(-x));
+  constexpr double kBiased = kRounder + 127;
+  x = clamp(x, -88.5, 30);
+  Val rounded = fma(x, -std::numbers::log2e, kBiased);
+  Val rest = fma(x, -std::numbers::log2e, kBiased - rounded);
+  Val power = polynomial(rest, {1, 0.693146974, 0.240222412, 0.0555073403,
+                                0.00967153348, 0.00132646994});
+  return above / fma(floatOf(bitsOf(rounded) << kMantissaBits), power, 1);
 }
 
 Val expm1(Val x) {

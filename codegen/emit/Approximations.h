@@ -22,8 +22,8 @@ Val erf(Val x);
 Val sin(Val x);
 Val cos(Val x);
 inline constexpr double kLargestAngle = 1e6;
-/// For `below` of at least 1. On a GPU it may be two ulp out.
-Val quotient(Val above, Val below);
+/// above / (1 + e^-x)
+Val logistic(Val above, Val x);
 
 /// What libm's function `name` gives, for f32 or f64.
 Val withoutLibrary(llvm::StringRef name, kernel::ValsRef operands);

@@ -107,13 +107,21 @@ Val expandReduction(Code &code, vector::ReductionOp op) {
                      : result;
 }
 
-/// Whether `op` divides by 1 + e^x, as a sigmoid does.
-bool isLogistic(Operation *op) {
-  auto one = m_OneFloat();
-  auto power = m_Op<math::ExpOp>();
-  return isa<arith::DivFOp>(op) &&
-         getElementTypeOrSelf(op->getResult(0)).isF32() &&
-         matchPattern(op->getOperand(1), m_Op<arith::AddFOp>(one, power));
+/// Takes a / (1 + e^-x) as one function, if that is what `op` is.
+void expandLogistic(Code &code, arith::DivFOp op) {
+  Value x;
+  auto power = m_Op<math::ExpOp>(m_Op<arith::NegFOp>(matchers::m_Any(&x)));
+  if (!getElementTypeOrSelf(op).isF32() ||
+      !matchPattern(op.getRhs(), m_Op<arith::AddFOp>(m_OneFloat(), power)))
+    return;
+  code.setInsertionPoint(op);
+  code.setLoc(op.getLoc());
+  op.replaceAllUsesWith(
+      approximate::logistic(code.wrap(op.getLhs()), code.wrap(x)).value());
+  Operation *unused = op;
+  for (int steps = 0; steps < 4 && unused->use_empty(); ++steps)
+    std::exchange(unused, unused->getOperands().back().getDefiningOp())
+        ->erase();
 }
 
 //===----------------------------------------------------------------------===//
@@ -219,9 +227,6 @@ Val Expansion::expandFunction(Operation *op) {
       .Case<arith::MinNumFOp>(extremum(Kind::MINNUMF))
       .Case<arith::MaxNumFOp>(extremum(Kind::MAXNUMF))
       .Case([&](vector::ReductionOp op) { return expandReduction(code, op); })
-      .Case([&](arith::DivFOp op) {
-        return approximate::quotient(x, code.wrap(op.getRhs()));
-      })
       .Case<ExpOp>(inF32(approximate::exp))
       .Case<ExpM1Op>(inF32(approximate::expm1))
       .Case<LogOp>(inF32(approximate::log))
@@ -255,10 +260,11 @@ Val Expansion::expandConversion(Operation *op, bool keepHalf) {
 }
 
 void Expansion::run(func::FuncOp function, bool keepHalf) {
+  function.walk([&](arith::DivFOp op) { expandLogistic(code, op); });
   SmallVector<Operation *> candidates;
   function.walk([&](Operation *op) {
     if (isa<math::MathDialect>(op->getDialect()) ||
-        (!hasLibrary && isLogistic(op)) ||
+
         isa<arith::RemFOp, arith::ExtFOp, arith::TruncFOp, arith::MinimumFOp,
             arith::MaximumFOp, vector::ReductionOp>(op) ||
         // A GPU has instructions for these.
