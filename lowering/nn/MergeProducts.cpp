@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/Quantized.h"
 #include "dialects/nn/Rewriting.h"
 #include "lowering/nn/Passes.h"
 
@@ -19,19 +20,21 @@ namespace {
 
 Extent columnsOf(Value tensor) { return shapeOf(tensor).back(); }
 
-/// The products of the input of `first` with constant matrices.
-SmallVector<Value> siblingsOf(MatmulOp first) {
+/// The products of the input of `first` with constant matrices. Quantized ones
+/// would not stay packed.
+SmallVector<Value> siblingsOf(Builder &builder, MatmulOp first) {
   auto isCandidate = [&](Operation *op) {
     auto product = dyn_cast<MatmulOp>(op);
     return product && product.getInput() == first.getInput() &&
            !product.getTile() && !op->use_empty() &&
            op->getBlock() == first->getBlock() &&
            shapeOf(product.getType()).size() == 2 &&
-           isKnownEarly(product.getWeights());
+           isKnownEarly(product.getWeights()) &&
+           !asQuantized(builder.wrap(product.getWeights()));
   };
   SmallVector<Value> siblings;
   for (Operation *op :
-       llvm::make_filter_range(first.getInput().getUsers(), isCandidate))
+       llvm::filter_to_vector(first.getInput().getUsers(), isCandidate))
     siblings.push_back(op->getResult(0));
   llvm::sort(siblings, [](Value a, Value b) {
     return a.getDefiningOp()->isBeforeInBlock(b.getDefiningOp());
@@ -188,7 +191,7 @@ struct MergeProducts : impl::MergeProductsBase<MergeProducts> {
       auto product = dyn_cast<MatmulOp>(op);
       if (!product)
         return Tensor();
-      SmallVector<Value> parts = siblingsOf(product);
+      SmallVector<Value> parts = siblingsOf(builder, product);
       if (parts.size() > 1 && parts.front() == product &&
           inputs.insert(product.getInput()).second)
         merge(builder, parts);

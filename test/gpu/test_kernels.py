@@ -204,16 +204,16 @@ def test_both_directions_in_one_loop(operator, batch):
 @pytest.mark.parametrize("unit", ["fma_async", "f16"])
 def test_four_bit_weights_stay_packed(unit, tmp_path):
     graph = ExactGraph()
-    for rows in (1, 9):
+    for x in [graph.input([1, 128]), graph.input([9, 128])] * 2:
         levels = graph.rng.integers(-8, 8, [128, 40]).astype(ml_dtypes.int4)
         scales = (2.0 ** graph.rng.integers(-6, -3, [4, 40])).astype(np.float32)
         weights = graph.DequantizeLinear(levels, scales, axis=0, block_size=32)
-        graph.output(graph.MatMul(graph.input([rows, 128]), weights))
+        graph.output(graph.MatMul(x, weights))
     saved = tmp_path / "configured.mlir"
     onnxc.build(graph.model(), saved, stop_after="configure", **UNITS[unit])
     constants = re.findall(r"nn.constant .* : tensor<([\dx]+)x(\w+)>", saved.read_text())
     large = [(math.prod(map(int, shape.split("x"))), kind) for shape, kind in constants]
-    assert [entry for entry in large if entry[0] > 160] == [(128 * 40 // 2, "ui8")] * 2
+    assert [entry for entry in large if entry[0] > 160] == [(128 * 40 // 2, "ui8")] * 4
     graph.check(unit)
 
 
