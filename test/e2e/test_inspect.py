@@ -83,7 +83,9 @@ def test_picture(path):
 
 
 def test_picture_without_graphviz(path):
-    done = run_onnxc("inspect", path, "-o", path.with_suffix(".svg"), env={"PATH": "/none"}, status=1)
+    done = run_onnxc(
+        "inspect", path, "-o", path.with_suffix(".svg"), env={"PATH": "/none"}, status=1
+    )
     assert "Graphviz" in done.stderr
     run_onnxc("inspect", path, "-o", path.with_suffix(".dot"), env={"PATH": "/none"})
     assert "conv of float, channels last" in path.with_suffix(".dot").read_text()

@@ -236,7 +236,9 @@ def test_integer_products_are_exact(gpu, tmp_path):
 
 def test_a_tile_for_each_number_of_rows(tmp_path):
     graph = ExactGraph()
-    graph.output(graph.MatMul(graph.input(["batch", "length", 512]), graph.weight([512, 1536], 512)))
+    graph.output(
+        graph.MatMul(graph.input(["batch", "length", 512]), graph.weight([512, 1536], 512))
+    )
     saved = tmp_path / "scheduled.mlir"
     onnxc.build(graph.model(), saved, stop_after="schedule", **UNITS["wgmma"])
     assert saved.read_text().count("schedule.launch") > 1

@@ -83,8 +83,9 @@ def build_library(model, library, cc=None, **options):
 def compile_model(model, *, threads=1, guard=True, **options):
     """Like `onnxc.compile`, but returns a CheckedModel. `threads` may be several counts."""
     options = {"cpu": "native", **default_options(), **options}
-    if options.get("gpu"):
+    if options.get("gpu") and not options.get("cc"):
         return CheckedModel([gpu.compile_for_gpu(model, **options)], guard)
+    options.pop("gpu", None)
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "model.so")
         build_library(model, library, **options)

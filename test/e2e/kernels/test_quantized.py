@@ -110,7 +110,7 @@ def test_network_has_the_same_bits_everywhere():
     model = inexact_network()
     inputs = full_range_inputs(model)
     expected = compile_model(model, O0=True).run(inputs)
-    for options in {}, {"cpu": "x86-64"}, {"cc": "gcc -O2 -ffp-contract=fast"}:
+    for options in {}, {"cpu": "x86-64"}, {"cc": "gcc -O2 -ffp-contract=fast"}, {"gpu": "sm_80"}:
         assert_same_bits(compile_model(model, **options).run(inputs), expected, str(options))
 
 
