@@ -41,8 +41,8 @@ public:
     auto conv = dyn_cast<ConvOp>(op);
     if (conv && !isDepthwise(conv))
       return conv.getTile() ? Tensor() : configure(builder, conv);
-    if (Tensor sums = conv ? sumInFloats(builder, conv) : Tensor())
-      return sums;
+    if (conv && !plain)
+      shortenWeights(builder, conv);
     // Each input is read many times, so gather its channels only once.
     if (isa<ConvOp, PoolOp>(op))
       withAdjacentLastAxis(builder.wrap(op->getOperand(0)));
@@ -186,26 +186,19 @@ private:
                      view.getOrder());
   }
 
-  /// A depthwise convolution of bytes, with FMA. Its sums are exact, and beside
-  /// 1.5 * 2^23 they are the low bits of an f32.
-  Tensor sumInFloats(Builder &builder, ConvOp op) const {
-    constexpr int64_t kMostTaps = (1 << 22) / (255 * 255);
-    if (plain || !elementTypeOf(op).isInteger(32) || lanesOf(target, 4) == 1 ||
-        computeProduct(op.getWindow()) > kMostTaps)
-      return {};
-    SmallVector<Value> operands;
-    Type f32 = builder.getF32Type();
-    for (Value operand : op->getOperands()) {
-      std::optional<Quantized> x = asQuantized(builder.wrap(operand));
-      if (!x || x->bits() > 8 || x->scale.splat() != 1)
-        return {};
-      Tensor levels =
-          operands.empty() ? withAdjacentLastAxis(x->levels) : x->levels;
-      operands.push_back(
-          dequantize(levels, builder.scalar(1, f32), x->zero).value());
-    }
-    Tensor sums = builder.wrap(cloneWith(builder, op, operands, f32));
-    return bitcast(sums + 0x1.8p23, elementTypeOf(op)) - 0x4b400000;
+  /// The weights of a depthwise convolution of bytes, less their zero point,
+  /// fit 16 bits. That lets its kernel use a quicker multiplication.
+  static void shortenWeights(Builder &builder, ConvOp op) {
+    std::optional<Quantized> weights =
+        asQuantized(builder.wrap(op.getWeights()));
+    if (!weights || weights->bits() > 8 || !elementTypeOf(op).isInteger(32) ||
+        weights->scale.splat() != 1)
+      return;
+    Tensor shorts = cast(builder.wrap(op.getWeights()), builder.getI16Type());
+    Value widened = MapOp::create(builder, op.getWeights().getType(), Fn::Cast,
+                                  shorts.value());
+    markRecomputed(widened);
+    op.getWeightsMutable().set(widened);
   }
 
   ConvPlan planFor(Builder &builder, ConvOp op) const {

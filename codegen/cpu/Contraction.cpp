@@ -17,8 +17,8 @@ namespace onnxc::cpu {
 
 constexpr StringLiteral kSaturationAttr = "saturation";
 
-constexpr StringLiteral kSaturations[] = {"often", "few inputs", "few weights",
-                                          "never"};
+constexpr StringLiteral kSaturations[] = {
+    "often", "few low inputs", "few middle inputs", "few weights", "never"};
 
 void setSaturation(Operation *product, Saturation saturation) {
   product->setAttr(

@@ -10,7 +10,13 @@ namespace onnxc::cpu {
 
 /// What could saturate x86's pmaddubsw in a product of bytes. `Never` is a
 /// proof, and the others are forecasts.
-enum class Saturation { Often, FewInputs, FewWeights, Never };
+enum class Saturation {
+  Often,
+  FewLowInputs,
+  FewMiddleInputs,
+  FewWeights,
+  Never
+};
 void setSaturation(mlir::Operation *product, Saturation saturation);
 
 /// For each index into `batch`, [rowCount, depth] times [depth, columnCount].

@@ -10,7 +10,7 @@ namespace onnxc::cpu {
 constexpr int64_t kLineWords = 16;
 /// A deferred input is its row, its step and its word.
 constexpr int64_t kEntryWords = 3;
-constexpr int32_t kEvenBytes = 0x00ff00ff;
+constexpr int32_t kEvenBytes = 0x00ff00ff, kSignBits = ~0x7f7f7f7f;
 
 Staging::Staging(const Stage &stage, const Contraction &op)
     : stage(stage), code(stage.code), op(op), kind(choose(stage, op)) {}
@@ -28,7 +28,8 @@ Staging::Kind Staging::choose(const Stage &stage, const Contraction &op) {
     return None;
   if (!target.has("ssse3"))
     return Split;
-  constexpr Kind kBySaturation[] = {Split, DeferInputs, DeferWeights, None};
+  constexpr Kind kBySaturation[] = {Split, DeferInputs, DeferMiddleInputs,
+                                    DeferWeights, None};
   return kBySaturation[llvm::to_underlying(op.saturation())];
 }
 
@@ -39,7 +40,7 @@ Staging::Kind Staging::choose(const Stage &stage, const Contraction &op) {
 /// Long rows take an odd number of cache lines, so that those of a tile lie in
 /// different sets.
 Extent Staging::rowStride() const {
-  Extent words = op.depth * stepsPerWord();
+  Extent words = op.depth * stepsPerWord() + (kind == DeferMiddleInputs);
   return provesLess(words, 4 * kLineWords)
              ? words
              : roundUp(words, kLineWords * 2) + kLineWords;
@@ -53,12 +54,12 @@ Extent Staging::mostDeferredInputs() const {
 Extent Staging::wordsBefore(Part part) const {
   Extent sizes[End] = {kLineWords};
   if (copiesWeights())
-    sizes[Weights] = weightWords() * (kind == Expand ? 1 : 2);
+    sizes[Weights] = weightWords() * (kind == Expand ? 1 : 2) + op.columns;
   if (copiesRows())
     sizes[Rows] = rowStride() * blockRows;
   if (kind == DeferWeights)
     sizes[Deferred] = op.depth * 2;
-  if (kind == DeferInputs) {
+  if (defersInputs()) {
     sizes[Starts] = blockRows + 1;
     sizes[Deferred] = (mostDeferredInputs() + 1) * kEntryWords;
   }
@@ -159,6 +160,26 @@ void Staging::deferWeights(Tile &tile) const {
   tile.extra = {code.name(count.get()), offsets, deferred};
 }
 
+/// What the sums of each column start with follows its last step.
+void Staging::flipWeights(const Tile &tile) const {
+  Type words = kernel::withLanes(op.element, tile.lanes);
+  Buffer copy = scratch(Weights);
+  Vals zeros(tile.vectors, code.get(0, words));
+  Vals totals =
+      code.loop(op.depth, zeros, [&](const Extent &k, ValsRef before) {
+        Vals after;
+        for (int64_t j = 0; j < tile.vectors; ++j) {
+          Val word = tile.weightsAt(k, j);
+          copy.store(k * op.columns + j * tile.lanes, word ^ kSignBits);
+          after.push_back(
+              (*tile.dot)(code.get(kSignBits, words), word, before[j]));
+        }
+        return after;
+      });
+  for (int64_t j = 0; j < tile.vectors; ++j)
+    copy.store(weightWords() + j * tile.lanes, totals[j]);
+}
+
 void Staging::stageWeights(Tile &tile) const {
   if (kind == Expand) {
     expandWeights(tile);
@@ -171,7 +192,12 @@ void Staging::stageWeights(Tile &tile) const {
     tile.dot->bounded = true;
     if (kind == DeferInputs)
       return;
-    deferWeights(tile);
+    if (kind == DeferWeights) {
+      deferWeights(tile);
+    } else {
+      flipWeights(tile);
+      std::swap(tile.dot->left, tile.dot->right);
+    }
   }
   tile.weightsAt = [copy = scratch(Weights, op.element), columns = op.columns,
                     lanes = tile.lanes](const Extent &k, int64_t j) {
@@ -218,19 +244,26 @@ void Staging::splitRow(ShapeRef batch, const Extent &row, Buffer target) const {
               stage.lanesOf(op.element), 0, split);
 }
 
-/// Any weights are safe with two inputs that sum to less than 256.
-static Val hasLargePair(Val words) {
-  Val sums = (words & kEvenBytes) + ((words >> 8) & kEvenBytes);
-  return anyLane(~equal(sums & 0x01000100, 0));
+/// The sum of each pair of unsigned bytes, in its half of the word.
+static Val pairSums(Val words) {
+  return (words & kEvenBytes) + ((words >> 8) & kEvenBytes);
 }
 
 void Staging::deferInputs(ShapeRef batch, const Extent &row,
                           const Extent &number,
                           const kernel::Variable &count) const {
+  bool flips = kind == DeferMiddleInputs;
+  auto flipped = [&](Val words) { return flips ? words ^ kSignBits : words; };
+  // Any weights are safe with two inputs that sum to less than 256, or once
+  // flipped with two that summed to between 128 and 383.
+  auto hasLargePair = [&](Val words) {
+    Val sums = pairSums(words);
+    return anyLane(~equal((flips ? sums + 0x03800380 : sums) & 0x01000100, 0));
+  };
   Buffer target = scratch(Rows).advance(number * rowStride());
   auto defer = [&](const Extent &k) {
     Val word = target.load(k);
-    code.when(hasLargePair(word), [&] {
+    code.when(hasLargePair(flipped(word)), [&] {
       Buffer entry = scratch(Deferred).advance(
           minimum(count.get(), mostDeferredInputs()) * kEntryWords);
       entry.store(0, number);
@@ -240,14 +273,24 @@ void Staging::deferInputs(ShapeRef batch, const Extent &row,
       count.set(count.get() + 1);
     });
   };
+  kernel::Variable total(code.get(0, op.element));
   auto copy = [&](const Extent &k, Val words) {
-    target.store(k, words);
+    target.store(k, flipped(words));
+    if (flips) {
+      Val sums = pairSums(words);
+      if (sums.isVector())
+        sums = code.make<vector::ReductionOp>(vector::CombiningKind::ADD,
+                                              sums.value());
+      total.set(total.get() + (sums & 0xffff) + (sums >> 16));
+    }
     code.when(hasLargePair(words), [&] {
       code.loop(words.lanes(), [&](const Extent &lane) { defer(k + lane); });
     });
   };
   forEachWord(op.rowAt(batch, row), mergeAxes(op.depthAxes()),
               stage.lanesOf(op.element), 0, copy);
+  if (flips)
+    target.store(op.depth, (total.get() - op.depth * 4 * 128) * -128);
   scratch(Starts).store(number + 1, count.get());
 }
 
@@ -276,7 +319,7 @@ void Staging::stageRows(ShapeRef batch, const Extent &first, const Extent &end,
 }
 
 Val Staging::isWorthUsing(Val wasStaged, const Extent &rows) const {
-  if (kind != DeferInputs)
+  if (!defersInputs())
     return wasStaged;
   return code.choose(
       wasStaged,
@@ -293,11 +336,16 @@ void Staging::selectRows(Tile &tile, ShapeRef batch, ShapeRef rows,
   for (const Extent &row : rows)
     tile.rows.push_back(
         scratch(Rows, op.element).advance((row - first) * rowStride()));
+  tile.starts.clear();
+  if (kind == DeferMiddleInputs)
+    for (const Buffer &row : tile.rows)
+      for (int64_t j = 0; j < tile.vectors; ++j)
+        tile.starts.push_back(row.load(op.depth) + tile.weightsAt(op.depth, j));
 }
 
 void Staging::complete(const Tile &tile, Buffer sums, const Extent &row,
                        const Extent &count) const {
-  if (kind != DeferInputs)
+  if (!defersInputs())
     return;
   Buffer starts = scratch(Starts);
   code.loopFrom(

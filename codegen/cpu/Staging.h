@@ -49,11 +49,18 @@ private:
     DeferWeights,
     /// The same for the few words of the rows that might.
     DeferInputs,
+    /// The same for inputs around 128. Both operands trade signs, which makes
+    /// those small, and each sum starts with what that changes:
+    /// x * w = (x - 128)(w + 128) - 128 (x - 128) + 128 w.
+    DeferMiddleInputs,
   };
   static Kind choose(const Stage &stage, const Contraction &op);
 
   bool copiesWeights() const { return kind != None && kind != DeferInputs; }
-  bool copiesRows() const { return kind == Split || kind == DeferInputs; }
+  bool defersInputs() const {
+    return kind == DeferInputs || kind == DeferMiddleInputs;
+  }
+  bool copiesRows() const { return kind == Split || defersInputs(); }
 
   /// The scratch memory, in this order.
   enum Part { Header, Weights, Rows, Starts, Deferred, End };
@@ -66,6 +73,7 @@ private:
   void expandWeights(const Tile &tile) const;
   void splitWeights(const Tile &tile, const Extent &k) const;
   void deferWeights(Tile &tile) const;
+  void flipWeights(const Tile &tile) const;
   void splitRow(ShapeRef batch, const Extent &row, Buffer target) const;
   void deferInputs(ShapeRef batch, const Extent &row, const Extent &number,
                    const kernel::Variable &count) const;

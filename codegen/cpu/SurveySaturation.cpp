@@ -43,24 +43,38 @@ Saturation survey(const Array &weights) {
                                            : Saturation::Often;
 }
 
-/// Whether the levels of `input` lie around a low zero point, as after a ReLU.
-/// Its range is set by its largest values, so most are far below 128.
-bool isMostlyLow(Value input) {
-  constexpr uint8_t kLowLevel = 48;
+/// The zero point that `input` was quantized with, if that is a constant.
+std::optional<int64_t> zeroPointOf(Value input) {
   if (auto argument = dyn_cast<BlockArgument>(input)) {
     auto kernel = dyn_cast<KernelOp>(argument.getOwner()->getParentOp());
-    return kernel && isMostlyLow(kernel->getOperand(argument.getArgNumber()));
+    return kernel ? zeroPointOf(kernel->getOperand(argument.getArgNumber()))
+                  : std::nullopt;
   }
   Operation *op = input.getDefiningOp();
   if (auto kernel = dyn_cast<KernelOp>(op))
-    return isMostlyLow(kernel.getBody()->getTerminator()->getOperand(0));
-  if (auto zero = dyn_cast<ConstantOp>(op))
-    return zero.getValue().isSplat() &&
-           Array::of(zero.getValue())->ints()[0] <= kLowLevel;
+    return zeroPointOf(kernel.getBody()->getTerminator()->getOperand(0));
+  if (auto zero = dyn_cast<ConstantOp>(op); zero && zero.getValue().isSplat())
+    return Array::of(zero.getValue())->ints()[0];
   if (isMap(op, Fn::Quantize))
-    return isMostlyLow(op->getOperand(1));
-  return (isView(op) || isa<PadOp, ConcatOp, PoolOp, GatherOp>(op)) &&
-         isMostlyLow(op->getOperand(0));
+    return zeroPointOf(op->getOperand(1));
+  if (isView(op) || isa<PadOp, ConcatOp, PoolOp>(op))
+    return zeroPointOf(op->getOperand(0));
+  return std::nullopt;
+}
+
+/// A range is set by the rarest values, so most levels lie near the zero point.
+/// Not so those of a picture.
+Saturation forecast(Value input, Saturation ofWeights) {
+  constexpr int64_t kPictureChannels = 4, kLow = 48, kNearMiddle = 24;
+  std::optional<int64_t> zero = zeroPointOf(input);
+  if (ofWeights == Saturation::Never || !zero ||
+      provesLessEqual(shapeOf(input).back(), kPictureChannels))
+    return ofWeights;
+  if (*zero <= kLow)
+    return Saturation::FewLowInputs;
+  return ofWeights == Saturation::Often && std::abs(*zero - 128) <= kNearMiddle
+             ? Saturation::FewMiddleInputs
+             : ofWeights;
 }
 
 struct SurveySaturation : impl::SurveySaturationBase<SurveySaturation> {
@@ -72,10 +86,9 @@ struct SurveySaturation : impl::SurveySaturationBase<SurveySaturation> {
           !elementTypeOf(op->getResult(0)).isInteger(32))
         return;
       std::optional<Array> weights = weightsOf(op, kernel);
-      Saturation saturation = weights ? survey(*weights) : Saturation::Often;
-      if (saturation != Saturation::Never && isMostlyLow(op->getOperand(0)))
-        saturation = Saturation::FewInputs;
-      setSaturation(op, saturation);
+      setSaturation(op,
+                    forecast(op->getOperand(0),
+                             weights ? survey(*weights) : Saturation::Often));
     });
   }
 };

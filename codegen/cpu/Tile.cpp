@@ -41,8 +41,10 @@ Extent offsetAlong(ArrayRef<Axis> axes, const Extent &position) {
 }
 
 Val Dot::operator()(Val a, Val b, Val sums) const {
-  return a.code().make<kernel::DotOp>(sums.type(), a.value(), b.value(), sums.value(), left,
-                                      right, bounded);
+  if (right.isUnsignedInteger())
+    return Dot{right, left, bounded}(b, a, sums);
+  return a.code().make<kernel::DotOp>(sums.type(), a.value(), b.value(),
+                                      sums.value(), left, right, bounded);
 }
 
 Val loadWords(Buffer buffer, const Extent &offset, int64_t lanes) {
@@ -196,7 +198,8 @@ void Tile::emit(Buffer target, const Extent &stride) const {
   Val zero = loops.code.get(
       0, kernel::withLanes(kernel::registerType(target.element), loops.lanes));
   Vals sums = loops.extraSteps(
-      loops.nest(mergeAxes(depth), 0, 0, Vals(rows.size() * vectors, zero)));
+      loops.nest(mergeAxes(depth), 0, 0,
+                 starts.empty() ? Vals(rows.size() * vectors, zero) : starts));
   for (auto [number, sum] : llvm::enumerate(sums)) {
     auto i = int64_t(number);
     target.store(i / loops.vectors * stride + i % loops.vectors * loops.lanes,

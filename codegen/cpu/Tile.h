@@ -62,6 +62,8 @@ struct Tile {
   /// Of one register.
   int64_t lanes = 1;
   int64_t vectors = 1;
+  /// What the sums start with, row by row, unless that is zero.
+  Vals starts;
   /// Further steps, each with an offset into the rows and weights of its own.
   struct Extra {
     Extent count;

@@ -6,6 +6,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "codegen/cpu/Generators.h"
+#include "codegen/cpu/Tile.h"
+#include "dialects/nn/Indexing.h"
+#include "dialects/nn/Narrowing.h"
+#include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
@@ -15,6 +19,15 @@ namespace {
 
 /// Wider windows loop over their last axis too, and share no loads.
 constexpr int64_t kMostUnrolledTaps = 9;
+
+/// Whether the i32 elements of `tensor` are known to fit 16 bits.
+bool fitsShorts(Value tensor) {
+  if (Type narrow = typeBeforeWidening(tensor))
+    return narrow.isSignlessInteger(16) || narrow.isInteger(8);
+  Operation *op = sourceOfViews(tensor);
+  return isMap(op, Fn::Dequantize) &&
+         elementTypeOf(op->getOperand(2)).isInteger(8);
+}
 
 class WindowGenerator {
 public:
@@ -31,6 +44,8 @@ public:
     if (width.isConstant() && width != 0)
       run = ceilDiv(width, ceilDiv(width, most)).value();
     runs = ceilDiv(width, run);
+    usesPairs = weights && element.isInteger(32) && stage.target.isX86() &&
+                fitsShorts(input) && fitsShorts(weights);
   }
 
   Work work() const {
@@ -162,10 +177,19 @@ private:
           [&] { return Vals{identity()}; })[0];
       for (auto [i, t] : users)
         sums[i] = weights
-                      ? fma(x, factors[t], sums[i])
+                      ? multiplyAdd(x, factors[t], sums[i])
                       : kernel::apply(combine, {sums[i], x}, element, element);
     }
     return sums;
+  }
+
+  Val multiplyAdd(Val x, Val factor, Val sum) const {
+    if (!usesPairs || sum.lanes() < 4)
+      return fma(x, factor, sum);
+    // The second product of each pair is by zero.
+    Type half = code.getI16Type();
+    return Dot{half, half}(x.spread(sum.lanes()),
+                           (factor & 0xffff).spread(sum.lanes()), sum);
   }
 
   Val identity() const {
@@ -182,6 +206,8 @@ private:
   Shape inShape, outShape;
   Extent width, runs;
   int64_t run;
+  /// Whether to multiply in 16 bits, which x86 does twice as fast.
+  bool usesPairs;
 };
 
 } // namespace

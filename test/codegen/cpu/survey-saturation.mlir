@@ -23,7 +23,7 @@ func.func @large_weights(%x: tensor<20x8xui8>) -> tensor<20x16xi32> {
 
 // A zero point of 0 forecasts low levels.
 // CHECK-LABEL: @after_relu
-// CHECK: nn.matmul {{.*}}saturation = "few inputs"
+// CHECK: nn.matmul {{.*}}saturation = "few low inputs"
 func.func @after_relu(%x: tensor<20x8xf32>, %scale: tensor<20x8xf32>, %w: tensor<8x16xi8>) -> tensor<20x16xi32> {
   %zero = nn.constant dense<0> : tensor<20x8xui8>
   %levels = nn.map quantize(%scale, %zero, %x) : (tensor<20x8xf32>, tensor<20x8xui8>, tensor<20x8xf32>) -> tensor<20x8xui8>

@@ -158,16 +158,19 @@ def test_narrow_weights_in_every_form(options):
 
 
 @pytest.mark.parametrize("options", [*CPUS[:1], {"cpu": "x86-64-v2"}, FORMS[-2]], ids=str)
-def test_low_inputs_with_large_ones_among_them(options):
-    """x86 sets large pairs aside after a zero point of 0, or gives that up if they are many."""
+def test_small_inputs_with_large_ones_among_them(options):
+    """x86 sets pairs aside that are far from the zero point, or gives that up if they are many."""
     graph = Graph()
-    x = graph.QuantizeLinear(graph.input([1, 44, 19, "width"]), 1.0, np.uint8(0))
-    graph.output(graph.ConvInteger(x, weights(graph.rng, [35, 44, 3, 2], "wide"), pads=[1] * 4))
+    real = graph.input([1, 44, 19, "width"])
+    for zero in np.uint8(0), np.uint8(131):
+        x, w = graph.QuantizeLinear(real, 1.0, zero), weights(graph.rng, [35, 44, 3, 2], "wide")
+        w[:3] = np.int8([127, -128, -127]).reshape(3, 1, 1, 1)
+        graph.output(graph.ConvInteger(x, w, zero, pads=[1] * 4))
     feeds = []
     for share, width in (0, 5), (0.03, 17), (0.3, 9), (1, 1):
         shape = [1, 44, 19, width]
-        high = np.where(graph.rng.random(shape) < share, 256, 120)
-        feeds.append({"x0": (high - 1 - graph.rng.integers(0, 120, shape)).astype(np.float32)})
+        reach = np.where(graph.rng.random(shape) < share, 400, 66)
+        feeds.append({real: graph.rng.integers(-reach, reach).astype(np.float32)})
     check(graph.model(), *feeds, oracle=reference, threads=(1, 3), **options)
 
 
