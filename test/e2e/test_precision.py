@@ -96,15 +96,16 @@ def test_what_would_overflow_or_vanish_stays_wide():
 @halves
 def test_positions_keep_their_digits(precision):
     graph = Graph()
-    x = linear(graph, graph.input([3, 16]))
-    places = graph.Cast(graph.input([3, 1], np.int64), to=1)
+    x = linear(graph, graph.input(["N", 16]))
+    places = graph.Cast(graph.input(["N", 1], np.int64), to=1)
+    places = graph.Reshape(places, graph.Concat(graph.Shape(x, end=1), [1], axis=0))
     angles = graph.MatMul(places, np.linspace(0.1, 1, 16, dtype=np.float32)[None])
     table = np.arange(5000, dtype=np.float32)
     row = graph.Cast(graph.Gather(table, graph.Squeeze("x1", [1])), to=7)
     x = graph.Add(graph.Mul(x, graph.Sin(angles)), graph.Gather(graph.weight([5000, 16]), row))
     graph.output(linear(graph, x))
     model = graph.model()
-    inputs = random_inputs(model) | {"x1": np.array([[2049], [3001], [4099]])}
+    inputs = random_inputs(model, {"N": 3}) | {"x1": np.array([[2049], [3001], [4099]])}
     check(model, inputs, precision=precision, rtol=TOLERANCE[precision])
 
 
@@ -176,3 +177,20 @@ def test_the_graph_is_standard_onnx(precision, tmp_path):
     onnxc.build(model, tmp_path / "out.onnx", precision=precision)
     onnx.checker.check_model(tmp_path / "out.onnx", full_check=True)
     assert (tmp_path / "out.onnx").stat().st_size < 0.7 * model.ByteSize()
+
+
+def test_a_half_cache_grows_in_place():
+    model = parse(
+        """(float[1, 16] x, float[T, 16] past) => (float[U, 16] present, float[1, U] y) {
+          k = MatMul(x, w)
+          present = Concat<axis = 0>(past, k)
+          y = Gemm<transB = 1>(x, present)
+        }""",
+        w=2 * np.eye(16, dtype=np.float32),
+    )
+    options = {"state": {"past": "present"}, "dim": {"T": (0, 8)}}
+    compiled = onnxc.compile(model, precision="f16", io_type="f16", **options)
+    cache = np.zeros((0, 16), np.float16)
+    for step in 1, 2, 3:
+        cache, y = compiled.run([np.full((1, 16), step, np.float16), cache], in_place=True)
+    assert_close(y, np.array([[96, 192, 288]], np.float16), rtol=0)

@@ -51,7 +51,9 @@ Ranges::Ranges(func::FuncOp main, const lowering::Trial &trial, Type half)
   SmallVector<Operation *> ops = nodesOf(main);
   for (Operation *op : ops)
     if (roleOf(op) == Role::Product || afterProduct.contains(op))
-      afterProduct.insert_range(op->getUsers());
+      for (Value result : op->getResults())
+        if (isa_and_present<FloatType>(trial.elementOf(result)))
+          afterProduct.insert_range(result.getUsers());
   for (Operation *op : llvm::reverse(ops))
     traceBack(op);
   for (Operation *op : ops)

@@ -45,6 +45,15 @@ public:
 
   /// Outputs come first, while they are still the model's own values.
   LogicalResult quantizeBoundary() {
+    auto isOtherFloat = [&](Value value) {
+      return isa_and_present<FloatType>(trial.elementOf(value)) &&
+             !isReal(value);
+    };
+    if (llvm::any_of(main.getArguments(), isOtherFloat) ||
+        llvm::any_of(main.front().back().getOperands(), isOtherFloat))
+      return report(main.getLoc(), Problem::BadOption)
+             << "--io-type int8 needs a model whose float inputs and outputs "
+                "are f32";
     NamedAttrList grids;
     for (OpOperand &output : main.front().back().getOpOperands()) {
       unsigned index = output.getOperandNumber();

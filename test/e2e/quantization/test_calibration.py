@@ -1,6 +1,8 @@
 """`onnxc calibrate`, its profile, the accuracy report and --max-error."""
 
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 
 import onnxc
 from harness import ROOT, Graph, onnxruntime, parse, random_array, run_onnxc
+from onnxc._paths import compiler_path
 
 DIGITS = ROOT / "examples/digits/digits.onnx"
 FIXTURE = Path(__file__).with_name("digits_v1.profile")
@@ -51,6 +54,16 @@ def test_every_form_of_samples_gives_the_same_profile(tmp_path):
         assert done.stdout + done.stderr == ""
         profiles.add((tmp_path / "profile").read_bytes())
     assert len(profiles) == 1
+
+
+def test_a_terminal_shows_the_progress(tmp_path):
+    np.save(tmp_path / "x.npy", digit_images())
+    screen, terminal = os.openpty()
+    command = [compiler_path(), "calibrate", DIGITS, "x.npy", "-o", "profile"]
+    subprocess.run(command, stderr=terminal, cwd=tmp_path, check=True)
+    os.close(terminal)
+    with open(screen, "rb", buffering=0) as shown:
+        assert b"calibrating: 90%" in shown.read(4096)
 
 
 def test_the_profile_of_version_1_still_serves():
