@@ -6,8 +6,6 @@ import sys
 
 # ONNX Runtime reports its use unless this is set before it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-# It would refuse an opset that is newer than itself.
-os.environ["ALLOW_RELEASED_ONNX_OPSET_ONLY"] = "0"
 
 
 def pytest_runtest_setup():

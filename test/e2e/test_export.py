@@ -4,12 +4,13 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import Graph, assert_close, networks, onnxruntime, parse, random_inputs, run_onnxc
+from harness import Graph, assert_close, networks, onnxruntime, parse, random_inputs, reference, run_onnxc
 from harness.export import check_export, export, operators
 from harness.replay import sample
 from harness.traps import TRAPS, unpack_trap
 
 NEWEST = onnx.defs.onnx_opset_version()
+NEWEST_IN_ONNXRUNTIME = 28
 
 
 def opset_of(model):
@@ -20,13 +21,19 @@ def shape_of(value):
     return [dim.dim_param or dim.dim_value for dim in value.type.tensor_type.shape.dim]
 
 
-@pytest.mark.parametrize("opset", [13, None, NEWEST])
+@pytest.mark.parametrize("opset", [13, None, NEWEST_IN_ONNXRUNTIME])
 def test_networks(opset):
     options = {"opset": opset} if opset else {}
     cnn = networks.cnn()
     exported = check_export(cnn, dims=[{"batch": 2}], **options)
     assert opset_of(exported) == (opset or opset_of(cnn))
     check_export(networks.transformer(), networks.tokens(1, 5), networks.tokens(2, 9), **options)
+
+
+def test_newest_opset():
+    model = networks.transformer(width=16)
+    inputs = networks.tokens(2, 5)
+    assert_close(reference(export(model, opset=NEWEST))(inputs), onnxruntime(model)(inputs))
 
 
 @pytest.mark.parametrize("trap", sample(TRAPS, 12, seed=0), ids=lambda path: path.stem)
@@ -152,8 +159,8 @@ def test_quantized_weights_stay_small(scheme, tmp_path):
     if scheme == "int8":
         onnx.save(model, tmp_path / "model.onnx")
         np.savez(tmp_path / "sample.npz", **inputs)
-        run_onnxc("calibrate", "model.onnx", "sample.npz", "-o", "ranges.pb", cwd=tmp_path)
-        options["calibration"] = tmp_path / "ranges.pb"
+        run_onnxc("calibrate", "model.onnx", "sample.npz", "-o", "model.profile", cwd=tmp_path)
+        options["calibration"] = tmp_path / "model.profile"
     exported = check_export(model, inputs, rtol=0.5 if scheme == "w4" else 0.08, **options)
     assert exported.ByteSize() < model.ByteSize() / (5 if scheme == "w4" else 3)
     assert opset_of(exported) == (21 if scheme == "w4" else 17)

@@ -9,6 +9,7 @@ import onnx
 import pytest
 
 from harness import check
+from harness.export import check_export
 from harness.random_graphs import RandomGraph
 
 SEEDS = range(*map(int, os.getenv("ONNXC_TEST_SEEDS", "0..100").split("..")))
@@ -25,3 +26,9 @@ def test_random_graph(seed, tmp_path):
     check(model, dims=dims, O0=True, **TOLERANCE)
     layout = ["auto", "auto", "nchw", "nhwc"][seed % 4]
     check(model, dims=dims, layout=layout, threads=(1, 3), **TOLERANCE)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_export(seed):
+    model, dims = RandomGraph(seed).build()
+    check_export(model, dims=dims, **TOLERANCE)

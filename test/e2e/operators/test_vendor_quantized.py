@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from harness import Graph, assert_close, check, compile_model, onnxruntime
+from harness.export import check_export, export
 from harness.quantized import full_range_inputs, levels, weights
 
 F = np.float32
@@ -61,10 +62,11 @@ def test_levels(dtype):
 
     model = graph.model()
     inputs = full_range_inputs(model)
-    pairs = zip(compile_model(model).run(inputs), onnxruntime(model)(inputs), strict=True)
-    for name, (got, want) in zip(results, pairs, strict=True):
-        assert_close(got.astype(F), want.astype(F), name, rtol=0, atol=1)
-        assert got.dtype == want.dtype and np.mean(got != want) < 0.01, name
+    expected = onnxruntime(model)(inputs)
+    for run in compile_model(model).run, onnxruntime(export(model)):
+        for name, got, want in zip(results, run(inputs), expected, strict=True):
+            assert_close(got.astype(F), want.astype(F), name, rtol=0, atol=1)
+            assert got.dtype == want.dtype and np.mean(got != want) < 0.01, name
 
 
 def test_products_with_float_results():
@@ -86,6 +88,7 @@ def test_products_with_float_results():
     graph.output(*graph.vendor("QAttention", *qkv, *rest, num_heads=3, unidirectional=1, outputs=2))
     model = graph.model()
     check(model, full_range_inputs(model))
+    check_export(model, full_range_inputs(model))
 
 
 def test_matmul_nbits():
@@ -109,6 +112,8 @@ def test_matmul_nbits():
         sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
         graph.output(graph.vendor("MatMulNBits", *operands, None, graph.weight([columns]), **sizes))
     check(graph.model(), dims=[{"M": 1}, {"M": 11}])
+    del graph.proto.output[3]  # The standard has no zero points that are floats.
+    check_export(graph.model(), dims=[{"M": 11}])
 
 
 def test_gather_block_quantized():
