@@ -10,7 +10,7 @@ run_bench_module = PYTHONPATH=tools:tools/python $(BENCH_PYTHON) -m
 sources = $$(find $(wildcard support dialects lowering codegen compiler runtime-support tools \
   test examples) -name '*.c' -o -name '*.cpp' -o -name '*.h')
 
-.PHONY: build setup setup-bench test demo wheel bench check-gpu check-models lint format clean
+.PHONY: build setup setup-bench test demo wheel bench bench-scenarios check-gpu check-models lint format clean
 
 build: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -41,6 +41,9 @@ wheel: build
 
 bench: build setup-bench
 	$(run_bench_module) bench --folder $(BUILD)/bench $(ARGS)
+
+bench-scenarios: build setup-bench
+	$(run_bench_module) bench.scenarios --folder $(BUILD)/bench --cache $(BUILD)/pretrained $(ARGS)
 
 check-gpu: build setup-bench
 	$(BENCH_PYTHON) tools/gpu_check --folder $(BUILD)/gpu-check $(ARGS)

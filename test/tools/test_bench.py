@@ -1,12 +1,16 @@
 """The benchmark's arithmetic. Nothing here depends on a time."""
 
+import dataclasses
+import json
 import math
+from xml.etree import ElementTree
 
 import numpy as np
 import onnx
 import pytest
 
 from bench.accuracy import relative_error
+from bench.chart import chart
 from bench.results import Network, Results, Timing, markdown
 from bench.workload import describe
 from harness import Graph
@@ -43,3 +47,21 @@ def test_geometric_means():
     latencies = {"mlp": Timing(median_ms=99), "a": Timing(median_ms=1), "b": Timing(median_ms=4)}
     assert mean_row(latencies) == ["2", "8", "4.00x", "50%"]
     assert mean_row(latencies | {"c": Timing(failure="wrong")}) == ["-", "8", "-", "-"]
+
+
+def test_chart():
+    def network(name, onnxruntime, openvino):
+        timings = {"onnxc": Timing(median_ms=2), "onnxruntime": Timing(median_ms=onnxruntime)}
+        return Network(name, 1, 1, timings={1: timings | {"openvino": openvino}})
+
+    networks = [
+        network("mlp", 99, Timing(median_ms=99)),
+        network("a<b", 1, Timing(median_ms=3)),
+        network("c", 16, Timing(failure="wrong")),
+    ]
+    results = dataclasses.asdict(Results("CPU", {}, {1: 100}, networks))
+    svg = ElementTree.fromstring(chart(json.loads(json.dumps(results))))
+    texts = [text.text for text in svg.findall("{*}text")]
+    assert "a<b" in texts
+    assert "mlp" not in texts
+    assert [text for text in texts if "." in text] == ["0.50", "1.50", "8.00", "2.00"]

@@ -4,51 +4,37 @@ import argparse
 import dataclasses
 import importlib.metadata
 import json
-import os
 import platform
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 from bench import emx, measure, quantized
 from bench.engines import C_COMPILERS, DEFAULT_ENGINES, ENGINES
+from bench.networks import NETWORKS, OTHER_NETWORKS, export_missing
 from bench.results import Network, Results, Timing, markdown
-
-NETWORKS = (
-    *("mlp", "resnet50", "mobilenet_v2", "efficientnet_b0", "unet"),
-    *("chess", "lstm", "minilm", "bert_base", "vit_b_16"),
-)
-
-
-def _counts(text: str) -> list[int]:
-    counts = [int(item) for item in text.split(",")]
-    if min(counts) < 1:
-        raise ValueError(text)
-    return counts
 
 
 def parse_arguments() -> argparse.Namespace:
-    all_threads = sorted({1, len(os.sched_getaffinity(0))})
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     add = parser.add_argument
     everything = [*NETWORKS, *quantized.CASES]
-    add("networks", nargs="*", default=everything, help=f"default: {' '.join(everything)}")
-    add("--folder", type=Path, default=Path("build/bench"), help="for binaries and results")
-    add("--zoo", type=Path, help="has NETWORK.onnx, or gets it (default: FOLDER/zoo)")
+    add(
+        "networks",
+        nargs="*",
+        default=everything,
+        help=f"default: {' '.join(everything)}; also: {' '.join(OTHER_NETWORKS)}",
+    )
     add("--engines", type=lambda text: text.split(","), default=[*DEFAULT_ENGINES], help="A,B,...")
-    add("--threads", type=_counts, default=all_threads, help="N,M,... (default: 1 and all)")
-    add("--rounds", type=int, default=5, help="turns for each engine (default: 5)")
-    add("--flags", type=shlex.split, default=[], help="for the compiler: --flags='--cpu native'")
-    arguments = parser.parse_args()
-    arguments.zoo = arguments.zoo or arguments.folder / "zoo"
+    arguments = measure.parse_arguments(parser)
     if not set(arguments.engines) <= set(ENGINES):
         parser.error(f"the engines are {', '.join(ENGINES)}")
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
     for name in arguments.networks:
-        if name not in everything and not (arguments.zoo / f"{name}.onnx").exists():
+        if (
+            name not in (*everything, *OTHER_NETWORKS)
+            and not (arguments.zoo / f"{name}.onnx").exists()
+        ):
             parser.error(f"there is no network {name}")
     return arguments
 
@@ -100,9 +86,7 @@ def main() -> int:
     arguments.folder.mkdir(parents=True, exist_ok=True)
     cases = [name for name in arguments.networks if name in quantized.CASES]
     floats = [name for name in arguments.networks if name not in cases]
-    needed = dict.fromkeys([*floats, *map(quantized.network_of, cases)])
-    if missing := [name for name in needed if not (arguments.zoo / f"{name}.onnx").exists()]:
-        subprocess.run([sys.executable, "-m", "bench.zoo", arguments.zoo, *missing], check=True)
+    export_missing(arguments.zoo, [*floats, *map(quantized.network_of, cases)])
 
     versions = {engine: version(engine) for engine in arguments.engines}
     results = Results(cpu_name(), versions, measure.fma_peaks(arguments.folder, arguments.threads))

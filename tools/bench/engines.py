@@ -26,14 +26,47 @@ def _onnxc(path: Path, threads: int, inputs: Inputs) -> Run:
     return lambda: model.run(inputs)
 
 
-def _onnxruntime(path: Path, threads: int, inputs: Inputs) -> Run:
+def _onnxc_in_place(path: Path, threads: int, inputs: Inputs) -> Run:
+    """Every run starts from the same states, which stay in the buffers of the first."""
+    import onnxc
+
+    model = onnxc.load(path, threads=threads)
+    outputs, feed = model.run(inputs), dict(inputs)
+    for info in model.inputs:
+        if info.partner is not None:
+            feed[info.name] = outputs[info.partner][*map(slice, inputs[info.name].shape)]
+    return lambda: model.run(feed, in_place=True)
+
+
+def _session(path: Path, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+
+def _onnxruntime(path: Path, threads: int, inputs: Inputs) -> Run:
+    session = _session(path, threads)
     return lambda: session.run(None, inputs)
+
+
+def _onnxruntime_bound(path: Path, threads: int, inputs: Inputs) -> Run:
+    """With I/O binding, so that a run neither converts an input nor allocates an output."""
+    session = _session(path, threads)
+    binding, outputs = session.io_binding(), session.run(None, inputs)
+    for name, x in inputs.items():
+        binding.bind_cpu_input(name, x)
+    for info, y in zip(session.get_outputs(), outputs, strict=True):
+        y.fill(0)
+        binding.bind_output(info.name, "cpu", 0, y.dtype, y.shape, y.ctypes.data)
+
+    def run() -> Any:
+        session.run_with_iobinding(binding)
+        return outputs
+
+    return run
 
 
 def _openvino(path: Path, threads: int, inputs: Inputs) -> Run:
@@ -56,9 +89,13 @@ def _openvino(path: Path, threads: int, inputs: Inputs) -> Run:
 # These engines are onnxc's C output, through each compiler.
 C_COMPILERS = {"onnxc-gcc": "gcc", "onnxc-clang": "clang-22"}
 DEFAULT_ENGINES = {"onnxc": _onnxc, "onnxruntime": _onnxruntime, "openvino": _openvino}
-ENGINES = (
-    DEFAULT_ENGINES | dict.fromkeys([*C_COMPILERS, "onnxc-f32"], _onnxc) | {emx.NAME: emx.load}
-)
+ENGINES = {
+    **DEFAULT_ENGINES,
+    **dict.fromkeys([*C_COMPILERS, "onnxc-f32", "onnxc-pinned"], _onnxc),
+    "onnxc-in-place": _onnxc_in_place,
+    "onnxruntime-bound": _onnxruntime_bound,
+    emx.NAME: emx.load,
+}
 
 
 def _time_round(run: Run, seconds: float) -> list[float]:

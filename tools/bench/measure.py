@@ -1,8 +1,10 @@
 """Measures the machine, the compiler and the engines."""
 
+import argparse
 import contextlib
 import multiprocessing
 import os
+import shlex
 import statistics
 import subprocess
 import time
@@ -17,6 +19,29 @@ from bench.workload import Workload, describe
 from onnxc._paths import compiler_path
 
 SECONDS_PER_ROUND = 0.2
+
+
+def _counts(text: str) -> list[int]:
+    counts = [int(item) for item in text.split(",")]
+    if min(counts) < 1:
+        raise ValueError(text)
+    return counts
+
+
+def parse_arguments(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Adds the options that every measurement takes."""
+    all_threads = sorted({1, len(os.sched_getaffinity(0))})
+    add = parser.add_argument
+    add("--folder", type=Path, default=Path("build/bench"), help="for binaries and results")
+    add("--zoo", type=Path, help="has NETWORK.onnx, or gets it (default: FOLDER/zoo)")
+    add("--threads", type=_counts, default=all_threads, help="N,M,... (default: 1 and all)")
+    add("--rounds", type=int, default=5, help="turns for each engine (default: 5)")
+    add("--flags", type=shlex.split, default=[], help="for the compiler: --flags='--cpu native'")
+    arguments = parser.parse_args()
+    arguments.zoo = arguments.zoo or arguments.folder / "zoo"
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return arguments
 
 
 def fma_peaks(folder: Path, thread_counts: Sequence[int]) -> dict[int, float]:

@@ -7,21 +7,28 @@ Batch-norm statistics come from a few random batches and biases are non-zero, so
 activations keep a realistic scale and a dropped bias or scale shows in the output.
 """
 
+import functools
 import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+import timm
 import torch
 import torchvision
 import transformers
 from torch import Tensor, nn
 
+from bench.networks import OTHER_NETWORKS
+
 Network = tuple[nn.Module, dict[str, Tensor]]
 
 
 def image_net(name: str, batch: int = 1, size: int = 224, **options: object) -> Network:
-    model = torchvision.models.get_model(name, weights=None, **options)
+    if name in torchvision.models.list_models():
+        model = torchvision.models.get_model(name, weights=None, **options)
+    else:
+        model = timm.create_model(name, **options)
     return model, {"image": torch.randn(batch, 3, size, size)}
 
 
@@ -171,6 +178,7 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "bert_base": lambda: bert(128),
     "vit_b_16": lambda: image_net("vit_b_16"),
     "distilgpt2": distilgpt2,
+    **{name: functools.partial(image_net, name) for name in OTHER_NETWORKS},
 }
 
 

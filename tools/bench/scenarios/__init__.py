@@ -1,0 +1,5 @@
+"""Times what a table of steady latencies leaves out: `make bench-scenarios`."""
+
+
+class ScenarioError(Exception):
+    """A scenario cannot be measured, or an engine's outputs are wrong."""
