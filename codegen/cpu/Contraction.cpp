@@ -173,6 +173,12 @@ struct Blocking {
   /// Whether the weights are too many to stay in the second-level cache.
   bool streams;
 };
+
+/// The tiles from `first` to `end`, of the columns from `column`.
+struct Item {
+  Shape batch;
+  Extent first, end, column;
+};
 } // namespace
 
 /// While the weights stay in the second-level cache, a few rows can stay in the
@@ -197,6 +203,34 @@ static Blocking chooseBlocking(const Target &target, const Contraction &op,
           streams};
 }
 
+/// `staging` is null for operands that are read where they are.
+static void multiply(const Contraction &op, const RowTiles &tiles,
+                     const Blocking &block, const Item &item,
+                     const Staging *staging, Buffer sums) {
+  Code &code = sums.base.code();
+  Extent top = tiles.begin(item.first);
+  Tile tile = op.tileAt(item.batch, item.column);
+  if (staging)
+    staging->stageWeights(tile);
+  code.loopFrom(item.first, item.end, tiles.size(), [&](const Extent &number) {
+    tiles.emit(code, number, [&](ShapeRef rows) {
+      if (staging)
+        staging->selectRows(tile, item.batch, rows, top);
+      else
+        op.selectRows(tile, item.batch, rows);
+      if (block.streams && block.tiles > 1 && tile.weightStride == op.panel)
+        tile.prefetchShare(
+            op.depth * roundUp(op.columns, op.panel), number - item.first,
+            block.tiles * (staging ? staging->stepsPerWord() : 1));
+      tile.emit(sums, op.columns);
+    });
+    Extent row = tiles.begin(number), count = tiles.rowsIn(number);
+    if (staging)
+      staging->complete(tile, sums, row - top, count);
+    op.finish(sums, item.batch, row, count, item.column);
+  });
+}
+
 /// If `batchSharesRows`, all of the batch reads the same lines of the input.
 static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
                              bool batchSharesRows) {
@@ -209,43 +243,24 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
   grid.insert(grid.begin() + rowAxis, ceilDiv(tiles.size(), block.tiles));
   grid.push_back(ceilDiv(op.columnCount, op.columns));
 
-  auto emitItem = [=, &code = stage.code](const Extent &item) {
-    Shape batch = delinearize(item, grid);
+  auto emitItem = [=, &code = stage.code](const Extent &number) {
+    Shape batch = delinearize(number, grid);
     Extent column = batch.pop_back_val() * op.columns;
     Extent first = batch[rowAxis] * block.tiles;
     batch.erase(batch.begin() + rowAxis);
-    Buffer sums = code.stack(op.height * op.columns, op.element);
-    Extent end = min(first + block.tiles, tiles.size()),
-           top = tiles.begin(first),
-           bottom = min(tiles.begin(end), op.rowCount);
-    auto multiply = [&](bool isStaged) {
-      Tile tile = op.tileAt(batch, column);
-      if (isStaged)
-        staging.stageWeights(tile);
-      code.loopFrom(first, end, tiles.size(), [&](const Extent &number) {
-        tiles.emit(code, number, [&](ShapeRef rows) {
-          isStaged ? staging.selectRows(tile, batch, rows, top)
-                   : op.selectRows(tile, batch, rows);
-          if (block.streams && block.tiles > 1 && tile.weightStride == op.panel)
-            tile.prefetchShare(
-                op.depth * roundUp(op.columns, op.panel), number - first,
-                block.tiles * (isStaged ? staging.stepsPerWord() : 1));
-          tile.emit(sums, op.columns);
-        });
-        if (isStaged)
-          staging.complete(tile, sums, tiles.begin(number) - top,
-                           tiles.rowsIn(number));
-        op.finish(sums, batch, tiles.begin(number), tiles.rowsIn(number),
-                  column);
-      });
-    };
+    Item item{batch, first, min(first + block.tiles, tiles.size()), column};
+    Extent top = tiles.begin(first),
+           bottom = min(tiles.begin(item.end), op.rowCount);
     // A single tile uses each weight once.
     Val isStaged = code.lessEqual(2, staging ? tiles.size() : 0);
     code.when(isStaged, [&] {
-      staging.stageRows(batch, top, bottom, floorDiv(item, grid.back()));
+      staging.stageRows(batch, top, bottom, floorDiv(number, grid.back()));
     });
-    isStaged = staging.isWorthUsing(isStaged, bottom - top);
-    code.when(isStaged, [&] { multiply(true); }, [&] { multiply(false); });
+    Buffer sums = code.stack(op.height * op.columns, op.element);
+    code.when(
+        staging.isWorthUsing(isStaged, bottom - top),
+        [&] { multiply(op, tiles, block, item, &staging, sums); },
+        [&] { multiply(op, tiles, block, item, nullptr, sums); });
   };
   return {product(grid), op.cycles(), emitItem,
           tiles.size() == 1 ? 0 : staging.scratchBytes()};

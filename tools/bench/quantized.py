@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import logging
 import math
 import multiprocessing
 import subprocess
@@ -41,6 +42,7 @@ def _quantize(scheme: str, source: Path, target: Path, inputs: Inputs) -> None:
     """With ONNX Runtime's own tools."""
     from onnxruntime import quantization
 
+    logging.disable(logging.WARNING)
     if scheme == "dynamic":
         quantization.quantize_dynamic(source, target)
     elif scheme == "qdq":
