@@ -184,7 +184,9 @@ Plan choosePlan(const Gpu &gpu, const Product &product, bool tf32,
     return {rows, knob("T_COLS", 0), std::gcd(splittable, knob("T_SPLITS", 1))};
   double least = std::numeric_limits<double>::max();
   for (int64_t splits = 1; splits <= kMostSplits; ++splits) {
-    if (splittable % splits)
+    // Partial sums are too dear to spend on evening out a GPU that is full.
+    if (splittable % splits ||
+        (splits > 1 && blocksOf(product, 128, 128) >= gpu.multiprocessors))
       continue;
     Product parts = product;
     parts.batch.push_back(splits);

@@ -7,9 +7,8 @@
 
 namespace onnxc::gpu {
 
-/// Multiplies by a reciprocal in place of dividing by a constant or by a sum of
-/// exponentials. The error of a few f32 ulps is lost in a result that is a
-/// half.
+/// Takes quicker ways through GELU, and through division by a constant or by a
+/// sum of exponentials. Their error is lost in a result that is a half.
 void relaxMath(mlir::func::FuncOp kernel);
 
 /// Moves some loads of constants before `wait`, to overlap the previous kernel.

@@ -254,3 +254,14 @@ def test_products_of_one_input(unit):
         y = graph.Add(graph.weight([columns]), y) if has_bias else y
         graph.output(graph.MatMul(graph.Relu(y), np.eye(columns, dtype=np.float32)))
     graph.check(unit)
+
+
+def test_activations_in_halves():
+    graph = ExactGraph()
+    identity = np.eye(64, dtype=np.float32)
+    x = graph.MatMul(graph.input([5, 64]), identity)
+    gate = graph.Add(graph.Erf(graph.Div(x, math.sqrt(2))), 1.0)
+    for y in graph.Mul(graph.Mul(x, gate), 0.5), graph.Mish(x), graph.Mul(x, graph.Sigmoid(x)):
+        graph.output(graph.MatMul(y, identity))
+    inputs = {"x0": (np.arange(-160, 160, dtype=np.float32) / 16).reshape(5, 64)}
+    check(graph.model(), inputs, rtol=TOLERANCES["float16"], atol=1e-5, **UNITS["f16"])
