@@ -59,7 +59,7 @@ struct Bytes {
     // Unsigned nibbles are bytes of either sign.
     bool fits = wasUnsigned == isUnsigned || (wasUnsigned && x.bits() < 8);
     for (Tensor *part : {&levels, &zero})
-      *part = fits ? bitcast(*part, byte) : bitcast(*part ^ 128, byte);
+      *part = fits ? bitcast(*part, byte) : bitcast(*part, byte) ^ 128;
   }
 
   bool isSymmetric() const { return uniformValue(zero) == 0; }

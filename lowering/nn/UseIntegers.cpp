@@ -257,7 +257,7 @@ private:
         operands.push_back(builder.wrap(indices));
       return moveLevels(op, operands, *x);
     }
-    if (isKnownEarly(op.getInput()))
+    if (isKnownEarly(op.getInput()) && !isKnownEarly(op))
       if (Tensor table = keepNarrow(builder.wrap(op.getInput())))
         op.getInputMutable().set(table.value());
     return {};

@@ -75,6 +75,15 @@ def test_signs_and_zero_points(graph):
     check_exactly(graph)
 
 
+def test_nibbles_are_multiplied_as_bytes():
+    graph = Graph()
+    for left, right in (ml_dtypes.int4, ml_dtypes.uint4), (ml_dtypes.uint4, ml_dtypes.int4):
+        x = round_trip(graph, graph.input([9, 40]), 0.25, np.array(3, left))
+        w = graph.rng.integers(0, 16, [40, 30]).astype(right)
+        graph.output(graph.MatMul(x, dequantize(graph, w, 0.5, np.array(2, right))))
+    check(graph.model(), oracle=reference, rtol=0, atol=0)
+
+
 def test_convolutions(graph):
     for channels, shape, spread, attributes in [
         (3, [16, 3, 7, 7], "wide", {"strides": [2, 2], "pads": [3] * 4}),
