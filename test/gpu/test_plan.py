@@ -13,7 +13,8 @@ from harness.plan import PlanError, Runner
 
 FIXTURE = Path(__file__).with_name("plan_v1.json")
 MODEL = parse(
-    """(float[n,3] x, int64[2] ids, bool flip) => (float[?,3] y, int64[2,?] where, float[3,n,3] all) {
+    """(float[n,3] x, int64[2] ids, bool flip)
+    => (float[?,3] y, int64[2,?] where, float[3,n,3] all) {
         product = MatMul(x, w)
         both = Concat<axis=0>(product, x)
         y = Gather(both, ids)
