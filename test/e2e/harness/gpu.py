@@ -27,11 +27,10 @@ device_is_lost = False
 def toolkit(program):
     """The path of nvcc or ptxas. Skips the test on a machine without it."""
     home = os.getenv("CUDA_HOME", "/usr/local/cuda")
-    return shutil.which(program) or shutil.which(program, path=f"{home}/bin") or _lacks(program)
-
-
-def _lacks(program):
-    pytest.skip(f"{program} is not installed: it comes with the CUDA toolkit")
+    path = shutil.which(program) or shutil.which(program, path=f"{home}/bin")
+    if not path:
+        pytest.skip(f"{program} is not installed: it comes with the CUDA toolkit")
+    return path
 
 
 def capability(gpu):
