@@ -50,7 +50,9 @@ def write_stand_ins(folder):
     data.mkdir(parents=True)
     for name, array in (("input", IMAGE), ("output", onnxruntime(net)({"image": IMAGE})[0])):
         onnx.save_tensor(numpy_helper.from_array(array), data / f"{name}_0.pb")
-    np.save(folder / "cat.npy", IMAGE)
+    for name in ("cat.npy", "samples/cat.npy", "held-out/cat.npy"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        np.save(folder / name, IMAGE)
     (folder / "app.c").write_text(APP)
     (folder / "examples").symlink_to(ROOT / "examples")
 
@@ -91,5 +93,6 @@ def test_python(page, tmp_path, monkeypatch):
     onnxc.build("net.onnx", "net.so", cpu="native")
     names = {"onnxc": onnxc, "image": IMAGE, "array": IMAGE, "proto": classifier("batch")}
     names |= {"tokens": np.ones((3, 1), np.float32), "cache": np.ones(0, np.float32)}
+    names |= {"images": [IMAGE], "held_out": [{"image": IMAGE}]}
     for block in filter(can_run, blocks(page, "python")):
         exec(compile(block, page, "exec"), names)
