@@ -146,6 +146,11 @@ std::pair<int64_t, int64_t> launchBounds(Operation *kernel) {
           blocks ? blocks.getInt() : 1};
 }
 
+bool staysRolled(scf::ForOp loop) {
+  return !loop.getOps<BarrierOp>().empty() &&
+         launchBounds(loop->getParentOfType<func::FuncOp>()).second > 1;
+}
+
 char constraintFor(Type element) {
   if (element.isF32())
     return 'f';

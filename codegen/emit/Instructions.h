@@ -41,6 +41,10 @@ std::optional<Instruction> instructionFor(mlir::Operation *op, const Gpu &gpu);
 /// the second, the assembler would spill registers to fit one more.
 std::pair<int64_t, int64_t> launchBounds(mlir::Operation *kernel);
 
+/// Whether a loop must not be unrolled: where registers are rationed, the
+/// assembler would overlap the steps of a pipeline until they spill.
+bool staysRolled(mlir::scf::ForOp loop);
+
 /// The constraint letter for a register that holds one `element`.
 char constraintFor(mlir::Type element);
 

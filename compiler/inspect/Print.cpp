@@ -14,6 +14,9 @@ namespace {
 
 /// Such as `25.6 M`, and then `unit`; a formula stays one.
 std::string amount(const nn::Extent &extent, StringRef unit) {
+  constexpr size_t kLongestFormula = 60;
+  if (extent.pretty().size() > kLongestFormula)
+    return "a long formula: pin the extents with --dim, or see --json";
   if (!extent.isConstant() || extent.value() < 1000)
     return (extent.pretty() + (unit.empty() ? "" : " ") + unit).str();
   auto value = static_cast<double>(extent.value());

@@ -110,7 +110,7 @@ LogicalResult addFile(Compilation &compilation, Summary &summary) {
   return success();
 }
 
-/// A multiply-add is two. An op in a loop counts once.
+/// A multiply-add is two. A loop that may end early counts once.
 void addFlops(ModuleOp module, Summary &summary) {
   summary.flops = 0;
   module.walk([&](Operation *op) {
@@ -121,6 +121,10 @@ void addFlops(ModuleOp module, Summary &summary) {
                            ? nn::product(nn::ShapeRef(weights).drop_back())
                            : nn::shapeOf(op->getOperand(0)).back();
     nn::Extent flops = 2 * depth * nn::product(nn::shapeOf(op->getResult(0)));
+    for (auto loop = op->getParentOfType<nn::LoopOp>(); loop;
+         loop = loop->getParentOfType<nn::LoopOp>())
+      if (!loop.getConditional())
+        flops *= loop.getTrips();
     *summary.flops += flops;
     if (SmallVector<NodeName> nodes = nodesOf(op->getLoc()); !nodes.empty())
       summary.flopsOfNodes[nodes.front().name] += flops;

@@ -54,6 +54,14 @@ def test_workspace_is_the_headers(path):
     assert facts(path, *options)["workspace_bytes"] == int(stated[1])
 
 
+def test_each_step_of_a_recurrence_counts(tmp_path):
+    graph = Graph()
+    weights = graph.weight([1, 8, 3]), graph.weight([1, 8, 8])
+    graph.output(graph.RNN(graph.input([10, 1, 3]), *weights, hidden_size=8))
+    onnx.save(graph.model(), tmp_path / "rnn.onnx")
+    assert facts(tmp_path / "rnn.onnx")["flops"] == 2 * 10 * 8 * (3 + 8)
+
+
 def test_subgraphs(tmp_path):
     model = parse("""(bool c, float[2] x) => (float[2] y) {
       a = Exp(x)

@@ -180,6 +180,8 @@ void FunctionPrinter::printFor(scf::ForOp op) {
                ? value
                : castTo(syntax.typeName(type, 1, Syntax::Signed), value);
   };
+  if (staysRolled(op))
+    line("#pragma unroll 1");
   open(format("for ({0} {1} = {2}; {3} < {4}; {1} += {5})",
               syntax.typeName(type), counter, text(op.getLowerBound()),
               bound(counter), bound(text(op.getUpperBound())),

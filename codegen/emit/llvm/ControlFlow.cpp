@@ -1,7 +1,7 @@
 //===- ControlFlow.cpp - Blocks, loops and branches in LLVM IR ------------===//
 
+#include "codegen/emit/Instructions.h"
 #include "codegen/emit/llvm/Translate.h"
-#include "dialects/cuda/Cuda.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -53,6 +53,15 @@ void Translator::when(llvm::Value *condition, function_ref<void()> body) {
   enter(after);
 }
 
+static void forbidUnrolling(llvm::Instruction &latch) {
+  llvm::LLVMContext &context = latch.getContext();
+  llvm::MDNode *hint = llvm::MDNode::get(
+      context, llvm::MDString::get(context, "llvm.loop.unroll.disable"));
+  llvm::MDNode *loop = llvm::MDNode::getDistinct(context, {nullptr, hint});
+  loop->replaceOperandWith(0, loop);
+  latch.setMetadata(llvm::LLVMContext::MD_loop, loop);
+}
+
 /// The test is at the bottom, where LLVM's loop passes want it.
 void Translator::translateFor(scf::ForOp op) {
   llvm::BasicBlock *loop = joinBlock("loop", op.getBody()->getArguments());
@@ -70,6 +79,8 @@ void Translator::translateFor(scf::ForOp op) {
   enter(loop);
   SmallVector<llvm::Value *> carried = translateBlock(*op.getBody());
   branch(CreateNSWAdd(get(op.getInductionVar()), get(op.getStep())), carried);
+  if (staysRolled(op))
+    forbidUnrolling(GetInsertBlock()->back());
   enter(after);
 }
 
