@@ -4,7 +4,16 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import Graph, assert_close, networks, onnxruntime, parse, random_inputs, reference, run_onnxc
+from harness import (
+    Graph,
+    assert_close,
+    networks,
+    onnxruntime,
+    parse,
+    random_inputs,
+    reference,
+    run_onnxc,
+)
 from harness.export import check_export, export, operators
 from harness.replay import sample
 from harness.traps import TRAPS, unpack_trap
