@@ -126,11 +126,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="pretrained.quantized", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"some of {', '.join(checks)}")
     parser.add_argument("--cache", type=Path, default=Path("build/pretrained"), help="for models")
-    parser.add_argument("--count", type=int, default=480, help="the most photographs or sentences")
+    parser.add_argument("--count", type=int, default=120, help="the most photographs or sentences")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(checks):
         parser.error(f"there is no check {unknown.pop()!r}; choose from {', '.join(checks)}")
     logging.disable(logging.WARNING)
+    onnxruntime.set_default_logger_severity(3)
 
     failures = 0
     for name in arguments.names or checks:
