@@ -11,7 +11,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.__main__ import NETWORKS
+from bench.networks import NETWORKS
 from onnxc._paths import compiler_path
 
 ROOT = Path(__file__).resolve().parents[2]
