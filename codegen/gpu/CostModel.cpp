@@ -13,11 +13,6 @@ using namespace onnxc::nn;
 
 namespace onnxc::gpu {
 
-static int64_t knob(const char *name, int64_t otherwise) { // TUNING
-  const char *text = getenv(name);
-  return text ? atoi(text) : otherwise;
-}
-
 Gpu gpuOf(ModuleOp module) {
   return Gpu::of(module).value_or(*Gpu::get(module.getLoc(), "sm_80"));
 }
@@ -69,10 +64,8 @@ Tiling::Tiling(const Gpu &gpu, const Product &product, bool tf32, int64_t rows,
   // Small tiles take deeper steps, so that a barrier always serves much work.
   Extent depthBytes = product.depth * byteWidth(product.operand);
   int64_t depthChunks = ceilDiv(depthBytes, kChunkBytes).range().max;
-  int64_t slabs =
-      std::max<int64_t>(int64_t(llvm::bit_floor<uint64_t>(knob("T_SLAB", 128) /
-                                                          (rows + columns))),
-                        1);
+  int64_t slabs = std::max<int64_t>(
+      int64_t(llvm::bit_floor<uint64_t>(128 / (rows + columns))), 1);
   chunks = std::clamp<int64_t>(
       int64_t(llvm::PowerOf2Ceil(depthChunks)), Fragments::kChunks,
       std::min<int64_t>(slabs, 4) * SharedTile::kSlabChunks);
@@ -96,8 +89,7 @@ void Tiling::assignWarps(int64_t depthChunks) {
   warpRows = std::min<int64_t>(rows, rows * columns > 64 * 64 ? 64 : 32);
   warpColumns = std::min<int64_t>(columns, 32);
   int64_t warps = rows * columns / (warpRows * warpColumns);
-  slices = std::clamp<int64_t>(knob("T_WARPS", 4) / warps, 1,
-                               chunks / Fragments::kChunks);
+  slices = std::clamp<int64_t>(4 / warps, 1, chunks / Fragments::kChunks);
   threads = warps * slices * kWarpSize;
 }
 
@@ -112,9 +104,8 @@ void Tiling::assignBuffers(const Gpu &gpu, const Product &product,
   bool isAlone = blocksOf(product, rows, columns) <= gpu.multiprocessors;
   int64_t half = gpu.sharedBytes / 2 - 1024;
   bool fitsTwice = std::max(3 * bufferBytes, sumBytes) <= half;
-  buffers =
-      std::min<int64_t>((fitsTwice ? half : gpu.sharedBytes) / bufferBytes,
-                        isAlone ? knob("T_ALONE", 8) : knob("T_BUF", 4));
+  buffers = std::min<int64_t>(
+      (fitsTwice ? half : gpu.sharedBytes) / bufferBytes, isAlone ? 8 : 4);
   if (!gpu.hasAsyncCopies() || buffers < 2)
     buffers = 2;
   ahead = buffers - (unit == Unit::Group && buffers > 3 ? 2 : 1);
@@ -180,8 +171,6 @@ Plan choosePlan(const Gpu &gpu, const Product &product, bool tf32,
   constexpr double kAnotherKernel = 3000;
   constexpr int64_t kMostSplits = 8;
   Plan best{16, 16};
-  if (int64_t rows = knob("T_ROWS", 0)) // TUNING
-    return {rows, knob("T_COLS", 0), std::gcd(splittable, knob("T_SPLITS", 1))};
   double least = std::numeric_limits<double>::max();
   for (int64_t splits = 1; splits <= kMostSplits; ++splits) {
     // Partial sums are too dear to spend on evening out a GPU that is full.

@@ -140,10 +140,7 @@ void describeLaunch(const Stage &stage, Operation *source,
 void overlapNeighbours(func::FuncOp function) {
   cuda::AwaitPreviousOp wait =
       *function.getOps<cuda::AwaitPreviousOp>().begin();
-  int pdl = getenv("T_PDL") ? atoi(getenv("T_PDL")) : 1; // TUNING
-  if (!pdl)
-    return;
-  OpBuilder builder(pdl == 2 ? &function.front().front() : wait->getNextNode());
+  OpBuilder builder(wait->getNextNode());
   cuda::ReleaseNextOp::create(builder, wait.getLoc());
   function->setAttr(cuda::attrs::kStartsEarly, builder.getUnitAttr());
   IRRewriter rewriter(builder);

@@ -151,16 +151,18 @@ void TileCopier::copy(const Extent &firstColumn,
 // Pipeline
 //===----------------------------------------------------------------------===//
 
-static void copyIfAny(const Pipeline &pipeline, Pipeline::Copy copy, const Extent &step, const Extent &buffer) {
+static void copyIfAny(const Pipeline &pipeline, Pipeline::Copy copy,
+                      const Extent &step, const Extent &buffer) {
   Code &code = pipeline.stage.code;
   code.when(code.lessEqual(step + 1, pipeline.steps), [&] {
-    copy(pipeline.steps == 1 ? 0 : code.name(code.eval(step), pipeline.steps), buffer);
+    copy(pipeline.steps == 1 ? 0 : code.name(code.eval(step), pipeline.steps),
+         buffer);
   });
 }
 
 void Pipeline::prefetch(Copy copy) const {
-  stage.code.loop(ahead,
-                  [&](const Extent &step) { copyIfAny(*this, copy, step, step); });
+  stage.code.loop(
+      ahead, [&](const Extent &step) { copyIfAny(*this, copy, step, step); });
 }
 
 Vals Pipeline::run(ValsRef inits, Copy copyFirst, Copy copy, Use use) const {
@@ -184,7 +186,7 @@ Vals Pipeline::run(ValsRef inits, Copy copyFirst, Copy copy, Use use) const {
   return code.loop(steps, inits, [&](const Extent &step, ValsRef carried) {
     if (stage.gpu.hasAsyncCopies())
       cuda::AwaitCopiesOp::create(code, ahead - 1);
-    if (publishes && !getenv("T_NOFENCE")) // TUNING
+    if (publishes)
 
       cuda::PublishSharedOp::create(code);
     stage.barrier();
