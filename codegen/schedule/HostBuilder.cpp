@@ -4,6 +4,7 @@
 
 #include "codegen/schedule/Dispatch.h"
 #include "codegen/schedule/Work.h"
+#include "dialects/cuda/Cuda.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Interface.h"
 #include "runtime-support/onnxc_abi.h"
@@ -92,6 +93,19 @@ void HostBuilder::lowerView(Operation *op) {
   place(result, base);
 }
 
+/// A GPU kernel takes 32 bits. A symbol with more is an offset, such as the end
+/// of a slice, which means the same anywhere past the largest tensor.
+static nn::Shape fitArguments(DispatchOp op, ShapeRef symbols) {
+  constexpr int64_t kFar = INT32_MAX - (1 << 19);
+  nn::Shape fitted(symbols);
+  for (Extent &symbol : fitted)
+    if (symbol.range().min < INT32_MIN &&
+        cuda::isKernel(
+            SymbolTable::lookupNearestSymbolFrom(op, op.getCalleeAttr())))
+      symbol = min(max(symbol, -kFar), kFar);
+  return fitted;
+}
+
 void HostBuilder::lower(DispatchOp op) {
   if (op->hasAttr(nn::kBoxesAttr))
     place(op.getResult(1),
@@ -109,19 +123,21 @@ void HostBuilder::lower(DispatchOp op) {
     buffers.push_back(temporary(op.getScratch() * workers()));
   if (op->hasAttr(attrs::kTakesStatus))
     buffers.push_back(StatusOp::create(code, pointer));
-  auto describe = [&](LaunchOp launch) {
+  auto launch = [&](FlatSymbolRefAttr callee, ShapeRef symbols,
+                    const Extent &items) {
+    auto made =
+        LaunchOp::create(code, callee.getValue(), buffers,
+                         fitArguments(op, symbols), items, op.getCycles());
     for (StringRef name : {kWorkAttr, kKindAttr})
       if (Attribute value = op->getAttr(name))
-        launch->setAttr(name, value);
+        made->setAttr(name, value);
   };
-  describe(LaunchOp::create(code, op.getCallee(), buffers, op.getSymbols(),
-                            op.getItems(), op.getCycles()));
+  launch(op.getCalleeAttr(), op.getSymbols(), op.getItems());
   if (auto variants = op->getAttrOfType<ArrayAttr>(kVariantsAttr))
     for (ArrayAttr other : variants.getAsRange<ArrayAttr>())
-      describe(LaunchOp::create(code, cast<FlatSymbolRefAttr>(other[0]),
-                                buffers, cast<nn::ShapeAttr>(other[1]),
-                                cast<nn::ExtentAttr>(other[2]),
-                                op.getCyclesAttr()));
+      launch(cast<FlatSymbolRefAttr>(other[0]),
+             cast<nn::ShapeAttr>(other[1]).getExtents(),
+             cast<nn::ExtentAttr>(other[2]).getValue());
 }
 
 void HostBuilder::lower(nn::BindOp op) {

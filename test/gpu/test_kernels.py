@@ -265,3 +265,16 @@ def test_activations_in_halves():
         graph.output(graph.MatMul(y, identity))
     inputs = {"x0": (np.arange(-160, 160, dtype=np.float32) / 16).reshape(5, 64)}
     check(graph.model(), inputs, rtol=TOLERANCES["float16"], atol=1e-5, **UNITS["f16"])
+
+
+def test_slice_bounds_beyond_32_bits():
+    graph = Graph()
+    x = graph.input([7, 5])
+    graph.output(graph.Slice(x, *(graph.input([2], np.int64) for _ in "se"), [0, 1], [1, -2]))
+    data = np.arange(35, dtype=np.float32).reshape(7, 5)
+    feeds = [
+        {"x0": data, "x1": np.int64([start, far]), "x2": np.int64([far, -far])}
+        for far in (2**31, 2**32 + 1, 2**62)
+        for start in (2, -far)
+    ]
+    check(graph.model(), *feeds, gpu="sm_80", oracle=reference)
