@@ -20,17 +20,23 @@ def NN_StringType : TypeDef<NN_Dialect, "String"> {
   let summary = "The element of a string tensor";
 }
 
+// Extents are equal whatever their symbols' ranges, which only their hashes tell
+// apart. An attribute must not come back with the ranges of another.
+class NN_RangedParameter<string type> : AttrOrTypeParameter<type, ""> {
+  let comparator = "$_lhs == $_rhs && hash_value($_lhs) == hash_value($_rhs)";
+}
+
 def NN_ExtentAttr : AttrDef<NN_Dialect, "Extent"> {
   let mnemonic = "extent";
   let summary = "A symbolic integer";
-  let parameters = (ins "::onnxc::nn::Extent":$value);
+  let parameters = (ins NN_RangedParameter<"::onnxc::nn::Extent">:$value);
   let returnType = "::onnxc::nn::Extent";
   let convertFromStorage = "$_self.getValue()";
   let constBuilderCall = "::onnxc::nn::ExtentAttr::get($_builder.getContext(), $0)";
   let hasCustomAssemblyFormat = 1;
 }
 
-def NN_ShapeParameter : AttrOrTypeParameter<"::onnxc::nn::Shape", ""> {
+def NN_ShapeParameter : NN_RangedParameter<"::onnxc::nn::Shape"> {
   let cppAccessorType = "::onnxc::nn::ShapeRef";
 }
 
