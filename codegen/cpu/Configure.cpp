@@ -23,6 +23,9 @@ namespace {
 
 using nn::Builder;
 
+/// Where a panel is narrower than a cache line, streams gain nothing more.
+constexpr int64_t kNarrowestStream = 64;
+
 /// The operands of a product.
 struct Operands {
   Tensor input, weights;
@@ -132,6 +135,15 @@ private:
     return sum(unsqueeze(x, -2) * unsqueeze(columns, -3), -1);
   }
 
+  /// Whether constant weights come from memory to serve a single row. A core
+  /// fetches several streams faster than one, so a tile then spans panels.
+  bool streamsOnce(const Operands &operands, const Extent &rows) const {
+    Tensor weights = operands.weights;
+    return rows == 1 && !plain && !operands.inWords &&
+           isKnownEarly(weights.value()) && !isCompressed(weights) &&
+           provesLess(2 * target.l2Bytes, byteSize(weights.value().getType()));
+  }
+
   Tensor configure(Builder &builder, MatmulOp op) const {
     if (Tensor sums = asDotProducts(builder, op))
       return sums;
@@ -139,6 +151,10 @@ private:
     Tensor result = builder.wrap(op), weights = operands.weights,
            x = operands.input;
     TileShape tile = tileFor(operands, result.dim(-2), result.dim(-1));
+    if (streamsOnce(operands, result.dim(-2)))
+      tile.panel = std::gcd(
+          tile.panel, std::max<int64_t>(target.vectorBytes, kNarrowestStream) /
+                          byteWidth(x.elementType()));
     Shape packed = weights.shape();
     auto toPacked = [&](Tensor matrix) {
       return pack(matrix, operands.inWords, tile,

@@ -2,6 +2,8 @@
 
 #include "codegen/cpu/Generators.h"
 
+#include <set>
+
 using namespace mlir;
 using namespace onnxc::nn;
 
@@ -110,10 +112,65 @@ static Work concatenate(const Stage &stage, ConcatOp op) {
   return all;
 }
 
+static void copyElement(const Stage &stage, Value tensor, ShapeRef index,
+                        const Lanes &lanes) {
+  stage.tensors.write(index, stage.tensors.read(tensor, index, lanes), lanes);
+}
+
 static Work copyToOutput(const Stage &stage, Value tensor) {
   return cover(stage, tensor, [=, &stage](ShapeRef index, const Lanes &lanes) {
-    stage.tensors.write(index, stage.tensors.read(tensor, index, lanes), lanes);
+    copyElement(stage, tensor, index, lanes);
   });
+}
+
+/// Adds the places on the last axis of `tensor` where a pad or a concat passes
+/// from one source to the next.
+static void findSeams(Value tensor, std::set<int64_t> &seams,
+                      DenseSet<Value> &seen) {
+  if (!seen.insert(tensor).second)
+    return;
+  auto add = [&](const Extent &place) {
+    if (provesLess(0, place) && provesLess(place, shapeOf(tensor).back()))
+      seams.insert(place.constant().value_or(0));
+  };
+  if (auto map = tensor.getDefiningOp<MapOp>()) {
+    for (Value input : map.getInputs())
+      findSeams(input, seams, seen);
+  } else if (auto pad = tensor.getDefiningOp<PadOp>()) {
+    add(pad.getLow().back());
+    add(pad.getLow().back() + shapeOf(pad.getInput()).back());
+  } else if (auto concat = tensor.getDefiningOp<ConcatOp>();
+             concat && concat.getAxis() + 1 == shapeOf(tensor).size()) {
+    Extent end = 0;
+    for (Value input : concat.getInputs())
+      add(end += shapeOf(input).back());
+  }
+}
+
+/// Gives each stretch of a row between seams a loop of its own, in which the
+/// ranges of the indices settle every test. An item is a row.
+static std::optional<Work> betweenSeams(const Stage &stage, Value tensor) {
+  Shape rows = shapeOf(tensor);
+  int64_t width = stage.lanesOf(elementTypeOf(tensor), 2);
+  int64_t length = rows.pop_back_val().constant().value_or(0);
+  std::set<int64_t> seams = {0, length};
+  DenseSet<Value> seen;
+  findSeams(tensor, seams, seen);
+  if (seams.size() <= 2 || length < width || length > width * kVectorsPerItem)
+    return std::nullopt;
+  auto emitItem = [=, &stage](const Extent &item) {
+    for (auto [from, to] : llvm::zip(seams, llvm::drop_begin(seams)))
+      VectorLoop{stage.code, to - from, width}.run(
+          [&](const Extent &start, const Lanes &lanes) {
+            Shape index = delinearize(item, rows);
+            index.push_back(start + lanes.lane + from);
+            copyElement(stage, tensor, index, lanes);
+          });
+  };
+  return Work{product(rows),
+              product(rows) * ceilDiv(length, width) * stage.elementalCycles *
+                  2,
+              emitItem};
 }
 
 /// Whether `result` is no more than a table's entry for each byte in memory.
@@ -137,8 +194,7 @@ static Work lookUp(const Stage &stage, Value result) {
   Shape shape = shapeOf(result);
   VectorLoop loop{stage.code, product(shape), kUnrolled};
   auto copy = [=, &stage](const Extent &position) {
-    Shape index = delinearize(position, shape);
-    stage.tensors.write(index, stage.tensors.read(result, index, {}), {});
+    copyElement(stage, result, delinearize(position, shape), {});
   };
   return {loop.pieces(kVectorsPerItem), loop.count, [=](const Extent &piece) {
             loop.runPiece(piece, kVectorsPerItem,
@@ -168,6 +224,7 @@ Work elementwise(const Stage &stage) {
   auto isShort = [&](size_t axis) {
     return provesLess(shape[axis], kShortestEdge);
   };
+  best = betweenSeams(stage, result).value_or(best);
   int64_t slow = countSlowLanes(stage.code, best);
   for (size_t axis = shape.size() - 1; slow > 0 && axis-- > 0;) {
     Extent rest = product(ShapeRef(shape).drop_front(axis + 1));

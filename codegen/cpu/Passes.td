@@ -12,7 +12,8 @@ def LengthenRows : Pass<"cpu-lengthen-rows", "::mlir::ModuleOp"> {
   let summary = "Rearrange work along a short last axis so that it fills vectors";
   let description = [{
     Group normalization of a channels-last image is the usual case: its last
-    axis is the few channels of one group.
+    axis is the few channels of one group. A pool over a channels-first image
+    runs along its rows, instead of turning it round first.
   }];
 }
 

@@ -2,6 +2,8 @@
 
 #include "codegen/elemental/Lanes.h"
 
+#include "codegen/elemental/Clusters.h"
+
 using namespace mlir;
 
 namespace onnxc::elemental {
@@ -42,6 +44,10 @@ Val Lanes::load(Buffer buffer, const Extent &offset) const {
   if (!code.varies(offset))
     return buffer.load(offset);
   std::optional<Progression> walk = asProgression(code, offset, lane);
+  // A GPU, which alone states alignments, loads lane by lane in any case.
+  if (buffer.alignment == 0 && (!walk || walk->stride != 1))
+    if (Val picked = loadClusters(buffer, offset, *this))
+      return picked;
   if (!walk)
     return buffer.load(offset, count, mask);
   auto adjacent = [&] { return Vals{buffer.load(walk->start, count, mask)}; };

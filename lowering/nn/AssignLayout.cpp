@@ -201,15 +201,20 @@ TransposeOp pickTranspose(Operation *op) {
     auto candidate = operand.getDefiningOp<TransposeOp>();
     if (!candidate)
       continue;
-    // One that moves the last axis ruins vector loads, so it always pays to
-    // postpone it. Any other must not burden its fellow operands.
+    // One that moves the last axis ruins vector loads, so it pays to postpone
+    // it, unless a norm wants its rows: then so will the next, and a residual
+    // stream would be turned for each. Any other must not burden its fellow
+    // operands.
     auto agrees = [&](Value other) {
       auto transpose = other.getDefiningOp<TransposeOp>();
       return transpose ? transpose.getOrder() == candidate.getOrder()
                        : isa_and_present<BroadcastOp, ConstantOp>(
                              other.getDefiningOp());
     };
-    if (movesLastAxis(candidate) || llvm::all_of(data, agrees))
+    bool isNormalized =
+        llvm::any_of(candidate->getUsers(), llvm::IsaPred<NormalizeOp>);
+    if ((movesLastAxis(candidate) && !isNormalized) ||
+        llvm::all_of(data, agrees))
       return candidate;
   }
   return nullptr;

@@ -3,6 +3,7 @@
 #include "codegen/emit/llvm/Translate.h"
 
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/InlineAsm.h"
 
 using namespace mlir;
@@ -34,6 +35,20 @@ struct Access {
   llvm::Value *address, *mask;
   llvm::Align alignment;
 };
+
+/// How many lanes `mask` has on, if they are known to be the first; or else 0.
+/// A few narrower stores cost far less than a masked one on most CPUs.
+unsigned leadingLanes(llvm::Value *mask) {
+  auto *known = dyn_cast_or_null<llvm::Constant>(mask);
+  if (!known)
+    return 0;
+  unsigned count = 0;
+  for (unsigned lane = 0;
+       llvm::Constant *bit = known->getAggregateElement(lane); ++lane)
+    if (!bit->isNullValue() && lane != count++)
+      return 0;
+  return count;
+}
 
 llvm::Value *allocateStack(Translator &t, kernel::StackOp op) {
   llvm::IRBuilderBase::InsertPointGuard guard(t);
@@ -127,7 +142,10 @@ llvm::Value *Translator::translateMemory(Operation *op) {
         Access at(*this, op, data->getType());
         if (at.isScattered())
           return CreateMaskedScatter(data, at.address, at.alignment, at.mask);
-        if (at.mask)
+        if (unsigned count = gpu ? 0 : leadingLanes(at.mask))
+          data = CreateShuffleVector(data,
+                                     llvm::createSequentialMask(0, count, 0));
+        else if (at.mask)
           return CreateMaskedStore(data, at.address, at.alignment, at.mask);
         return CreateAlignedStore(data, at.address, at.alignment);
       })

@@ -23,6 +23,15 @@ func.func @one_row(%x: tensor<1x256xf32>, %w: tensor<256x512xf32>) -> tensor<1x5
   return %0 : tensor<1x512xf32>
 }
 
+// Weights that come from memory for one row are read as four streams.
+// CHECK-LABEL: @streams
+// AVX2: nn.matmul {{.*}} {tile = array<i64: 1, 64, 16>}
+func.func @streams(%x: tensor<1x1024xf32>) -> tensor<1x2048xf32> {
+  %w = nn.constant dense<1.0> : tensor<1024x2048xf32>
+  %0 = nn.matmul %x, %w : (tensor<1x1024xf32>, tensor<1024x2048xf32>) -> tensor<1x2048xf32>
+  return %0 : tensor<1x2048xf32>
+}
+
 // Only the padding that a window reaches is made, and three channels stay in
 // their planes.
 // CHECK-LABEL: @first_layer

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import reference
+from harness import Graph, check, reference
 
 
 def test_constant_weights(graph):
@@ -23,6 +23,12 @@ def test_constant_weights(graph):
 def test_larger_than_the_caches(graph):
     graph.output(graph.MatMul(graph.input([(131, 5), 2111]), graph.weight([2111, 529], 2111)))
     graph.check()
+
+
+def test_one_row_larger_than_the_caches():
+    graph = Graph()
+    graph.output(graph.MatMul(graph.input([1, 2111]), graph.weight([2111, 529], 2111)))
+    check(graph.model(), threads=(1, 3))
 
 
 def test_run_time_operands(graph):

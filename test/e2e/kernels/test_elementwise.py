@@ -94,3 +94,28 @@ def test_planes_to_pixels(graph):
         x = graph.input([2, channels, (5, 1), (37, 3)], dtype)
         graph.output(graph.Transpose(x, perm=[0, 2, 3, 1]))
     graph.check()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8, np.float64, np.bool_])
+def test_lanes_that_lie_close_together(graph, dtype):
+    """The last lane reads the input's last element, and the first its first."""
+    for step in [2, 3, 4, 5, -1, -2]:
+        x = graph.input([(3, 1), (31 * abs(step) + 1, 44 * abs(step) + 1)], dtype)
+        start, end = (0, 1000) if step > 0 else (-1, -1000)
+        graph.output(graph.Slice(x, [start], [end], [1], [step]))
+    for groups, width in [(2, 29), (3, 16), (4, 11)]:
+        shuffled = graph.Transpose(graph.input([(3, 2), groups, width], dtype), perm=[0, 2, 1])
+        graph.output(graph.Pad(graph.Reshape(shuffled, [0, -1]), [0, 1, 0, 2]))
+    repeated = graph.Expand(graph.input([(2, 3), 21, 1], dtype), [1, 21, 2])
+    graph.output(graph.Reshape(repeated, [0, -1]))
+    graph.check()
+
+
+def test_rows_with_seams(graph):
+    parts = [graph.input([(3, 2), 2, width]) for width in [1, 37, 16, (9, 20)]]
+    joined = graph.Concat(*parts, axis=-1)
+    turned = graph.Concat(*parts[::-1], axis=-1)
+    graph.output(graph.Mul(graph.Relu(joined), turned))
+    for low, high in [(1, 1), (0, 19), (35, 0), (-3, 5), (2, -4)]:
+        graph.output(graph.Neg(graph.Pad(parts[1], [0, 1, low, 1, 0, high], 7.0)))
+    graph.check()

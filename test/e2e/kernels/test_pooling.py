@@ -4,6 +4,7 @@ import pytest
 
 LINE = [(1, 2), 5, (41, 8)]
 PLANE = [(2, 1), 19, (11, 8), (13, 18)]
+WIDE = [(2, 1), 3, (7, 4), (67, 9)]
 VOLUME = [1, 3, (5, 6), (7, 4), (6, 9)]
 
 WINDOWS = [
@@ -14,6 +15,10 @@ WINDOWS = [
     (PLANE, {"kernel_shape": [3, 3], "dilations": [2, 3], "pads": [0, 2, 1, 0]}),
     (PLANE, {"kernel_shape": [4, 3], "strides": [1, 2], "auto_pad": "SAME_LOWER"}),
     (VOLUME, {"kernel_shape": [2, 3, 2], "strides": [1, 2, 2], "pads": [1, 0, 1, 0, 1, 1]}),
+    (WIDE, {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 1, 1, 1]}),
+    (WIDE, {"kernel_shape": [2, 4], "strides": [1, 3], "dilations": [2, 2], "ceil_mode": 1}),
+    ([2, 3, (37, 2)], {"kernel_shape": [5], "pads": [3, 1]}),
+    ([1, 2, 4, 3, (35, 50)], {"kernel_shape": [2, 3, 1], "pads": [1, 0, 0, 0, 1, 0]}),
 ]
 
 
@@ -31,6 +36,8 @@ def test_windows(graph, operator, settings):
 def test_padding_never_wins_the_maximum(graph):
     negative = graph.Sub(-1.0, graph.Abs(graph.input(PLANE)))
     graph.output(*graph.MaxPool(negative, kernel_shape=[3, 3], pads=[2, 1, 1, 2], outputs=2))
+    negative = graph.Sub(-1.0, graph.Abs(graph.input(WIDE)))
+    graph.output(graph.MaxPool(negative, kernel_shape=[3, 3], pads=[2, 1, 1, 2]))
     graph.check()
 
 

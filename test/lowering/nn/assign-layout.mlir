@@ -76,3 +76,17 @@ func.func @groups(%x: !nhwc) -> !nhwc {
   %6 = nn.transpose %5 [0, 2, 3, 1] : (!nchw) -> !nhwc
   return %6 : !nhwc
 }
+
+// A residual stream takes the order that its norms want, and keeps it.
+// CHECK-LABEL: @residual
+// CHECK-NEXT: %[[ROWS:.*]] = nn.transpose
+// CHECK-NEXT: %[[NORM:.*]] = nn.normalize %[[ROWS]]
+// CHECK-NEXT: %[[SUM:.*]] = nn.map add(%[[ROWS]], %[[NORM]])
+// CHECK-NEXT: nn.normalize %[[SUM]]
+func.func @residual(%x: !nchw) -> !nhwc {
+  %0 = nn.transpose %x [0, 2, 3, 1] : (!nchw) -> !nhwc
+  %1 = nn.normalize %0 {center, epsilon = 1.0e-5 : f64} : (!nhwc) -> !nhwc
+  %2 = nn.map add(%0, %1) : (!nhwc, !nhwc) -> !nhwc
+  %3 = nn.normalize %2 {center, epsilon = 1.0e-5 : f64} : (!nhwc) -> !nhwc
+  return %3 : !nhwc
+}
