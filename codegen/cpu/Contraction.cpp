@@ -209,6 +209,11 @@ static void multiply(const Contraction &op, const RowTiles &tiles,
                      const Staging *staging, Buffer sums) {
   Code &code = sums.base.code();
   Extent top = tiles.begin(item.first);
+  // A block of unknown length may be short, so its first few tiles prefetch all
+  // the next weights. Later ones ask for them again, which costs nothing.
+  constexpr int64_t kFewTiles = 4;
+  int64_t shares = tiles.size().isConstant() ? block.tiles
+                                             : std::min(block.tiles, kFewTiles);
   Tile tile = op.tileAt(item.batch, item.column);
   if (staging)
     staging->stageWeights(tile);
@@ -219,9 +224,9 @@ static void multiply(const Contraction &op, const RowTiles &tiles,
       else
         op.selectRows(tile, item.batch, rows);
       if (block.streams && block.tiles > 1 && tile.weightStride == op.panel)
-        tile.prefetchShare(
-            op.depth * roundUp(op.columns, op.panel), number - item.first,
-            block.tiles * (staging ? staging->stepsPerWord() : 1));
+        tile.prefetchShare(op.depth * roundUp(op.columns, op.panel),
+                           mod(number - item.first, shares),
+                           shares * (staging ? staging->stepsPerWord() : 1));
       tile.emit(sums, op.columns);
     });
     Extent row = tiles.begin(number), count = tiles.rowsIn(number);
