@@ -1,6 +1,7 @@
 //===- CostModel.cpp - How a product is cut into blocks -------------------===//
 //
-// Times are in cycles of one multiprocessor.
+// Times are in cycles of one multiprocessor. The constants are estimates from
+// NVIDIA's figures, and have not been fitted to measurements.
 //
 //===----------------------------------------------------------------------===//
 
@@ -64,11 +65,13 @@ Tiling::Tiling(const Gpu &gpu, const Product &product, bool tf32, int64_t rows,
   // Small tiles take deeper steps, so that a barrier always serves much work.
   Extent depthBytes = product.depth * byteWidth(product.operand);
   int64_t depthChunks = ceilDiv(depthBytes, kChunkBytes).range().max;
-  int64_t slabs = std::max<int64_t>(
-      int64_t(llvm::bit_floor<uint64_t>(128 / (rows + columns))), 1);
-  chunks = std::clamp<int64_t>(
-      int64_t(llvm::PowerOf2Ceil(depthChunks)), Fragments::kChunks,
-      std::min<int64_t>(slabs, 4) * SharedTile::kSlabChunks);
+  constexpr int64_t kLinesInStep = 128, kMostSlabs = 4;
+  int64_t slabs = std::clamp<int64_t>(
+      int64_t(llvm::bit_floor<uint64_t>(kLinesInStep / (rows + columns))), 1,
+      kMostSlabs);
+  chunks =
+      std::clamp<int64_t>(int64_t(llvm::PowerOf2Ceil(depthChunks)),
+                          Fragments::kChunks, slabs * SharedTile::kSlabChunks);
   if (std::optional<cuda::Format> known =
           formatOf(gpu, product.operand, tf32)) {
     format = *known;
@@ -76,12 +79,12 @@ Tiling::Tiling(const Gpu &gpu, const Product &product, bool tf32, int64_t rows,
     bool inGroups =
         gpu.hasGroupMma() && rows >= kGroupRows && format != cuda::Format::TF32;
     unit = inGroups ? Unit::Group : Unit::Warp;
-    assignWarps(depthChunks);
+    assignWarps();
   }
   assignBuffers(gpu, product, depthChunks);
 }
 
-void Tiling::assignWarps(int64_t depthChunks) {
+void Tiling::assignWarps() {
   if (unit == Unit::Group) {
     threads = rows / Fragments::kRows * kWarpSize;
     return;
@@ -150,10 +153,9 @@ static double cyclesOf(const Gpu &gpu, const Product &product,
   auto depthBytes = double(typical(product.depth) * byteWidth(product.operand));
   double steps = std::ceil(depthBytes / double(tiling.chunks * kChunkBytes));
   auto area = double(tiling.rows * tiling.columns);
-  double arithmetic =
-      area * steps *
-      double(tiling.chunks * kChunkBytes / byteWidth(product.operand)) *
-      arithmeticCost(gpu, product, tiling);
+  double arithmetic = area * steps * double(tiling.chunks * kChunkBytes) /
+                      double(byteWidth(product.operand)) *
+                      arithmeticCost(gpu, product, tiling);
   double loads = double(std::min(tiling.rows, typical(product.rows)) +
                         std::min(tiling.columns, typical(product.columns))) *
                  depthBytes / double(gpu.loadRate);

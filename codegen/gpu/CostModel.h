@@ -62,7 +62,7 @@ struct Tiling {
   int64_t sharedBytes = 0, residentBlocks = 0;
 
 private:
-  void assignWarps(int64_t depthChunks);
+  void assignWarps();
   void assignBuffers(const Gpu &gpu, const Product &product,
                      int64_t depthChunks);
 };

@@ -107,7 +107,8 @@ private:
     Shape shape = shapeOf(input), index = first;
     Val isInside = code.get(1, code.getI1Type());
     for (auto [axis, tap] : llvm::enumerate(taps)) {
-      Extent &position = index[axis + 1], limit = shape[axis + 1];
+      Extent &position = index[axis + 1];
+      const Extent &limit = shape[axis + 1];
       position = position * strides[axis] + tap * dilations[axis] - low[axis] +
                  (axis + 1 == taps.size() ? shift : 0);
       Val fits =

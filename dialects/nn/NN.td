@@ -136,6 +136,9 @@ def NN_MatmulOp : NN_Primitive<"matmul",
     [batch..., ceil(N / panel), K, panel]. The operands may then be 8-bit with
     an i32 result, or bf16 with an f32 one. Each column of a panel is then a
     32-bit word of neighbouring k: [..., K / 4, panel * 4] for bytes.
+
+    For a GPU the tile is a block's [rows, columns], the weights are
+    [batch..., N, K], and the operands may be narrower than the sums.
   }];
 }
 

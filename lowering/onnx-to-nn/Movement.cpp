@@ -91,6 +91,9 @@ static Tensor lowerSlice(Node &node) {
       continue;
     Extent stride = max(step, -step), backward = indicator(step, -1);
     node.builder.requireLessEqual(1, stride, "1 and the size of a step");
+    // A longer step picks the same, and could overflow a 32-bit index.
+    if (!step.isConstant())
+      stride = min(stride, max(size, 1));
     start = sliceBound(start, size, 0, size - backward);
     end = sliceBound(end, size, -backward, size - backward);
     Extent span = backward == 0 ? distance(start, end)

@@ -278,3 +278,12 @@ def test_slice_bounds_beyond_32_bits():
         for start in (2, -far)
     ]
     check(graph.model(), *feeds, gpu="sm_80", oracle=reference)
+
+
+def test_slice_steps_near_32_bits():
+    graph = Graph()
+    length = 2**21
+    graph.output(graph.Slice(graph.input([length]), [3], [length], [0], graph.input([1], np.int64)))
+    data = np.arange(length, dtype=np.float32)
+    feeds = [{"x0": data, "x1": np.int64([step])} for step in (2**31 - 2**20, 2**31 - 1, 2**20)]
+    check(graph.model(), *feeds, gpu="sm_80", oracle=reference)
