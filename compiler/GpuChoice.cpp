@@ -35,7 +35,8 @@ static bool holdsStrings(Type type) {
     return holdsStrings(optional.getElementType());
   if (auto sequence = dyn_cast<onnxir::SequenceType>(type))
     return holdsStrings(sequence.getElementType());
-  return onnxir::elementTypeNumber(getElementTypeOrSelf(type)) == ONNXC_TYPE_STRING;
+  return onnxir::elementTypeNumber(getElementTypeOrSelf(type)) ==
+         ONNXC_TYPE_STRING;
 }
 
 static LogicalResult checkPorts(Location loc, StringRef side, ArrayAttr ports) {
@@ -45,7 +46,7 @@ static LogicalResult checkPorts(Location loc, StringRef side, ArrayAttr ports) {
   for (auto port : ports.getAsRange<DictionaryAttr>()) {
     auto declared = port.getAs<TypeAttr>(nn::kDeclaredAttr);
     if (declared && holdsStrings(declared.getValue()))
-isFine = succeeded(report(loc, Problem::NotOnGpu)
+      isFine = succeeded(report(loc, Problem::NotOnGpu)
                          << "the " << side << " '"
                          << port.getAs<StringAttr>(nn::kNameAttr).getValue()
                          << "' holds strings");

@@ -102,13 +102,15 @@ ONNXC_CUDA_API onnxc_status onnxc_cuda_read(void *handle, void *host,
 ONNXC_CUDA_API void *onnxc_cuda_block(void *handle, int32_t number,
                                       size_t bytes, int32_t keep);
 
-/* Copies a sequence or optional of `type` into a block, and gives that or NULL. */
+/* Copies a sequence or optional of `type` into a block, and gives that or NULL.
+ */
 ONNXC_CUDA_API void *onnxc_cuda_send(void *handle, int32_t block,
                                      const onnxc_tensor *box, onnxc_type type,
                                      size_t element_bytes);
 /* At `device` is a box, followed by the `bytes` that it refers to. Reads them
  * into `box` and its `data`. */
 ONNXC_CUDA_API onnxc_status onnxc_cuda_receive(void *handle, onnxc_tensor *box,
-                                               const void *device, size_t bytes);
+                                               const void *device,
+                                               size_t bytes);
 
 #endif /* ONNXC_CUDA_H */

@@ -58,9 +58,10 @@ static Val expandDot(Code &code, DotOp op, const Target &target) {
       hasX86Register(target, lanesOf(op)) && target.has("ssse3")) {
     // One product alone always fits 16 bits.
     for (int32_t alternateBytes : {0x00ff00ff, ~0x00ff00ff})
-      sums = code.make<DotOp>(sums.type(), (a & alternateBytes).value(), b.value(),
-                              sums.value(), op.getLeft(), op.getRight(),
-                              /*bounded=*/true);
+      sums =
+          code.make<DotOp>(sums.type(), (a & alternateBytes).value(), b.value(),
+                           sums.value(), op.getLeft(), op.getRight(),
+                           /*bounded=*/true);
     return sums;
   }
   for (int64_t i = 0; i < 32 / op.getLeft().getIntOrFloatBitWidth(); ++i)

@@ -86,7 +86,9 @@ LogicalResult writePtx(ModuleOp module, const Options &options,
   for (const Port &port : laidOut->model.ports)
     if (port.flags & (ONNXC_TENSOR_SEQUENCE | ONNXC_TENSOR_OPTIONAL))
       return report(loc, Problem::NotOnGpu)
-             << "'" << port.onnxName << "' is a sequence or an optional, which a launch plan cannot describe; write a .cu or .o";
+             << "'" << port.onnxName
+             << "' is a sequence or an optional, which a launch plan cannot "
+                "describe; write a .cu or .o";
   FailureOr<std::string> ptx = compileToPtx(module);
   if (failed(ptx) ||
       failed(

@@ -137,10 +137,10 @@ public:
                 function_ref<void()> meanwhile) const override {
     Extent row = floorDiv(stage.warp(), 4) * Tiling::kGroupRows;
     Val a = describe(left, row), b = describe(right, 0);
- Val sum = code.make<cuda::BeginMmasOp>(sums[0].value());
+    Val sum = code.make<cuda::BeginMmasOp>(sums[0].value());
     for (int64_t chunk = 0; chunk < left.chunks; chunk += Fragments::kChunks)
-      sum =
-          code.make<cuda::GroupMmaOp>(tiling.format, at(a, left, chunk), at(b, right, chunk), sum.value());
+      sum = code.make<cuda::GroupMmaOp>(tiling.format, at(a, left, chunk),
+                                        at(b, right, chunk), sum.value());
     cuda::CommitMmasOp::create(code);
     meanwhile();
     // With a spare buffer, this step may go on during the next.
@@ -161,15 +161,20 @@ public:
   }
 
 private:
-  Val describe(const SharedTile &tile, const Extent &row) const { return tile.address(code, row, 0) >> 4; }
+  Val describe(const SharedTile &tile, const Extent &row) const {
+    return tile.address(code, row, 0) >> 4;
+  }
 
   /// PTX's matrix descriptor: the address and the distance between groups of
   /// eight rows, both in chunks, and the swizzle.
   Value at(Val first, const SharedTile &tile, int64_t chunk) const {
-    constexpr int64_t kChunks = SharedTile::kSlabChunks, kUnusedDistance = 1 << 16;
+    constexpr int64_t kChunks = SharedTile::kSlabChunks,
+                      kUnusedDistance = 1 << 16;
     constexpr int64_t kFields = int64_t(1) << 62 | 8 * kChunks << 32;
-    Val address = first + (chunk / kChunks * tile.rows * kChunks + chunk % kChunks + kUnusedDistance);
-    return (address.to(code.getI64Type(), /*isUnsigned=*/true) | kFields).value();
+    Val address = first + (chunk / kChunks * tile.rows * kChunks +
+                           chunk % kChunks + kUnusedDistance);
+    return (address.to(code.getI64Type(), /*isUnsigned=*/true) | kFields)
+        .value();
   }
 };
 

@@ -87,8 +87,9 @@ void buildHost(func::FuncOp model) {
   ValueRange outputs = host.getArguments().drop_front(model.getNumArguments());
   for (auto [result, output] : llvm::zip(results, outputs)) {
     Value source = writtenAs(result);
- if (source && !builder.pointerTo(source) && !isBoxed(result.getType(), dims))
-builder.place(source, output);
+    if (source && !builder.pointerTo(source) &&
+        !isBoxed(result.getType(), dims))
+      builder.place(source, output);
   }
 
   builder.lower(model.front());

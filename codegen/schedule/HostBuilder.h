@@ -66,7 +66,8 @@ private:
   /// Where a value is once `trips` trips have been made.
   mlir::Value placeAfter(const Join &join, const Extent &trips);
   mlir::Value reserve(const Join &join, const Extent &bytes, bool keep = false);
-  void placeAll(mlir::ValueRange tensors, llvm::ArrayRef<Join> joins, const Extent &trips = 0);
+  void placeAll(mlir::ValueRange tensors, llvm::ArrayRef<Join> joins,
+                const Extent &trips = 0);
   void assign(llvm::ArrayRef<Join> joins, mlir::ValueRange values,
               nn::ShapeRef binds, mlir::Block *carriedIn = nullptr);
   void append(const Join &join, mlir::Value element, nn::LoopOp loop);

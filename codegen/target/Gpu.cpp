@@ -11,8 +11,6 @@ using namespace mlir;
 
 namespace onnxc {
 
-
-
 // clang-format off
 constexpr Gpu kGpus[] = {
     {"sm_60",  60,  56,  48 << 10,    0, 20}, // P100

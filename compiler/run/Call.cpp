@@ -215,11 +215,13 @@ LogicalResult Call::moveToDevice() {
     devicePointers.push_back(deviceMemory.back());
     return check(deviceMemory.back() ? ONNXC_OK : ONNXC_NO_MEMORY);
   };
-  for (auto [info, input, host] : llvm::zip(loaded.inputs(), inputs, pointers)) {
+  for (auto [info, input, host] :
+       llvm::zip(loaded.inputs(), inputs, pointers)) {
     if (info.flags & ONNXC_TENSOR_BOXED)
       devicePointers.push_back(host);
     else if (failed(allocate(input.bytes.size())) ||
-        failed(check(model.gpu->upload(&context, devicePointers.back(), host, input.bytes.size()))))
+             failed(check(model.gpu->upload(&context, devicePointers.back(),
+                                            host, input.bytes.size()))))
       return failure();
   }
   for (auto [info, tensor] : llvm::zip(loaded.outputs(), outputs)) {

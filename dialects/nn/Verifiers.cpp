@@ -170,11 +170,14 @@ LogicalResult MatmulOp::verify() {
           return false;
         Shape weights(ShapeRef(in).drop_back(2));
         std::optional<ArrayRef<int64_t>> tile = getTile();
-int64_t perWord = byteWidth(elementTypeOf(*this)) / byteWidth(elementTypeOf(getInput()));
+        int64_t perWord = byteWidth(elementTypeOf(*this)) /
+                          byteWidth(elementTypeOf(getInput()));
         if (tile && tile->size() == 2)
           weights.append({out.back(), in.back()});
         else if (tile)
-          weights.append({ceilDiv(out.back(), tile->back()), floorDiv(in.back(), perWord), tile->back() * perWord});
+          weights.append({ceilDiv(out.back(), tile->back()),
+                          floorDiv(in.back(), perWord),
+                          tile->back() * perWord});
         else
           weights.append({in.back(), out.back()});
         return mayEqual(weights, shapeOf(getWeights())) &&

@@ -25,10 +25,12 @@ static std::vector<float> readImage(const char *path) {
   int64_t width = 0, height = 0, white = 0;
   file >> magic >> width >> height >> white;
   int64_t side = std::min(width, height);
-  if (magic != "P6" || white != 255 || side < 1 || std::max(width, height) > 1 << 14)
+  if (magic != "P6" || white != 255 || side < 1 ||
+      std::max(width, height) > 1 << 14)
     return {};
   std::vector<unsigned char> pixels(3 * width * height);
-  if (!file.ignore().read(reinterpret_cast<char *>(pixels.data()), pixels.size()))
+  if (!file.ignore().read(reinterpret_cast<char *>(pixels.data()),
+                          pixels.size()))
     return {};
 
   const float mean[] = {0.485f, 0.456f, 0.406f};
@@ -45,7 +47,8 @@ static std::vector<float> readImage(const char *path) {
   return image;
 }
 
-static void printLikeliest(const std::vector<float> &logits, const char *labelFile) {
+static void printLikeliest(const std::vector<float> &logits,
+                           const char *labelFile) {
   std::ifstream file(labelFile);
   std::vector<std::string> labels(logits.size());
   for (size_t i = 0; i < labels.size(); ++i)
@@ -56,7 +59,9 @@ static void printLikeliest(const std::vector<float> &logits, const char *labelFi
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(),
             [&](size_t a, size_t b) { return logits[a] > logits[b]; });
-  auto weight = [&](size_t i) { return std::exp(logits[i] - logits[order[0]]); };
+  auto weight = [&](size_t i) {
+    return std::exp(logits[i] - logits[order[0]]);
+  };
   float total = 0;
   for (size_t i : order)
     total += weight(i);
@@ -68,7 +73,8 @@ static void printLikeliest(const std::vector<float> &logits, const char *labelFi
 int main(int argc, char **argv) {
   std::vector<float> image, logits(NET_LOGITS_COUNT);
   if (argc != 3 || (image = readImage(argv[2])).empty()) {
-    std::fputs("usage: classify LABELS.txt IMAGE.ppm (binary, 8 bits)\n", stderr);
+    std::fputs("usage: classify LABELS.txt IMAGE.ppm (binary, 8 bits)\n",
+               stderr);
     return 2;
   }
 

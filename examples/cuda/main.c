@@ -31,11 +31,13 @@ int main(void) {
   check_cuda(cudaMalloc((void **)&scores, sizeof results));
   context.stream = stream;
 
-  check_cuda(cudaMemcpyAsync(images, samples, sizeof samples, cudaMemcpyDefault, stream));
+  check_cuda(cudaMemcpyAsync(images, samples, sizeof samples, cudaMemcpyDefault,
+                             stream));
   for (int digit = 0; digit < 10; ++digit)
     check(digits_run(&context, images + digit * DIGITS_IMAGE_COUNT,
                      scores + digit * DIGITS_PROBABILITIES_COUNT));
-  check_cuda(cudaMemcpyAsync(results, scores, sizeof results, cudaMemcpyDefault, stream));
+  check_cuda(cudaMemcpyAsync(results, scores, sizeof results, cudaMemcpyDefault,
+                             stream));
   check(digits_wait(&context));
 
   for (int digit = 0; digit < 10; ++digit)

@@ -55,7 +55,8 @@ private:
   void addWord(const std::string &word, std::vector<int64_t> &tokens) const {
     size_t before = tokens.size();
     for (size_t start = 0, end = word.size(); start < word.size();) {
-      auto found = ids.find((start ? "##" : "") + word.substr(start, end - start));
+      auto found =
+          ids.find((start ? "##" : "") + word.substr(start, end - start));
       if (found != ids.end()) {
         tokens.push_back(found->second);
         start = end, end = word.size();
@@ -71,7 +72,8 @@ private:
 };
 
 /// The sum of the tokens' states, which points the way that their mean does.
-static onnxc_status embed(const onnxc_context &context, const std::vector<int64_t> &tokens,
+static onnxc_status embed(const onnxc_context &context,
+                          const std::vector<int64_t> &tokens,
                           std::vector<float> &embedding) {
   encoder_dims dims = {int64_t(tokens.size())};
   std::vector<int64_t> mask(tokens.size(), 1), types(tokens.size(), 0);
@@ -115,7 +117,8 @@ int main(int argc, char **argv) {
     }
     if (first.empty())
       first = next;
-    float cosine = dot(first, next) / std::sqrt(dot(first, first) * dot(next, next));
+    float cosine =
+        dot(first, next) / std::sqrt(dot(first, first) * dot(next, next));
     std::printf("%.4f %s\n", cosine, argv[i]);
   }
 }

@@ -1,4 +1,5 @@
-/* Two models in one program: one feeds the other, and they share a workspace. */
+/* Two models in one program: one feeds the other, and they share a workspace.
+ */
 #include "body.h"
 #include "head.h"
 #include "samples.h"

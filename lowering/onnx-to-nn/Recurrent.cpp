@@ -31,7 +31,8 @@ public:
   Tensor inputBias() const { return biasPart(0); }
   Tensor stateBias() const { return biasPart(1); }
   /// Some gates of a tensor that has all of them along its last axis.
-  Tensor gate(Tensor all, int64_t first, int64_t gates = 1) const { return sliceAxis(all, -1, hidden * first, hidden * gates);
+  Tensor gate(Tensor all, int64_t first, int64_t gates = 1) const {
+    return sliceAxis(all, -1, hidden * first, hidden * gates);
   }
   Tensor activate(size_t which, Tensor x) const {
     return activations[which](x);
@@ -43,7 +44,8 @@ public:
   /// first of them is the output.
   using Step = llvm::function_ref<Tensors(Tensor gates, TensorsRef states)>;
   /// `initial` are the inputs that hold the first states.
-  Values run(Tensor bias, ArrayRef<unsigned> initial, Step step, bool blendsState = false) const;
+  Values run(Tensor bias, ArrayRef<unsigned> initial, Step step,
+             bool blendsState = false) const;
 
   Tensor feedBack(Tensor state, Tensor weights) const {
     return matmul(asFactor(state, node.half), weights);
@@ -61,11 +63,12 @@ private:
   void readActivations(ArrayRef<StringRef> defaults);
   Tensor biasPart(int64_t which) const;
   Tensor initialState(unsigned input) const;
-  /// Reverses time for the reverse direction, in [time, 1 or count, batch, ...].
+  /// Reverses time for the reverse direction, in [time, 1 or count, batch,
+  /// ...].
   Tensor orient(Tensor x) const;
 
   int64_t number, count = 1;
- StringRef direction;
+  StringRef direction;
   bool batchFirst;
   Tensor sequence, lengths;
   SmallVector<Activation> activations;
@@ -119,7 +122,7 @@ void Recurrence::readActivations(ArrayRef<StringRef> defaults) {
   SmallVector<StringRef> names = node.getStrings("activations");
   if (names.empty())
     for (size_t i = 0; i < needed; ++i)
- names.push_back(defaults[i % defaults.size()]);
+      names.push_back(defaults[i % defaults.size()]);
   if (names.size() < needed)
     fail(Problem::BadAttribute,
          "there must be " + Twine(needed) + " activations");
@@ -137,9 +140,14 @@ void Recurrence::readActivations(ArrayRef<StringRef> defaults) {
     consume(activation.alpha, alphas);
     consume(activation.beta, betas);
   }
-  auto isAlike = [](const Activation &a, const Activation &b) { return std::tie(a.name, a.alpha, a.beta) == std::tie(b.name, b.alpha, b.beta); };
+  auto isAlike = [](const Activation &a, const Activation &b) {
+    return std::tie(a.name, a.alpha, a.beta) ==
+           std::tie(b.name, b.alpha, b.beta);
+  };
   ArrayRef<Activation> all = activations;
-  if (node.state.module->hasAttr(kGpuAttr) && llvm::equal(all.take_front(defaults.size()), all.take_back(defaults.size()), isAlike))
+  if (node.state.module->hasAttr(kGpuAttr) &&
+      llvm::equal(all.take_front(defaults.size()),
+                  all.take_back(defaults.size()), isAlike))
     count = directions;
   activations.erase(activations.begin(),
                     activations.begin() + number * defaults.size());
@@ -176,7 +184,8 @@ Tensor Recurrence::orient(Tensor x) const {
   return count == 1 ? last : concat({sliceAxis(x, 1, 0, 1), last}, 1);
 }
 
-Values Recurrence::run(Tensor bias, ArrayRef<unsigned> initial, Step step, bool blendsState) const {
+Values Recurrence::run(Tensor bias, ArrayRef<unsigned> initial, Step step,
+                       bool blendsState) const {
   Builder &b = node.builder;
   Extent steps = sequence.dim(0), batch = sequence.dim(1);
   Tensor rows = mergeAxes(swapAxes(orient(unsqueeze(sequence, 1)), 0, 1), 1, 2);
@@ -188,9 +197,9 @@ Values Recurrence::run(Tensor bias, ArrayRef<unsigned> initial, Step step, bool 
   for (unsigned input : initial)
     inits.push_back(initialState(input));
   // A first state that only products read may as well be carried as a half.
-  Type carriedType = node.half && !blendsState ? node.half : sequence.elementType();
+  Type carriedType =
+      node.half && !blendsState ? node.half : sequence.elementType();
   inits.front() = cast(inits.front(), carriedType);
-
 
   Tensors results =
       b.loop(steps, inits, [&](const Extent &time, TensorsRef states) {
@@ -237,16 +246,19 @@ static Values gruDirection(const Recurrence &r) {
   Tensor gateWeights = r.gate(weights, 0, 2),
          candidateWeights = r.gate(weights, 2);
   Tensor bias = resetLast ? r.inputBias() : plus(r.inputBias(), stateBias);
-  return r.run(bias, {5}, [&](Tensor gates, TensorsRef states) -> Tensors {
-    Tensor h = states[0];
-    Tensor past = resetLast ? plus(r.feedBack(h, weights), stateBias)
-                            : r.feedBack(h, gateWeights);
-    Tensor update = r.open(0, r.gate(past, 0) + r.gate(gates, 0));
-    Tensor reset = r.open(0, r.gate(past, 1) + r.gate(gates, 1));
-    Tensor kept = resetLast ? reset * r.gate(past, 2)
-                            : r.feedBack(reset * h, candidateWeights);
-    return {(1 - update) * r.open(1, kept + r.gate(gates, 2)) + update * h};
- }, /*blendsState=*/true);
+  return r.run(
+      bias, {5},
+      [&](Tensor gates, TensorsRef states) -> Tensors {
+        Tensor h = states[0];
+        Tensor past = resetLast ? plus(r.feedBack(h, weights), stateBias)
+                                : r.feedBack(h, gateWeights);
+        Tensor update = r.open(0, r.gate(past, 0) + r.gate(gates, 0));
+        Tensor reset = r.open(0, r.gate(past, 1) + r.gate(gates, 1));
+        Tensor kept = resetLast ? reset * r.gate(past, 2)
+                                : r.feedBack(reset * h, candidateWeights);
+        return {(1 - update) * r.open(1, kept + r.gate(gates, 2)) + update * h};
+      },
+      /*blendsState=*/true);
 }
 
 /// The gates are input, output, forget and candidate.

@@ -136,8 +136,9 @@ Attribute GpuEntryPoints::describeModule() {
   int64_t inputs = model.inputCount();
   for (int64_t number : std::initializer_list<int64_t>{
            std::ssize(kernels), inputs, std::ssize(model.ports) - inputs,
-           std::ssize(model.dims), countHeapBlocks(main) + std::ssize(model.ports), model.gpu->capability,
-           flagsOf(main, *model.gpu, options), 0})
+           std::ssize(model.dims),
+           countHeapBlocks(main) + std::ssize(model.ports),
+           model.gpu->capability, flagsOf(main, *model.gpu, options), 0})
     fields.push_back(code.getI32IntegerAttr(number));
   return code.global("module", "onnxc_cuda_module", code.getArrayAttr(fields));
 }

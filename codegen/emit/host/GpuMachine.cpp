@@ -40,8 +40,10 @@ private:
                SmallVector<Parameter> parameters, SmallVector<Arg> arguments);
   Val transfer(StringRef returns, StringRef name, Val target, Val source,
                const Arg &bytes);
-  void endOnFailure(Val status) { code.returnIf(~kernel::equal(status, +ONNXC_OK), status); }
- void read(Val host, Val device, const Arg &bytes);
+  void endOnFailure(Val status) {
+    code.returnIf(~kernel::equal(status, +ONNXC_OK), status);
+  }
+  void read(Val host, Val device, const Arg &bytes);
   void readBeforehand(kernel::LoadOp op);
   void send(BlockArgument box);
   void record(func::FuncOp kernel, ArrayRef<Arg> arguments, Val blocks);
@@ -102,8 +104,10 @@ void GpuMachine::send(BlockArgument box) {
   code.setInsertionPointToStart(box.getOwner());
   int32_t type = code.model.ports[box.getArgNumber()].type;
   Val copy = callShim("void *", "send",
-                      {{"int32_t", "block"}, {"const onnxc_tensor *", "box"},
-                       {"int32_t", "type"}, {"size_t", "element_bytes"}},
+                      {{"int32_t", "block"},
+                       {"const onnxc_tensor *", "box"},
+                       {"int32_t", "type"},
+                       {"size_t", "element_bytes"}},
                       {firstBoxBlock + box.getArgNumber(), code.wrap(box), type,
                        onnxir::storageBits(type) / 8});
   code.returnIf(code.isNull(copy), +ONNXC_NO_MEMORY);
@@ -120,8 +124,11 @@ void GpuMachine::prepare(func::FuncOp main) {
     auto tensor = cast<BlockArgument>(box.getTensor());
     for (OpOperand &use : box->getUses())
       if (auto launch = dyn_cast<schedule::LaunchOp>(use.getOwner()))
-        fillings[launch] = {size_t(llvm::find(launch.getBuffers(), tensor) - launch.getBuffers().begin()),
-                            use.getOperandNumber(), firstBoxBlock + tensor.getArgNumber(), box.getBytes()};
+        fillings[launch] = {size_t(llvm::find(launch.getBuffers(), tensor) -
+                                   launch.getBuffers().begin()),
+                            use.getOperandNumber(),
+                            firstBoxBlock + tensor.getArgNumber(),
+                            box.getBytes()};
   });
   size_t count = 1;
   main.walk([&](schedule::LaunchOp op) {
@@ -138,7 +145,8 @@ void GpuMachine::prepare(func::FuncOp main) {
   });
 }
 
-void GpuMachine::record(func::FuncOp kernel, ArrayRef<Arg> arguments, Val blocks) {
+void GpuMachine::record(func::FuncOp kernel, ArrayRef<Arg> arguments,
+                        Val blocks) {
   for (auto [i, argument] : llvm::enumerate(arguments))
     kernel::Buffer(scratch, argument.val.type()).store(i, argument);
   callShim("void", "launch",
@@ -165,8 +173,10 @@ void GpuMachine::launch(schedule::LaunchOp op, func::FuncOp kernel,
   arguments[filling.data] = code.advance(device, kBoxBytes);
   record(kernel, arguments, evaluate(op.getItems()));
   endOnFailure(callShim("onnxc_status", "receive",
-      {{"onnxc_tensor *", "box"}, {"const void *", "device"}, {"size_t", "bytes"}},
-      {box, device, bytes}));
+                        {{"onnxc_tensor *", "box"},
+                         {"const void *", "device"},
+                         {"size_t", "bytes"}},
+                        {box, device, bytes}));
 }
 
 void GpuMachine::copy(schedule::CopyOp op, Val bytes) {

@@ -45,9 +45,9 @@ public:
     nn::ShapeRef work =
         op->getAttrOfType<nn::ShapeAttr>(schedule::kWorkAttr).getExtents();
     code.when(evaluate(op.getItems()) > 0, [&] {
-    measure(op, op->getAttrOfType<StringAttr>(schedule::kKindAttr),
-            evaluate(work[0]), evaluate(work[1]),
-            [&] { machine->launch(op, kernel, arguments, evaluate); });
+      measure(op, op->getAttrOfType<StringAttr>(schedule::kKindAttr),
+              evaluate(work[0]), evaluate(work[1]),
+              [&] { machine->launch(op, kernel, arguments, evaluate); });
     });
   }
   void copy(schedule::CopyOp op, Val bytes) override {

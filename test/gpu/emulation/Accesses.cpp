@@ -27,7 +27,8 @@ static void check(const void *site, const void *address, size_t bytes,
     return;
   current->site = site;
   if (!shared::check(address, bytes, writes)) {
-    if (!writes && !global::contains(address, bytes) && isLiteral(address, site))
+    if (!writes && !global::contains(address, bytes) &&
+        isLiteral(address, site))
       return;
     global::check(address, bytes, writes);
   }

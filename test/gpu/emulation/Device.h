@@ -26,7 +26,8 @@
 #define __longlong_as_double(bits) __builtin_bit_cast(double, (long long)(bits))
 
 using cudaFunction_t = struct CUfunc_st *;
-extern "C" int cudaGetFuncBySymbol(cudaFunction_t *function, const void *kernel);
+extern "C" int cudaGetFuncBySymbol(cudaFunction_t *function,
+                                   const void *kernel);
 
 /// Faults are reported at the line that uses the instruction.
 #define INSTRUCTION static inline __attribute__((always_inline, nodebug))
@@ -36,7 +37,8 @@ INSTRUCTION int32_t ptx_shared_address() { return emulation::kSharedAddress; }
 INSTRUCTION void ptx_prefetch(const void *) {}
 INSTRUCTION void ptx_release_next() {}
 INSTRUCTION void ptx_await_previous() { emulation::awaitPrevious(); }
-template <int Distance> INSTRUCTION uint32_t ptx_shuffle(uint32_t value) {
+template <int Distance>
+INSTRUCTION uint32_t ptx_shuffle(uint32_t value) {
   return emulation::shuffle(value, Distance);
 }
 
@@ -44,7 +46,8 @@ INSTRUCTION void ptx_copy_async(int32_t target, const char *source, int valid) {
   emulation::copyAsync(target, source, valid);
 }
 INSTRUCTION void ptx_commit_copies() { emulation::commitCopies(); }
-template <int Pending> INSTRUCTION void ptx_await_copies() {
+template <int Pending>
+INSTRUCTION void ptx_await_copies() {
   emulation::awaitCopies(Pending);
 }
 
@@ -98,7 +101,8 @@ INSTRUCTION void ptx_mma_f16_k8(float &d0, float &d1, float &d2, float &d3,
 
 INSTRUCTION void ptx_publish_shared() { emulation::publishShared(); }
 INSTRUCTION void ptx_commit_mmas() { emulation::commitMmas(); }
-template <typename... Sums> INSTRUCTION void ptx_begin_mmas(Sums &...) {
+template <typename... Sums>
+INSTRUCTION void ptx_begin_mmas(Sums &...) {
   emulation::beginMmas();
 }
 template <int Pending, typename... Sums>
@@ -113,11 +117,13 @@ INSTRUCTION void ptx_await_mmas(Sums &...) {
 namespace emulation {
 
 /// Makes a kernel known to the driver for as long as its library is loaded.
-template <typename... Parameters> class Registration {
+template <typename... Parameters>
+class Registration {
 public:
   Registration(const char *name, void (*entry)(Parameters...), int threads)
-      : kernel{name,  reinterpret_cast<void *>(entry), threads, call,
-               sizes, sizeof...(Parameters)} {
+      : kernel{name,    reinterpret_cast<void *>(entry),
+               threads, call,
+               sizes,   sizeof...(Parameters)} {
     addKernel(&kernel);
   }
   ~Registration() { removeKernel(&kernel); }

@@ -23,7 +23,8 @@ struct {
 } order;
 
 bool givesBack(std::string_view function) {
-  for (const char *word : {"Free", "Destroy", "Unload", "Release", "Pop", "Error"})
+  for (const char *word :
+       {"Free", "Destroy", "Unload", "Release", "Pop", "Error"})
     if (function.find(word) != function.npos)
       return true;
   return false;
@@ -101,8 +102,8 @@ Result cuDeviceGetAttribute(int *value, int attribute, int ordinal) {
   constexpr int kMajor = 75, kMinor = 76;
   if (attribute != kMajor && attribute != kMinor)
     return InvalidValue;
-  *value = attribute == kMajor ? device().capability / 10
-                               : device().capability % 10;
+  *value =
+      attribute == kMajor ? device().capability / 10 : device().capability % 10;
   return ordinal ? InvalidDevice : Success;
 }
 

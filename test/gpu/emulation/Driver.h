@@ -50,7 +50,8 @@ struct Device {
 Device &device();
 
 /// The living objects of one kind.
-template <typename T> class Objects {
+template <typename T>
+class Objects {
 public:
   Handle add(T object) {
     ++device().counts["objects"];

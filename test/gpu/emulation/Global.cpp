@@ -20,7 +20,8 @@ struct Allocation {
   bool writtenByKernel = false;
 
   bool contains(const void *address, size_t count) const {
-    return count <= bytes && uintptr_t(address) - uintptr_t(begin) <= bytes - count;
+    return count <= bytes &&
+           uintptr_t(address) - uintptr_t(begin) <= bytes - count;
   }
   void protect(int protection) const { mprotect(begin, bytes, protection); }
 };

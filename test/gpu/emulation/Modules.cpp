@@ -155,7 +155,8 @@ Result cuModuleGetFunction(Handle *function, Handle module, const char *name) {
       return Success;
     }
   }
-  fprintf(stderr, "emulation: no library has a kernel like the PTX's %s\n", name);
+  fprintf(stderr, "emulation: no library has a kernel like the PTX's %s\n",
+          name);
   return NotFound;
 }
 

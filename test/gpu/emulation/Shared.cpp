@@ -27,13 +27,15 @@ struct History {
 };
 
 /// Asynchronous work of one thread, which is awaited in groups.
-template <typename Item> class Groups {
+template <typename Item>
+class Groups {
 public:
   void add(const Item &item) { items.push_back({committed, item}); }
   void commit() { ++committed; }
   bool empty() const { return items.empty(); }
 
-  template <typename Action> void await(int pending, Action finish) {
+  template <typename Action>
+  void await(int pending, Action finish) {
     auto next = items.begin();
     for (; next != items.end() && next->first < committed - pending; ++next)
       finish(next->second);
@@ -97,7 +99,8 @@ void noteRead(int64_t offset, int64_t bytes, int reader) {
     requireLanded(byte);
     if (byte.written == epoch && byte.writer != reader)
       race("reads", byte, "a write", byte.writer);
-    byte.reader = byte.read == epoch && byte.reader != reader ? kSeveral : reader;
+    byte.reader =
+        byte.read == epoch && byte.reader != reader ? kSeveral : reader;
     byte.read = epoch;
   }
 }

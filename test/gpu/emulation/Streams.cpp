@@ -52,7 +52,9 @@ struct LaunchConfiguration {
 
 } // namespace
 
-bool isCapturing(Handle stream) { return find(stream) && find(stream)->captured; }
+bool isCapturing(Handle stream) {
+  return find(stream) && find(stream)->captured;
+}
 
 Result enqueue(Handle stream, std::function<void()> work) {
   if (!find(stream))
@@ -99,7 +101,7 @@ Result cuCtxSynchronize() {
 
 Result cuStreamCreate(Handle *stream, unsigned flags) {
   ENTER(HealthyContext);
-  streams[*stream = ++device().lastHandle] = {};
+  streams[ *stream = ++device().lastHandle] = {};
   return Success;
 }
 
@@ -241,7 +243,8 @@ Result cuEventElapsedTime(float *milliseconds, Handle start, Handle end) {
     return InvalidHandle;
   if (!*from || !*to)
     return NotReady;
-  *milliseconds = std::chrono::duration<float, std::milli>(**to - **from).count();
+  *milliseconds =
+      std::chrono::duration<float, std::milli>(**to - **from).count();
   return Success;
 }
 

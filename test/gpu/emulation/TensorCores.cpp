@@ -21,10 +21,13 @@ namespace {
 using Row = std::array<uint32_t, 8>;
 
 /// Floats hold every product and sum of an s8 instruction exactly.
-template <size_t Rows> class Matrix {
+template <size_t Rows>
+class Matrix {
 public:
   Matrix(Format format, const Row (&rows)[Rows])
-      : depth(format == Format::S8 ? 32 : format == Format::TF32 ? 8 : 16) {
+      : depth(format == Format::S8     ? 32
+              : format == Format::TF32 ? 8
+                                       : 16) {
     for (size_t row = 0; row < Rows; ++row)
       for (int k = 0; k < depth; ++k)
         values[k][row] = element(format, rows[row], k);
@@ -117,7 +120,8 @@ struct GroupMma {
   int count;
   uint64_t a, b;
 
-  template <size_t Rows> Matrix<Rows> read(uint64_t descriptor, int first) const {
+  template <size_t Rows>
+  Matrix<Rows> read(uint64_t descriptor, int first) const {
     if (descriptor >> 62 != 1 || descriptor & 0x3FFFC000C000C000)
       fault("the descriptor %#lx is not one with the 128-byte swizzle and no "
             "base offset",
@@ -140,7 +144,8 @@ struct GroupMma {
   static void run(Warp warp) {
     const auto &first = warp[0].get<GroupMma>();
     for (const Thread &lane : warp)
-      if (lane.get<GroupMma>().a != first.a || lane.get<GroupMma>().b != first.b)
+      if (lane.get<GroupMma>().a != first.a ||
+          lane.get<GroupMma>().b != first.b)
         fault("thread %d has other descriptors", lane.index);
     auto a = first.read<16>(first.a, warp[0].index / kWarpSize % 4 * 16);
     for (int i = 0; i < first.count; i += 4)

@@ -86,8 +86,8 @@ Thread &converged(std::span<Thread> group) {
     if (other.state == first.state &&
         (first.state == State::Done || other.site == first.site))
       continue;
-    bool blameOther = first.state != State::AtInstruction &&
-                      other.state != State::Done;
+    bool blameOther =
+        first.state != State::AtInstruction && other.state != State::Done;
     current = blameOther ? &other : &first;
     fault("divergent %s: thread %d does not get here",
           current->state == State::AtBarrier ? "barrier" : "warp instruction",
@@ -200,7 +200,8 @@ uint32_t shuffle(uint32_t value, int distance) {
   auto exchange = [](Warp warp) {
     for (int lane = 0; lane < kWarpSize; ++lane) {
       auto &own = warp[lane].get<Operands>();
-      own.result = warp[(lane ^ own.distance) % kWarpSize].get<Operands>().value;
+      own.result =
+          warp[(lane ^ own.distance) % kWarpSize].get<Operands>().value;
     }
   };
   meet(CALLER, exchange, &mine);

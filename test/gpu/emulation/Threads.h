@@ -42,7 +42,10 @@ struct Thread {
   enum class State { Fresh, AtInstruction, AtBarrier, Done } state{};
   void (*instruction)(Warp) = nullptr;
   void *operands = nullptr;
-  template <typename T> T &get() const { return *static_cast<T *>(operands); }
+  template <typename T>
+  T &get() const {
+    return *static_cast<T *>(operands);
+  }
 
   char *stack = nullptr;
   jmp_buf start, resume;

@@ -18,8 +18,8 @@ def compiling(arguments: argparse.Namespace) -> str:
         built = measure.compile_network(model, library, ["--cpu", "native"])
         if not built:
             raise ScenarioError(f"{name} does not compile")
-        rows.append([name, f"{built.seconds:.2f}", f"{built.peak_bytes / 1e6:.0f}"])
-    return table(["Network", "Compile, s", "Compiler's peak, MB"], rows)
+        rows.append([name, f"{built.seconds:.2f}"])
+    return table(["Network", "Compile, s"], rows)
 
 
 SCENARIOS = {
