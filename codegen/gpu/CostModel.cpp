@@ -90,7 +90,7 @@ void Tiling::assignWarps() {
     return;
   }
   warpRows = std::min<int64_t>(rows, rows * columns > 64 * 64 ? 64 : 32);
-  warpColumns = std::min<int64_t>(columns, 32);
+  warpColumns = std::min<int64_t>(columns, rows * columns > 128 * 64 ? 64 : 32);
   int64_t warps = rows * columns / (warpRows * warpColumns);
   slices = std::clamp<int64_t>(4 / warps, 1, chunks / Fragments::kChunks);
   threads = warps * slices * kWarpSize;
@@ -117,7 +117,7 @@ void Tiling::assignBuffers(const Gpu &gpu, const Product &product,
     buffers = steps + 2; // None is used twice.
   }
   sharedBytes = std::max(std::min(steps, buffers) * bufferBytes, sumBytes);
-  if (unit != Unit::Thread && sharedBytes <= half && threads == 256 &&
+  if (unit == Unit::Group && sharedBytes <= half && threads == 256 &&
       rows * columns <= 128 * 128)
     residentBlocks = 2;
 }
@@ -168,6 +168,18 @@ static double cyclesOf(const Gpu &gpu, const Product &product,
          std::ceil(queue / resident) * (kLatency + steps * kPerStep);
 }
 
+/// Whether the tile needs no more shared memory or registers than there are.
+static bool fits(const Gpu &gpu, const Product &product, const Tiling &tiling) {
+  int64_t sums = tiling.rows * tiling.columns / tiling.threads;
+  // Wider operands take more of the registers themselves.
+  int64_t bytes = byteWidth(product.operand);
+  return tiling.sharedBytes <= gpu.sharedBytes &&
+         sums <= (bytes > 4                             ? 16
+                  : bytes == 4 || !gpu.hasAsyncCopies() ? 64
+                                                        : 128) &&
+         (tiling.unit == Unit::Group || tiling.columns <= 128);
+}
+
 Plan choosePlan(const Gpu &gpu, const Product &product, bool tf32,
                 int64_t splittable) {
   constexpr double kAnotherKernel = 3000;
@@ -193,11 +205,7 @@ Plan choosePlan(const Gpu &gpu, const Product &product, bool tf32,
     for (int64_t rows : {16, 32, 64, 128})
       for (int64_t columns : {16, 32, 64, 128, 256}) {
         Tiling tiling(gpu, parts, tf32, rows, columns);
-        int64_t sumRegisters = rows * columns / tiling.threads *
-                               (byteWidth(product.operand) > 4 ? 4 : 1);
-        if (tiling.sharedBytes > gpu.sharedBytes ||
-            (tiling.unit != Unit::Group &&
-             (columns > 128 || sumRegisters > 64)))
+        if (!fits(gpu, parts, tiling))
           continue;
         if (double cycles = cyclesOf(gpu, parts, tiling) + joining;
             cycles < least) {
