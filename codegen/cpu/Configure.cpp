@@ -94,12 +94,6 @@ private:
     return plain ? arrange(matrix) : arrangeCompressed(matrix, arrange);
   }
 
-  static Tensor withAdjacentLastAxis(Tensor x) {
-    if (!hasAdjacentLastAxis(x))
-      markStored(x.value());
-    return x;
-  }
-
   /// Panels need no copy if their rows are whole, and close or read only once.
   void storeIfWorthIt(Tensor panels, const Extent &rows,
                       const TileShape &tile) const {

@@ -31,12 +31,6 @@ Tensor padTo(Tensor x, int64_t axis, const Extent &size) {
   return padAxis(x, axis, 0, size - x.dim(axis));
 }
 
-Tensor withAdjacentLastAxis(Tensor x) {
-  if (!hasAdjacentLastAxis(x))
-    markStored(x.value());
-  return x;
-}
-
 /// Quantized weights in f32, expanded wherever they are read; or else null.
 Tensor keptPacked(Tensor weights) {
   if (weights.rank() != 2 || !isKnownEarly(weights.value()) ||

@@ -24,10 +24,8 @@ Tensor beforeScaling(Tensor half, double &scale) {
     return builder.wrap(
         cloneWith(builder, op, inner.value(), half.elementType()));
   }
-  auto rounding = dyn_cast_if_present<MapOp>(op);
-  auto map = rounding && rounding.getFn() == Fn::Cast
-                 ? rounding.getInputs()[0].getDefiningOp<MapOp>()
-                 : nullptr;
+  auto map =
+      isMap(op, Fn::Cast) ? op->getOperand(0).getDefiningOp<MapOp>() : nullptr;
   if (!map || (map.getFn() != Fn::Mul && map.getFn() != Fn::Div))
     return half;
   std::optional<double> factor = builder.wrap(map.getInputs()[1]).splat();

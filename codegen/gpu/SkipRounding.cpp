@@ -16,8 +16,8 @@ namespace {
 /// What `half` was before this kernel rounded it, or null.
 Value unrounded(OpBuilder &builder, Value half) {
   Operation *op = half.getDefiningOp();
-  if (auto map = dyn_cast_if_present<MapOp>(op))
-    return map.getFn() == Fn::Cast ? map.getInputs()[0] : nullptr;
+  if (isMap(op, Fn::Cast))
+    return op->getOperand(0);
   Value inner = isView(op) ? unrounded(builder, op->getOperand(0)) : nullptr;
   return inner ? cloneWith(builder, op, inner, elementTypeOf(inner)) : nullptr;
 }

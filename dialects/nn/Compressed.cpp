@@ -71,11 +71,6 @@ private:
 };
 } // namespace
 
-static Tensor recomputed(Tensor x) {
-  markRecomputed(x.value());
-  return x;
-}
-
 /// `x` has [K, N] levels, and parameters for each `length` of k.
 static Tensor arrangeBlocks(Quantized x, int64_t length, Arrange arrange) {
   Extent depth = x.levels.dim(0);

@@ -62,7 +62,7 @@ std::optional<double> uniformValue(Tensor x) {
   return values->front();
 }
 
-static Tensor recomputed(Tensor x) {
+Tensor recomputed(Tensor x) {
   markRecomputed(x.value());
   return x;
 }

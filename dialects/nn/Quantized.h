@@ -31,6 +31,9 @@ std::optional<Quantized> asQuantized(Tensor x);
 /// The value that all elements are known to have, however many there are.
 std::optional<double> uniformValue(Tensor x);
 
+/// `x`, after `markRecomputed`.
+Tensor recomputed(Tensor x);
+
 /// The same values from 4-bit levels that lie two to a byte, and are unpacked
 /// wherever they are read. The halves of `axis`, which is even, share bytes.
 Quantized packNibbles(const Quantized &x, int64_t axis);

@@ -46,6 +46,12 @@ bool hasAdjacentLastAxis(Tensor x) {
   return x.dim(-1) == 1 || (strided && strided->strides.back() == 1);
 }
 
+Tensor withAdjacentLastAxis(Tensor x) {
+  if (!hasAdjacentLastAxis(x))
+    markStored(x.value());
+  return x;
+}
+
 Tensor besideWeights(Tensor weights, function_ref<Tensor(Tensor)> build) {
   OpBuilder::InsertionGuard guard(weights.builder());
   weights.builder().setInsertionPointAfterValue(weights.value());

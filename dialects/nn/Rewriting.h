@@ -23,6 +23,8 @@ mlir::Value cloneWith(mlir::OpBuilder &builder, mlir::Operation *op,
 bool isKnownEarly(mlir::Value value);
 /// Whether neighbours along the last axis are neighbours in memory.
 bool hasAdjacentLastAxis(Tensor x);
+/// `x`, which fusion is to store if they are not.
+Tensor withAdjacentLastAxis(Tensor x);
 /// Builds right after the definition of `weights`, and so outside any loop that
 /// they do not depend on.
 Tensor besideWeights(Tensor weights, llvm::function_ref<Tensor(Tensor)> build);

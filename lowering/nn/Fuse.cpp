@@ -71,11 +71,6 @@ bool isFree(Operation *op) {
          isWidening(op) || dequantizesNarrow(op) || isMarkedRecomputed(op);
 }
 
-bool isCast(Operation *op) {
-  auto map = dyn_cast<MapOp>(op);
-  return map && map.getFn() == Fn::Cast;
-}
-
 bool isRecomputed(Value tensor) {
   return isMarkedRecomputed(sourceOfViews(tensor));
 }
@@ -150,7 +145,8 @@ private:
 
   /// Each op on halves comes with casts, which hardly count.
   static int64_t weigh(ArrayRef<Operation *> members) {
-    int64_t casts = llvm::count_if(members, isCast);
+    int64_t casts = llvm::count_if(
+        members, [](Operation *op) { return isMap(op, Fn::Cast); });
     return int64_t(members.size()) - casts + casts / 4;
   }
 
