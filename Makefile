@@ -10,7 +10,8 @@ run_bench_module = PYTHONPATH=tools:tools/python $(BENCH_PYTHON) -m
 sources = $$(find $(wildcard support dialects lowering codegen compiler runtime-support tools \
   test examples) -name '*.c' -o -name '*.cpp' -o -name '*.h')
 
-.PHONY: build setup setup-bench test demo wheel bench bench-scenarios check-gpu check-models lint format clean
+.PHONY: build setup setup-bench test demo wheel bench bench-scenarios check-gpu check-models \
+  check-quantization lint format clean
 
 build: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -54,6 +55,7 @@ check-models: build setup-bench
 check-quantization: build setup-bench
 	$(run_bench_module) pretrained.quantized --cache $(BUILD)/pretrained $(ARGS)
 
+# The examples need generated headers, so their tests run clang-tidy on them.
 lint: build
 	$(call tool,clang-format) --dry-run --Werror $(sources)
 	.venv/bin/ruff format --check

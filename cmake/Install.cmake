@@ -23,6 +23,7 @@ onnxc_provide(include/onnxc ${headers})
 onnxc_provide(share/onnxc ${sources})
 onnxc_provide(lib/cmake/onnxc ${modules} ${version})
 onnxc_provide(lib/pkgconfig ${pkgconfig})
+install(DIRECTORY examples DESTINATION share/onnxc PATTERN build EXCLUDE)
 install(TARGETS onnxc-shim onnxc-shim-shared DESTINATION lib)
 
 set_target_properties(onnxc PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -50,11 +50,18 @@ LogicalResult Compilation::resume() {
 
 /// Machine code gets shipped, so unless told otherwise it serves every x86 CPU.
 /// Saved IR is on its way to be machine code. A GPU's host computes nothing.
-static TargetOptions targetOptions(const Options &options) {
+static TargetOptions targetOptions(const Options &options, ModuleOp module) {
   TargetOptions target = options.target;
   StringRef extension = llvm::sys::path::extension(options.output);
-  llvm::Triple triple(target.triple.empty() ? llvm::sys::getProcessTriple()
-                                            : target.triple);
+  llvm::Triple own(llvm::sys::getProcessTriple()),
+      saved(Target::of(module).triple);
+  // IR that was saved for another system stays for it.
+  if (isIRFile(options.model) && target.triple.empty() &&
+      target.cpu != "native" &&
+      (saved.getArch() != own.getArch() || saved.getOS() != own.getOS()))
+    target.triple = saved.str();
+  llvm::Triple triple =
+      target.triple.empty() ? own : llvm::Triple(target.triple);
   if (!options.gpu.empty())
     return {triple.str(), "", "", ""};
   if (triple.getArch() == llvm::Triple::x86_64 && target.cpu.empty() &&
@@ -89,7 +96,7 @@ LogicalResult Compilation::chooseGpu() {
 
 LogicalResult Compilation::chooseTarget() {
   Location loc = UnknownLoc::get(&context);
-  FailureOr<Target> target = Target::get(loc, targetOptions(options));
+  FailureOr<Target> target = Target::get(loc, targetOptions(options, *ir));
   if (failed(target))
     return failure();
   if (options.portable) { // Strict C has no vectors to tile for.
@@ -123,7 +130,8 @@ LogicalResult Compilation::load() {
   bool wasForGpu = Gpu::of(*ir).has_value();
   auto keepsTarget = [&] {
     return isIRFile(options.model) && !namesTarget(options.target) &&
-           wasForGpu != options.gpu.empty();
+           wasForGpu != options.gpu.empty() &&
+           !(options.portable && done < Phase::Configure);
   };
   if (succeeded(chooseGpu()) && (keepsTarget() || succeeded(chooseTarget())))
     return success();
@@ -153,7 +161,7 @@ LogicalResult Compilation::runPhase(Phase phase) {
   passes.enableVerifier(false);
   if (options.timing)
     passes.enableTiming();
-  addPasses(phase, options, passes);
+  addPasses(phase, options, Target::of(*ir), passes);
   if (phase == Phase::Codegen)
     cpu::splitLevels(*ir);
   for (ModuleOp level : levelsOf(*ir))

@@ -21,6 +21,11 @@ public:
   /// Does everything: writes `options.output` and the files that go with it.
   mlir::LogicalResult writeOutputs();
 
+  /// Writes one file, whole or not at all, and never over one of the sources.
+  mlir::LogicalResult writeFile(
+      llvm::StringRef path,
+      llvm::function_ref<mlir::LogicalResult(llvm::raw_ostream &)> contents);
+
   mlir::ModuleOp module() { return *ir; }
   /// The last phase that has run.
   Phase phase() const { return done; }

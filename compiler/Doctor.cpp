@@ -2,19 +2,15 @@
 
 #include "compiler/Doctor.h"
 
+#include "compiler/TypeText.h"
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/ONNX.h"
 #include "dialects/onnx/read/GraphReader.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "lowering/onnx/Matching.h"
 
 using namespace mlir;
 
 namespace onnxc {
-
-static func::FuncOp mainOf(Compilation &compilation) {
-  ModuleOp module = compilation.module();
-  return module ? module.lookupSymbol<func::FuncOp>("main") : func::FuncOp();
-}
 
 static StringRef nameIn(DictionaryAttr attributes) {
   auto name =
@@ -37,7 +33,7 @@ static void examineInputs(func::FuncOp main) {
           seen.insert(extent.pretty()).second)
         report(loc, Problem::WorthPinning)
             << "extent '" << extent.pretty() << "' is dynamic and unbounded; "
-            << "--dim " << extent.pretty() << "=1 would pin it";
+            << "--dim " << extent.pretty() << "=N would pin it";
   }
 }
 
@@ -52,6 +48,15 @@ static llvm::StringMap<RankedTensorType> declaredOutputs(func::FuncOp main) {
   return types;
 }
 
+/// A declared extent need not be a known one.
+static std::string declaredText(RankedTensorType type) {
+  auto extents = llvm::map_to_vector(type.getShape(), [](int64_t extent) {
+    return ShapedType::isDynamic(extent) ? "?" : std::to_string(extent);
+  });
+  return typeText(UnrankedTensorType::get(type.getElementType())) + "[" +
+         llvm::join(extents, ", ") + "]";
+}
+
 static void examineOutputs(func::FuncOp main,
                            const llvm::StringMap<RankedTensorType> &hints) {
   for (auto [index, type] : llvm::enumerate(main.getResultTypes())) {
@@ -64,9 +69,8 @@ static void examineOutputs(func::FuncOp main,
       continue;
     report(onnxir::tensorLocation(main.getContext(), name, "output"),
            Problem::ShapeHint)
-        << "it is declared as " << hint.clone(hint.getElementType())
-        << ", but works out as " << actual.getElementType()
-        << nn::pretty(nn::shapeOf(actual));
+        << "it is declared as " << declaredText(hint) << ", but works out as "
+        << typeText(actual);
   }
 }
 
@@ -117,17 +121,17 @@ static void examinePrimitives(func::FuncOp main) {
 
 void examine(Compilation &compilation) {
   (void)compilation.runThrough(Phase::Simplify);
-  if (!mainOf(compilation))
+  if (!compilation.module())
     return;
-  llvm::StringMap<RankedTensorType> hints =
-      declaredOutputs(mainOf(compilation));
+  auto main = [&] { return mainOf(levelsOf(compilation.module()).front()); };
+  llvm::StringMap<RankedTensorType> hints = declaredOutputs(main());
   if (compilation.phase() == Phase::Simplify)
-    examineInputs(mainOf(compilation));
+    examineInputs(main());
   if (failed(compilation.runThrough(Phase::Lower)))
     return;
   if (compilation.phase() == Phase::Lower) {
-    examineOutputs(mainOf(compilation), hints);
-    examinePrimitives(mainOf(compilation));
+    examineOutputs(main(), hints);
+    examinePrimitives(main());
   }
   (void)compilation.runThrough(Phase::Schedule);
 }

@@ -14,9 +14,11 @@ namespace onnxc {
 /// into place; without it, they are removed.
 class OutputFiles {
 public:
-  /// `inputs` are files that no output may replace.
-  OutputFiles(mlir::MLIRContext *context, std::vector<std::string> inputs)
-      : context(context), inputs(std::move(inputs)) {}
+  /// `inputs` are files that no output may replace. The list may still grow.
+  OutputFiles(mlir::MLIRContext *context,
+              const std::vector<std::string> &inputs)
+      : context(context), inputs(inputs) {}
+  OutputFiles(mlir::MLIRContext *, std::vector<std::string> &&) = delete;
   OutputFiles(const OutputFiles &) = delete;
   ~OutputFiles();
 
@@ -44,7 +46,7 @@ private:
   };
 
   mlir::MLIRContext *context;
-  std::vector<std::string> inputs;
+  const std::vector<std::string> &inputs;
   std::vector<Pending> pending;
 };
 

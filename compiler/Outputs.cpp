@@ -111,6 +111,12 @@ bool isKnownOutput(StringRef file) {
          emit::formOf(path::extension(file));
 }
 
+LogicalResult Compilation::writeFile(StringRef path,
+                                     OutputFiles::Contents contents) {
+  OutputFiles files(&context, sources());
+  return failed(files.write(path, contents)) ? failure() : files.commit();
+}
+
 LogicalResult Compilation::writeOutputs() {
   // After a faulty node, the phases may still find more to report.
   if (failed(runThrough(Phase::Import)))

@@ -12,7 +12,6 @@
 #include "lowering/onnx/quantize/Quantize.h"
 
 #include "mlir/Transforms/Passes.h"
-#include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 
 using namespace mlir;
@@ -56,17 +55,17 @@ static void lower(const Options &options, OpPassManager &passes) {
 }
 
 /// Whether the target's dot products take unsigned bytes by signed ones.
-static bool prefersUnsignedBytes(const Options &options) {
-  llvm::Triple triple(options.target.triple.empty()
-                          ? llvm::sys::getProcessTriple()
-                          : options.target.triple);
+static bool prefersUnsignedBytes(const Options &options, const Target &target) {
+  llvm::Triple triple(target.triple);
   return options.gpu.empty() && (triple.isX86() || triple.isWasm());
 }
 
 /// Moves quantized work to integers, and chooses layouts.
-static void optimize(const Options &options, OpPassManager &passes) {
+static void optimize(const Options &options, const Target &target,
+                     OpPassManager &passes) {
   // The first and last run even at -O0, as they decide how results round.
-  passes.addPass(nn::createUseIntegers({prefersUnsignedBytes(options)}));
+  passes.addPass(
+      nn::createUseIntegers({prefersUnsignedBytes(options, target)}));
   if (options.optimize) {
     passes.addPass(createCSEPass());
     passes.addPass(nn::createAssignLayout({options.layout == Layout::NCHW}));
@@ -125,7 +124,8 @@ static void planHost(const Options &options, OpPassManager &passes) {
   passes.addPass(schedule::createPlanMemory());
 }
 
-void addPasses(Phase phase, const Options &options, OpPassManager &passes) {
+void addPasses(Phase phase, const Options &options, const Target &target,
+               OpPassManager &passes) {
   switch (phase) {
   case Phase::Import:
     return;
@@ -134,7 +134,7 @@ void addPasses(Phase phase, const Options &options, OpPassManager &passes) {
   case Phase::Lower:
     return lower(options, passes);
   case Phase::Optimize:
-    return optimize(options, passes);
+    return optimize(options, target, passes);
   case Phase::Configure:
     return configure(options, passes);
   case Phase::Codegen:

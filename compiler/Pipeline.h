@@ -8,8 +8,8 @@
 
 namespace onnxc {
 
-/// `passes` runs on the module, which has its target attached.
-void addPasses(Phase phase, const Options &options,
+/// `passes` runs on the module, which has `target` attached.
+void addPasses(Phase phase, const Options &options, const Target &target,
                mlir::OpPassManager &passes);
 
 } // namespace onnxc

@@ -4,6 +4,7 @@
 
 #include "compiler/SavedOptions.h"
 #include "compiler/import/ModelFile.h"
+#include "lowering/onnx/Matching.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/Parser/Parser.h"
@@ -101,6 +102,8 @@ FailureOr<SavedIR> loadIR(StringRef path, MLIRContext *context) {
            << " saved this after the phase '" << *name << "', and onnxc "
            << release()
            << " reads another release's IR only from right after 'import'";
+  if (!mainOf(levelsOf(*module).front()))
+    return report(loc, Problem::DamagedFile) << "the module has no @main";
   auto options =
       dyn_cast_if_present<DictionaryAttr>((*module)->removeAttr(optionsAttr));
   return SavedIR{std::move(module), done,

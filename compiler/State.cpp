@@ -2,6 +2,7 @@
 
 #include "compiler/State.h"
 
+#include "compiler/TypeText.h"
 #include "dialects/kernel/Routine.h"
 #include "dialects/nn/Interface.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -38,10 +39,8 @@ static LogicalResult checkPair(const StateOption &state, ShapedType input,
   nn::Shape before = nn::shapeOf(input), after = nn::shapeOf(output);
   auto refuse = [&](Problem problem) {
     return report(loc, problem)
-           << "--state pairs '" << state.input << "', "
-           << input.getElementType() << nn::pretty(before) << ", with '"
-           << state.output << "', " << output.getElementType()
-           << nn::pretty(after) << ": ";
+           << "--state pairs '" << state.input << "', " << typeText(input)
+           << ", with '" << state.output << "', " << typeText(output) << ": ";
   };
   if (input.getElementType() != output.getElementType() ||
       before.size() != after.size())
@@ -58,7 +57,8 @@ static LogicalResult checkPair(const StateOption &state, ShapedType input,
       return refuse(Problem::BadState) << "axis " << axis << " differs";
     if (old.range().max >= nn::kUnbounded)
       return refuse(Problem::NeedsBound)
-             << "'" << old.pretty() << "' grows, so it needs a bound";
+             << "'" << old.pretty() << "' grows, so it needs a bound: --dim "
+             << old.pretty() << "=0..MAX";
   }
   return success();
 }

@@ -9,6 +9,7 @@ import hashlib
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -25,7 +26,9 @@ SCRIPTS = f"{STEM}.data/scripts/"
 
 
 def _run(*command: str | Path) -> None:
-    subprocess.run(command, cwd=ROOT, check=True)
+    """The command has said what is wrong, and a traceback would bury that."""
+    if subprocess.run(command, cwd=ROOT, check=False).returncode != 0:
+        sys.exit(f"onnxc could not be built: `{shlex.join(map(str, command))}` failed.")
 
 
 def _configure(build: Path) -> None:
@@ -39,6 +42,8 @@ def _configure(build: Path) -> None:
 
 def _installed_files() -> dict[str, bytes]:
     """From the build in $ONNXC_BUILD_DIR, or else from a fresh one."""
+    if sys.platform != "linux":
+        sys.exit("onnxc runs on Linux. It can compile models for other systems with --target.")
     with tempfile.TemporaryDirectory() as scratch:
         build = Path(os.getenv("ONNXC_BUILD_DIR") or Path(scratch, "build")).absolute()
         prefix = Path(scratch, "prefix")
@@ -62,6 +67,17 @@ def _contents(folder: Path, under: str) -> dict[str, bytes]:
     }
 
 
+def _licenses() -> dict[str, bytes]:
+    """Of the libraries that are linked in, as far as the system's packages state them."""
+    packages = ("llvm-22-dev", "libprotobuf-dev", "libzstd-dev", "zlib1g-dev")
+    paths = {name: Path("/usr/share/doc", name, "copyright") for name in packages}
+    return {
+        f"{STEM}.dist-info/licenses/{name}": path.read_bytes()
+        for name, path in paths.items()
+        if path.exists()
+    }
+
+
 def _metadata() -> bytes:
     lines = [
         "Metadata-Version: 2.1",
@@ -82,10 +98,11 @@ def _metadata() -> bytes:
 def _write_wheel(folder: str, files: dict[str, bytes], system: str) -> str:
     tag, info = f"py3-none-{system}", f"{STEM}.dist-info"
     purity = str(system == "any").lower()
+    wheel_file = f"Wheel-Version: 1.0\nGenerator: onnxc\nRoot-Is-Purelib: {purity}\nTag: {tag}\n"
     files = files | {
         f"{info}/LICENSE": (ROOT / "LICENSE").read_bytes(),
         f"{info}/METADATA": _metadata(),
-        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: {purity}\nTag: {tag}\n".encode(),
+        f"{info}/WHEEL": wheel_file.encode(),
     }
     record = ""
     for name, data in files.items():
@@ -120,7 +137,7 @@ def prepare_metadata_for_build_wheel(
 def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
-    files = _contents(ROOT / "tools/python/onnxc", "onnxc") | _installed_files()
+    files = _contents(ROOT / "tools/python/onnxc", "onnxc") | _installed_files() | _licenses()
     binaries = (data for data in files.values() if data.startswith(b"\x7fELF"))
     glibc = max(int(v) for data in binaries for v in re.findall(rb"GLIBC_2\.(\d+)", data))
     return _write_wheel(wheel_directory, files, f"manylinux_2_{glibc}_{platform.machine()}")

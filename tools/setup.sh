@@ -23,13 +23,7 @@ fail() {
 }
 
 as_root() {
-  if [ "$(id -u)" = 0 ]; then
-    "$@"
-  elif command -v sudo >/dev/null; then
-    sudo "$@"
-  else
-    fail "There is no sudo here. Run this as root, then try again:" "  $*"
-  fi
+  if [ "$(id -u)" = 0 ]; then "$@"; else command -v sudo >/dev/null && sudo "$@"; fi
 }
 
 install_with_apt() {
@@ -42,11 +36,12 @@ install_with_apt() {
   [ -n "$missing" ] || return 0
 
   echo "Installing$missing"
-  as_root apt-get update -q || echo "Going on with the package lists at hand." >&2
+  as_root apt-get update -q || echo "The package lists could not be updated." >&2
   # shellcheck disable=SC2086
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $missing ||
-    fail "apt could not install the packages. If this release of the system lacks LLVM 22," \
-      "add the repository that https://apt.llvm.org describes and try again."
+    fail "The packages could not be installed. Run this as root, then try again:" \
+      "  apt-get update && apt-get install$missing" \
+      "If this release of the system lacks LLVM 22, add the repository of https://apt.llvm.org first."
 }
 
 check_without_apt() {
@@ -54,9 +49,10 @@ check_without_apt() {
   for program in cmake ninja protoc "$python"; do
     command -v "$program" >/dev/null || missing="$missing $program"
   done
+  command -v clang++ >/dev/null || command -v clang++-22 >/dev/null || missing="$missing clang++"
   command -v mlir-tblgen >/dev/null || [ -n "${MLIR_DIR:-}" ] || missing="$missing mlir-tblgen"
   [ -z "$missing" ] || fail "Not found:$missing" \
-    "This system has no apt. Install these with its package manager, then try again:" \
+    "Install these with the system's package manager, then try again:" \
     "  LLVM, MLIR, Clang and LLD 22, with their development files and FileCheck" \
     "  protobuf with protoc, and the development files of zlib and zstd" \
     "  CMake 3.20, Ninja and Python 3.11, or later ones" \
@@ -83,7 +79,12 @@ link_package() {
   done
 }
 
-if command -v apt-get >/dev/null; then install_with_apt; else check_without_apt; fi
+# Whoever sets MLIR_DIR has an LLVM of their own.
+if [ -z "${MLIR_DIR:-}" ] && command -v apt-get >/dev/null; then
+  install_with_apt
+else
+  check_without_apt
+fi
 [ "${1:-}" != compiler ] || exit 0
 make_venv .venv tools/requirements.txt
 make_venv .venv tools/requirements-headers.txt "--no-deps --upgrade --target .venv/headers"

@@ -12,7 +12,7 @@ using namespace mlir;
 
 namespace onnxc {
 
-static LogicalResult writeSvg(Compilation &compilation, OutputFiles &files) {
+static LogicalResult writeSvg(Compilation &compilation) {
   StringRef output = compilation.options.output;
   Location loc = fileLocation(&compilation.context, output);
   llvm::ErrorOr<std::string> program = llvm::sys::findProgramByName("dot");
@@ -20,6 +20,7 @@ static LogicalResult writeSvg(Compilation &compilation, OutputFiles &files) {
     return report(loc, Problem::BadOption)
            << "an .svg needs Graphviz's `dot` on the PATH; install it, or "
               "write a .dot";
+  OutputFiles files(&compilation.context, compilation.sources());
   FailureOr<std::string> picture = files.add(output);
   if (failed(picture))
     return failure();
@@ -34,28 +35,17 @@ static LogicalResult writeSvg(Compilation &compilation, OutputFiles &files) {
   if (llvm::sys::ExecuteAndWait(*program, {*program, "-Tsvg"}, std::nullopt,
                                 {source, *picture, std::nullopt}))
     return report(loc, Problem::CannotWrite) << *program << " failed";
-  return success();
+  return files.commit();
 }
 
-static LogicalResult writePicture(Compilation &compilation,
-                                  OutputFiles &files) {
+static LogicalResult writePicture(Compilation &compilation) {
   StringRef output = compilation.options.output;
   if (failed(compilation.runThrough(Phase::Configure)))
     return failure();
   if (output.ends_with(".svg"))
-    return writeSvg(compilation, files);
-  return files.write(output, [&](raw_ostream &os) {
+    return writeSvg(compilation);
+  return compilation.writeFile(output, [&](raw_ostream &os) {
     printPicture(compilation.module(), os);
-    return success();
-  });
-}
-
-static LogicalResult writeJson(Compilation &compilation, OutputFiles &files) {
-  FailureOr<Summary> summary = summarize(compilation);
-  if (failed(summary))
-    return failure();
-  return files.write(compilation.options.output, [&](raw_ostream &os) {
-    printJson(*summary, os);
     return success();
   });
 }
@@ -65,18 +55,17 @@ LogicalResult inspect(Compilation &compilation, bool json) {
   if (isIRFile(compilation.options.model))
     return report(UnknownLoc::get(&compilation.context), Problem::NotOnnx)
            << "inspect reads an ONNX model, and not saved IR";
-  if (output.empty()) {
-    FailureOr<Summary> summary = summarize(compilation);
-    if (succeeded(summary))
-      (json ? printJson : printText)(*summary, llvm::outs());
-    return summary;
-  }
-  (void)compilation.runThrough(Phase::Import);
-  if (!compilation.module())
+  if (!output.empty() && !output.ends_with(".json"))
+    return writePicture(compilation);
+  FailureOr<Summary> summary = summarize(compilation);
+  if (failed(summary))
     return failure();
-  OutputFiles files(&compilation.context, compilation.sources());
-  auto write = output.ends_with(".json") ? writeJson : writePicture;
-  return failed(write(compilation, files)) ? failure() : files.commit();
+  auto print = [&](raw_ostream &os) {
+    (json || !output.empty() ? printJson : printText)(*summary, os);
+    return success();
+  };
+  return output.empty() ? print(llvm::outs())
+                        : compilation.writeFile(output, print);
 }
 
 } // namespace onnxc

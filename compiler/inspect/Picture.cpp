@@ -2,10 +2,10 @@
 
 #include "compiler/inspect/Summary.h"
 
+#include "compiler/TypeText.h"
 #include "dialects/nn/NN.h"
 #include "lowering/onnx/Matching.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 
@@ -17,8 +17,7 @@ std::string label(ArrayRef<std::string> lines) {
   std::string text;
   for (StringRef line : lines) {
     text += text.empty() ? "" : "\\n";
-    for (char c : printable(
-             llvm::json::isUTF8(line) ? line.str() : llvm::json::fixUTF8(line)))
+    for (char c : printable(utf8(line)))
       text += c == '&'                ? "&amp;"
               : c == '"' || c == '\\' ? std::string{'\\', c}
                                       : std::string{c};

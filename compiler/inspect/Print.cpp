@@ -2,6 +2,7 @@
 
 #include "compiler/inspect/Summary.h"
 
+#include "compiler/TypeText.h"
 #include "dialects/nn/NN.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
@@ -37,34 +38,28 @@ void printTable(raw_ostream &os, StringRef title,
        << printable(text) << "\n";
 }
 
-/// A file's names need not be Unicode.
-std::string valid(StringRef text) {
-  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
-}
-
 json::Value toJson(const std::optional<nn::Extent> &extent) {
   if (!extent)
     return nullptr;
   return extent->isConstant() ? json::Value(extent->value())
-                              : valid(extent->pretty());
+                              : utf8(extent->pretty());
 }
 
 json::Array toJson(ArrayRef<std::string> names) {
-  return json::Array(llvm::map_range(names, valid));
+  return json::Array(llvm::map_range(names, utf8));
 }
 
 json::Object toJson(const std::map<std::string, int64_t> &numbers) {
   json::Object object;
   for (const auto &[name, number] : numbers)
-    object[valid(name)] = number;
+    object[utf8(name)] = number;
   return object;
 }
 
 json::Object tensorToJson(const Summary &summary, StringRef name) {
   Type type = summary.types.lookup(name);
-  json::Object tensor{{"name", valid(name)},
-                      {"type", valid(typeText(type))},
-                      {"shape", nullptr}};
+  json::Object tensor{
+      {"name", utf8(name)}, {"type", utf8(typeText(type))}, {"shape", nullptr}};
   if (!hasExtents(type))
     return tensor;
   tensor["type"] =
@@ -79,8 +74,8 @@ json::Array nodesToJson(const Summary &summary) {
   json::Array nodes;
   for (const Summary::Node &node : summary.nodes)
     nodes.push_back(json::Object{
-        {"name", valid(node.name)},
-        {"operator", valid(node.operatorName)},
+        {"name", utf8(node.name)},
+        {"operator", utf8(node.operatorName)},
         {"inputs", toJson(node.inputs)},
         {"outputs", toJson(node.outputs)},
         {"parent", node.parent},
@@ -168,7 +163,7 @@ void printJson(const Summary &summary, raw_ostream &os) {
   os << llvm::formatv("{0:2}\n",
                       json::Value(json::Object{
                           {"version", 1},
-                          {"producer", valid(summary.producer)},
+                          {"producer", utf8(summary.producer)},
                           {"opsets", toJson(summary.opsets)},
                           {"inputs", tensors(summary.inputs)},
                           {"outputs", tensors(summary.outputs)},

@@ -169,25 +169,6 @@ SmallVector<NodeName> nodesIn(Operation *kernel) {
   return llvm::to_vector(llvm::make_second_range(nodes));
 }
 
-bool hasExtents(Type type) {
-  auto tensor = dyn_cast_if_present<RankedTensorType>(type);
-  return tensor && (tensor.hasStaticShape() || tensor.getEncoding());
-}
-
-std::string typeText(Type type) {
-  if (auto sequence = dyn_cast_if_present<onnxir::SequenceType>(type))
-    return "seq(" + typeText(sequence.getElementType()) + ")";
-  if (auto optional = dyn_cast_if_present<onnxir::OptionalType>(type))
-    return "optional(" + typeText(optional.getElementType()) + ")";
-  auto tensor = dyn_cast_if_present<TensorType>(type);
-  if (!tensor)
-    return "unknown";
-  std::string text = onnxir::elementTypeName(
-                         onnxir::elementTypeNumber(tensor.getElementType()))
-                         .str();
-  return hasExtents(type) ? text + nn::pretty(nn::shapeOf(type)) : text;
-}
-
 FailureOr<Summary> summarize(Compilation &compilation) {
   (void)compilation.runThrough(Phase::Import);
   if (!compilation.module())

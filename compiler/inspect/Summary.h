@@ -46,10 +46,6 @@ void printPicture(mlir::ModuleOp module, llvm::raw_ostream &os);
 
 /// The nodes that were fused into `kernel`.
 llvm::SmallVector<NodeName> nodesIn(mlir::Operation *kernel);
-/// Whether every extent is a number or a formula.
-bool hasExtents(mlir::Type type);
-/// Such as `float[batch, 3]`.
-std::string typeText(mlir::Type type);
 
 } // namespace onnxc
 

@@ -60,6 +60,14 @@ static Data resized(const Data &data, std::vector<int64_t> shape) {
   return result;
 }
 
+LogicalResult Call::check(onnxc_status status) const {
+  SmallVector<std::string> extents;
+  if (status == ONNXC_BAD_EXTENT)
+    for (auto [dim, extent] : llvm::zip(loaded.dims(), dims))
+      extents.push_back(dim.name + ("=" + std::to_string(extent)));
+  return loaded.check(status, loc, llvm::join(extents, ", "));
+}
+
 /// The extents of the buffer that an input shares with an output.
 std::vector<int64_t> Call::layoutOf(const onnxc_tensor_info &input) const {
   std::vector<int64_t> shape(input.shape, input.shape + input.rank);

@@ -89,7 +89,7 @@ FailureOr<Results> Search::evaluate(bool optimize,
   if (succeeded(model))
     results = runOn(**model, inputs, UnknownLoc::get(&compilation.context));
   if (failed(results) && outputs.empty())
-    compilation.findings.print(llvm::errs(), /*everything=*/false);
+    compilation.findings.repeatErrors(context);
   return results;
 }
 
@@ -166,7 +166,7 @@ LogicalResult compareWithUnoptimized(const LoadedModel &model,
     return failure();
   FailureOr<Results> expected = search.evaluate(/*optimize=*/false);
   if (failed(expected))
-    return report(loc, Problem::RunFailed) << "the model does not run at -O0";
+    return failure();
   std::optional<std::string> first;
   for (auto [got, wanted] : llvm::zip(*actual, *expected)) {
     if (std::optional<std::string> text = divergence(got, wanted, tolerance)) {

@@ -4,7 +4,9 @@
 
 #include "codegen/emit/Emit.h"
 #include "compiler/SavedIR.h"
+#include "compiler/import/ModelFile.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -26,45 +28,81 @@ LoadedModel::~LoadedModel() {
     dlclose(handle);
 }
 
-LogicalResult LoadedModel::check(onnxc_status status, Location loc) const {
+LogicalResult LoadedModel::check(onnxc_status status, Location loc,
+                                 StringRef cause) const {
   if (status == ONNXC_OK)
     return success();
-  StringRef cause = model->gpu ? model->gpu->error() : "";
+  if (cause.empty() && model->gpu)
+    cause = model->gpu->error();
   return report(loc, status == ONNXC_NO_DEVICE ? Problem::NoDevice
                                                : Problem::RunFailed)
          << onnxc_status_text(status) + Twine(cause.empty() ? "" : ": ") +
                 cause;
 }
 
-LogicalResult LoadedModel::load(const std::string &library,
-                                const std::string &name, StringRef weights,
-                                Location loc) {
+/// The names of the models in a library. The loader would crash on a file that
+/// is cut short, which this refuses.
+static FailureOr<SmallVector<std::string>> modelsIn(StringRef library,
+                                                    Location loc) {
+  if (failed(sizeOfFile(library, loc)))
+    return failure();
+  auto file = llvm::expectedToOptional(
+      llvm::object::ObjectFile::createObjectFile(library));
+  auto *elf = file
+                  ? dyn_cast<llvm::object::ELFObjectFileBase>(file->getBinary())
+                  : nullptr;
+  if (!elf)
+    return report(loc, Problem::DamagedFile)
+           << "this is not a whole shared library";
+  SmallVector<std::string> names;
+  for (const auto &symbol : elf->getDynamicSymbolIterators())
+    if (auto name = llvm::expectedToOptional(symbol.getName());
+        name && name->consume_back("_model"))
+      names.push_back(name->str());
+  return names;
+}
+
+LogicalResult LoadedModel::load(StringRef library, Compilation &compilation) {
+  Location loc = UnknownLoc::get(&compilation.context);
+  FailureOr<SmallVector<std::string>> known = modelsIn(library, loc);
+  if (failed(known))
+    return failure();
+  StringRef given = compilation.options.name;
+  std::string name =
+      given.empty() && known->size() == 1
+          ? known->front()
+          : emit::modelName(given.empty() ? path::stem(library) : given);
+
   SmallString<256> file(library);
   (void)fs::make_absolute(file);
   handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle)
     return report(loc, Problem::LinkFailed) << Twine(dlerror());
-  std::string symbol = name + "_model";
-  auto *describe =
-      reinterpret_cast<const onnxc_model *(*)()>(dlsym(handle, symbol.c_str()));
+  auto *describe = reinterpret_cast<const onnxc_model *(*)()>(
+      dlsym(handle, (name + "_model").c_str()));
   if (!describe)
-    return report(loc, Problem::UnknownName) << "the library has no " << symbol
-                                             << "; give its prefix with --name";
+    return report(loc, Problem::UnknownName)
+           << "the library has no model '" << name << "'; "
+           << (known->empty() ? "it has none from onnxc"
+                              : "--name takes " + llvm::join(*known, " or "));
   model = describe();
   if (model->abi_version != ONNXC_ABI_VERSION)
     return report(loc, Problem::WrongVersion)
            << "the library has version " << model->abi_version << " of the ABI";
-  if (!model->weights_file)
-    return success();
+  return model->weights_file ? mapWeights(library, compilation) : success();
+}
 
-  path::remove_filename(file);
-  path::append(file, model->weights_file);
-  if (!weights.empty())
-    file = weights;
-  if (onnxc_map_weights(&context, file.c_str()) != ONNXC_OK)
-    return report(fileLocation(loc.getContext(), file), Problem::CannotRead)
-           << Twine(std::strerror(errno));
-  return success();
+LogicalResult LoadedModel::mapWeights(StringRef library,
+                                      Compilation &compilation) {
+  SmallString<256> file(compilation.options.weightsFile);
+  if (file.empty())
+    path::append(file, path::parent_path(library), model->weights_file);
+  compilation.addSource(file.str().str());
+  if (onnxc_map_weights(&context, file.c_str()) == ONNXC_OK)
+    return success();
+  std::string cause = std::strerror(errno);
+  return report(fileLocation(&compilation.context, file), Problem::CannotRead)
+         << cause;
 }
 
 FailureOr<std::unique_ptr<LoadedModel>>
@@ -77,7 +115,7 @@ LoadedModel::open(Compilation &compilation, size_t threads) {
     if (!folder.empty())
       (void)fs::remove_directories(folder);
   });
-  if (!library.ends_with(".so")) {
+  if (!isLibrary(library)) {
     if (std::error_code error = fs::createUniqueDirectory("onnxc", folder))
       return report(loc, Problem::CannotWrite)
              << "cannot make a temporary folder: " << error.message();
@@ -90,9 +128,7 @@ LoadedModel::open(Compilation &compilation, size_t threads) {
   }
 
   std::unique_ptr<LoadedModel> loaded(new LoadedModel);
-  std::string name = emit::modelName(
-      options.name.empty() ? path::stem(library) : StringRef(options.name));
-  if (failed(loaded->load(library, name, options.weightsFile, loc)))
+  if (failed(loaded->load(library, compilation)))
     return failure();
   if (const onnxc_gpu_calls *gpu = loaded->model->gpu) {
     if (failed(loaded->check(gpu->open(&loaded->context, nullptr), loc)))
@@ -109,15 +145,23 @@ LoadedModel::open(Compilation &compilation, size_t threads) {
 /// State that grows starts half full.
 std::vector<Data>
 LoadedModel::completeInputs(std::vector<std::optional<Data>> given,
-                            int64_t usual) const {
+                            ArrayRef<DimOption> narrower, int64_t usual) const {
+  std::vector<onnxc_dim_info> ranges = dims();
   std::vector<int64_t> extents;
-  for (const onnxc_dim_info &dim : dims())
+  for (onnxc_dim_info &dim : ranges) {
+    for (const DimOption &option : narrower)
+      if (option.name == dim.name) {
+        dim.min = std::max(dim.min, option.min);
+        dim.max = option.min == option.max ? option.max
+                                           : std::min(dim.max, option.max);
+      }
     extents.push_back(dim.max < INT32_MAX ? dim.max
                                           : std::max<int64_t>(dim.min, usual));
+  }
   for (const onnxc_tensor_info &info : inputs())
     for (int32_t axis = 0; axis < info.rank; ++axis)
       if (int32_t dim = info.dims[axis]; grows(info, axis))
-        extents[dim] = std::midpoint(dims()[dim].min, dims()[dim].max);
+        extents[dim] = std::midpoint(ranges[dim].min, ranges[dim].max);
   for (auto [info, data] : llvm::zip(inputs(), given))
     if (data && std::ssize(data->shape) == info.rank)
       for (auto [axis, extent] : llvm::enumerate(data->shape))

@@ -12,6 +12,8 @@
 
 namespace onnxc {
 
+inline bool isLibrary(llvm::StringRef path) { return path.ends_with(".so"); }
+
 /// Runs the same machine code that users link, through its descriptor.
 class LoadedModel {
 public:
@@ -40,16 +42,20 @@ public:
 
   bool isOnGpu() const { return model->gpu; }
   /// The inputs that are `given`, in the model's order, and samples for the
-  /// rest. An extent that none settles is `usual` if it has no upper bound.
+  /// rest. An extent that none settles takes its upper bound, after `narrower`
+  /// if that names it, and without one is `usual`.
   std::vector<Data> completeInputs(std::vector<std::optional<Data>> given,
+                                   llvm::ArrayRef<DimOption> narrower,
                                    int64_t usual) const;
 
 private:
   friend class Call;
-  mlir::LogicalResult check(onnxc_status status, mlir::Location loc) const;
+  mlir::LogicalResult check(onnxc_status status, mlir::Location loc,
+                            llvm::StringRef cause = "") const;
   LoadedModel() = default;
-  mlir::LogicalResult load(const std::string &library, const std::string &name,
-                           llvm::StringRef weights, mlir::Location loc);
+  mlir::LogicalResult load(llvm::StringRef library, Compilation &compilation);
+  mlir::LogicalResult mapWeights(llvm::StringRef library,
+                                 Compilation &compilation);
 
   void *handle = nullptr;
   const onnxc_model *model = nullptr;
@@ -85,9 +91,7 @@ private:
                                  const Data &data);
   std::vector<int64_t> layoutOf(const onnxc_tensor_info &input) const;
   mlir::LogicalResult bindOutput(size_t index);
-  mlir::LogicalResult check(onnxc_status status) const {
-    return loaded.check(status, loc);
-  }
+  mlir::LogicalResult check(onnxc_status status) const;
   onnxc_tensor box(Data &data);
   void freeOutputs();
 

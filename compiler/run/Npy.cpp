@@ -66,13 +66,15 @@ bool decodeStrings(Data &data, size_t width) {
   return true;
 }
 
-/// Returns the type's code, and appends the strings to `body`.
+/// Appends the strings to `body`, and returns the type's code: none if one of
+/// them is not UTF-8.
 std::string encodeStrings(ArrayRef<std::string> strings, std::string &body) {
   static_assert(sizeof(wchar_t) == 4);
   std::vector<std::wstring> wide(strings.size());
   size_t length = 1;
   for (auto [from, to] : llvm::zip(strings, wide)) {
-    llvm::ConvertUTF8toWide(from, to);
+    if (!llvm::ConvertUTF8toWide(from, to))
+      return "";
     length = std::max(length, to.size());
   }
   for (std::wstring &text : wide) {

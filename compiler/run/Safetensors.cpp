@@ -46,14 +46,29 @@ static FailureOr<Data> readEntry(StringRef name, const json::Value &entry,
   return data;
 }
 
+/// The parser recurses, and a real header is three levels deep.
+static bool isShallow(StringRef header) {
+  constexpr int kDeepest = 16;
+  int depth = 0;
+  bool isInString = false;
+  for (size_t at = 0; at < header.size() && depth <= kDeepest; ++at) {
+    char c = header[at];
+    isInString ^= c == '"';
+    if (isInString)
+      at += c == '\\';
+    else
+      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+  }
+  return depth <= kDeepest;
+}
+
 FailureOr<std::vector<Data>> readSafetensors(StringRef file, Location loc) {
   uint64_t length = file.size() < lengthBytes
                         ? 0
                         : llvm::support::endian::read64le(file.data());
   StringRef text = file.substr(lengthBytes, length);
-  // The parser recurses, and a real header has no list within a list.
   std::optional<json::Value> header;
-  if (!text.contains("[["))
+  if (isShallow(text))
     header = llvm::expectedToOptional(json::parse(text));
   if (!header || !header->getAsObject())
     return report(loc, Problem::DamagedFile)
@@ -69,6 +84,9 @@ FailureOr<std::vector<Data>> readSafetensors(StringRef file, Location loc) {
       return failure();
     values.push_back(std::move(*data));
   }
+  llvm::sort(values, [](const Data &a, const Data &b) {
+    return StringRef(a.name).compare_numeric(b.name) < 0;
+  });
   return values;
 }
 

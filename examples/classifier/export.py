@@ -1,16 +1,19 @@
-"""Writes resnet18.onnx and labels.txt beside this file, from torchvision's pretrained weights."""
+"""Writes a pretrained ResNet-18 as resnet18.onnx, and labels.txt, into the current folder.
+
+Needs torch, timm and onnx.
+"""
 
 from pathlib import Path
 
+import timm
 import torch
-from torchvision.models import ResNet18_Weights, resnet18
+from timm.data import ImageNetInfo
 
-here, weights = Path(__file__).parent, ResNet18_Weights.DEFAULT
-(here / "labels.txt").write_text("\n".join(weights.meta["categories"]) + "\n")
+Path("labels.txt").write_text("".join(f"{text}\n" for text in ImageNetInfo().label_descriptions()))
 torch.onnx.export(
-    resnet18(weights=weights).eval(),
+    timm.create_model("resnet18.a1_in1k", pretrained=True).eval(),
     (torch.zeros(1, 3, 224, 224),),
-    here / "resnet18.onnx",
+    "resnet18.onnx",
     input_names=["image"],
     output_names=["logits"],
     dynamic_axes={"image": {0: "batch"}},

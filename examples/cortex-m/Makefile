@@ -1,6 +1,6 @@
 # Runs the digits classifier on a Cortex-M4 board under QEMU, with no C library and no heap.
 
-ONNXC ?= ../../build/bin/onnxc
+ONNXC ?= $(firstword $(wildcard ../../build/bin/onnxc) onnxc)
 CLANG ?= clang-22
 OUT ?= ../../build/cortex-m
 TARGET = thumbv7em-none-eabihf

@@ -25,7 +25,7 @@ public:
     std::ifstream file(path);
     int64_t id = 0;
     for (std::string piece; std::getline(file, piece);)
-      ids.emplace(piece, id++);
+      ids.emplace(piece.substr(0, piece.find('\r')), id++);
   }
 
   bool isUsable() const {

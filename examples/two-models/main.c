@@ -1,5 +1,4 @@
-/* Two models in one program: one feeds the other, and they share a workspace.
- */
+/* Two models in one program: one feeds the other, in the same workspace. */
 #include "body.h"
 #include "head.h"
 #include "samples.h"

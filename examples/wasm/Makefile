@@ -1,6 +1,6 @@
 # Runs the digits classifier as WebAssembly with SIMD under Node.
 
-ONNXC ?= ../../build/bin/onnxc
+ONNXC ?= $(firstword $(wildcard ../../build/bin/onnxc) onnxc)
 CLANG ?= clang-22
 OUT ?= ../../build/wasm
 

@@ -38,6 +38,10 @@ def folder(tmp_path, monkeypatch):
         "m.onnx -o net.o --stop-after lower",
         "m.onnx -o net.mlir --stop-after never",
         "m.onnx -o net.o --threads 2",
+        "m.onnx -o net.o --header --portable",
+        "m.onnx -o net.o --shape x=[1,40",
+        "m.onnx -o net.o --shape x=1,,40",
+        "m.onnx -o net.o --dim N=1,000",
         "run m.onnx x.csv",
         "bench m.onnx --threads many",
         "doctor",
@@ -45,6 +49,27 @@ def folder(tmp_path, monkeypatch):
 )
 def test_usage_errors(folder, arguments):
     assert run_onnxc(*arguments.split(), status=2).stderr.startswith("onnxc: error: ")
+
+
+@pytest.mark.parametrize(
+    ("flag", "text", "shapes"),
+    [
+        ("--dim", "N=2,M=3", [[2, 4], [3]]),
+        ("--dim", "N = 2, M = 3\r", [[2, 4], [3]]),
+        ("--shape", "a=2,4,b=3", [[2, 4], [3]]),
+        ("--shape", "a=[2, 4], b=(3,)", [[2, 4], [3]]),
+        ("--shape", "a=2 \u00d7 4,b=", [[2, 4], []]),
+        ("--shape", "a=2X4", [[2, 4], ["M"]]),
+        ("--shape", "a=indexxmax_len", [["index", "max_len"], ["M"]]),
+        ("--shape", "a=hxw,b=context,", [["h", "w"], ["context"]]),
+        ("--inputs", "b, a", [["M"], ["N", 4]]),
+    ],
+)
+def test_lists_as_people_type_them(folder, flag, text, shapes):
+    graph = "(float[N,4] a, float[M] b) => (float[] y, float[] z) { y = Neg(a)  z = Neg(b) }"
+    onnx.save(parse(graph), "two.onnx")
+    found = json.loads(run_onnxc("inspect", "two.onnx", flag, text, "--json", "-O2").stdout)
+    assert [tensor["shape"] for tensor in found["inputs"]] == shapes
 
 
 def test_success_is_silent_and_writes_only_the_outputs(folder):
@@ -114,6 +139,26 @@ def test_saved_ir_carries_its_options(folder, phase):
     assert phase == "import" or "E109" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("phase", "before", "after"),
+    [
+        ("lower", "--target aarch64-linux-gnu", "-o net.o"),
+        ("import", "--target aarch64-linux-gnu", "-o net.o --cpu cortex-a76"),
+        ("optimize", "", "-o net.c --portable"),
+    ],
+)
+def test_resuming_heeds_the_target(folder, phase, before, after):
+    text = """(int8[4,40] x) => (float[4,30] y) {
+        a = DequantizeLinear(x, s)  b = DequantizeLinear(w, s)  y = MatMul(a, b) }"""
+    onnx.save(parse(text, s=0.5, w=np.arange(1200).astype(np.int8).reshape(40, 30)), "q.onnx")
+    output = folder / after.split()[1]
+    run_onnxc("q.onnx", *before.split(), *after.split())
+    expected = output.read_bytes()
+    run_onnxc("q.onnx", *before.split(), "-o", "ir.mlirbc", "--stop-after", phase)
+    run_onnxc("ir.mlirbc", *after.split())
+    assert output.read_bytes() == expected
+
+
 @pytest.mark.parametrize("name", ["version1.mlir", "version1.mlirbc", "options.mlir"])
 def test_saved_ir_of_earlier_releases_still_runs(folder, name):
     np.save("x.npy", np.float32([[-1, 2]]))
@@ -128,6 +173,7 @@ def test_saved_ir_is_checked(folder):
     for damaged, code in [
         (text.replace("version = 1", "version = 99"), "E109"),
         (text[:99], "E103"),
+        (text.replace("@main", "@other"), "E103"),
     ]:
         (folder / "ir.mlir").write_text(damaged)
         assert code in run_onnxc("ir.mlir", "-o", "net.o", status=1).stderr

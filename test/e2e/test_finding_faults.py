@@ -70,6 +70,8 @@ def test_verify_without_data():
 
 def test_verify_against_onnx_runtime():
     assert onnxc.verify("cnn.onnx") is None
+    assert onnxc.verify("cnn.onnx", precision="bf16") is None
+    assert onnxc.verify("cnn.onnx", precision="bf16", rtol=1e-3).node
     found = onnxc.verify(CNN, rtol=0, atol=0, dim={"batch": 1})
     assert (found.node, found.op_type, found.tensor) == ("middle", "Conv", "c")
 
@@ -82,6 +84,8 @@ def test_verify_against_onnx_runtime():
         ("cnn.onnx -o x.o --outputs sid", 1, "side"),
         ("cnn.onnx -o x.o --state imag=y", 1, "image"),
         ("cnn.onnx -o x.o --precison f16", 2, "--precision"),
+        ("cnn.onnx -o x.o --precision fp16", 2, "f16"),
+        ("cnn.onnx -o x.o --io-layout NHWC", 2, "nhwc"),
         ("benhc cnn.onnx", 2, "bench"),
         ("cnn.onnx -o x.o --outputs logits", 1, None),
     ],

@@ -45,9 +45,12 @@ def test_input_formats(library, folder):
     np.savez("both.npz", b=B, a=A)
     np.savez_compressed("packed.npz", b=B, a=A)
     save_pb("b.pb", B, "b")
-    header = json.dumps({"a": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}}).encode()
+    np.savez("unnamed.npz", A, B)
+    entry = {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}
+    header = json.dumps({"a": entry, "__metadata__": {"note": '"' + "[" * 99}}).encode()
     (folder / "a.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + A.tobytes())
-    for files in ["b=big.npy a=fortran.npy", "both.npz", "packed.npz", "b.pb a.safetensors"]:
+    archives = ["both.npz", "packed.npz", "unnamed.npz"]
+    for files in ["b=big.npy a=fortran.npy", "b.pb a.safetensors", *archives]:
         run_onnxc("run", library, *files.split(), "-o", "out.npz")
         with np.load("out.npz") as outputs:
             assert_same_bits([outputs["y"], outputs["z"]], [-A, 2 * B], files)
@@ -108,6 +111,7 @@ def test_strings():
         ("short.npy b.npy", "does not match its shape"),
         ("short.npz", "not a .npz"),
         ("short.safetensors", "not a safetensors"),
+        ("deep.safetensors", "not a safetensors"),
         ("none.npy", "No such file"),
         ("a.npy b.npy -o out.npy", "holds one tensor"),
         ("a.npy b.npy -o b.npy", "E108"),
@@ -116,6 +120,7 @@ def test_strings():
 def test_bad_inputs(library, folder, arguments, cause):
     np.save("three.npy", np.int64([1, 2, 3]))
     np.save("five.npy", np.zeros((5, 3), np.float32))
+    (folder / "deep.safetensors").write_bytes(struct.pack("<Q", 10**6) + b"[ " * 10**6)
     for extension in ("npy", "npz", "safetensors"):
         (folder / f"short.{extension}").write_bytes((folder / "a.npy").read_bytes()[:-1])
     assert cause in run_onnxc("run", library, *arguments.split(), status=1).stderr
@@ -143,3 +148,35 @@ def test_bench(library):
     assert "a: float[4, 3]" in run_onnxc("bench", library, "--runs", 3).stdout
     report = json.loads(run_onnxc("bench", library, "b=b.npy", "--runs", 3, "--json").stdout)
     assert report["runs"] == 3 and 0 < report["min_ms"] <= report["median_ms"]
+    assert run_onnxc("bench", library, "a.npy", "--runs", 1).stdout.startswith("a: float[2, 3]")
+
+
+def test_options_for_a_library(library):
+    done = run_onnxc("bench", library, "--runs=1", "--dim", "N=3", "--precision", "f16")
+    assert "a: float[3, 3]" in done.stdout
+    assert done.stderr.startswith("onnxc: warning: --precision has no effect")
+
+
+def test_a_library_that_is_renamed_or_cut_short(library, folder):
+    contents = library.read_bytes()
+    (folder / "other.so").write_bytes(contents)
+    run_onnxc("run", "other.so", "a.npy", "b.npy")
+    assert "--name takes net" in run_onnxc("run", "other.so", "--name=x", status=1).stderr
+    (folder / "other.so").write_bytes(contents[: len(contents) // 3])
+    assert "E103" in run_onnxc("run", "other.so", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments", ["run w.so a.npy -o w.safetensors", "bench w.onnx a.npy --runs=1 --trace a.npy"]
+)
+def test_what_a_run_reads_is_not_overwritten(folder, arguments):
+    onnx.save(parse("(float[2,3] a) => (float[2,3] y) { y = Add(a, w) }", w=A), "w.onnx")
+    run_onnxc("w.onnx", "-o", "w.so", "--weights=external", "--cpu=native")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert "E108" in run_onnxc(*arguments.split(), status=1).stderr
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_extents_that_do_not_fit_are_named():
+    onnx.save(parse("(float[n] x) => (float[?,2] y) { y = Reshape(x, s) }", s=[-1, 2]), "even.onnx")
+    assert "n=5" in run_onnxc("verify", "even.onnx", status=1).stderr

@@ -126,3 +126,18 @@ def test_outputs_hold_no_path(tmp_path):
 def test_a_stray_argument_is_explained(cmake, tmp_path):
     with pytest.raises(AssertionError, match="'net.onnx' follows no keyword"):
         cmake(project(tmp_path / "source", "onnxc_add_model(net net.onnx)"))
+
+
+def test_a_subfolder_of_a_cxx_project_may_hold_the_model(cmake, tmp_path):
+    models = tmp_path / "source/models"
+    models.mkdir(parents=True)
+    onnx.save(parse("(float[2] x) => (float[2] y) { y = Neg(x) }"), models / "net.onnx")
+    (models / "CMakeLists.txt").write_text(
+        "find_package(onnxc REQUIRED)\nonnxc_add_model(net MODEL net.onnx CPU native)"
+    )
+    (models.parent / "main.cpp").write_text(MAIN)
+    (models.parent / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(p CXX)\nadd_subdirectory(models)\n"
+        "add_executable(app main.cpp)\ntarget_link_libraries(app net onnxc::shim)"
+    )
+    assert run_program(cmake(models.parent) / "app").stdout == "-1 of 2"

@@ -1,6 +1,7 @@
 """The examples build against an installed onnxc, and give ONNX Runtime's results."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from harness import ROOT, gpu, networks, onnxruntime, run_program
 
 EXAMPLES = ROOT / "examples"
 STRICT = [f"-DCMAKE_{language}_FLAGS=-Wall -Wextra -Werror" for language in ("C", "CXX")]
+if shutil.which("clang-tidy-22"):
+    STRICT.append("-DCMAKE_CXX_CLANG_TIDY=clang-tidy-22")
 
 
 def test_make(prefix, tmp_path):
@@ -47,7 +50,9 @@ def test_embedder(cmake, tmp_path):
         batch.dim_param, length.dim_param = "batch_size", "sequence_length"
     onnx.save(model, tmp_path / "net.onnx")
     build = cmake(EXAMPLES / "embedder", f"-DMODEL={tmp_path}/net.onnx", *STRICT)
-    (tmp_path / "vocab").write_text("[UNK]\n[CLS]\n[SEP]\nthe\ncat\n##s\nsleep\n.\n")
+    (tmp_path / "vocab").write_text(
+        "[UNK]\n[CLS]\n[SEP]\nthe\ncat\n##s\nsleep\n.\n", newline="\r\n"
+    )
     sentences = {"The cat sleeps.": [3, 4, 6, 5, 7], "cats  catnap": [4, 5, 0], "": []}
     printed = run_program(build / "embed", tmp_path / "vocab", *sentences).stdout
 

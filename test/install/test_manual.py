@@ -5,66 +5,17 @@ import re
 import shutil
 
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
 
 import onnxc
-from harness import ROOT, onnxruntime, parse, run_program
+from harness import ROOT, run_program
+from harness.manual import IMAGE, blocks, classifier, commands, write_stand_ins
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PAGES.remove(ROOT / "docs/development.md")
+ALL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The wheel's test follows the README.
+PAGES = [page for page in ALL_PAGES if page.name not in ("README.md", "development.md")]
 
-# These build, install or test onnxc itself.
-FOR_THE_CHECKOUT = re.compile(r"(\w+=|make |ninja |pip |git |\.venv|build-fuzz|python3 tools)")
 FOR_A_DEVICE = re.compile(r"gpu[ =]\"?native|torch\.")
-
-IMAGE = np.random.default_rng(0).standard_normal((1, 3, 32, 32), np.float32)
-APP = """#include "net.h"
-int main(void) { return !net_model(); }
-"""
-
-
-def classifier(batch):
-    return parse(
-        f"""(float[{batch},3,32,32] image) => (float[{batch},10] logits) {{
-            maps = Conv(image, filters)  active = Relu(maps)  pooled = GlobalAveragePool(active)
-            features = Flatten(pooled)  logits = MatMul(features, classes) }}""",
-        filters=IMAGE.ravel()[: 16 * 27].reshape(16, 3, 3, 3),
-        classes=IMAGE.ravel()[:160].reshape(16, 10),
-    )
-
-
-def write_stand_ins(folder):
-    net = classifier("batch")
-    encoder = parse("(float[batch,seq] x) => (float[batch,seq] y) { y = Softmax(x) }")
-    decoder = parse(
-        """(float[1] token, float[length] past) => (float logits, float[?] present) {
-            present = Concat<axis=0>(past, token)  logits = ReduceSum<keepdims=0>(present) }"""
-    )
-    models = {"net": net, "model": net, "mobilenet": classifier(1)}
-    for name, model in (models | {"bert": encoder, "decoder": decoder}).items():
-        onnx.save(model, folder / f"{name}.onnx")
-
-    data = folder / "tests/test_data_set_0"
-    data.mkdir(parents=True)
-    for name, array in (("input", IMAGE), ("output", onnxruntime(net)({"image": IMAGE})[0])):
-        onnx.save_tensor(numpy_helper.from_array(array), data / f"{name}_0.pb")
-    for name in ("cat.npy", "samples/cat.npy", "held-out/cat.npy"):
-        (folder / name).parent.mkdir(exist_ok=True)
-        np.save(folder / name, IMAGE)
-    (folder / "app.c").write_text(APP)
-    (folder / "examples").symlink_to(ROOT / "examples")
-
-
-def blocks(page, language):
-    found = re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
-    return [block.replace("\\\n", " ") for block in found]
-
-
-def commands(page):
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    return [line for line in lines if line and not FOR_THE_CHECKOUT.match(line)]
 
 
 def can_run(text):
@@ -96,3 +47,13 @@ def test_python(page, tmp_path, monkeypatch):
     names |= {"images": [IMAGE], "held_out": [{"image": IMAGE}]}
     for block in filter(can_run, blocks(page, "python")):
         exec(compile(block, page, "exec"), names)
+
+
+@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    for path, anchor in re.findall(r"\w`?\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (path or page.name)
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]

@@ -7,46 +7,79 @@ import sys
 import sysconfig
 import tomllib
 
-from harness import ROOT, run_program
+import numpy as np
+import pytest
+
+from harness import ROOT, onnxruntime, run_program
+from harness.manual import blocks, classifier, commands
 from harness.programs import BUILD
 
-USE = """
-import numpy, onnxc
-assert "site-packages" in onnxc.__file__
-(probabilities,) = onnxc.compile("digits/digits.onnx").run([numpy.ones((1, 8, 8), "float32")])
-assert abs(probabilities.sum() - 1) < 1e-5
-"""
+README = ROOT / "README.md"
+CLEAN = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "ONNXC_BUILD_DIR")}
+
+
+def install(folder):
+    """Returns the environment. With ONNXC_TEST_ALL, pip builds it all again from a git URL."""
+    if os.getenv("ONNXC_TEST_ALL"):
+        fresh = [sys.executable, "-m", "pip", "wheel", "--no-deps", f"git+file://{ROOT}"]
+        subprocess.run(fresh, cwd=folder, env=CLEAN, check=True)
+    else:
+        built = CLEAN | {"ONNXC_BUILD_DIR": str(BUILD)}
+        run_program(sys.executable, ROOT / "tools/build_wheel.py", folder, env=built)
+    (wheel,) = folder.glob("onnxc-*.whl")
+    assert wheel.stat().st_size < 60e6
+
+    home = folder / "my venv"
+    run_program(sys.executable, "-m", "venv", "--without-pip", home)
+    pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
+    run_program(*pip, "install", "--no-deps", "--no-index", wheel, env=CLEAN)
+    (packages,) = home.glob("lib/python*/site-packages")
+    (packages / "numpy.pth").write_text(sysconfig.get_path("platlib"))
+    return home
+
+
+def follow_quick_start(folder, run, home):
+    model = classifier(1, 224)
+    (folder / "mobilenet.onnx").write_bytes(model.SerializeToString())
+    (folder / "app.c").write_text(*blocks(README, "c"))
+    (folder / "CMakeLists.txt").write_text(*blocks(README, "cmake"))
+    (logits,) = onnxruntime(model)({"image": np.zeros((1, 3, 224, 224), np.float32)})
+
+    printed = [run("sh", "-c", line) for line in commands(README)][-1:]
+    printed.append(run("sh", "-c", "cmake -B build && cmake --build build && build/app"))
+    (script,) = blocks(README, "python")
+    script += "assert 'my venv' in onnxc.__file__; print(logits[0, 0])"
+    printed.append(run("python", "-c", script, path=str(home / "bin")))  # No compiler is at hand.
+    assert [float(text.split()[-1]) for text in printed] == pytest.approx([logits[0, 0]] * 3, 1e-3)
 
 
 def test_wheel(tmp_path):
-    """With ONNXC_TEST_ALL, pip builds it all again from a git URL."""
-    clean = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "ONNXC_BUILD_DIR")}
-    if os.getenv("ONNXC_TEST_ALL"):
-        fresh = [sys.executable, "-m", "pip", "wheel", "--no-deps", f"git+file://{ROOT}"]
-        subprocess.run(fresh, cwd=tmp_path, env=clean, check=True)
-    else:
-        built = clean | {"ONNXC_BUILD_DIR": str(BUILD)}
-        run_program(sys.executable, ROOT / "tools/build_wheel.py", tmp_path, env=built)
-    (wheel,) = tmp_path.glob("onnxc-*.whl")
-    assert wheel.stat().st_size < 60e6
-
-    home = tmp_path / "venv"
-    run_program(sys.executable, "-m", "venv", "--without-pip", home)
-    pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
-    run_program(*pip, "install", "--no-deps", "--no-index", wheel, env=clean)
-    (packages,) = home.glob("lib/python*/site-packages")
-    (packages / "numpy.pth").write_text(sysconfig.get_path("platlib"))
-    for name in ("digits", "two-models"):
-        shutil.copytree(ROOT / "examples" / name, tmp_path / name)
+    """One test, since each worker would make the wheel again."""
+    home, folder = install(tmp_path), tmp_path / "empty"
+    folder.mkdir()
 
     def run(*command, path=f"{home}/bin:{os.environ['PATH']}"):
-        return run_program(*command, cwd=tmp_path, env=clean | {"PATH": path}).stdout
+        return run_program(*command, cwd=folder, env=CLEAN | {"PATH": path}).stdout
 
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    assert version in run("onnxc", "--version")
+    assert run("onnxc", "--version") == run("python", "-m", "onnxc", "--version")
+    assert run("python", "-c", "import onnxc; print(onnxc.__version__)").strip() == version
     needed = run("ldd", home / "bin/onnxc")
     assert not [name for name in ("LLVM", "MLIR", "protobuf", "libz", "stdc++") if name in needed]
-    run("python", "-c", USE, path=str(home / "bin"))  # No compiler is at hand.
-    run("cmake", "-S", "two-models", "-B", "build")
-    run("cmake", "--build", "build")
-    assert run(tmp_path / "build/two-models") == "0 1 2 3 4 5 6 7 8 9\n"
+    follow_quick_start(folder, run, home)
+
+    run("cmake", "-S", home / "share/onnxc/examples/two-models", "-B", "two")
+    run("cmake", "--build", "two")
+    assert run(folder / "two/two-models") == "0 1 2 3 4 5 6 7 8 9\n"
+
+
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="there is no apt")
+def test_missing_packages_are_named(tmp_path):
+    """On a machine without LLVM, for a user who may not install it."""
+    for name, script in {"id": "echo 1000", "sudo": "exit 1", "dpkg-query": "exit 1"}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    environment = CLEAN | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "MLIR_DIR": ""}
+    build = (sys.executable, ROOT / "tools/build_wheel.py", tmp_path)
+    text = run_program(*build, env=environment, status=1).stderr
+    assert "apt-get install libmlir-22-dev" in text and "Traceback" not in text

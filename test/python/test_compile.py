@@ -19,7 +19,7 @@ Y = np.maximum(X, 0) * np.float32([2, 3])
 def test_options_are_spelled_as_flags():
     options = {
         "dim": {"batch": 1, "seq": (1, 512)},
-        "shape": {"image": (1, 3, 8)},
+        "shape": {"image": (1, "context")},
         "outputs": ["a", "b"],
         "extern_op": ["my.A", "my.B"],
         "io_layout": "nhwc",
@@ -27,7 +27,7 @@ def test_options_are_spelled_as_flags():
         "layout": None,
     }
     assert " ".join(command_line(options)) == (
-        "--dim batch=1 --dim seq=1..512 --shape image=1x3x8 --outputs a,b "
+        "--dim batch=1 --dim seq=1..512 --shape image=[1,context] --outputs a --outputs b "
         "--extern-op my.A --extern-op my.B --io-layout nhwc -O0"
     )
 

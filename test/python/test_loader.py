@@ -157,6 +157,9 @@ def test_bad_library(library, tmp_path):
         onnxc.load(tmp_path / "missing.so")
     with pytest.raises(onnxc.LoadError, match="invalid ELF header"):
         onnxc.load(__file__)
+    (tmp_path / "cut.so").write_bytes(library.read_bytes()[:5000])
+    with pytest.raises(onnxc.LoadError, match="truncated"):
+        onnxc.load(tmp_path / "cut.so")
     with pytest.raises(onnxc.LoadError, match=r"no model named 'net'.*\['fixture'\]"):
         onnxc.load(library, name="net")
 

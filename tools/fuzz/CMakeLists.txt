@@ -1,4 +1,4 @@
-# Configure with -DONNXC_FUZZ=ON to instrument the libraries; docs/diagnostics.md has the commands.
+# Configure with -DONNXC_FUZZ=ON to instrument the libraries; docs/development.md has the commands.
 onnxc_executable(onnxc-fuzz LINK onnxc-compiler)
 set_target_properties(onnxc-fuzz PROPERTIES EXCLUDE_FROM_ALL ON)
 target_link_options(onnxc-fuzz PRIVATE -fsanitize=fuzzer)

@@ -83,7 +83,8 @@ void printTimes(const Times &measured, ArrayRef<Data> inputs, size_t threads,
     llvm::outs() << printable(input.name) << ": " << input.typeText() << "\n";
   llvm::outs() << llvm::format("median %.4g ms, min %.4g ms, p90 %.4g ms",
                                median, times.front(), p90)
-               << " (" << times.size() << " runs, ";
+               << " (" << times.size()
+               << (times.size() == 1 ? " run, " : " runs, ");
   if (measured.backToBack)
     llvm::outs() << llvm::format("on the GPU); %.4g ms back to back\n",
                                  *measured.backToBack);
@@ -97,10 +98,11 @@ LogicalResult benchCommand(const CommandLine &line, Compilation &compilation) {
   auto model = LoadedModel::open(compilation, line.threads);
   if (failed(model))
     return failure();
-  auto given = readInputs(line.operands, **model, &compilation.context);
+  auto given = readInputs(line.operands, **model, compilation);
   if (failed(given))
     return failure();
-  std::vector<Data> inputs = (*model)->completeInputs(std::move(*given), 1);
+  std::vector<Data> inputs =
+      (*model)->completeInputs(std::move(*given), line.options.import.dims, 1);
   Call call(**model, UnknownLoc::get(&compilation.context));
   if (failed(call.bind(inputs)))
     return failure();

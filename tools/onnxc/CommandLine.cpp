@@ -6,6 +6,7 @@
 #include "compiler/Export.h"
 #include "compiler/SavedIR.h"
 #include "compiler/run/DataFiles.h"
+#include "compiler/run/LoadedModel.h"
 #include "support/Suggest.h"
 #include "tools/onnxc/Flags.h"
 #include "llvm/Support/Path.h"
@@ -18,30 +19,12 @@ using llvm::StringRef;
 namespace onnxc {
 namespace {
 
-/// Indexed by Command.
-constexpr llvm::StringLiteral commandNames[] = {
-    "compile",   "run",      "verify",  "bench",
-    "calibrate", "accuracy", "inspect", "doctor"};
-
-constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
-
-  onnxc MODEL -o OUT [options]     compile; OUT's extension picks the form
-      .o .a .so      machine code, and a header beside it
-      .c .cu         C or CUDA source, and the same header
-      .ptx           GPU kernels, with a launch plan and weights beside them
-      .onnx          optimized standard ONNX (--opset N)
-      .mlir .mlirbc  the IR after --stop-after; accepted as MODEL again
-      .ll .s         for reading
-  onnxc run MODEL [NAME=]FILE...   run on .npy, .npz, .pb or .safetensors files
-  onnxc verify MODEL [DIR]         compare with test_data_set_* folders, or with -O0
-  onnxc bench MODEL [FILE...]      measure the latency
-  onnxc calibrate MODEL SAMPLES... record ranges for --quantize int8, in -o FILE
-  onnxc accuracy MODEL SAMPLES...  list the errors that --quantize causes
-  onnxc inspect MODEL [-o OUT]     show what is in it; OUT is .json, .dot or .svg
-  onnxc doctor MODEL               list what stops it compiling or slows it
-
-Exit status: 0 done, 1 the model or a file is at fault, 2 the command line is.
-)";
+const Flag *findFlag(StringRef name) {
+  const Flag *flag = llvm::find_if(allFlags(), [&](const Flag &known) {
+    return !known.isHeading() && known.name == name;
+  });
+  return flag == allFlags().end() ? nullptr : flag;
+}
 
 Error unknownFlag(StringRef name) {
   auto nameOf = [](const Flag &flag) { return flag.name; };
@@ -49,14 +32,21 @@ Error unknownFlag(StringRef name) {
                            suggest(name, llvm::map_range(allFlags(), nameOf)));
 }
 
+Error badValue(const Flag &flag, StringRef value) {
+  bool hasChoices = llvm::isLower(flag.value.front());
+  return createStringError(
+      "'" + value + "' is not valid for " + flag.name + ", which takes " +
+      flag.value +
+      (hasChoices ? suggest(value, llvm::split(flag.value, '|')) : ""));
+}
+
 /// Consumes a flag and its value from the front of `rest`.
 Error parseFlag(ArrayRef<const char *> &rest, CommandLine &line) {
   StringRef word = rest.consume_front();
   auto [name, value] = word.split('=');
   bool hasValue = word.contains('=');
-  const Flag *flag = llvm::find_if(
-      allFlags(), [&](const Flag &known) { return known.name == name; });
-  if (flag == allFlags().end())
+  const Flag *flag = findFlag(name);
+  if (!flag)
     return unknownFlag(name);
   if (!(flag->commands & only(line.command)))
     return createStringError(name + " does not apply to '" +
@@ -65,14 +55,13 @@ Error parseFlag(ArrayRef<const char *> &rest, CommandLine &line) {
   if (flag->value.empty() && hasValue)
     return createStringError(name + " takes no value");
   if (!flag->value.empty() && !hasValue) {
-    if (rest.empty())
+    if (rest.empty() || findFlag(StringRef(rest.front()).split('=').first))
       return createStringError(name + " needs a value: " + flag->value);
     value = rest.consume_front();
   }
-  if (!flag->set(line, value))
-    return createStringError("'" + value + "' is not valid for " + name +
-                             ", which takes " + flag->value);
-  return Error::success();
+  if (flag->commands == everyCommand && name != "--dim")
+    line.compilerFlags.insert(flag->name);
+  return flag->set(line, value) ? Error::success() : badValue(*flag, value);
 }
 
 Error checkCompile(const Options &options) {
@@ -140,6 +129,16 @@ Error checkQuantization(const CommandLine &line) {
   return Error::success();
 }
 
+Error unexpected(StringRef word, const CommandLine &line) {
+  std::string hint = suggest(line.options.model, commandNames);
+  if (word.contains('='))
+    hint = "; put a comma, and no space, between the values of one flag";
+  else if (line.command == Command::Compile && line.options.output.empty() &&
+           isKnownOutput(word) && hint.empty())
+    hint = "; an output goes after -o";
+  return createStringError("unexpected argument '" + word + "'" + hint);
+}
+
 Error checkOperands(const CommandLine &line) {
   if (line.options.model.empty())
     return createStringError("no model is named");
@@ -149,9 +148,8 @@ Error checkOperands(const CommandLine &line) {
       line.command == Command::Run || line.command == Command::Bench;
   size_t limit = line.command == Command::Verify ? 1 : 0;
   if (!takesFiles && line.operands.size() > limit)
-    return createStringError("unexpected argument '" + line.operands[limit] +
-                             "'" + suggest(line.options.model, commandNames));
-  if (line.options.profile && line.options.model.ends_with(".so"))
+    return unexpected(line.operands[limit], line);
+  if (line.options.profile && isLibrary(line.options.model))
     return createStringError(
         "--profile compiles the model anew, so it cannot take a .so");
   if (!line.inputs.empty() && !line.operands.empty())
@@ -167,25 +165,6 @@ Error checkOperands(const CommandLine &line) {
     return checkInspect(line.options.output);
   return line.command == Command::Compile ? checkCompile(line.options)
                                           : Error::success();
-}
-
-std::string escapeBars(StringRef text) {
-  llvm::SmallVector<StringRef> parts;
-  text.split(parts, '|');
-  return llvm::join(parts, "\\|");
-}
-
-std::string formOf(const Flag &flag) {
-  return (flag.name + (flag.value.empty() ? "" : " ") + flag.value).str();
-}
-
-/// Empty if the flag applies to every command.
-std::string commandsOf(const Flag &flag) {
-  llvm::SmallVector<StringRef> names;
-  for (auto [index, name] : llvm::enumerate(commandNames))
-    if (flag.commands & only(static_cast<Command>(index)))
-      names.push_back(name);
-  return names.size() == std::size(commandNames) ? "" : llvm::join(names, ", ");
 }
 
 } // namespace
@@ -215,39 +194,14 @@ llvm::Expected<CommandLine> parseCommandLine(ArrayRef<const char *> rest) {
     else
       line.operands.push_back(word.str());
   }
+  if (line.options.output.empty() && line.command == Command::Compile) {
+    line.help |= line.options.model == "help";
+    line.version |= line.options.model == "version";
+  }
   if (!line.help && !line.version && !line.listCodes && !line.listOptions)
     if (Error error = checkOperands(line))
       return error;
   return line;
-}
-
-void printHelp(llvm::raw_ostream &os) {
-  os << usage;
-  for (const Flag &flag : allFlags()) {
-    if (flag.isHeading())
-      os << "\n" << flag.help << ", as in: onnxc " << flag.value << "\n";
-    if (flag.isHeading() || flag.help.empty())
-      continue;
-    std::string commands = commandsOf(flag);
-    os << "  " << formOf(flag)
-       << (commands.empty() ? "" : "  (" + commands + ")") << "\n      "
-       << flag.help << "\n";
-  }
-}
-
-void printOptionTable(llvm::raw_ostream &os) {
-  os << "| Option | Meaning | Only for |\n|---|---|---|\n";
-  for (const Flag &flag : allFlags())
-    if (!flag.isHeading() && !flag.help.empty())
-      os << "| `" << escapeBars(formOf(flag)) << "` | " << flag.help << " | "
-         << commandsOf(flag) << " |\n";
-}
-
-void printCodeTable(llvm::raw_ostream &os) {
-  os << "| Code | Meaning | Remedy |\n|---|---|---|\n";
-  for (const ProblemInfo &info : allProblems())
-    os << "| " << info.code << " | " << info.title << " | " << info.remedy
-       << " |\n";
 }
 
 } // namespace onnxc

@@ -4,7 +4,7 @@
 #define ONNXC_TOOLS_ONNXC_COMMANDLINE_H
 
 #include "compiler/Options.h"
-#include "compiler/run/Data.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/Error.h"
 
 namespace onnxc {
@@ -20,6 +20,11 @@ enum class Command : uint8_t {
   Doctor
 };
 
+/// Indexed by Command.
+inline constexpr llvm::StringLiteral commandNames[] = {
+    "compile",   "run",      "verify",  "bench",
+    "calibrate", "accuracy", "inspect", "doctor"};
+
 struct CommandLine {
   Command command = Command::Compile;
   Options options;
@@ -34,7 +39,9 @@ struct CommandLine {
   size_t runs = 0;
   /// Where `bench` writes a Chrome trace.
   std::string trace;
-  Tolerance tolerance;
+  std::optional<double> rtol, atol;
+  /// Those given that only a compile heeds.
+  llvm::SetVector<llvm::StringRef> compilerFlags;
   bool json = false;
   bool help = false, version = false, listCodes = false, listOptions = false;
 };
@@ -42,11 +49,6 @@ struct CommandLine {
 /// The error says what is wrong with the arguments.
 llvm::Expected<CommandLine>
 parseCommandLine(llvm::ArrayRef<const char *> arguments);
-
-void printHelp(llvm::raw_ostream &os);
-/// The tables of the manual, in Markdown.
-void printOptionTable(llvm::raw_ostream &os);
-void printCodeTable(llvm::raw_ostream &os);
 
 } // namespace onnxc
 

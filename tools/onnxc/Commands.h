@@ -26,11 +26,7 @@ mlir::LogicalResult profile(const CommandLine &line, Compilation &compilation,
 /// by their names, and a bare file to the first input that has nothing yet.
 mlir::FailureOr<std::vector<std::optional<Data>>>
 readInputs(llvm::ArrayRef<std::string> operands, const LoadedModel &model,
-           mlir::MLIRContext *context);
-
-/// The position of the tensor called `name`.
-std::optional<size_t> findTensor(llvm::ArrayRef<onnxc_tensor_info> tensors,
-                                 llvm::StringRef name);
+           Compilation &compilation);
 
 } // namespace onnxc
 

@@ -2,6 +2,7 @@
 
 #include "tools/onnxc/Flags.h"
 
+#include "tools/onnxc/Lists.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <cmath>
@@ -17,9 +18,7 @@ constexpr Commands compile = only(Command::Compile), run = only(Command::Run),
                    doctor = only(Command::Doctor),
                    calibrate = only(Command::Calibrate),
                    accuracy = only(Command::Accuracy),
-                   running = run | verify | bench,
-                   all = compile | running | calibrate | accuracy | inspect |
-                         doctor;
+                   running = run | verify | bench, all = everyCommand;
 
 constexpr size_t maxThreads = 4096;
 
@@ -55,7 +54,7 @@ bool setTolerance(double &place, Text text) {
 }
 
 bool addNames(std::vector<std::string> &names, Text text) {
-  for (StringRef name : llvm::split(text, ',')) {
+  for (StringRef name : splitNames(text)) {
     if (name.empty() || llvm::is_contained(names, name))
       return false;
     names.push_back(name.str());
@@ -63,14 +62,29 @@ bool addNames(std::vector<std::string> &names, Text text) {
   return true;
 }
 
+/// The two sides of `a=b` or `a = b`. Only `a` may hold an equals sign.
+std::pair<Text, Text> sidesOf(Text setting) {
+  auto [left, right] = setting.rsplit('=');
+  if (right.starts_with(" "))
+    return {left.rtrim(), right.ltrim()};
+  return {left, right};
+}
+
+/// Takes `a=1,b=2` as it would the flag twice.
+template <bool (*Add)(Line, Text)>
+bool addEach(Line line, Text text) {
+  return llvm::all_of(splitSettings(text),
+                      [&](Text setting) { return Add(line, setting); });
+}
+
 /// A later setting replaces an earlier one, as with other options.
 bool addDim(Line line, Text text) {
-  auto [name, range] = text.rsplit('=');
+  auto [name, range] = sidesOf(text);
   auto [low, high] =
       range.contains("..") ? range.split("..") : std::pair(range, range);
   DimOption dim{name.str(), 0, 0};
-  if (name.empty() || !llvm::to_integer(low, dim.min, 10) ||
-      !llvm::to_integer(high, dim.max, 10) || dim.min < 0 ||
+  if (dim.name.empty() || !llvm::to_integer(low.trim(), dim.min, 10) ||
+      !llvm::to_integer(high.trim(), dim.max, 10) || dim.min < 0 ||
       dim.min > dim.max || dim.max > INT32_MAX)
     return false;
   std::vector<DimOption> &dims = line.options.import.dims;
@@ -87,28 +101,28 @@ bool isExtent(StringRef text) {
          (!text.empty() && (llvm::isAlpha(text[0]) || text[0] == '_'));
 }
 
-/// Commas may separate the extents instead, for names that have an x.
 bool addShape(Line line, Text text) {
-  auto [name, list] = text.rsplit('=');
-  ShapeOption shape{name.str(), {}};
-  char separator = list.contains(',') ? ',' : 'x';
-  list.consume_back(",");
-  if (!list.empty())
-    for (StringRef extent : llvm::split(list, separator))
-      shape.extents.push_back(extent.str());
+  auto [name, list] = sidesOf(text);
+  Items extents = splitExtents(list);
+  ShapeOption shape{name.str(), {extents.begin(), extents.end()}};
   std::vector<ShapeOption> &shapes = line.options.import.shapes;
   llvm::erase_if(
       shapes, [&](const ShapeOption &old) { return old.input == shape.input; });
   shapes.push_back(shape);
-  return !name.empty() && text.contains('=') &&
-         llvm::all_of(shape.extents, isExtent);
+  return !name.empty() && text.contains('=') && llvm::all_of(extents, isExtent);
 }
 
 bool addState(Line line, Text text) {
-  auto [input, output] = text.split('=');
+  auto [input, output] = sidesOf(text);
   line.options.states.push_back({input.str(), output.str()});
   return !input.empty() && !output.empty();
 }
+
+bool setCpus(Line line, Text text) {
+  return setText(line.options.target.cpu, llvm::join(splitNames(text), ","));
+}
+
+bool optimize(Line line, Text) { return assign(line.options.optimize, true); }
 
 bool setName(Line line, Text text) {
   auto isWordy = [](char c) { return llvm::isAlnum(c) || c == '_'; };
@@ -155,13 +169,13 @@ constexpr Flag flags[] = {
      "the prefix of every exported symbol and macro (default: OUT's stem)", setName},
 
     heading("Shapes and parts of the model", "bert.onnx -o bert.so --dim batch=1 --dim seq=1..512"),
-    {"--dim", "NAME=N|NAME=MIN..MAX", all, "pin or bound a dynamic extent", addDim},
-    {"--shape", "INPUT=1x3xHxW", all, "set an input's shape, in numbers and names", addShape},
+    {"--dim", "NAME=N|NAME=MIN..MAX", all, "pin or bound a dynamic extent", addEach<addDim>},
+    {"--shape", "INPUT=1x3xHxW", all, "set an input's shape, in numbers and names", addEach<addShape>},
     {"--inputs", "A,B", all, "compile from these tensors on",
      [](Line l, Text t) { return addNames(l.options.import.inputs, t); }},
     {"--outputs", "C,D", all, "compile up to these tensors",
      [](Line l, Text t) { return addNames(l.options.import.outputs, t); }},
-    {"--state", "IN=OUT", all, "let an input and an output share a buffer", addState},
+    {"--state", "IN=OUT", all, "let an input and an output share a buffer", addEach<addState>},
     {"--extern-op", "DOMAIN.NAME", compile | inspect | doctor,
      "call a C function of yours for this operator",
      [](Line l, Text t) { return addNames(l.options.import.externOps, t); }},
@@ -169,8 +183,7 @@ constexpr Flag flags[] = {
     heading("The machine", "net.onnx -o net.a --target aarch64-linux-gnu --cpu cortex-a76"),
     {"--target", "TRIPLE", compile | inspect | doctor, "LLVM's target triple (default: this machine's)",
      [](Line l, Text t) { return setText(l.options.target.triple, t); }},
-    {"--cpu", "NAME[,NAME]", all, "LLVM's name of the CPU, or x86 levels to choose among (default: v2, v3 and v4 for machine code, else native)",
-     [](Line l, Text t) { return setText(l.options.target.cpu, t); }},
+    {"--cpu", "NAME[,NAME]", all, "LLVM's name of the CPU, or x86 levels to choose among (default: v2, v3 and v4 for machine code, else native)", setCpus},
     {"--features", "+A,-B", all, "turn LLVM's CPU features on or off", addFeatures},
     {"--gpu", "sm_NN|native", all, "generate for CUDA, such as sm_90 (default: the CPU; sm_80 for .ptx and .cu)",
      [](Line l, Text t) { return setText(l.options.gpu, t); }},
@@ -236,9 +249,9 @@ constexpr Flag flags[] = {
     {"--input", "[NAME=]FILE", running, "an input; run and bench also take these after MODEL",
      [](Line l, Text t) { return setText((l.command == Command::Verify ? l.inputs : l.operands).emplace_back(), t); }},
     {"--rtol", "X", verify, "the relative tolerance for floats (default: 1e-3)",
-     [](Line l, Text t) { return setTolerance(l.tolerance.relative, t); }},
+     [](Line l, Text t) { return setTolerance(l.rtol.emplace(), t); }},
     {"--atol", "X", verify, "the absolute tolerance for floats (default: 1e-5)",
-     [](Line l, Text t) { return setTolerance(l.tolerance.absolute, t); }},
+     [](Line l, Text t) { return setTolerance(l.atol.emplace(), t); }},
     {"--runs", "N", bench, "the number of timed runs (default: a second's worth)",
      [](Line l, Text t) { return llvm::to_integer(t, l.runs, 10) && l.runs > 0; }},
     {"--profile", "", bench, "break the time down by kernel and ONNX node",
@@ -252,6 +265,10 @@ constexpr Flag flags[] = {
     {"--help", "", all, "print the commands and options",
      [](Line l, Text) { return assign(l.help, true); }},
     {"-h", "", all, "", [](Line l, Text) { return assign(l.help, true); }},
+    {"--output", "OUT", compile | inspect | run | calibrate, "", setOutput},
+    {"-O1", "", all, "", optimize},
+    {"-O2", "", all, "", optimize},
+    {"-O3", "", all, "", optimize},
     {"--list-codes", "", all, "", [](Line l, Text) { return assign(l.listCodes, true); }},
     {"--list-options", "", all, "", [](Line l, Text) { return assign(l.listOptions, true); }},
     {"--tile-for", "CPU", all, "",

@@ -18,12 +18,14 @@ constexpr Commands only(Command command) {
   return 1U << static_cast<unsigned>(command);
 }
 
+constexpr Commands everyCommand = (1U << std::size(commandNames)) - 1;
+
 struct Flag {
   llvm::StringLiteral name;
   /// The form of its value; empty if it takes none.
   llvm::StringLiteral value;
   Commands commands;
-  /// Empty if the flag is for the project's own use.
+  /// Empty for another spelling of a flag, or one for the project's own use.
   llvm::StringLiteral help;
   /// False if the text does not have the form.
   bool (*set)(CommandLine &line, llvm::StringRef text);

@@ -5,6 +5,7 @@
 #include "compiler/inspect/Inspect.h"
 #include "compiler/quantize/Calibrate.h"
 #include "tools/onnxc/Commands.h"
+#include "tools/onnxc/Help.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"
 
@@ -52,6 +53,11 @@ void printFindings(const CommandLine &line, const Findings &findings) {
 }
 
 ExitStatus execute(const CommandLine &line) {
+  if (isLibrary(line.options.model))
+    for (llvm::StringRef flag : line.compilerFlags)
+      llvm::errs()
+          << "onnxc: warning: " << flag
+          << " has no effect on a library, which is compiled already\n";
   Compilation compilation(line.options);
   mlir::Location loc = mlir::UnknownLoc::get(&compilation.context);
   try {

@@ -1,6 +1,5 @@
 //===- Profile.cpp - onnxc bench --profile: where the time goes -----------===//
 
-#include "compiler/OutputFiles.h"
 #include "tools/onnxc/Commands.h"
 #include "tools/onnxc/Roofline.h"
 #include "llvm/ADT/MapVector.h"
@@ -108,9 +107,8 @@ std::string labelOf(const onnxc_site &site) {
 json::Object describe(const Launch &launch) {
   json::Array nodes;
   for (StringRef node : nodesOf(*launch.site))
-    nodes.push_back(
-        json::Object{{"op", json::fixUTF8(node.split(' ').first)},
-                     {"name", json::fixUTF8(node.split(' ').second)}});
+    nodes.push_back(json::Object{{"op", utf8(node.split(' ').first)},
+                                 {"name", utf8(node.split(' ').second)}});
   return json::Object{{"kind", launch.site->kind},
                       {"nodes", std::move(nodes)},
                       {"operations", launch.operations},
@@ -177,15 +175,15 @@ void printTrace(raw_ostream &os, ArrayRef<Launch> launches) {
   double now = 0;
   for (const Launch &launch : launches) {
     std::string label = labelOf(*launch.site);
-    events.push_back(json::Object{
-        {"name", json::fixUTF8(label.empty() ? launch.site->kind : label)},
-        {"cat", launch.site->kind},
-        {"ph", "X"},
-        {"pid", 1},
-        {"tid", 1},
-        {"ts", now * 1e6},
-        {"dur", launch.seconds * 1e6},
-        {"args", describe(launch)}});
+    events.push_back(
+        json::Object{{"name", utf8(label.empty() ? launch.site->kind : label)},
+                     {"cat", launch.site->kind},
+                     {"ph", "X"},
+                     {"pid", 1},
+                     {"tid", 1},
+                     {"ts", now * 1e6},
+                     {"dur", launch.seconds * 1e6},
+                     {"args", describe(launch)}});
     now += launch.seconds;
   }
   os << json::Object{{"traceEvents", std::move(events)}} << "\n";
@@ -220,12 +218,10 @@ LogicalResult profile(const CommandLine &line, Compilation &compilation,
   (line.json ? printJson : printTable)(sorted, roofline.get(), runs);
   if (line.trace.empty())
     return success();
-  OutputFiles files(&compilation.context, compilation.sources());
-  auto write = [&](raw_ostream &os) {
+  return compilation.writeFile(line.trace, [&](raw_ostream &os) {
     printTrace(os, recorder.launches);
     return success();
-  };
-  return failed(files.write(line.trace, write)) ? failure() : files.commit();
+  });
 }
 
 } // namespace onnxc

@@ -1,6 +1,5 @@
 //===- Run.cpp - onnxc run: one run on tensors from files -----------------===//
 
-#include "compiler/OutputFiles.h"
 #include "compiler/run/DataFiles.h"
 #include "support/Suggest.h"
 #include "tools/onnxc/Commands.h"
@@ -24,14 +23,25 @@ std::pair<StringRef, StringRef> splitOperand(StringRef operand) {
   return {"", operand};
 }
 
+std::optional<size_t> findInput(const LoadedModel &model, StringRef name) {
+  for (auto [index, info] : llvm::enumerate(model.inputs()))
+    if (!name.empty() && name == info.name)
+      return index;
+  return std::nullopt;
+}
+
 LogicalResult readOperand(StringRef operand, const LoadedModel &model,
-                          Inputs &inputs, MLIRContext *context) {
+                          Inputs &inputs, Compilation &compilation) {
   auto [name, path] = splitOperand(operand);
-  Location loc = fileLocation(context, path);
-  size_t next = llvm::find(inputs, std::nullopt) - inputs.begin();
-  size_t likely = findTensor(model.inputs(), name).value_or(next);
+  compilation.addSource(path.str());
+  Location loc = fileLocation(&compilation.context, path);
+  auto firstFree = [&]() -> size_t {
+    return llvm::find(inputs, std::nullopt) - inputs.begin();
+  };
+  size_t likely = findInput(model, name).value_or(firstFree());
   int32_t flags = likely < inputs.size() ? model.inputs()[likely].flags : 0;
-  FailureOr<std::vector<Data>> values = readDataFile(path, flags, context);
+  FailureOr<std::vector<Data>> values =
+      readDataFile(path, flags, &compilation.context);
   if (failed(values))
     return failure();
 
@@ -39,9 +49,11 @@ LogicalResult readOperand(StringRef operand, const LoadedModel &model,
     bool isAlone = values->size() == 1;
     if (isAlone && !name.empty())
       data.name = name;
-    std::optional<size_t> index = findTensor(model.inputs(), data.name);
-    if (!index && isAlone && name.empty() && next < inputs.size())
-      index = next;
+    std::optional<size_t> index = findInput(model, data.name);
+    // NumPy calls the arrays that it saves without names arr_0 and on.
+    bool goesByPosition = isAlone || StringRef(data.name).starts_with("arr_");
+    if (!index && goesByPosition && name.empty() && firstFree() < inputs.size())
+      index = firstFree();
     if (!index)
       return report(loc, Problem::BadInputData)
              << "the model has no input "
@@ -53,6 +65,7 @@ LogicalResult readOperand(StringRef operand, const LoadedModel &model,
       return report(loc, Problem::BadInputData)
              << "input '" << Twine(model.inputs()[*index].name)
              << "' is given twice";
+    data.name = model.inputs()[*index].name;
     inputs[*index] = std::move(data);
   }
   return success();
@@ -72,34 +85,14 @@ void printValue(const Data &data, StringRef label) {
     printValue(element, (label + "[" + Twine(index) + "]").str());
 }
 
-LogicalResult writeResults(ArrayRef<Data> results, const CommandLine &line,
-                           Compilation &compilation) {
-  std::vector<std::string> sources = compilation.sources();
-  for (StringRef operand : line.operands)
-    sources.push_back(splitOperand(operand).second.str());
-  OutputFiles files(&compilation.context, sources);
-  if (failed(files.write(line.results, [&](raw_ostream &os) {
-        return writeDataFile(results, line.results, os, &compilation.context);
-      })))
-    return failure();
-  return files.commit();
-}
-
 } // namespace
 
-std::optional<size_t> findTensor(ArrayRef<onnxc_tensor_info> tensors,
-                                 StringRef name) {
-  for (auto [index, info] : llvm::enumerate(tensors))
-    if (!name.empty() && name == info.name)
-      return index;
-  return std::nullopt;
-}
-
 FailureOr<Inputs> readInputs(ArrayRef<std::string> operands,
-                             const LoadedModel &model, MLIRContext *context) {
+                             const LoadedModel &model,
+                             Compilation &compilation) {
   Inputs inputs(model.inputs().size());
   for (StringRef operand : operands)
-    if (failed(readOperand(operand, model, inputs, context)))
+    if (failed(readOperand(operand, model, inputs, compilation)))
       return failure();
   return inputs;
 }
@@ -109,8 +102,7 @@ LogicalResult runCommand(const CommandLine &line, Compilation &compilation) {
   auto model = LoadedModel::open(compilation, line.threads);
   if (failed(model))
     return failure();
-  FailureOr<Inputs> given =
-      readInputs(line.operands, **model, loc.getContext());
+  FailureOr<Inputs> given = readInputs(line.operands, **model, compilation);
   if (failed(given))
     return failure();
   std::vector<Data> inputs;
@@ -126,7 +118,9 @@ LogicalResult runCommand(const CommandLine &line, Compilation &compilation) {
   if (failed(call.bind(std::move(inputs))) || failed(call.run()))
     return failure();
   if (!line.results.empty())
-    return writeResults(call.results(), line, compilation);
+    return compilation.writeFile(line.results, [&](raw_ostream &os) {
+      return writeDataFile(call.results(), line.results, os, loc.getContext());
+    });
   for (const Data &result : call.results())
     printValue(result, result.name);
   return success();

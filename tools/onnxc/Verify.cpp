@@ -88,32 +88,34 @@ LogicalResult verifyDataSet(StringRef set, const LoadedModel &model,
 }
 
 /// Two orders of summation differ by more when the values between are narrow.
-Tolerance toleranceFor(const Options &options, Tolerance given) {
-  if (given.relative != Tolerance().relative)
-    return given;
+double usualRtol(const Options &options) {
   if (options.precision == Precision::BF16 ||
       options.quantize.scheme != Scheme::None)
-    given.relative = 1e-1;
-  else if (options.precision == Precision::F16 ||
-           options.precision == Precision::TF32)
-    given.relative = 2e-2;
-  return given;
+    return 1e-1;
+  if (options.precision == Precision::F16 ||
+      options.precision == Precision::TF32 || options.ioType == IOType::F16)
+    return 2e-2;
+  return Tolerance().relative;
+}
+
+Tolerance toleranceOf(const CommandLine &line, Tolerance usual = {}) {
+  return {line.rtol.value_or(usual.relative),
+          line.atol.value_or(usual.absolute)};
 }
 
 LogicalResult verifyWithoutData(const CommandLine &line,
                                 Compilation &compilation,
                                 const LoadedModel &model) {
   constexpr int64_t usualExtent = 5;
-  auto given = readInputs(line.inputs, model, &compilation.context);
+  auto given = readInputs(line.inputs, model, compilation);
   if (failed(given))
     return failure();
   std::vector<Data> inputs =
-      model.completeInputs(std::move(*given), usualExtent);
-  for (auto [info, data] : llvm::zip(model.inputs(), inputs))
-    data.name = info.name;
+      model.completeInputs(std::move(*given), {}, usualExtent);
   LogicalResult result = compareWithUnoptimized(
       model, line.options, inputs,
-      toleranceFor(compilation.options, line.tolerance), &compilation.context);
+      toleranceOf(line, {usualRtol(compilation.options)}),
+      &compilation.context);
   llvm::outs() << printable(line.options.model)
                << " against -O0: " << (succeeded(result) ? "ok\n" : "FAILED\n");
   return result;
@@ -134,8 +136,7 @@ LogicalResult verifyCommand(const CommandLine &line, Compilation &compilation) {
   auto sets = findDataSets(folder, fileLocation(context, folder));
   if (failed(sets))
     return failure();
-  bool isCompiled = line.options.model.ends_with(".so");
-  if (!isCompiled && line.operands.empty() &&
+  if (!isLibrary(line.options.model) && line.operands.empty() &&
       (sets->empty() || !line.inputs.empty()))
     return verifyWithoutData(line, compilation, **model);
   if (sets->empty() || !line.inputs.empty())
@@ -145,7 +146,7 @@ LogicalResult verifyCommand(const CommandLine &line, Compilation &compilation) {
   bool allPass = true;
   for (StringRef set : *sets) {
     bool passes =
-        succeeded(verifyDataSet(set, **model, line.tolerance, context));
+        succeeded(verifyDataSet(set, **model, toleranceOf(line), context));
     llvm::outs() << printable(set) << (passes ? ": ok\n" : ": FAILED\n");
     allPass &= passes;
   }

@@ -7,7 +7,7 @@ from pathlib import Path
 from bench import measure
 from bench.networks import NETWORKS, export_missing
 from bench.results import table
-from bench.scenarios import ScenarioError, from_c, text
+from bench.scenarios import ScenarioError, ScenarioSkipped, from_c, text
 
 
 def compiling(arguments: argparse.Namespace) -> str:
@@ -49,6 +49,8 @@ def main() -> int:
     for title, scenario in map(SCENARIOS.__getitem__, arguments.scenarios):
         try:
             report = scenario(arguments)
+        except ScenarioSkipped as cause:
+            report = f"Skipped: {cause}"
         except ScenarioError as failure:
             report = f"Failed: {failure}"
             failures += 1

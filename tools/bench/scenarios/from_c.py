@@ -16,7 +16,7 @@ from bench import measure
 from bench.accuracy import TOLERANCE, relative_error
 from bench.networks import export_missing
 from bench.results import table
-from bench.scenarios import ScenarioError
+from bench.scenarios import ScenarioError, ScenarioSkipped
 from bench.workload import Workload
 
 NETWORKS = ("mlp", "mobilenet_v2")
@@ -31,8 +31,13 @@ def _onnxruntime_flags(arguments: argparse.Namespace) -> list[str]:
         command = ["micromamba", "create", "-qy", "--no-deps", "-c", "conda-forge", "-p", prefix]
         subprocess.run([*command, HEADER_PACKAGE], stdout=sys.stderr, check=False)
     header = next((arguments.ort_include or prefix).rglob("onnxruntime_c_api.h"), None)
+    if not header and arguments.ort_include:
+        raise ScenarioError(f"{arguments.ort_include} has no onnxruntime_c_api.h")
     if not header:
-        raise ScenarioError("found no onnxruntime_c_api.h: give --ort-include, or get micromamba")
+        raise ScenarioSkipped(
+            "ONNX Runtime's wheel lacks onnxruntime_c_api.h. Name its folder with --ort-include, "
+            "or put micromamba on the PATH to have it fetched from conda-forge."
+        )
     wheel = importlib.metadata.distribution("onnxruntime")
     library = wheel.locate_file(f"onnxruntime/capi/libonnxruntime.so.{wheel.version}")
     link = arguments.folder.absolute() / "libonnxruntime.so.1"  # The name that the loader seeks.
@@ -67,10 +72,10 @@ def _run(program: Path, model: Path, workload: Workload) -> tuple[float, float, 
 
 
 def calls(arguments: argparse.Namespace) -> str:
-    export_missing(arguments.zoo, NETWORKS)
     folder, rows = arguments.folder, []
     code = folder / "net.o"
     flags = {"onnxc": [f"-I{folder}", str(code)], "onnxruntime": _onnxruntime_flags(arguments)}
+    export_missing(arguments.zoo, NETWORKS)
     for name in NETWORKS:
         model = arguments.zoo / f"{name}.onnx"
         workload = measure.load_workload(model)

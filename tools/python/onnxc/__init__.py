@@ -1,8 +1,9 @@
 """Compile ONNX models to machine code and run them on NumPy arrays."""
 
 import importlib
-from types import ModuleType
+from typing import Any
 
+from onnxc import _compiler
 from onnxc._compiler import build, compile
 from onnxc._device import Binding, DeviceArray
 from onnxc._errors import CompileError, CompileWarning, Error, InputError, LoadError, RunError
@@ -12,8 +13,8 @@ from onnxc._quantization import Accuracy, LayerAccuracy, accuracy, calibrate
 from onnxc._verify import Divergence, verify
 
 __all__ = [
-    "Binding",
     "Accuracy",
+    "Binding",
     "CompileError",
     "CompileWarning",
     "DeviceArray",
@@ -35,8 +36,10 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
     """`onnxc.backend` is imported on first use, since nothing else needs the onnx package."""
     if name == "backend":
         return importlib.import_module("onnxc.backend")
+    if name == "__version__":
+        return _compiler.version()
     raise AttributeError(f"module 'onnxc' has no attribute {name!r}")

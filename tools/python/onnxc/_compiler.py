@@ -19,8 +19,6 @@ from onnxc._samples import sample_paths
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-_COMMA_SEPARATED = {"inputs", "outputs", "cpu", "features"}
-
 
 def command_line(options: Mapping[str, Any]) -> Iterator[str]:
     """Spells keyword arguments as flags."""
@@ -34,7 +32,7 @@ def command_line(options: Mapping[str, Any]) -> Iterator[str]:
         if isinstance(value, Mapping):
             texts = [f"{name}={_setting(key, item)}" for name, item in value.items()]
         elif isinstance(value, list | tuple):
-            texts = [",".join(value)] if key in _COMMA_SEPARATED else list(value)
+            texts = [",".join(value)] if key == "cpu" else list(value)
         else:
             texts = [value]
         for text in texts:
@@ -42,9 +40,9 @@ def command_line(options: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _setting(key: str, value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return (".." if key == "dim" else "x").join(map(str, value))
-    return str(value)
+    if not isinstance(value, list | tuple):
+        return str(value)
+    return "..".join(map(str, value)) if key == "dim" else f"[{','.join(map(str, value))}]"
 
 
 def _source_file(model: StrPath | bytes | ModelProto, folder: Path) -> Path:
@@ -96,7 +94,11 @@ def run_compiler(
         raise CompileError(diagnostics, done.returncode)
     if diagnostics:
         warnings.warn(diagnostics, CompileWarning, stacklevel=3)
-    return done.stdout.decode()
+    return done.stdout.decode(errors="replace")
+
+
+def version() -> str:
+    return subprocess.check_output([compiler_path(), "--version"], text=True).split()[-1]
 
 
 def build(model: StrPath | bytes | ModelProto, output: StrPath, **options: Any) -> None:
@@ -116,5 +118,5 @@ def compile(
     options["cpu"] = options.get("cpu") or "native"
     with tempfile.TemporaryDirectory(prefix="onnxc-") as folder:
         library = Path(folder, "model.so")
-        build(model, library, **options)
+        run_compiler("compile", model, options, "-o", library)
         return open_model(library, library, None, threads, options.get("weights_file"))

@@ -10,6 +10,7 @@ import numpy as np
 from onnxc import _abi
 from onnxc._elements import Array, Element, Shape, address, unbox
 from onnxc._errors import InputError
+from onnxc._interface import TensorInfo
 from onnxc._native import Handle
 
 
@@ -37,19 +38,19 @@ class DeviceArray:
         return self._element.decode(stored, self.shape)
 
 
-def allocate(shape: Shape, element: Element, handle: Handle) -> DeviceArray:
+def _allocate(shape: Shape, element: Element, handle: Handle) -> DeviceArray:
     stored, dtype = element.storage(shape)
     memory = handle.allocate(math.prod(stored) * dtype.itemsize)
     return DeviceArray(memory.pointer, shape, element, handle, memory)
 
 
-def upload(array: Array, element: Element, handle: Handle) -> DeviceArray:
-    stored, result = element.encode(array, []), allocate(array.shape, element, handle)
+def _upload(array: Array, element: Element, handle: Handle) -> DeviceArray:
+    stored, result = element.encode(array, []), _allocate(array.shape, element, handle)
     handle.call("upload", result.pointer, address(stored), stored.nbytes)
     return result
 
 
-def view(value: Any, element: Element, handle: Handle) -> DeviceArray | None:
+def _view(value: Any, element: Element, handle: Handle) -> DeviceArray | None:
     """The memory of another library's tensor, or None if that is not on a GPU."""
     if isinstance(value, DeviceArray):
         pointer, shape, kind, is_dense = value.pointer, value.shape, value.dtype.name, True
@@ -74,6 +75,37 @@ def _is_dense(shape: Shape, strides: Shape | None, itemsize: int) -> bool:
         extent <= 1 or strides[axis] == math.prod(shape[axis + 1 :]) * itemsize
         for axis, extent in enumerate(shape)
     )
+
+
+def _on_device(info: TensorInfo, value: Any, handle: Handle) -> DeviceArray | None:
+    try:
+        return _view(value, info.element, handle)
+    except InputError as error:
+        raise InputError(f"{info.name!r} {error}") from None
+
+
+def place_input(info: TensorInfo, value: Any, handle: Handle) -> DeviceArray:
+    if info.is_boxed:
+        raise InputError(f"{info.name!r} is a sequence or an optional, which only `run` takes")
+    found = _on_device(info, value, handle)
+    return found or _upload(info.coerce(value), info.element, handle)
+
+
+def place_output(info: TensorInfo, value: Any, shape: Shape, handle: Handle) -> DeviceArray | None:
+    if value is None:
+        return None if info.is_boxed else _allocate(shape, info.element, handle)
+    if info.is_boxed:
+        raise InputError(f"output {info.name!r} has a size that depends on values: pass None")
+    found = _on_device(info, value, handle)
+    if not found or found.shape != shape:
+        raise InputError(f"output {info.name!r} needs device memory of shape {list(shape)}")
+    return found
+
+
+def share_state(
+    info: TensorInfo, value: Any, state: DeviceArray, handle: Handle
+) -> DeviceArray | None:
+    return state if value is None else place_output(info, value, state.shape, handle)
 
 
 def stream_address(stream: Any) -> int:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from onnxc import _abi, _device
-from onnxc._device import Binding, DeviceArray
+from onnxc._device import Binding
 from onnxc._elements import Array, Element, Shape, address, box, unbox
 from onnxc._errors import InputError, LoadError
 from onnxc._interface import Dim, Interface, TensorInfo
@@ -143,16 +143,16 @@ class Model:
         """
         handle = self._handle_for(_device.stream_address(stream))
         given = zip(self.inputs, self._interface.in_order(inputs), strict=True)
-        sources = [_place_input(info, value, handle) for info, value in given]
+        sources = [_device.place_input(info, value, handle) for info, value in given]
         filled = zip(self.inputs, sources, strict=True)
         plan = self._plan(tuple((self._filled(i, x.shape, dims or {}),) for i, x in filled))
         outputs = [None] * len(self.outputs) if outputs is None else outputs
         if len(outputs) != len(self.outputs):
             raise InputError(f"{len(outputs)} outputs were given, for {list(self.outputs)}")
         targets = [
-            _place_output(info, value, shape, handle)
+            _device.place_output(info, value, shape, handle)
             if info.partner is None
-            else _share_state(info, value, sources[info.partner], handle)
+            else _device.share_state(info, value, sources[info.partner], handle)
             for info, value, shape in zip(self.outputs, outputs, plan.output_shapes, strict=True)
         ]
         return Binding(handle, plan.dims, sources, targets)
@@ -278,37 +278,6 @@ class Model:
                 whole.fill("")
             whole[_corner(value.shape)] = value
         return info.element.encode(whole, keep)
-
-
-def _on_device(info: TensorInfo, value: Any, handle: Handle) -> DeviceArray | None:
-    try:
-        return _device.view(value, info.element, handle)
-    except InputError as error:
-        raise InputError(f"{info.name!r} {error}") from None
-
-
-def _place_input(info: TensorInfo, value: Any, handle: Handle) -> DeviceArray:
-    if info.is_boxed:
-        raise InputError(f"{info.name!r} is a sequence or an optional, which only `run` takes")
-    found = _on_device(info, value, handle)
-    return found or _device.upload(info.coerce(value), info.element, handle)
-
-
-def _place_output(info: TensorInfo, value: Any, shape: Shape, handle: Handle) -> DeviceArray | None:
-    if value is None:
-        return None if info.is_boxed else _device.allocate(shape, info.element, handle)
-    if info.is_boxed:
-        raise InputError(f"output {info.name!r} has a size that depends on values: pass None")
-    found = _on_device(info, value, handle)
-    if not found or found.shape != shape:
-        raise InputError(f"output {info.name!r} needs device memory of shape {list(shape)}")
-    return found
-
-
-def _share_state(
-    info: TensorInfo, value: Any, state: DeviceArray, handle: Handle
-) -> DeviceArray | None:
-    return state if value is None else _place_output(info, value, state.shape, handle)
 
 
 def _corner(shape: Shape) -> tuple[Any, ...]:

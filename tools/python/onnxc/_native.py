@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import re
+import struct
 import threading
 import weakref
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from onnxc._errors import LoadError, RunError
 from onnxc._paths import shim_path
 
 _SYMBOL_TABLE_REACH = 1 << 16
+_ELF_HEADER = struct.Struct("<40xQ10xHH2x")  # e_shoff, e_shentsize and e_shnum, in 64 bits
 
 
 @functools.cache
@@ -78,6 +80,8 @@ class Library:
     """A loaded model. The loader caches by path, so `private` must be one never used before."""
 
     def __init__(self, private: Path, name: str | None, origin: Path) -> None:
+        if _is_cut_short(private):
+            raise LoadError(f"cannot load {origin}: the file is truncated")
         try:
             library = ctypes.CDLL(str(private))
         except OSError as error:
@@ -152,6 +156,16 @@ class Handle:
 class DeviceMemory:
     def __init__(self, pointer: int) -> None:
         self.pointer = pointer
+
+
+def _is_cut_short(path: Path) -> bool:
+    """The loader would crash on such a file. An ELF file ends with its table of sections."""
+    with path.open("rb") as file:
+        header = file.read(_ELF_HEADER.size)
+    if len(header) < _ELF_HEADER.size or not header.startswith(b"\x7fELF\x02\x01"):
+        return False
+    offset, size, count = _ELF_HEADER.unpack(header)
+    return bool(path.stat().st_size < offset + size * count)
 
 
 def _model_names(path: Path) -> list[str]:

@@ -22,7 +22,8 @@ def _built(relative: str) -> Path:
     path = _prefix() / relative
     if not path.is_file():
         raise LoadError(
-            f"{path} does not exist: run `make build`, or set ONNXC_BUILD_DIR to the build folder"
+            f"{path} does not exist: install the wheel again; in a checkout, run `make build` or "
+            "set ONNXC_BUILD_DIR to the build folder"
         )
     return path
 

@@ -39,25 +39,27 @@ def verify(
     model: StrPath | ModelProto,
     inputs: Mapping[str, Any] | None = None,
     *,
-    rtol: float = 1e-3,
+    rtol: float | None = None,
     atol: float = 1e-5,
     **options: Any,
 ) -> Divergence | None:
     """Returns None if the outputs agree with ONNX Runtime's. `options` are those of `compile`.
 
-    Inputs that are not given are seeded samples. Needs the onnx and onnxruntime packages.
+    Inputs that are not given are seeded samples. `rtol` is 1e-3, or more if the options narrow the
+    types. Needs the onnx and onnxruntime packages.
     """
     import onnx
 
-    if changed := sorted({"inputs", "state", "io_layout", "io_type"} & options.keys()):
+    if changed := [key for key in ("state", "io_layout", "io_type") if options.get(key)]:
         raise ValueError(f"ONNX Runtime cannot run the model as {changed[0]}= changes it")
     proto = model if isinstance(model, onnx.ModelProto) else onnx.load(os.fspath(model))
     compiled = compile(model, **options)
+    share = _usual_rtol(options) if rtol is None else rtol
     feeds = _complete(compiled.inputs, inputs or {})
 
     def differences(names: Sequence[str], results: Sequence[Any]) -> dict[str, str]:
         pairs = zip(names, results, _expected(proto, names, feeds), strict=True)
-        return {name: text for name, x, y in pairs if (text := _difference(x, y, rtol, atol))}
+        return {name: text for name, x, y in pairs if (text := _difference(x, y, share, atol))}
 
     wrong = differences([info.name for info in compiled.outputs], compiled.run(feeds))
     if not wrong:
@@ -80,6 +82,12 @@ def verify(
         before = {name for other in _ancestry(proto.graph, names[0]) for name in other.output}
         suspects = [x for x in suspects if before.issuperset(x.output) == bool(wrong)]
     return Divergence(culprit.name or tensor, culprit.op_type, tensor, text)
+
+
+def _usual_rtol(options: Mapping[str, Any]) -> float:
+    if options.get("quantize") or options.get("precision") == "bf16":
+        return 1e-1
+    return 2e-2 if options.get("precision") in ("f16", "tf32") else 1e-3
 
 
 def _complete(infos: Sequence[TensorInfo], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,32 @@
+//===- TypeText.cpp - Types in ONNX's words -------------------------------===//
+
+#include "compiler/TypeText.h"
+
+#include "dialects/nn/NN.h"
+#include "dialects/onnx/ElementTypes.h"
+#include "dialects/onnx/ONNX.h"
+
+using namespace mlir;
+
+namespace onnxc {
+
+bool hasExtents(Type type) {
+  auto tensor = dyn_cast_if_present<RankedTensorType>(type);
+  return tensor && (tensor.hasStaticShape() || tensor.getEncoding());
+}
+
+std::string typeText(Type type) {
+  if (auto sequence = dyn_cast_if_present<onnxir::SequenceType>(type))
+    return "seq(" + typeText(sequence.getElementType()) + ")";
+  if (auto optional = dyn_cast_if_present<onnxir::OptionalType>(type))
+    return "optional(" + typeText(optional.getElementType()) + ")";
+  auto tensor = dyn_cast_if_present<TensorType>(type);
+  if (!tensor)
+    return "unknown";
+  std::string text = onnxir::elementTypeName(
+                         onnxir::elementTypeNumber(tensor.getElementType()))
+                         .str();
+  return hasExtents(type) ? text + nn::pretty(nn::shapeOf(type)) : text;
+}
+
+} // namespace onnxc

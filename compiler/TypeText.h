@@ -1,0 +1,19 @@
+//===- TypeText.h - Types in ONNX's words -----------------------*- C++ -*-===//
+
+#ifndef ONNXC_COMPILER_TYPETEXT_H
+#define ONNXC_COMPILER_TYPETEXT_H
+
+#include "mlir/IR/Types.h"
+
+#include <string>
+
+namespace onnxc {
+
+/// Whether every extent is a number or a formula.
+bool hasExtents(mlir::Type type);
+/// Such as `float[batch, 3]`.
+std::string typeText(mlir::Type type);
+
+} // namespace onnxc
+
+#endif // ONNXC_COMPILER_TYPETEXT_H
