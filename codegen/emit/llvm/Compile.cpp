@@ -65,6 +65,22 @@ void limitTerminalRule(const llvm::Module &module) {
   setOption("terminal-rule", isAffordable);
 }
 
+/// Strength reduction will not move out of a loop anything that depends on a
+/// division by a variable, so it would work out a tile's addresses on each
+/// trip. A frozen quotient is just a number to it.
+void hideDivisions(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &division : llvm::instructions(function)) {
+      if (function.hasOptNone() || !division.isIntDivRem() ||
+          isa<llvm::Constant>(division.getOperand(1)))
+        continue;
+      auto *frozen = new llvm::FreezeInst(&division, "",
+                                          std::next(division.getIterator()));
+      division.replaceAllUsesWith(frozen);
+      frozen->setOperand(0, &division);
+    }
+}
+
 /// LLVM would hold several copies of real data, but none of zeros.
 bool usesPlaceholder(const Weights &weights, const Options &options) {
   return options.form != Form::LLVMIR && options.form != Form::Assembly &&
@@ -179,6 +195,7 @@ LogicalResult compile(ModuleOp module, Weights &weights, const Options &options,
                   output);
   if (failed(optimize(loc, output, *machine, kCleanUp)))
     return failure();
+  hideDivisions(output);
   if (options.form == Form::LLVMIR)
     return writeFile(loc, path, [&](raw_ostream &os) { os << output; });
 

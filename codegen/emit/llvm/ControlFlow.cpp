@@ -4,6 +4,7 @@
 #include "codegen/emit/llvm/Translate.h"
 
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/IR/MDBuilder.h"
 
 using namespace mlir;
 
@@ -62,6 +63,15 @@ static void forbidUnrolling(llvm::Instruction &latch) {
   latch.setMetadata(llvm::LLVMContext::MD_loop, loop);
 }
 
+/// LLVM takes the deepest loop for the hottest. It would keep the constants of
+/// an epilogue's nest in registers, and spill the sums of the tile before it.
+static void favorRegistersOf(llvm::Instruction &latch) {
+  constexpr uint32_t kTrips = 4096;
+  latch.setMetadata(
+      llvm::LLVMContext::MD_prof,
+      llvm::MDBuilder(latch.getContext()).createBranchWeights(kTrips, 1));
+}
+
 /// The test is at the bottom, where LLVM's loop passes want it.
 void Translator::translateFor(scf::ForOp op) {
   llvm::BasicBlock *loop = joinBlock("loop", op.getBody()->getArguments());
@@ -81,6 +91,8 @@ void Translator::translateFor(scf::ForOp op) {
   branch(CreateNSWAdd(get(op.getInductionVar()), get(op.getStep())), carried);
   if (staysRolled(op))
     forbidUnrolling(GetInsertBlock()->back());
+  if (!gpu && llvm::any_of(op.getResultTypes(), llvm::IsaPred<VectorType>))
+    favorRegistersOf(GetInsertBlock()->back());
   enter(after);
 }
 
