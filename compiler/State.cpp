@@ -48,9 +48,7 @@ static LogicalResult checkPair(const StateOption &state, ShapedType input,
   for (auto [axis, old, grown] : llvm::enumerate(before, after)) {
     if (old == grown)
       continue;
-    if (grown.anySymbol([](const nn::Atom &symbol) {
-          return StringRef("$%~").contains(symbol.name.front());
-        }))
+    if (dependsOnValues(grown))
       return refuse(Problem::BadState)
              << "axis " << axis << " depends on tensor values";
     if (!old.asSymbol())

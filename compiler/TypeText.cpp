@@ -15,6 +15,12 @@ bool hasExtents(Type type) {
   return tensor && (tensor.hasStaticShape() || tensor.getEncoding());
 }
 
+bool dependsOnValues(const nn::Extent &extent) {
+  return extent.anySymbol([](const nn::Atom &symbol) {
+    return StringRef("$%~").contains(symbol.name.front());
+  });
+}
+
 std::string typeText(Type type) {
   if (auto sequence = dyn_cast_if_present<onnxir::SequenceType>(type))
     return "seq(" + typeText(sequence.getElementType()) + ")";

@@ -3,6 +3,7 @@
 #ifndef ONNXC_COMPILER_TYPETEXT_H
 #define ONNXC_COMPILER_TYPETEXT_H
 
+#include "dialects/nn/Extent.h"
 #include "mlir/IR/Types.h"
 
 #include <string>
@@ -11,6 +12,8 @@ namespace onnxc {
 
 /// Whether every extent is a number or a formula.
 bool hasExtents(mlir::Type type);
+/// Whether it has a symbol of the compiler's own, which only a run settles.
+bool dependsOnValues(const nn::Extent &extent);
 /// Such as `float[batch, 3]`.
 std::string typeText(mlir::Type type);
 

@@ -13,18 +13,34 @@ namespace json = llvm::json;
 namespace onnxc {
 namespace {
 
-/// Such as `25.6 M`, and then `unit`; a formula stays one.
-std::string amount(const nn::Extent &extent, StringRef unit) {
-  constexpr size_t kLongestFormula = 60;
-  if (extent.pretty().size() > kLongestFormula)
-    return "a long formula: pin the extents with --dim, or see --json";
-  if (!extent.isConstant() || extent.value() < 1000)
-    return (extent.pretty() + (unit.empty() ? "" : " ") + unit).str();
-  auto value = static_cast<double>(extent.value());
+/// Such as `25.6 M`, and then `unit`.
+std::string amount(int64_t number, StringRef unit) {
+  if (number < 1000)
+    return (Twine(number) + (unit.empty() ? "" : " ") + unit).str();
+  auto value = static_cast<double>(number);
   StringRef prefixes = " kMGTPE";
   for (; value >= 999.95; value /= 1000)
     prefixes = prefixes.drop_front();
   return llvm::formatv("{0:f1} {1}{2}", value, prefixes.front(), unit);
+}
+
+/// A formula can be long, so this gives its value at each extent's bound, or
+/// without one at its least.
+std::string amount(nn::Extent formula, StringRef unit) {
+  if (dependsOnValues(formula))
+    return "depends on tensor values";
+  nn::Shape symbols;
+  formula.collectSymbols(symbols);
+  SmallVector<std::string> settings;
+  for (const nn::Extent &symbol : symbols) {
+    auto [least, most] = symbol.range();
+    int64_t size = most < nn::kUnbounded ? most : std::max<int64_t>(least, 1);
+    formula = formula.substitute(symbol, size);
+    settings.push_back(symbol.pretty() + "=" + std::to_string(size));
+  }
+  llvm::sort(settings);
+  return amount(formula.value(), unit) + (settings.empty() ? "" : " at ") +
+         llvm::join(settings, ", ");
 }
 
 void printTable(raw_ostream &os, StringRef title,

@@ -33,6 +33,11 @@ def test_text(path):
     assert "Inputs\n image float[2, 3, 8, 8]\n" in text and " Conv 1\n" in text
 
 
+def test_text_has_numbers_for_dynamic_extents(path):
+    assert "42.6 kFLOP at batch=1\n" in run_onnxc("inspect", path).stdout
+    assert "85.2 kFLOP at batch=2\n" in run_onnxc("inspect", path, "--dim=batch=1..2").stdout
+
+
 def test_json(path):
     found = facts(path)
     assert found["inputs"] == [{"name": "image", "type": "float", "shape": ["batch", 3, 8, 8]}]

@@ -179,4 +179,5 @@ def test_what_a_run_reads_is_not_overwritten(folder, arguments):
 
 def test_extents_that_do_not_fit_are_named():
     onnx.save(parse("(float[n] x) => (float[?,2] y) { y = Reshape(x, s) }", s=[-1, 2]), "even.onnx")
-    assert "n=5" in run_onnxc("verify", "even.onnx", status=1).stderr
+    done = run_onnxc("verify", "even.onnx", status=1)
+    assert "n=5" in done.stderr and "made up 'x' as float[5]" in done.stderr and not done.stdout

@@ -1,6 +1,7 @@
 //===- Bench.cpp - onnxc bench: measures the latency ----------------------===//
 
 #include "tools/onnxc/Commands.h"
+#include "tools/onnxc/Inputs.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/JSON.h"
 
@@ -92,27 +93,30 @@ void printTimes(const Times &measured, ArrayRef<Data> inputs, size_t threads,
     llvm::outs() << threads << (threads == 1 ? " thread)\n" : " threads)\n");
 }
 
+LogicalResult bench(const CommandLine &line, Compilation &compilation,
+                    const LoadedModel &model, const std::vector<Data> &inputs) {
+  Call call(model, UnknownLoc::get(&compilation.context));
+  if (failed(call.bind(inputs)))
+    return failure();
+  if (line.options.profile)
+    return profile(line, compilation, model, call);
+  FailureOr<Times> times = measure(call, model.isOnGpu(), line.runs);
+  if (failed(times))
+    return failure();
+  printTimes(*times, inputs, model.threads(), line.json);
+  return success();
+}
+
 } // namespace
 
 LogicalResult benchCommand(const CommandLine &line, Compilation &compilation) {
   auto model = LoadedModel::open(compilation, line.threads);
   if (failed(model))
     return failure();
-  auto given = readInputs(line.operands, **model, compilation);
-  if (failed(given))
-    return failure();
-  std::vector<Data> inputs =
-      (*model)->completeInputs(std::move(*given), line.options.import.dims, 1);
-  Call call(**model, UnknownLoc::get(&compilation.context));
-  if (failed(call.bind(inputs)))
-    return failure();
-  if (line.options.profile)
-    return profile(line, compilation, **model, call);
-  FailureOr<Times> times = measure(call, (*model)->isOnGpu(), line.runs);
-  if (failed(times))
-    return failure();
-  printTimes(*times, inputs, (*model)->threads(), line.json);
-  return success();
+  return withSamples(line.operands, **model, compilation, /*usual=*/1,
+                     [&](const auto &inputs) {
+                       return bench(line, compilation, **model, inputs);
+                     });
 }
 
 } // namespace onnxc

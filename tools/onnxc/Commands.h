@@ -22,12 +22,6 @@ mlir::LogicalResult accuracyCommand(const CommandLine &line,
 mlir::LogicalResult profile(const CommandLine &line, Compilation &compilation,
                             const LoadedModel &model, Call &call);
 
-/// Reads `[NAME=]FILE` operands into the model's order. An archive's tensors go
-/// by their names, and a bare file to the first input that has nothing yet.
-mlir::FailureOr<std::vector<std::optional<Data>>>
-readInputs(llvm::ArrayRef<std::string> operands, const LoadedModel &model,
-           Compilation &compilation);
-
 } // namespace onnxc
 
 #endif // ONNXC_TOOLS_ONNXC_COMMANDS_H

@@ -119,7 +119,8 @@ bool addState(Line line, Text text) {
 }
 
 bool setCpus(Line line, Text text) {
-  return setText(line.options.target.cpu, llvm::join(splitNames(text), ","));
+  return setText(line.options.target.cpu,
+                 llvm::join(splitNames(text.trim()), ","));
 }
 
 bool optimize(Line line, Text) { return assign(line.options.optimize, true); }

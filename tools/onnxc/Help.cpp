@@ -24,7 +24,7 @@ constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
   onnxc verify MODEL [DIR]         compare with test_data_set_* folders, or with -O0
   onnxc bench MODEL [FILE...]      measure the latency
   onnxc calibrate MODEL SAMPLES... record ranges for --quantize int8, in -o FILE
-  onnxc accuracy MODEL SAMPLES...  list the errors that --quantize causes
+  onnxc accuracy MODEL SAMPLES...  list the errors that --quantize or --precision causes
   onnxc inspect MODEL [-o OUT]     show what is in it; OUT is .json, .dot or .svg
   onnxc doctor MODEL               list what stops it compiling or slows it
 

@@ -3,6 +3,7 @@
 #include "compiler/run/DataFiles.h"
 #include "compiler/run/Divergence.h"
 #include "tools/onnxc/Commands.h"
+#include "tools/onnxc/Inputs.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -106,18 +107,17 @@ Tolerance toleranceOf(const CommandLine &line, Tolerance usual = {}) {
 LogicalResult verifyWithoutData(const CommandLine &line,
                                 Compilation &compilation,
                                 const LoadedModel &model) {
-  constexpr int64_t usualExtent = 5;
-  auto given = readInputs(line.inputs, model, compilation);
-  if (failed(given))
-    return failure();
-  std::vector<Data> inputs =
-      model.completeInputs(std::move(*given), {}, usualExtent);
-  LogicalResult result = compareWithUnoptimized(
-      model, line.options, inputs,
-      toleranceOf(line, {usualRtol(compilation.options)}),
-      &compilation.context);
-  llvm::outs() << printable(line.options.model)
-               << " against -O0: " << (succeeded(result) ? "ok\n" : "FAILED\n");
+  auto compare = [&](const std::vector<Data> &inputs) {
+    return compareWithUnoptimized(
+        model, line.options, inputs,
+        toleranceOf(line, {usualRtol(compilation.options)}),
+        &compilation.context);
+  };
+  LogicalResult result =
+      withSamples(line.inputs, model, compilation, /*usual=*/5, compare);
+  if (succeeded(result) || compilation.findings.has(Problem::WrongResult))
+    llvm::outs() << printable(line.options.model) << " against -O0: "
+                 << (succeeded(result) ? "ok\n" : "FAILED\n");
   return result;
 }
 
