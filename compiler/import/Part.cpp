@@ -3,6 +3,7 @@
 #include "compiler/import/Part.h"
 
 #include "compiler/import/Import.h"
+#include "dialects/nn/Interface.h"
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/read/Attributes.h"
 #include "dialects/onnx/read/GraphReader.h"
@@ -70,7 +71,7 @@ std::optional<onnx::TypeProto> inferType(StringRef path, StringRef name,
   if (failed(trial) || !trial->isValid || failed(passes.run(*trial->module)))
     return std::nullopt;
   auto main = trial->module->lookupSymbol<func::FuncOp>("main");
-  if (main.getNumResults() != 1 || main.getResultAttr(0, "nn.declared"))
+  if (main.getNumResults() != 1 || main.getResultAttr(0, nn::kDeclaredAttr))
     return std::nullopt;
 
   Type type = main.getResultTypes().front();

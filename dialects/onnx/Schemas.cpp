@@ -166,9 +166,7 @@ OperatorFacts factsOf(StringRef name) {
 std::vector<std::string> standardOperators() {
   std::vector<std::string> names;
   for (const onnx::OpSchema &schema : onnx::OpSchemaRegistry::get_all_schemas())
-    names.push_back(schema.domain().empty()
-                        ? schema.Name()
-                        : schema.domain() + "." + schema.Name());
+    names.push_back(qualifiedName(schema));
   return names;
 }
 

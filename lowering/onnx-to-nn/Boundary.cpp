@@ -41,7 +41,7 @@ mlir::DictionaryAttr Boundary::describe(mlir::StringAttr name,
   if (name)
     attrs.append(kNameAttr, name);
   if (declared)
-    attrs.append("nn.declared", mlir::TypeAttr::get(declared));
+    attrs.append(kDeclaredAttr, mlir::TypeAttr::get(declared));
   return attrs.getDictionary(builder.getContext());
 }
 

@@ -3,12 +3,15 @@
 #ifndef ONNXC_LOWERING_ONNX_TO_NN_EXTERN_H
 #define ONNXC_LOWERING_ONNX_TO_NN_EXTERN_H
 
+#include "dialects/onnx/Builder.h"
 #include "lowering/onnx-to-nn/Node.h"
 
 namespace onnxc::lowering {
 
 /// Whether --extern-op names the operator.
-inline bool isExtern(mlir::Operation *op) { return op->hasAttr("onnx.extern"); }
+inline bool isExtern(mlir::Operation *op) {
+  return op->hasAttr(onnxir::externAttr);
+}
 
 /// Calls the operator's C function, which the module gains a declaration of.
 Values lowerExtern(Node &node);

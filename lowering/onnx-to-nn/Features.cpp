@@ -39,7 +39,7 @@ static Tensor lowerImputer(Node &node) {
              x.elementType()),
         x);
   double missing = node.getFloat("replaced_value_float");
-  return where(std::isnan(missing) ? ~equal(x, x) : equal(x, missing),
+  return where(std::isnan(missing) ? isNaN(x) : equal(x, missing),
                floatList(node, "imputed_value_floats", x.elementType()), x);
 }
 

@@ -9,7 +9,10 @@
 namespace onnxc::lowering {
 
 namespace {
-constexpr int64_t kLargestExact = int64_t(1) << 24, kFinestFraction = 1024;
+/// Up to these, an f32 and an f64 hold every whole number.
+constexpr int64_t kLargestExact = int64_t(1) << 24,
+                  kLargestExactF64 = int64_t(1) << 53;
+constexpr int64_t kFinestFraction = 1024;
 
 struct Fraction {
   Extent top;
@@ -25,8 +28,8 @@ class Tracer {
 public:
   std::optional<Fractions> trace(Tensor x);
 
-  /// The numerators met on the way.
-  Shape steps;
+  /// The numerators met on the way, and how large each may be.
+  SmallVector<std::pair<Extent, int64_t>> steps;
 
 private:
   std::optional<Fractions> traceOperands(Tensor x, mlir::Operation *op);
@@ -94,11 +97,9 @@ std::optional<Fractions> Tracer::trace(Tensor x) {
   int64_t count = x.count().constant().value_or(0);
   if (!op || --budget < 0 || count < 1 || count > kLongestShape)
     return std::nullopt;
-  if (std::optional<Shape> extents = x.extents()) {
-    steps.append(*extents);
+  if (std::optional<Shape> extents = x.extents())
     return llvm::map_to_vector(*extents,
                                [](const Extent &e) { return Fraction{e}; });
-  }
   if (!x.elementType().isF32() && !x.elementType().isF64())
     return std::nullopt;
   if (auto values = x.floats())
@@ -117,7 +118,9 @@ std::optional<Fractions> Tracer::trace(Tensor x) {
         apply(mapped.getFn(), (*operands)[i], operands->end()[i - count]);
     if (!result || result->top.terms().size() > kLongestShape)
       return std::nullopt;
-    steps.push_back(results.emplace_back(*result).top);
+    steps.emplace_back(results.emplace_back(*result).top,
+                       x.elementType().isF64() ? kLargestExactF64
+                                               : kLargestExact);
   }
   return results;
 }
@@ -125,13 +128,14 @@ std::optional<Fractions> Tracer::trace(Tensor x) {
 std::optional<Shape> truncatedExtents(Tensor x) {
   Tracer tracer;
   std::optional<Fractions> fractions = tracer.trace(x);
-  auto isTooLarge = [](const Extent &step) {
-    return provesLess(kLargestExact, step) || provesLess(step, -kLargestExact);
+  auto isTooLarge = [](const auto &step) {
+    auto [value, limit] = step;
+    return provesLess(limit, value) || provesLess(value, -limit);
   };
   if (!fractions || llvm::any_of(tracer.steps, isTooLarge))
     return std::nullopt;
-  for (const Extent &step : tracer.steps)
-    x.builder().requireLessEqual(max(step, -step), kLargestExact,
+  for (const auto &[value, limit] : tracer.steps)
+    x.builder().requireLessEqual(max(value, -value), limit,
                                  "an extent that is computed as a float");
   return llvm::map_to_vector<4>(*fractions, [](const Fraction &value) {
     return floorDiv(max(value.top, 0), value.bottom) -

@@ -1,5 +1,4 @@
-//===- ImpliedBounds.h - What a model's checks say of its inputs -*- C++
-//-*-===//
+//===- ImpliedBounds.h - What checks say of the inputs ----------*- C++ -*-===//
 
 #ifndef ONNXC_LOWERING_ONNX_TO_NN_IMPLIEDBOUNDS_H
 #define ONNXC_LOWERING_ONNX_TO_NN_IMPLIEDBOUNDS_H

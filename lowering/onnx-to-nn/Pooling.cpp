@@ -134,10 +134,7 @@ static Tensor lowerMaxUnpool(Node &node) {
 /// The p-norm, where `total` does the summing.
 static Tensor norm(const Node &node, llvm::function_ref<Tensor(Tensor)> total) {
   Tensor x = node.input(0);
-  // The first opset has it as a float.
-  double p = node.op->hasAttrOfType<mlir::FloatAttr>("p")
-                 ? node.getFloat("p")
-                 : static_cast<double>(node.getInt("p"));
+  auto p = static_cast<double>(node.getInt("p"));
   if (p <= 0)
     fail(Problem::BadAttribute, "p must be positive");
   if (p == 1)

@@ -14,6 +14,17 @@ static void refuse(const Node &node, StringRef attribute) {
          "the attribute '" + attribute + "' is not supported");
 }
 
+/// These operators have no versions, and gain attributes from one release of
+/// ONNX Runtime to the next. `known` is separated by spaces.
+static void refuseOtherAttributes(const Node &node, StringRef known) {
+  for (mlir::NamedAttribute attribute : node.op->getAttrs())
+    if (StringRef name = attribute.getName();
+        !name.contains('.') &&
+        !llvm::is_contained(llvm::split(known, ' '), name))
+      fail(Problem::UnsupportedFeature,
+           "the attribute '" + name + "' is not supported");
+}
+
 static void refuseInputsFrom(const Node &node, unsigned first) {
   for (unsigned index = first; index < node.values.size(); ++index)
     if (node.value(index))
@@ -74,6 +85,9 @@ static Tensor attendMasked(const Node &node, Attention &attention, Tensor mask,
 /// What Attention and QAttention share, from the projected input on.
 static Values attendPacked(const Node &node, Tensor packed, Tensor mask,
                            Tensor past, Tensor bias) {
+  refuseOtherAttributes(
+      node, "num_heads scale mask_filter_value unidirectional qkv_hidden_sizes "
+            "do_rotary rotary_embedding_dim past_present_share_buffer");
   refuse(node, "do_rotary");
   refuse(node, "past_present_share_buffer");
   packed = plus(packed, node.optional(2));
@@ -142,6 +156,8 @@ static Tensors multiHeadInputs(const Node &node) {
 }
 
 static Values lowerMultiHeadAttention(Node &node) {
+  refuseOtherAttributes(node,
+                        "num_heads scale mask_filter_value unidirectional");
   refuseInputsFrom(node, 8);
   Tensors qkv = multiHeadInputs(node);
   Tensor past = node.optional(6);
@@ -175,9 +191,22 @@ static Tensor updateCache(Tensor past, Tensor x, Tensor starts,
                    2);
 }
 
-static Values lowerGroupQueryAttention(Node &node) {
+/// The attributes of quantized caches and of norms bear only on later inputs.
+static void refuseGroupQueryForms(const Node &node) {
+  refuseOtherAttributes(
+      node, "num_heads kv_num_heads scale softcap causal local_window_size "
+            "do_rotary rotary_interleaved smooth_softmax qk_output "
+            "sliding_window_cache k_quant_type v_quant_type kv_cache_bit_width "
+            "q_norm_epsilon k_norm_epsilon qk_norm_epsilon");
   refuseInputsFrom(node, 12);
   refuse(node, "qk_output");
+  refuse(node, "sliding_window_cache");
+  if (!node.getInt("causal", 1) && node.getInt("local_window_size", -1) > 0)
+    fail(Problem::UnsupportedFeature, "a local window needs a causal mask");
+}
+
+static Values lowerGroupQueryAttention(Node &node) {
+  refuseGroupQueryForms(node);
   Builder &b = node.builder;
   Tensors qkv = groupQueryInputs(node);
   Extent fresh = qkv[0].dim(2), total = bindScalar(node.input(6));
@@ -203,7 +232,9 @@ static Values lowerGroupQueryAttention(Node &node) {
                       .scale = statedScale(node),
                       .softcap = node.getFloat("softcap", 0)};
   Tensor lead = keyLead(attention.query, attention.key, starts);
-  attention.mask(lead <= 0, -kInfinity);
+  attention.mask(node.getInt("causal", 1) ? lead <= 0
+                                          : keysBelow(attention.key, lengths),
+                 -kInfinity);
   if (int64_t window = node.getInt("local_window_size", -1); window > 0)
     attention.mask(lead > -window, -kInfinity);
   if (Tensor sinks = node.optional(11))

@@ -96,6 +96,38 @@ def test_a_known_branch_is_inlined():
     assert operators(check_export(model, dims=[{"N": 9}], dim={"N": (5, 99)})) == ["Neg"]
 
 
+def test_shapes_can_be_inferred_in_a_loop():
+    model = parse(
+        """(float[1, 1, 3] x, int64 n) => (float[N, 1, 1, 5] y, float[N] sums) {
+          y, sums = Loop(n, "") <body = b (int64 i, bool c) => (bool d, float[1, 1, 5] r, float s)
+                                <int64[1] axes = {0}, int64[2] ones = {1, 1}, int64 two = {2}> {
+            d = Identity(c)
+            length = Add(i, two)
+            last = Unsqueeze(length, axes)
+            sizes = Concat<axis = 0>(ones, last)
+            resized = Resize(x, "", "", sizes)
+            s = ReduceSum<keepdims = 0>(resized)
+            r = Mul(s, row)
+          }>
+        }""",
+        row=np.ones([1, 1, 5], np.float32),
+    )
+    check_export(model, *({"x": np.float32([[[1, 2, 4]]]), "n": np.array(n)} for n in (0, 3)))
+
+
+def test_a_layer_does_not_move_into_a_loop():
+    model = parse(
+        """(float[2, 2] x, int64 n) => (float[N, 2, 2] y) {
+          product = MatMul(x, w)
+          y = Loop(n, "") <body = b (int64 i, bool c) => (bool d, float[2, 2] s) {
+            d = Identity(c)  s = Add(product, w)
+          }>
+        }""",
+        w=[[1.0, 2], [3, 4]],
+    )
+    assert operators(export(model)) == ["MatMul", "Loop"]
+
+
 def test_a_guess_at_a_rank_is_not_written_down():
     model = parse(
         """(float[N, 2] x) => (int64[R] shape, int64[1] rank) {

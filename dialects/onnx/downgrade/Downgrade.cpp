@@ -181,6 +181,8 @@ Error fit(Node &node, Operation *op, const onnx::OpSchema &schema,
           TypeOracle typeOf) {
   while (!node.inputs.empty() && !node.inputs.back())
     node.inputs.pop_back();
+  // Loop lists its condition even if that is absent.
+  node.inputs.resize(std::max<size_t>(node.inputs.size(), schema.min_input()));
   if (std::ssize(node.inputs) > schema.max_input())
     return lacks("input " + Twine(schema.max_input()));
   if (std::cmp_greater(node.outputCount, schema.max_output()))

@@ -117,14 +117,6 @@ static FailureOr<Values> batchNormalization(OldNode &old) {
   return results;
 }
 
-/// Its coefficients were fixed, and not at today's defaults.
-static FailureOr<Values> hammingWindow(OldNode &old) {
-  auto f32 = Float32Type::get(old.x().getContext());
-  old.node.attributes.set("alpha", FloatAttr::get(f32, 25.0 / 46));
-  old.node.attributes.set("beta", FloatAttr::get(f32, 21.0 / 46));
-  return old.build();
-}
-
 ArrayRef<Upgrade> layerUpgrades() {
   static constexpr Upgrade upgrades[] = {
       {"Gemm", 29, gemm},
@@ -136,7 +128,6 @@ ArrayRef<Upgrade> layerUpgrades() {
        18, axesAttribute},
       {"TopK", 10, topK},
       {"DFT", 20, dft},
-      {"HammingWindow", 29, hammingWindow},
       {"Softmax LogSoftmax Hardmax", 13, flattenedSoftmax},
       {"GroupNormalization", 21, groupNormalization},
       {"BatchNormalization", 14, batchNormalization},

@@ -84,7 +84,9 @@ public:
   void writeMain(func::FuncOp main);
 
 private:
+  std::string newName(Value value);
   const std::string &nameOf(Value value);
+  const std::string &inputName(Value value, onnx::GraphProto &graph);
   void writeAttribute(NamedAttribute attribute, onnx::NodeProto &node);
   void writeNode(Operation *op, onnx::GraphProto &graph);
   void writeBlock(Block &block, ArrayRef<std::string> outputs,
@@ -96,21 +98,37 @@ private:
   onnx::GraphProto &top;
   Names tensorNames, nodeNames;
   DenseMap<Value, std::string> names;
+  DenseMap<std::pair<Value, onnx::GraphProto *>, std::string> constants;
 };
 
-/// A constant is written on its first use, as some become attributes.
-const std::string &GraphWriter::nameOf(Value value) {
-  auto [entry, isNew] = names.try_emplace(value);
-  if (!isNew)
-    return entry->second;
-  ElementsAttr constant = constantValue(value);
+std::string GraphWriter::newName(Value value) {
   std::string name = givenName(value).value_or("").str();
   if (name.empty())
-    name = nodeName(value.getLoc(), "") + (constant ? "_constant" : "_value");
-  entry->second = tensorNames.take(name);
-  if (constant) {
-    onnx::TensorProto &tensor = *top.add_initializer();
-    tensor.set_name(entry->second);
+    name = nodeName(value.getLoc(), "") +
+           (constantValue(value) ? "_constant" : "_value");
+  return tensorNames.take(name);
+}
+
+const std::string &GraphWriter::nameOf(Value value) {
+  auto [entry, isNew] = names.try_emplace(value);
+  if (isNew)
+    entry->second = newName(value);
+  return entry->second;
+}
+
+/// A constant is written on its first use, as some become attributes. Shape
+/// inference reads none from an outer graph, so each has its own small ones.
+const std::string &GraphWriter::inputName(Value value,
+                                          onnx::GraphProto &graph) {
+  constexpr int64_t kMostCopied = 32;
+  ElementsAttr constant = constantValue(value);
+  if (!constant)
+    return nameOf(value);
+  onnx::GraphProto &home = constant.size() <= kMostCopied ? graph : top;
+  auto [entry, isNew] = constants.try_emplace({value, &home});
+  if (isNew) {
+    onnx::TensorProto &tensor = *home.add_initializer();
+    tensor.set_name(entry->second = newName(value));
     writeTensor(constant, tensor);
   }
   return entry->second;
@@ -136,7 +154,7 @@ void GraphWriter::writeNode(Operation *op, onnx::GraphProto &graph) {
   if (!domain.empty())
     proto.set_domain(domain.str());
   for (Value input : node.inputs)
-    proto.add_input(input ? nameOf(input) : "");
+    proto.add_input(input ? inputName(input, graph) : "");
   for (Value result : op->getResults()) {
     bool isLeftOut = result.use_empty() && givenName(result) == "";
     proto.add_output(isLeftOut ? "" : nameOf(result));
@@ -195,8 +213,16 @@ void GraphWriter::writeRegion(Region &region, StringRef name,
                                                            "_output");
                                  }),
              graph);
-  for (auto [value, output] : llvm::zip(results, *graph.mutable_output()))
-    declareLoosely(typeOf(value), output);
+  // What a Loop stacks keeps its extents: they are all that is known of it if
+  // there is no trip.
+  size_t firstStacked =
+      node.op_type() == "Loop" ? region.getNumArguments() - 1 : results.size();
+  for (auto [index, value, output] :
+       llvm::enumerate(results, *graph.mutable_output()))
+    if (Type type = typeOf(value); type && index >= firstStacked)
+      *output.mutable_type() = writeType(type);
+    else
+      declareLoosely(type, output);
 }
 
 void GraphWriter::writeMain(func::FuncOp main) {

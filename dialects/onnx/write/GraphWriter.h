@@ -29,8 +29,8 @@ void writeTensor(mlir::ElementsAttr value, onnx::TensorProto &tensor);
 void separateOutputs(mlir::func::FuncOp main);
 
 /// Writes `main`, whose outputs are separate and whose ops all have a form in
-/// `opsets`. Every constant becomes an initializer of the outermost graph.
-/// Tensors keep their names if they can.
+/// `opsets`. Constants become initializers, and all but small ones those of
+/// the outermost graph. Tensors keep their names if they can.
 void writeGraph(mlir::func::FuncOp main, const Opsets &opsets,
                 TypeOracle typeOf, onnx::GraphProto &graph);
 

@@ -17,11 +17,13 @@ bool keepsType(Rewriter &r, Value from) {
   return r.shapeOf(from) && r.typeOf(from) == r.typeOf(r.node->getResult(0));
 }
 
-/// The `name` that defines `value`, if nothing else reads it.
+/// The `name` that defines `value`, if nothing else reads it. It must be in its
+/// reader's graph, or merging the two would move it into a loop.
 Operation *soleProducer(Value value, StringRef name) {
   Operation *op = producer(value, name);
-  return op && op->hasOneUse() && !op->hasAttr(onnxir::externAttr) ? op
-                                                                   : nullptr;
+  bool isSole =
+      op && op->hasOneUse() && op->user_begin()->getBlock() == op->getBlock();
+  return isSole && !op->hasAttr(onnxir::externAttr) ? op : nullptr;
 }
 
 /// Tries a rule for a commutative node on its inputs in both orders.

@@ -248,7 +248,8 @@ Values groupQueryAttention(Rewriter &r) {
     return r.reshape(r.cast(r.input(input), r.getI64Type()), r.integers(shape));
   };
   Value fresh = r.dim(r.x(), 1), total = shaped(6, {});
-  Value starts = r.op("Sub", {r.plus(shaped(5, {-1, 1}), r.integer(1)), fresh});
+  Value last = shaped(5, {-1, 1});
+  Value starts = r.op("Sub", {r.plus(last, r.integer(1)), fresh});
   Value places = r.plus(r.op("Max", {starts, r.integer(0)}), r.range(fresh));
   for (Value &x : llvm::drop_end(qkv, rotates ? 1 : 3))
     x = rotate(r, x, r.input(9) ? r.input(9) : places, 7, *pairs,
@@ -264,8 +265,9 @@ Values groupQueryAttention(Rewriter &r) {
   };
   Attention attention{r, qkv[0], forEachHead(keys), forEachHead(values),
                       r.input(10)};
+  Value horizon = r.getInt("causal", 1) ? places : last;
   Value lead =
-      r.op("Sub", {attention.keyPlaces(), r.unsqueeze(places, {1, 3})});
+      r.op("Sub", {attention.keyPlaces(), r.unsqueeze(horizon, {1, 3})});
   attention.mask(r.op("LessOrEqual", {lead, r.integer(0)}), -INFINITY);
   if (int64_t window = r.getInt("local_window_size", -1); window > 0)
     attention.mask(r.op("Greater", {lead, r.integer(-window)}), -INFINITY);

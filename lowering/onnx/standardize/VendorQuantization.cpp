@@ -109,6 +109,24 @@ Values dynamicMatMul(Rewriter &r) {
   return {r.plus(r.scaleSums(sums, a[1], r.input(2)), r.input(4))};
 }
 
+/// The weights are [directions, inputs, gates], with a scale and a zero point
+/// for each direction or for each of its gates.
+Values dynamicLSTM(Rewriter &r) {
+  Values inputs(r.node->getOperands().take_front(8));
+  for (unsigned index : {1, 2}) {
+    auto parameter = [&](unsigned input) {
+      Value given = r.cast(r.input(input), r.getF32Type());
+      return r.op("Reshape", {given, r.integers({0, 1, -1})});
+    };
+    Value steps = r.op("Sub", {r.cast(r.input(index), r.getF32Type()),
+                               parameter(7 + 2 * index)});
+    inputs[index] =
+        r.transpose(r.op("Mul", {steps, parameter(6 + 2 * index)}), {0, 2, 1});
+  }
+  onnxir::Node node = r.copyAs("LSTM", inputs);
+  return r.build(node);
+}
+
 /// The first `count` fields of each of `rows` rows of bytes, lowest first.
 Value unpack(Rewriter &r, Value bytes, int64_t rows, int64_t count) {
   int64_t bits = r.getInt("bits", 4);
@@ -167,6 +185,7 @@ ArrayRef<Rule> vendorQuantizationRules() {
       {"com.microsoft.QGemm", gemm},
       {"com.microsoft.MatMulIntegerToFloat", integerToFloat},
       {"com.microsoft.DynamicQuantizeMatMul", dynamicMatMul},
+      {"com.microsoft.DynamicQuantizeLSTM", dynamicLSTM},
       {"com.microsoft.MatMulNBits", blockedMatMul},
   };
   return rules;

@@ -72,3 +72,14 @@ def test_doubles_round_once_to_half():
     x = np.array([1 + 2**-11 + 2**-40, -1 - 3 * 2**-11 + 2**-40, 1e300, -np.inf, np.nan, 1e-300])
     [y] = compile_model(model).run({"x": x})
     np.testing.assert_array_equal(y, [1 + 2**-10, -1 - 2**-10, np.inf, -np.inf, np.nan, 0])
+
+
+def test_an_extent_as_f64_may_pass_what_f32_holds():
+    model = parse(
+        """(float[N, 0] x) => (int64[1] y) {
+          n = Shape<end = 1>(x)  real = Cast<to = 11>(n)  hops = Div(real, hop)
+          y = Cast<to = 7>(hops)
+        }""",
+        hop=np.float64(320),
+    )
+    check(model, dims=[{"N": 639}, {"N": 2**24 + 385}])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import harness
+import onnxc
 from harness import Graph, random_inputs
 from harness.export import check_export
 
@@ -113,8 +114,9 @@ def test_multi_head_attention(graph):
         {"softcap": 1.5, "smooth_softmax": 1},
         {"do_rotary": 1, "local_window_size": 2},
         {"do_rotary": 1, "rotary_interleaved": 1, "packed": True},
+        {"causal": 0},
     ],
-    ids=["capped", "windowed", "packed"],
+    ids=["capped", "windowed", "packed", "bidirectional"],
 )
 def test_group_query_attention(graph, settings):
     settings = {"num_heads": 4, "kv_num_heads": 2, **settings}
@@ -128,6 +130,14 @@ def test_group_query_attention(graph, settings):
     sizes = [{"B": 2, "S": 5, "P": 0}, {"B": 2, "S": 1, "P": 5}, {"B": 1, "S": 3, "P": 4}]
     special = {"last": lambda B, S, P: [S + P - 1] * B, "total": lambda B, S, P: S + P}
     check(model, *feeds(model, sizes, **special))
+
+
+@pytest.mark.parametrize("attribute", ["sliding_window_cache", "from_a_later_release"])
+def test_no_attribute_of_attention_is_ignored(graph, attribute):
+    x, settings = graph.input([1, 2, 8]), {"num_heads": 1, "kv_num_heads": 1, attribute: 1}
+    graph.output(graph.vendor("GroupQueryAttention", x, x, x, None, None, [1], 2, **settings))
+    with pytest.raises(onnxc.CompileError, match=f"the attribute '{attribute}' is not supported"):
+        harness.compile_model(graph.model())
 
 
 def test_rotary_embedding(graph):

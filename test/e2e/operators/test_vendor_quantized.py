@@ -144,3 +144,4 @@ def test_dynamic_quantize_lstm():
     attributes = {"hidden_size": 8, "direction": "bidirectional", "outputs": 3}
     graph.output(*graph.vendor("DynamicQuantizeLSTM", *operands, **attributes))
     check(graph.model(), rtol=0, atol=0.01)
+    check_export(graph.model(), rtol=0, atol=0.01)
