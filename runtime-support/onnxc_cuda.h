@@ -102,8 +102,7 @@ ONNXC_CUDA_API onnxc_status onnxc_cuda_read(void *handle, void *host,
 ONNXC_CUDA_API void *onnxc_cuda_block(void *handle, int32_t number,
                                       size_t bytes, int32_t keep);
 
-/* Copies a sequence or optional of `type` into a block, and gives that or NULL.
- */
+/* Copies a sequence or optional of `type` into a block; NULL on failure. */
 ONNXC_CUDA_API void *onnxc_cuda_send(void *handle, int32_t block,
                                      const onnxc_tensor *box, onnxc_type type,
                                      size_t element_bytes);

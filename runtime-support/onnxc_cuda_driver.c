@@ -11,7 +11,7 @@ const char *onnxc_cuda_error(void) { return last_cause; }
 
 onnxc_status onnxc_cuda_fail(onnxc_status status, const char *cause,
                              const char *detail) {
-  char text[sizeof last_cause]; /* `cause` may be the last one */
+  char text[sizeof last_cause]; /* either text may be the last cause */
   if (snprintf(text, sizeof text, "%s%s%s", cause, *detail ? ": " : "",
                detail) >= 0)
     memcpy(last_cause, text, sizeof text);
@@ -77,8 +77,6 @@ static onnxc_status load_driver(cuda_driver *driver) {
 }
 
 onnxc_status onnxc_cuda_connect(cuda_shared *shared, int32_t *capability) {
-  /* CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_* */
-  enum { MAJOR = 75, MINOR = 76 };
   cuda_driver *driver = &shared->driver;
   onnxc_status status = load_driver(driver);
   ONNXC_TRY(status, driver, cuInit, 0);
@@ -88,9 +86,9 @@ onnxc_status onnxc_cuda_connect(cuda_shared *shared, int32_t *capability) {
   else
     ONNXC_TRY(status, driver, cuDeviceGet, &shared->device, 0);
   int major = 0, minor = 0;
-  ONNXC_TRY(status, driver, cuDeviceGetAttribute, &major, MAJOR,
+  ONNXC_TRY(status, driver, cuDeviceGetAttribute, &major, CUDA_CAPABILITY_MAJOR,
             shared->device);
-  ONNXC_TRY(status, driver, cuDeviceGetAttribute, &minor, MINOR,
+  ONNXC_TRY(status, driver, cuDeviceGetAttribute, &minor, CUDA_CAPABILITY_MINOR,
             shared->device);
   *capability = 10 * major + minor;
   return status == ONNXC_OK ? ONNXC_OK : ONNXC_NO_DEVICE;

@@ -27,8 +27,7 @@ static size_t words_of(const cuda_handle *gpu, const int64_t *launch) {
   return LAUNCH_ARGUMENTS + (size_t)kernel_of(gpu, launch)->parameters;
 }
 
-/* A 32-bit parameter is the low half of its word, as hosts are little-endian.
- */
+/* Hosts are little-endian, so a 32-bit parameter begins its word. */
 static cuda_node node_for(cuda_handle *gpu, int64_t *launch) {
   const onnxc_cuda_kernel *kernel = kernel_of(gpu, launch);
   for (int32_t i = 0; i < kernel->parameters; ++i)
@@ -49,8 +48,7 @@ static int starts_early(const cuda_handle *gpu, const int64_t *launch) {
 
 /* A stream that is being captured cannot take a graph. */
 static void launch_one_by_one(cuda_handle *gpu) {
-  /* CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION */
-  cuda_attribute early = {6, 0, {1}};
+  cuda_attribute early = {CUDA_PROGRAMMATIC_STREAM_SERIALIZATION, 0, {1}};
   int64_t *launch = gpu->pending.words;
   for (size_t i = 0; i < gpu->pending.launches; ++i) {
     cuda_node n = node_for(gpu, launch);
@@ -99,9 +97,8 @@ static void make_room(cuda_handle *gpu) {
 }
 
 static void instantiate(cuda_handle *gpu, cuda_graph *graph) {
-  /* CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC and the dependency type of that
-   * name. */
-  const cuda_edge early = {1, 0, 1, {0}};
+  const cuda_edge early = {
+      CUDA_PORT_PROGRAMMATIC, 0, CUDA_TYPE_PROGRAMMATIC, {0}};
   ONNXC_DRIVE(gpu, cuGraphCreate, &graph->source, 0);
   int64_t *launch = gpu->pending.words;
   for (size_t i = 0; i < gpu->pending.launches; ++i) {

@@ -53,8 +53,7 @@ static onnxc_status check_capability(const onnxc_cuda_module *module,
   return onnxc_cuda_fail(ONNXC_NO_DEVICE, cause, "");
 }
 
-/* Joins the caller's CUDA context, or else the one that the runtime would use.
- */
+/* Joins the caller's CUDA context, or else the runtime's default one. */
 static onnxc_status choose_context(const onnxc_cuda_module *module,
                                    cuda_shared *shared) {
   int32_t capability = 0;
@@ -69,19 +68,32 @@ static onnxc_status choose_context(const onnxc_cuda_module *module,
 }
 
 static void compile_ptx(cuda_handle *gpu) {
-  /* CU_JIT_ERROR_LOG_BUFFER and its _SIZE_BYTES, which is passed by value. */
-  int options[] = {5, 6};
+  int options[] = {CUDA_ERROR_LOG_BUFFER, CUDA_ERROR_LOG_BUFFER_SIZE_BYTES};
   char log[800] = "";
-  /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+  /* NOLINTNEXTLINE(performance-no-int-to-ptr): a size goes by value. */
   void *values[] = {log, (void *)(sizeof log - 1)};
   if (ONNXC_DRIVE(gpu, cuModuleLoadDataEx, &gpu->shared->code, gpu->module->ptx,
                   2, options, values) != ONNXC_OK)
     onnxc_cuda_fail(gpu->status, onnxc_cuda_error(), log);
 }
 
+/* A later GPU may have less shared memory than the one that it was sized for.
+ */
+static void allow_shared_memory(cuda_handle *gpu, void *function, int bytes) {
+  enum { ALLOWED_BY_DEFAULT = 48 << 10 };
+  if (bytes <= ALLOWED_BY_DEFAULT || gpu->status != ONNXC_OK ||
+      ONNXC_DRIVE(gpu, cuFuncSetAttribute, function,
+                  CUDA_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes) == ONNXC_OK)
+    return;
+  char cause[128];
+  snprintf(cause, sizeof cause,
+           "this GPU refuses a kernel %d KiB of shared memory, so compile for "
+           "its own kind",
+           bytes >> 10);
+  gpu->status = onnxc_cuda_fail(ONNXC_NO_DEVICE, cause, onnxc_cuda_error());
+}
+
 static void find_functions(cuda_handle *gpu) {
-  /* CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, and its default. */
-  enum { MOST_SHARED = 8, USUAL_SHARED = 48 << 10 };
   const onnxc_cuda_module *module = gpu->module;
   if (module->ptx)
     compile_ptx(gpu);
@@ -96,9 +108,7 @@ static void find_functions(cuda_handle *gpu) {
       gpu->status =
           onnxc_cuda_fail(ONNXC_NO_DEVICE,
                           "nvcc left no code that this GPU runs", kernel->name);
-    if (kernel->shared_bytes > USUAL_SHARED)
-      ONNXC_DRIVE(gpu, cuFuncSetAttribute, *function, MOST_SHARED,
-                  kernel->shared_bytes);
+    allow_shared_memory(gpu, *function, kernel->shared_bytes);
   }
 }
 
@@ -242,8 +252,7 @@ void *onnxc_cuda_allocate(const onnxc_context *context, size_t bytes) {
   return onnxc_cuda_leave(gpu) == ONNXC_OK ? memory : NULL;
 }
 
-/* This leaves the handle alone, as a garbage collector may call it at any time.
- */
+/* It changes no handle, as a garbage collector may call it at any time. */
 void onnxc_cuda_release(const onnxc_context *context, void *memory) {
   const cuda_handle *gpu = context ? (const cuda_handle *)context->gpu : NULL;
   if (!gpu || !memory ||

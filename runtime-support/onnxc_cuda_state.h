@@ -30,6 +30,18 @@ typedef struct { /* CUlaunchConfig */
   unsigned attribute_count;
 } cuda_config;
 
+/* The driver's constants, each under the end of its name there. */
+enum {
+  CUDA_CAPABILITY_MAJOR = 75,
+  CUDA_CAPABILITY_MINOR = 76,
+  CUDA_ERROR_LOG_BUFFER = 5,
+  CUDA_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
+  CUDA_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+  CUDA_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
+  CUDA_PORT_PROGRAMMATIC = 1,
+  CUDA_TYPE_PROGRAMMATIC = 1
+};
+
 /* X(symbol, parameters); each returns a CUresult. A symbol keeps its signature
  * in all later drivers, whichever version cuda.h maps its name to. */
 /* clang-format off */
@@ -150,13 +162,11 @@ ONNXC_CUDA_API onnxc_status onnxc_cuda_fail(onnxc_status status,
 /* The status for the CUresult of the function `call`. */
 ONNXC_CUDA_API onnxc_status onnxc_cuda_check(const cuda_driver *driver,
                                              int result, const char *call);
-/* Loads the driver, and finds the device of the current context or the first.
- */
+/* Loads the driver, and finds the current context's device or the first. */
 ONNXC_CUDA_API onnxc_status onnxc_cuda_connect(cuda_shared *shared,
                                                int32_t *capability);
 
-/* Calls the driver unless `status` holds a failure, and keeps a new one there.
- */
+/* Calls the driver unless `status` holds a failure; a new one goes there. */
 #define ONNXC_TRY(status, driver, call, ...)                                   \
   ((status) =                                                                  \
        (status) != ONNXC_OK                                                    \

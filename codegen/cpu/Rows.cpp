@@ -8,6 +8,7 @@
 #include "codegen/cpu/Rows.h"
 
 #include "codegen/cpu/Generators.h"
+#include "codegen/elemental/RowFormulas.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
@@ -32,13 +33,14 @@ ScratchRow::Exponentials ScratchRow::exponentiate(Source source,
     if (keepPowers) {
       buffer.store(start, power);
     } else {
-      ties.add(select(equal(shifted, 0), power, 0));
-      power = select(equal(shifted, 0), 0, power);
+      LogSoftmaxTerm term(shifted, power);
+      ties.add(term.tie());
+      power = term.rest();
     }
     sums.add(power);
   });
-  return {keepPowers ? sums.total() : sums.total() + (ties.total() - 1),
-          largest};
+  Val sum = sums.total();
+  return {keepPowers ? sum : logOfSum(sum, ties.total()), largest};
 }
 
 /// `prepare` fills the row, and returns what makes results of its elements.
@@ -81,8 +83,7 @@ static Work forEachRow(const Stage &stage, Value input, int64_t cycles,
 Work generate(const Stage &stage, SoftmaxOp op) {
   auto prepare = [isLog = op.getLog()](const ScratchRow &row, auto source) {
     auto [sum, largest] = row.exponentiate(source, /*keepPowers=*/!isLog);
-    Val amount =
-        isLog ? sum.code().template make<math::Log1pOp>(sum.value()) : 1 / sum;
+    Val amount = isLog ? sum : 1 / sum;
     return std::function(
         [=](Val x) { return isLog ? x - largest - amount : x * amount; });
   };
@@ -109,8 +110,7 @@ Work generate(const Stage &stage, NormalizeOp op) {
       });
       meanSquare = squares.total() / row.loop.count;
     }
-    Val variance = meanSquare + op.getEpsilon().convertToDouble();
-    Val scale = 1 / code.make<math::SqrtOp>(variance.value());
+    Val scale = normalizingScale(op, meanSquare);
     return std::function([=, center = op.getCenter()](Val x) {
       return (center ? x - mean : x) * scale;
     });

@@ -24,8 +24,8 @@ struct ScratchRow {
     Val sum, largest;
   };
   /// Fills the row from `source`, and sums exp(x - largest) over it. Those
-  /// powers replace the row if `keepPowers`. Otherwise the sum leaves out the 1
-  /// of the largest, beside which the digits of the rest would be lost.
+  /// powers replace the row if `keepPowers`. Otherwise the row stays, and `sum`
+  /// is the logarithm of the sum.
   Exponentials exponentiate(Source source, bool keepPowers) const;
 
   Buffer buffer;

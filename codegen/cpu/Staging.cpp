@@ -277,10 +277,7 @@ void Staging::deferInputs(ShapeRef batch, const Extent &row,
   auto copy = [&](const Extent &k, Val words) {
     target.store(k, flipped(words));
     if (flips) {
-      Val sums = pairSums(words);
-      if (sums.isVector())
-        sums = code.make<vector::ReductionOp>(vector::CombiningKind::ADD,
-                                              sums.value());
+      Val sums = foldLanes(pairSums(words), [](Val a, Val b) { return a + b; });
       total.set(total.get() + (sums & 0xffff) + (sums >> 16));
     }
     code.when(hasLargePair(words), [&] {

@@ -137,10 +137,15 @@ Val Accumulator::total() const {
 }
 
 Val foldLanes(Val vector, function_ref<Val(Val, Val)> combine) {
-  for (int64_t half = vector.lanes() / 2; half >= 1; half /= 2)
-    vector = combine(kernel::extractLanes(vector, 0, half),
-                     kernel::extractLanes(vector, half, half));
-  return vector;
+  int64_t half = vector.lanes() / 2;
+  if (!half)
+    return vector;
+  Val low = kernel::extractLanes(vector, 0, half);
+  Val total = foldLanes(combine(low, kernel::extractLanes(vector, half, half)),
+                        combine);
+  return vector.lanes() % 2
+             ? combine(total, kernel::extractLanes(vector, 2 * half, 1))
+             : total;
 }
 
 } // namespace onnxc::elemental

@@ -8,7 +8,7 @@
 
 #include "codegen/emit/Approximations.h"
 
-#include "dialects/cuda/Cuda.h"
+#include "dialects/cuda/Lanes.h"
 
 #include <numbers>
 
@@ -33,25 +33,11 @@ bool isOnGpu(Val x) {
   return function && cuda::isKernel(function);
 }
 
-/// One instruction of a GPU for each lane.
-Val special(cuda::Function function, Val x) {
-  Code &code = x.code();
-  auto apply = [&](Val lane) {
-    return code.make<cuda::ApproximateOp>(code.getF32Type(), function,
-                                          lane.value());
-  };
-  if (!x.isVector())
-    return apply(x);
-  auto lanes = llvm::map_to_vector(llvm::seq(x.lanes()), [&](int64_t i) {
-    return apply(code.make<vector::ExtractOp>(x.value(), i)).value();
-  });
-  return code.make<vector::FromElementsOp>(x.type(), lanes);
-}
-
 /// For `below` of at least 1. On a GPU it may be two ulp out.
 Val quotient(Val above, Val below) {
-  return isOnGpu(above) ? above * special(cuda::Function::Reciprocal, below)
-                        : above / below;
+  return isOnGpu(above)
+             ? above * cuda::approximate(cuda::Function::Reciprocal, below)
+             : above / below;
 }
 
 /// x = n ln 2 + rest, with |rest| <= ln 2 / 2.
@@ -114,8 +100,10 @@ Val tanhByExp(Val x) {
   Val square = x * x, size = magnitude(x);
   Val tail = polynomial(
       square, {-0.333325982, 0.133131161, -0.0522117987, 0.0156126199});
-  Val power = special(cuda::Function::Exp2, size * (2 * std::numbers::log2e));
-  Val large = fma(special(cuda::Function::Reciprocal, power + 1), -2, 1);
+  Val power =
+      cuda::approximate(cuda::Function::Exp2, size * (2 * std::numbers::log2e));
+  Val large =
+      fma(cuda::approximate(cuda::Function::Reciprocal, power + 1), -2, 1);
   return withSign(select(size < 0.6, fma(size * square, tail, size), large), x);
 }
 
@@ -146,7 +134,7 @@ Val logOrSpecial(Val x, Val ordinary) {
 /// Results below 1.7e-38 come out as zero, so no step meets a slow subnormal.
 Val exp(Val x) {
   if (isOnGpu(x))
-    return special(cuda::Function::Exp2, x * std::numbers::log2e);
+    return cuda::approximate(cuda::Function::Exp2, x * std::numbers::log2e);
   auto [r, halfPower] = reduce(clamp(x, -87.3, 89));
   return halfPower * polynomial(r,
                                 {1, 0.999999702, 0.499991477, 0.166676372,

@@ -59,8 +59,7 @@ LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
   if (failed(compile(module, weights, options, object, footprint)))
     return failure();
 #ifdef __GLIBC__
-  // The weights have been freed; hand them back before the linker maps two
-  // more.
+  // Hands the freed weights back, before the linker maps two more copies.
   malloc_trim(0);
 #endif
   if (options.form == Form::Archive)

@@ -2,6 +2,7 @@
 
 #include "codegen/emit/Approximations.h"
 #include "codegen/emit/Dots.h"
+#include "codegen/emit/Halves.h"
 #include "codegen/emit/Host.h"
 #include "codegen/emit/KernelIR.h"
 #include "dialects/cuda/Cuda.h"
@@ -16,96 +17,6 @@ namespace onnxc::emit {
 namespace {
 
 using approximate::magnitude;
-
-//===----------------------------------------------------------------------===//
-// f16, for which LLVM would call helpers that libc and libm lack
-//===----------------------------------------------------------------------===//
-
-/// The difference between the exponent biases of f32 and f16, in f32's place.
-constexpr int32_t kRebias = (127 - 15) << 23;
-
-Val widenHalf(Val half) {
-  Code &code = half.code();
-  Type i32 = code.getI32Type(), f32 = code.getF32Type();
-  Val bits = half.bitcast(code.getI16Type()).to(i32, /*isUnsigned=*/true);
-  Val size = bits & 0x7fff, normal = (size << 13) + kRebias;
-  Val subnormal = (size.to(f32) * 0x1p-24).bitcast(i32);
-  Val result = select(size < 0x400, subnormal,
-                      select(size < 0x7c00, normal, normal + kRebias));
-  return (result | ((bits & 0x8000) << 16)).bitcast(f32);
-}
-
-Val narrowToHalf(Val x) {
-  Code &code = x.code();
-  Type i32 = code.getI32Type();
-  Val bits = x.bitcast(i32), size = bits & INT32_MAX;
-  Val normal = (size - kRebias + 0xfff + ((size >> 13) & 1)) >> 13;
-  // Beside 0.5, the last place of an f32 is that of a subnormal f16.
-  Val subnormal = (magnitude(x) + 0.5).bitcast(i32) - 0x3f000000;
-  Val special = select(size > 0x7f800000, code.get(0x7e00, i32), 0x7c00);
-  Val result = select(size < kRebias + (1 << 23), subnormal,
-                      select(size < kRebias + (31 << 23), normal, special));
-  return (result | ((bits >> 16) & 0x8000))
-      .to(code.getI16Type())
-      .bitcast(code.getF16Type());
-}
-
-/// Rounds f64 to the odd f32 neighbour, so that a second rounding is right.
-Val roundToOdd(Val x) {
-  Code &code = x.code();
-  Val near = x.to(code.getF32Type()), back = near.to(x.elementType());
-  Val bits = near.bitcast(code.getI32Type());
-  Val towardZero = select(magnitude(back) > magnitude(x), bits - 1, bits);
-  return select((back < x) | (back > x), towardZero | 1, bits)
-      .bitcast(near.elementType());
-}
-
-//===----------------------------------------------------------------------===//
-// Extrema and reductions
-//===----------------------------------------------------------------------===//
-
-using Kind = vector::CombiningKind;
-
-Val combine(Kind kind, Val a, Val b) {
-  // `minimum` and `maximum` give their second operand for a NaN.
-  switch (kind) {
-  case Kind::MINIMUMF:
-    return select(equal(a, a), minimum(a, b), a);
-  case Kind::MAXIMUMF:
-    return select(equal(a, a), maximum(a, b), a);
-  case Kind::MINNUMF:
-    return select(equal(b, b), minimum(a, b), a);
-  case Kind::MAXNUMF:
-    return select(equal(b, b), maximum(a, b), a);
-  default:
-    Code &code = a.code();
-    return code.wrap(vector::makeArithReduction(code, code.getLoc(), kind,
-                                                a.value(), b.value()));
-  }
-}
-
-/// Folds the vector in half until one lane is left, so that every output form
-/// sums in the same order.
-Val reduceLanes(Kind kind, Val x) {
-  int64_t half = x.lanes() / 2;
-  if (!half)
-    return x.isVector() ? x.code().make<vector::ExtractOp>(x.value(), 0) : x;
-  Val low = extractLanes(x, 0, half);
-  Val result =
-      reduceLanes(kind, combine(kind, low, extractLanes(x, half, half)));
-  return x.lanes() % 2 ? combine(kind, result, extractLanes(x, 2 * half, 1))
-                       : result;
-}
-
-Val expandReduction(Code &code, vector::ReductionOp op) {
-  // Instructions tell whether any or all lanes of a mask are set.
-  if (op.getType().isInteger(1) && !op.getAcc() &&
-      (op.getKind() == Kind::OR || op.getKind() == Kind::AND))
-    return {};
-  Val result = reduceLanes(op.getKind(), code.wrap(op.getVector()));
-  return op.getAcc() ? combine(op.getKind(), result, code.wrap(op.getAcc()))
-                     : result;
-}
 
 /// Takes a / (1 + e^-x) as one function, if that is what `op` is.
 void expandLogistic(Code &code, arith::DivFOp op) {
@@ -123,10 +34,6 @@ void expandLogistic(Code &code, arith::DivFOp op) {
     std::exchange(unused, unused->getOperands().back().getDefiningOp())
         ->erase();
 }
-
-//===----------------------------------------------------------------------===//
-// The pass
-//===----------------------------------------------------------------------===//
 
 class Expansion {
 public:
@@ -216,17 +123,7 @@ Val Expansion::expandFunction(Operation *op) {
       return x.elementType().isF32() ? approximation(x) : callLibrary(name, op);
     };
   };
-  auto extremum = [&](Kind kind) {
-    return [=, this](Operation *op) {
-      return combine(kind, x, code.wrap(op->getOperand(1)));
-    };
-  };
   return llvm::TypeSwitch<Operation *, Val>(op)
-      .Case<arith::MinimumFOp>(extremum(Kind::MINIMUMF))
-      .Case<arith::MaximumFOp>(extremum(Kind::MAXIMUMF))
-      .Case<arith::MinNumFOp>(extremum(Kind::MINNUMF))
-      .Case<arith::MaxNumFOp>(extremum(Kind::MAXNUMF))
-      .Case([&](vector::ReductionOp op) { return expandReduction(code, op); })
       .Case<ExpOp>(inF32(approximate::exp))
       .Case<ExpM1Op>(inF32(approximate::expm1))
       .Case<LogOp>(inF32(approximate::log))
@@ -264,11 +161,7 @@ void Expansion::run(func::FuncOp function, bool keepHalf) {
   SmallVector<Operation *> candidates;
   function.walk([&](Operation *op) {
     if (isa<math::MathDialect>(op->getDialect()) ||
-
-        isa<arith::RemFOp, arith::ExtFOp, arith::TruncFOp, arith::MinimumFOp,
-            arith::MaximumFOp, vector::ReductionOp>(op) ||
-        // A GPU has instructions for these.
-        (hasLibrary && isa<arith::MinNumFOp, arith::MaxNumFOp>(op)))
+        isa<arith::RemFOp, arith::ExtFOp, arith::TruncFOp>(op))
       candidates.push_back(op);
   });
   for (Operation *op : candidates) {

@@ -140,15 +140,20 @@ std::optional<Instruction> instructionFor(Operation *op, const Gpu &gpu) {
   // clang-format on
 }
 
-std::pair<int64_t, int64_t> launchBounds(Operation *kernel) {
-  auto blocks = kernel->getAttrOfType<IntegerAttr>(attrs::kResidentBlocks);
-  return {kernel->getAttrOfType<IntegerAttr>(attrs::kThreads).getInt(),
-          blocks ? blocks.getInt() : 1};
+static int64_t numberOn(Operation *kernel, StringRef name, int64_t otherwise) {
+  auto number = kernel->getAttrOfType<IntegerAttr>(name);
+  return number ? number.getInt() : otherwise;
 }
+
+Launch::Launch(Operation *kernel)
+    : threads(numberOn(kernel, attrs::kThreads, 0)),
+      sharedBytes(numberOn(kernel, attrs::kSharedBytes, 0)),
+      residentBlocks(numberOn(kernel, attrs::kResidentBlocks, 1)),
+      startsEarly(kernel->hasAttr(attrs::kStartsEarly)) {}
 
 bool staysRolled(scf::ForOp loop) {
   return !loop.getOps<BarrierOp>().empty() &&
-         launchBounds(loop->getParentOfType<func::FuncOp>()).second > 1;
+         Launch(loop->getParentOfType<func::FuncOp>()).residentBlocks > 1;
 }
 
 char constraintFor(Type element) {

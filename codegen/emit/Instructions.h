@@ -37,9 +37,15 @@ struct Instruction {
 /// None for the ops that LLVM and CUDA have words of their own for.
 std::optional<Instruction> instructionFor(mlir::Operation *op, const Gpu &gpu);
 
-/// A kernel's threads, and the blocks that must fit a multiprocessor. Without
-/// the second, the assembler would spill registers to fit one more.
-std::pair<int64_t, int64_t> launchBounds(mlir::Operation *kernel);
+/// The attributes of a kernel's function, with their defaults.
+struct Launch {
+  explicit Launch(mlir::Operation *kernel);
+
+  int64_t threads, sharedBytes;
+  /// At least 1, without which the assembler would spill registers to fit more.
+  int64_t residentBlocks;
+  bool startsEarly;
+};
 
 /// Whether a loop must not be unrolled: where registers are rationed, the
 /// assembler would overlap the steps of a pipeline until they spill.

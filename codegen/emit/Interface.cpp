@@ -195,13 +195,10 @@ std::string Port::cType() const {
 }
 
 std::string Signature::str(StringRef prefix) const {
-  auto declare = [](StringRef type, StringRef name) {
-    return (type + (type.ends_with("*") ? "" : " ") + name).str();
-  };
-  std::string text = prefix.str() + declare(returns, name) + "(";
+  std::string text = prefix.str() + declaration(returns, name) + "(";
   size_t lineStart = 0;
   for (auto [i, parameter] : llvm::enumerate(parameters)) {
-    std::string item = declare(parameter.cType, parameter.name);
+    std::string item = declaration(parameter.cType, parameter.name);
     text += i ? "," : "";
     if (text.size() - lineStart + item.size() > 76) {
       lineStart = text.size() + 1;
@@ -245,19 +242,16 @@ size_t Interface::inputCount() const {
   return llvm::count_if(ports, [](const Port &port) { return !port.isOutput; });
 }
 
-int32_t Interface::dimIndex(const Extent &extent) const {
+int32_t Interface::dimIndex(const nn::Atom &symbol) const {
   for (auto [i, dim] : llvm::enumerate(dims))
-    if (dim.symbol == extent)
+    if (dim.symbol.asSymbol()->name == symbol.name)
       return i;
   return -1;
 }
 
 bool Interface::followsFromDims(const Extent &extent) const {
-  return !extent.anySymbol([&](const nn::Atom &symbol) {
-    return llvm::none_of(dims, [&](const Dim &dim) {
-      return dim.symbol.asSymbol()->name == symbol.name;
-    });
-  });
+  return !extent.anySymbol(
+      [&](const nn::Atom &symbol) { return dimIndex(symbol) < 0; });
 }
 
 Extent Interface::workspaceBytes() const {

@@ -80,8 +80,8 @@ struct Interface {
                                        llvm::StringRef name);
 
   size_t inputCount() const;
-  /// Which dim `extent` is, or -1.
-  int32_t dimIndex(const Extent &extent) const;
+  /// Which dim `symbol` is, or -1.
+  int32_t dimIndex(const nn::Atom &symbol) const;
   bool followsFromDims(const Extent &extent) const;
   /// What a caller provides, with room to align it.
   Extent workspaceBytes() const;

@@ -8,8 +8,8 @@
 
 #include "codegen/emit/LaunchPlan.h"
 
+#include "codegen/emit/Instructions.h"
 #include "codegen/emit/Names.h"
-#include "dialects/cuda/Cuda.h"
 #include "dialects/onnx/ElementTypes.h"
 #include "dialects/schedule/Schedule.h"
 
@@ -284,16 +284,12 @@ json::Value describePort(const Port &port, PlanWriter &writer) {
 }
 
 json::Value describeKernel(func::FuncOp kernel) {
-  auto number = [&](StringRef name) {
-    auto value = kernel->getAttrOfType<IntegerAttr>(name);
-    return value ? value.getInt() : 0;
-  };
-  return json::Object{
-      {"name", kernel.getName()},
-      {"threads", number(cuda::attrs::kThreads)},
-      {"shared_bytes", number(cuda::attrs::kSharedBytes)},
-      {"starts_early", kernel->hasAttr(cuda::attrs::kStartsEarly)},
-      {"nodes", describeNodes(kernel.getLoc())}};
+  Launch launch(kernel);
+  return json::Object{{"name", kernel.getName()},
+                      {"threads", launch.threads},
+                      {"shared_bytes", launch.sharedBytes},
+                      {"starts_early", launch.startsEarly},
+                      {"nodes", describeNodes(kernel.getLoc())}};
 }
 
 } // namespace

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "codegen/emit/Approximations.h"
+#include "dialects/cuda/Lanes.h"
 
 #include <cmath>
 #include <numbers>
@@ -294,15 +295,10 @@ Val remainder(Val x, Val y) {
 }
 
 Val wideFmod(Val x, Val y) {
-  if (!x.isVector())
-    return remainder(x, y);
-  auto lanes = llvm::map_to_vector(llvm::seq(x.lanes()), [&](int64_t i) {
-    auto lane = [&](Val z) {
-      return z.code().make<vector::ExtractOp>(z.value(), i);
-    };
-    return remainder(lane(x), lane(y)).value();
-  });
-  return x.code().make<vector::FromElementsOp>(x.type(), lanes);
+  return cuda::joinLanes(
+      llvm::map_to_vector(llvm::seq(x.lanes()), [&](int64_t i) {
+        return remainder(cuda::laneOf(x, i), cuda::laneOf(y, i));
+      }));
 }
 
 } // namespace

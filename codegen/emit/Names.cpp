@@ -64,6 +64,10 @@ std::string modelName(StringRef text) {
   return name;
 }
 
+std::string declaration(StringRef type, StringRef name) {
+  return (type + (type.ends_with("*") ? "" : " ") + name).str();
+}
+
 std::string escaped(StringRef text) {
   std::string result;
   raw_string_ostream os(result);

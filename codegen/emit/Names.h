@@ -17,6 +17,9 @@ std::string words(llvm::StringRef text, llvm::StringRef fallback);
 /// C++ or their headers may have taken.
 std::string identifier(llvm::StringRef words);
 
+/// Such as `float x` or `char *p`.
+std::string declaration(llvm::StringRef type, llvm::StringRef name);
+
 /// A C string literal of printable ASCII, which is also safe in any comment.
 std::string quoted(llvm::StringRef text);
 /// The same without the quotation marks.

@@ -103,7 +103,6 @@ struct EmitModel : Step<EmitModel> {
     options.name = modelName(path::filename(stem));
     options.portable = portable;
     options.externalWeights = externalWeights;
-
     options.weightsName = path::filename(paths.weights);
     LogicalResult result = emitModel(module, options, paths);
     module.getBody()->clear();

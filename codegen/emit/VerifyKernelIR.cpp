@@ -29,14 +29,13 @@ bool isListed(Operation *op) {
     list("arith", "constant select cmpi cmpf "
                   "addi subi muli divsi divui remsi remui andi ori xori "
                   "shli shrsi shrui minsi maxsi minui maxui "
-                  "addf subf mulf divf remf negf "
-                  "minimumf maximumf minnumf maxnumf "
+                  "addf subf mulf divf remf negf maxnumf "
                   "extsi extui trunci extf truncf sitofp uitofp fptosi fptoui "
                   "index_cast index_castui bitcast");
     list("math", "fma absf sqrt floor ceil roundeven copysign powf "
                  "exp expm1 log log1p erf sin cos tan asin acos atan atan2 "
                  "sinh cosh tanh asinh acosh atanh");
-    list("vector", "broadcast extract insert shuffle reduction from_elements");
+    list("vector", "broadcast extract shuffle reduction from_elements");
     return all;
   }();
   return kListed.contains(op->getName().getStringRef()) ||
@@ -75,11 +74,12 @@ LogicalResult verifyAccess(Operation *op, Type data, Value offset, Value mask) {
   return success();
 }
 
-/// A GPU kernel calls nothing, and nothing else has threads.
+/// A GPU kernel calls nothing, and nothing else has its instructions.
 LogicalResult verifyPlace(Operation *op) {
   auto function = op->getParentOfType<func::FuncOp>();
   bool isOnGpu = function && cuda::isKernel(function);
-  if (!isOnGpu && isa<cuda::CudaDialect>(op->getDialect()))
+  if (!isOnGpu &&
+      (isa<cuda::CudaDialect>(op->getDialect()) || isa<arith::MaxNumFOp>(op)))
     return op->emitOpError("is outside a GPU kernel");
   if (isOnGpu &&
       (isa<func::CallOp>(op) ||
@@ -88,8 +88,17 @@ LogicalResult verifyPlace(Operation *op) {
   return success();
 }
 
+/// Whether `op` is a listed op in a form that is not.
+bool isOutOfForm(Operation *op) {
+  if (auto extract = dyn_cast<vector::ExtractOp>(op))
+    return extract.hasDynamicPosition();
+  auto any = dyn_cast<vector::ReductionOp>(op);
+  return any && (any.getKind() != vector::CombiningKind::OR || any.getAcc() ||
+                 !any.getType().isInteger(1));
+}
+
 LogicalResult verifyOp(Operation *op) {
-  if (!isListed(op))
+  if (!isListed(op) || isOutOfForm(op))
     return op->emitOpError("is not part of the kernel IR");
   if (failed(verifyPlace(op)))
     return failure();

@@ -4,6 +4,7 @@
 
 #include "codegen/emit/Emit.h"
 #include "codegen/target/Gpu.h"
+#include "dialects/nn/Array.h"
 #include "dialects/schedule/Schedule.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -26,20 +27,10 @@ int64_t bytesOf(ElementsAttr value) {
 }
 
 /// The bytes that are stored: one element's, for a splat.
-StringRef storedBytes(ElementsAttr value, std::string &scratch) {
-  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
-    ArrayRef<char> data = resource.getData();
-    return {data.data(), data.size()};
-  }
-  auto dense = dyn_cast<DenseIntOrFPElementsAttr>(value);
-  if (!dense)
-    return {};
-  if (!dense.getElementType().isInteger(1))
-    return {dense.getRawData().data(), dense.getRawData().size()};
-  auto bools = dense.getValues<bool>();
-  scratch.assign(bools.begin(),
-                 dense.isSplat() ? std::next(bools.begin()) : bools.end());
-  return scratch;
+StringRef storedBytes(const nn::Array &array) {
+  int64_t count =
+      array.isDense() ? array.count() : std::min<int64_t>(array.count(), 1);
+  return StringRef(array.data, count * nn::byteWidth(array.element));
 }
 
 /// Hands over `total` bytes that repeat `pattern`.
@@ -73,17 +64,15 @@ FailureOr<Weights> Weights::of(ModuleOp module) {
     ElementsAttr value = op.getValue();
     if (weights.offsets.contains(value))
       return success();
-    std::string scratch, otherScratch;
-    StringRef stored = storedBytes(value, scratch);
-    int64_t bytes = bytesOf(value);
-    bool isSplat = isa<SplatElementsAttr>(value) && !stored.empty();
-    if (!isSplat && static_cast<int64_t>(stored.size()) != bytes)
+    std::optional<nn::Array> array = nn::Array::of(value);
+    if (!array)
       return op.emitOpError("lacks its data");
-
+    StringRef stored = storedBytes(*array);
+    int64_t bytes = bytesOf(value);
     int64_t offset = llvm::alignTo(weights.totalBytes, alignment);
     Entry entry = {value, offset};
     auto [known, isNew] = byHash.try_emplace(hashOf(stored, bytes), entry);
-    if (!isNew && storedBytes(known->second.value, otherScratch) == stored) {
+    if (!isNew && storedBytes(*nn::Array::of(known->second.value)) == stored) {
       weights.offsets[value] = known->second.offset;
       return success();
     }
@@ -121,8 +110,8 @@ void Weights::drain(function_ref<void(StringRef)> sink) {
   int64_t position = 0;
   for (auto [value, offset] : entries) {
     repeat(zero, offset - position, sink);
-    std::string scratch;
-    StringRef stored = storedBytes(value, scratch);
+    nn::Array array = *nn::Array::of(value);
+    StringRef stored = storedBytes(array);
     position = offset + bytesOf(value);
     if (static_cast<int64_t>(stored.size()) == bytesOf(value))
       sink(stored);

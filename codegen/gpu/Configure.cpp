@@ -200,7 +200,6 @@ private:
 
     Shape packed = x.shape(), shape = x.shape();
     packed.end()[-2] = shape.back() = product.columns;
-
     Tensor result = builder.wrap(MatmulOp::create(
         builder, tensorType(shape, elementTypeOf(op)), x.value(),
         broadcastTo(columns, packed).value(), toAttr(builder, plan)));

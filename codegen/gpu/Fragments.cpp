@@ -17,10 +17,10 @@ static Val loadFour(const Fragments &fragments, const SharedTile &tile,
       tile.address(code, row, chunk).value(), transposed);
   if (fragments.format != cuda::Format::TF32)
     return words;
-  return joinLanes(llvm::map_to_vector(llvm::seq(4), [&](int i) {
+  return eachLane(words, [&](Val word) {
     return code.make<cuda::RoundTF32Op>(
-        laneOf(words, i).bitcast(code.getF32Type()).value());
-  }));
+        word.bitcast(code.getF32Type()).value());
+  });
 }
 
 static void appendHalves(Vals &fragments, Val four) {

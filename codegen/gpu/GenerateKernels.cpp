@@ -15,8 +15,6 @@
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Rewriting.h"
 
-#include "mlir/IR/Dominance.h"
-#include "mlir/Transforms/CSE.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -134,19 +132,6 @@ void describeLaunch(const Stage &stage, Operation *source,
   for (auto [i, input] : llvm::enumerate(source->getOperands()))
     if (isWeights(input))
       op.setArgAttr(i, cuda::attrs::kConstant, stage.code.getUnitAttr());
-}
-
-/// The next kernel may start once the last has ended, so at most two overlap.
-void overlapNeighbours(func::FuncOp function) {
-  cuda::AwaitPreviousOp wait =
-      *function.getOps<cuda::AwaitPreviousOp>().begin();
-  OpBuilder builder(wait->getNextNode());
-  cuda::ReleaseNextOp::create(builder, wait.getLoc());
-  function->setAttr(cuda::attrs::kStartsEarly, builder.getUnitAttr());
-  IRRewriter rewriter(builder);
-  DominanceInfo dominance;
-  eliminateCommonSubExpressions(rewriter, dominance, function);
-  loadConstantsEarly(wait);
 }
 
 void buildFunction(Operation *source, FunctionBuilder &builder, const Gpu &gpu,

@@ -19,8 +19,8 @@ namespace onnxc::gpu {
 /// unless that leaves too few blocks.
 static int64_t teamsAbreast(const Stage &stage, const Extent &items,
                             const Extent &row, int64_t vectorBytes) {
-  constexpr int64_t kLineBytes = 128, kSectorBytes = 32;
-  int64_t teams = std::min(kLineBytes / vectorBytes, kWarpSize);
+  constexpr int64_t kSectorBytes = 32;
+  int64_t teams = std::min(Gpu::kLineBytes / vectorBytes, kWarpSize);
   while (teams > 1 && (teams > typical(row) ||
                        (teams * vectorBytes > kSectorBytes &&
                         typical(items) < teams * stage.gpu.multiprocessors)))

@@ -11,8 +11,9 @@ namespace onnxc::gpu {
 /// sum of exponentials. Their error is lost in a result that is a half.
 void relaxMath(mlir::func::FuncOp kernel);
 
-/// Moves some loads of constants before `wait`, to overlap the previous kernel.
-void loadConstantsEarly(cuda::AwaitPreviousOp wait);
+/// Lets a kernel with an await_previous start early, with some of its loads of
+/// constants before that wait.
+void overlapNeighbours(mlir::func::FuncOp function);
 
 } // namespace onnxc::gpu
 

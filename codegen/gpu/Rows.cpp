@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "codegen/elemental/RowFormulas.h"
 #include "codegen/gpu/Generators.h"
 #include "codegen/gpu/Team.h"
 
@@ -108,13 +109,10 @@ void generate(Stage &stage, SoftmaxOp op) {
     Val scale = 1 / row.reduce(Fn::Add, power);
     return row.finish([&](Val x) { return power(x) * scale; });
   }
-  // Beside the 1 of the largest element, the digits of the rest would be lost.
-  auto isLargest = [&](Val x) { return equal(x - largest, 0); };
-  Val rest = row.reduce(
-      Fn::Add, [&](Val x) { return select(isLargest(x), 0, power(x)); });
-  Val ties = row.reduce(
-      Fn::Add, [&](Val x) { return isLargest(x).to(x.elementType()); });
-  Val amount = code.make<math::Log1pOp>((rest + (ties - 1)).value());
+  auto term = [&](Val x) { return LogSoftmaxTerm(x - largest, power(x)); };
+  Val rests = row.reduce(Fn::Add, [&](Val x) { return term(x).rest(); });
+  Val ties = row.reduce(Fn::Add, [&](Val x) { return term(x).tie(); });
+  Val amount = logOfSum(rests, ties);
   row.finish([&](Val x) { return x - largest - amount; });
 }
 
@@ -126,8 +124,7 @@ void generate(Stage &stage, NormalizeOp op) {
   auto centered = [&](Val x) { return mean ? x - mean : x; };
   Val squares =
       row.reduce(Fn::Add, [&](Val x) { return centered(x) * centered(x); });
-  Val variance = squares / row.length + op.getEpsilon().convertToDouble();
-  Val scale = 1 / stage.code.make<math::SqrtOp>(variance.value());
+  Val scale = normalizingScale(op, squares / row.length);
   row.finish([&](Val x) { return centered(x) * scale; });
 }
 

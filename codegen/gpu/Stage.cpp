@@ -43,29 +43,6 @@ void Stage::awaitPreviousKernel() const {
     (*waits.begin())->moveBefore(here, here->end());
 }
 
-Val joinLanes(ValsRef scalars) {
-  if (scalars.size() == 1)
-    return scalars.front();
-  return scalars.front().code().make<vector::FromElementsOp>(
-      VectorType::get(int64_t(scalars.size()), scalars.front().type()),
-      llvm::map_to_vector(scalars, [](Val x) { return x.value(); }));
-}
-
-Val laneOf(Val vector, int64_t lane) {
-  return kernel::extractLanes(vector, lane, 1);
-}
-
-static Val eachLane(Val x, function_ref<Val(Val)> function) {
-  return joinLanes(llvm::map_to_vector(
-      llvm::seq(x.lanes()), [&](int64_t i) { return function(laneOf(x, i)); }));
-}
-
-Val approximate(cuda::Function function, Val x) {
-  return eachLane(x, [&](Val lane) {
-    return x.code().make<cuda::ApproximateOp>(function, lane.value());
-  });
-}
-
 /// The instruction moves 32 bits.
 static Val shuffle(Val x, int64_t distance) {
   Code &code = x.code();

@@ -5,12 +5,12 @@
 
 #include "codegen/elemental/Elemental.h"
 #include "codegen/target/Gpu.h"
-#include "dialects/cuda/Cuda.h"
+#include "dialects/cuda/Lanes.h"
 
 namespace onnxc::gpu {
 
 using namespace elemental;
-using cuda::kWarpSize;
+using cuda::eachLane, cuda::joinLanes, cuda::kWarpSize, cuda::laneOf;
 
 /// What one thread can move in one access.
 inline constexpr int64_t kChunkBytes = 16;
@@ -66,10 +66,6 @@ public:
   int64_t threads = kWarpSize, sharedBytes = 0, residentBlocks = 0;
 };
 
-/// A vector of the scalars, or the only one.
-Val joinLanes(ValsRef scalars);
-Val laneOf(Val vector, int64_t lane);
-Val approximate(cuda::Function function, Val x);
 /// Combines `value` among `count` lanes of a warp that are `stride` apart.
 Val combineInWarp(Val value, int64_t count, int64_t stride,
                   llvm::function_ref<Val(Val, Val)> combine);

@@ -187,7 +187,6 @@ Vals Pipeline::run(ValsRef inits, Copy copyFirst, Copy copy, Use use) const {
     if (stage.gpu.hasAsyncCopies())
       cuda::AwaitCopiesOp::create(code, ahead - 1);
     if (publishes)
-
       cuda::PublishSharedOp::create(code);
     stage.barrier();
     return use(step, advance(used), carried, [&] {

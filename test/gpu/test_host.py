@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,6 +12,7 @@ import pytest
 
 import onnxc
 from harness import (
+    ROOT,
     assert_close,
     build_program,
     check,
@@ -39,8 +41,8 @@ def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("host")
     onnx.save(LOOKUP, path / "net.onnx")
     if not gpu.ON_DEVICE:
-        onnxc.build(LOOKUP, path / "net.cu", gpu="sm_90")
-        emulation.build(path / "net.cu", path / "kernels.so", "-DONNXC_KERNELS_ONLY")
+        onnxc.build(LOOKUP, path / "net.o", gpu="sm_90")
+        emulation.build_ptx(path / "net.o", path / "kernels.so")
     return path
 
 
@@ -72,6 +74,23 @@ def test_source_is_complete_for_nvcc(folder):
     flags = ("-arch=sm_90", "--Werror=all-warnings")
     run_program(gpu.toolkit("nvcc"), *flags, "main.c", "net.cu", "-o", "main", cwd=folder)
     run_program(folder / "main")
+
+
+def test_the_shim_agrees_with_cuda_h():
+    include = Path(gpu.toolkit("nvcc")).resolve().parents[1] / "include"
+    source = Path(__file__).parent / "programs/driver_abi.cu"
+    flags = ("-std=c++20", "-fsyntax-only", "-w", f"-I{include}", f"-I{ROOT}/runtime-support")
+    run_program(emulation.llvm_tool("clang++"), *flags, "-x", "c++", source)
+
+
+@gpu.emulated_only
+def test_a_later_gpu_with_less_shared_memory(tmp_path):
+    model = parse("(float[4096,1024] x, float[1024,4096] w) => (y) { y = MatMul(x, w) }")
+    onnxc.build(model, tmp_path / "net.so", gpu="sm_80", precision="f16")
+    ctypes.CDLL(str(emulation.build_ptx(tmp_path / "net.so", tmp_path / "kernels.so")))
+    emulation.driver().emulation_set_capability(86)
+    with pytest.raises(onnxc.Error, match=r"\d+ KiB of shared memory, so compile for its own kind"):
+        onnxc.load(tmp_path / "net.so")
 
 
 @gpu.emulated_only
@@ -146,7 +165,7 @@ def test_sequences_and_optionals():
             p = Identity(o)  has = OptionalHasElement(o) }""",
         zero=0,
     )
-    compiled = compile_model(model, gpu="sm_80", form="so")
+    compiled = compile_model(model, gpu="sm_80", form="cu")
     parts = [np.arange(3 * n, dtype=np.int16).reshape(n, 3) + n for n in (1, 0, 50)]
     for s, o in ((parts[:1], np.arange(5.0)), (parts, None)):
         assert_close(compiled.run([s, o]), [[*s, s[0]], o, o is not None])

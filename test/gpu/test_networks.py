@@ -44,14 +44,16 @@ def build(name, output, gpu, **options):
 
 @pytest.mark.parametrize(("gpu", "precision"), KINDS)
 @pytest.mark.parametrize("name", NETWORKS)
-def test_static(name, gpu, precision):
-    assert_right(name, [DIMS[name]], gpu=gpu, precision=precision, dim=DIMS[name])
+def test_static_as_source(name, gpu, precision):
+    """Other tests run PTX."""
+    assert_right(name, [DIMS[name]], gpu=gpu, precision=precision, dim=DIMS[name], form="cu")
 
 
+@pytest.mark.parametrize("form", ["so", "cu"])
 @pytest.mark.parametrize("name", NETWORKS)
-def test_dynamic_as_machine_code(name):
+def test_dynamic(name, form):
     extents = [{"batch": 1, "length": 5}, {"batch": 3, "length": 33}]
-    assert_right(name, extents, gpu="sm_90a", precision="f16", form="so")
+    assert_right(name, extents, gpu="sm_90a", precision="f16", form=form)
 
 
 @pytest.mark.parametrize(("gpu", "precision"), KINDS)

@@ -36,9 +36,7 @@ def plan(tmp_path_factory):
     onnxc.build(MODEL, folder / "net.ptx")
     assert {path.name for path in folder.iterdir()} == {"net.ptx", "net.json", "net.safetensors"}
     if not gpu.ON_DEVICE:
-        onnxc.build(MODEL, folder / "net.cu")
-        kernels = emulation.build(folder / "net.cu", folder / "kernels.so", "-DONNXC_KERNELS_ONLY")
-        ctypes.CDLL(str(kernels))
+        ctypes.CDLL(str(emulation.build_ptx(folder / "net.ptx", folder / "kernels.so")))
         emulation.driver().emulation_set_capability(80)
     return folder / "net.json"
 

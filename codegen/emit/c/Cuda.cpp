@@ -109,10 +109,11 @@ Text FunctionPrinter::gpuSignature() {
     values[argument] = {{name, argument.getType()}};
     lines.push_back({depth, "", name, true});
   }
-  auto [threads, blocks] = launchBounds(function);
+  Launch launch(function);
   return format(
       "extern \"C\" __global__ void __launch_bounds__({0}, {1})\n{2}({3})",
-      threads, blocks, function.getName(), joinWrapped(parameters, "\n    "));
+      launch.threads, launch.residentBlocks, function.getName(),
+      joinWrapped(parameters, "\n    "));
 }
 
 void FunctionPrinter::printInstruction(Operation *op,

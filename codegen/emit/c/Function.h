@@ -52,6 +52,8 @@ private:
   void printConstant(mlir::arith::ConstantOp op);
   void printElementwise(mlir::Operation *op);
   void printVectorOp(mlir::Operation *op);
+
+  // Memory.cpp
   Text typedPointer(mlir::Value base, mlir::Type element);
   Text element(mlir::Value base, mlir::Type type, mlir::Value offset,
                int64_t lane);
@@ -60,6 +62,8 @@ private:
   void printLoad(kernel::LoadOp op);
   void printStore(kernel::StoreOp op);
   void printStack(kernel::StackOp op);
+
+  // Calls.cpp
   /// From and to the C types of the interface.
   Text toC(mlir::Value value, llvm::StringRef cType);
   Expr fromC(const Text &text, llvm::StringRef cType, mlir::Type type);
@@ -70,6 +74,7 @@ private:
                  llvm::StringRef returns);
   void printCall(mlir::func::CallOp op);
   void printHostOp(mlir::Operation *op);
+  void printCpuQuery(mlir::Operation *op);
 
   // Cuda.cpp
   Text gpuSignature();

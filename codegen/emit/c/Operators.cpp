@@ -198,11 +198,9 @@ Text Syntax::operation(Operation *op, Operands x, Type result) {
   auto libm = [&](StringRef name) {
     return [=, this](Operation *) { return function(name, x); };
   };
-  auto pair = [&](StringRef name) { // Only a GPU's scalars come here.
-    return [=](Operation *) {
-      return format("{0}{1}({2}, {3})", name, result.isF32() ? "f" : "",
-                    x[0].text, x[1].text);
-    };
+  auto larger = [&](Operation *) { // Only a GPU's scalars come here.
+    return format("fmax{0}({1}, {2})", result.isF32() ? "f" : "", x[0].text,
+                  x[1].text);
   };
   auto compareIntegers = [&](CmpIOp op) {
     constexpr const char *kSymbols[] = {"==", "!=", "<",  "<=", ">",
@@ -228,7 +226,7 @@ Text Syntax::operation(Operation *op, Operands x, Type result) {
       .Case<MinUIOp>(pick(Unsigned, "<"))    .Case<MaxUIOp>(pick(Unsigned, ">"))
       .Case<math::FloorOp>(libm("floor"))    .Case<math::CeilOp>(libm("ceil"))
       .Case<math::RoundEvenOp>(libm("rint")) .Case<math::SqrtOp>(libm("sqrt"))
-      .Case<MinNumFOp>(pair("fmin"))         .Case<MaxNumFOp>(pair("fmax"))
+      .Case<MaxNumFOp>(larger)
       .Case<ExtSIOp, IndexCastOp, SIToFPOp, FPToSIOp>(to(Signed))
       .Case<ExtUIOp, IndexCastUIOp, UIToFPOp, FPToUIOp>(to(Unsigned))
       .Case<TruncIOp, ExtFOp, TruncFOp>(to(Stored))

@@ -263,10 +263,8 @@ void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
      << (options.portable ? kPortablePreamble : kGnuPreamble)
      << kCommonPreamble;
   bool isCuda = options.form == Form::Cuda;
-  if (isCuda) {
+  if (isCuda)
     printGpuKernels(os, module);
-    os << "#ifndef ONNXC_KERNELS_ONLY\n\n";
-  }
   if (model.gpu)
     printCudaShim(os, /*withDefinitions=*/isCuda);
   printPrelude(os, prelude);
@@ -275,8 +273,6 @@ void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
   os << body;
   if (hasWeights)
     printWeights(os, model, weights, options.portable);
-  if (isCuda)
-    os << "\n#endif /* ONNXC_KERNELS_ONLY */\n";
 }
 
 } // namespace onnxc::emit

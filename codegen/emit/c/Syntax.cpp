@@ -24,10 +24,6 @@ Text castTo(StringRef type, StringRef text) {
   return "(" + type.str() + ")" + group(text);
 }
 
-Text declaration(StringRef type, StringRef name) {
-  return (type + (type.ends_with("*") ? "" : " ") + name).str();
-}
-
 Text Syntax::typeName(Type element, int64_t lanes, Sign sign) {
   if (isa<kernel::PointerType>(element))
     return "char *";

@@ -10,6 +10,7 @@
 #define ONNXC_CODEGEN_EMIT_C_SYNTAX_H
 
 #include "codegen/emit/Host.h"
+#include "codegen/emit/Names.h"
 #include "codegen/target/Target.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -29,7 +30,6 @@ Text format(const char *pattern, Args &&...args) {
 /// `text`, in parentheses if it could come apart beside an operator.
 Text group(llvm::StringRef text);
 Text castTo(llvm::StringRef type, llvm::StringRef text);
-Text declaration(llvm::StringRef type, llvm::StringRef name);
 
 /// A C expression without side effects: a scalar, or a vector that is no wider
 /// than a register of f32.

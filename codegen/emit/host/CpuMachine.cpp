@@ -132,12 +132,8 @@ void CpuMachine::prepare(func::FuncOp main) {
 }
 
 void CpuMachine::copy(schedule::CopyOp op, Val bytes) {
-  auto number = [&](Value pointer) {
-    return code.make<host::ToIndexOp>(pointer);
-  };
-  Val source = number(op.getSource());
   // A state's input and output are mostly one buffer already.
-  Val moves = ~kernel::equal(source, number(op.getTarget()));
+  Val moves = ~code.isSame(op.getSource(), op.getTarget());
   code.when(moves & (bytes > 0), [&] {
     host::CopyOp::create(code, op.getSource(), op.getTarget(), bytes.value());
   });

@@ -12,7 +12,9 @@ Attribute describePort(HostCode &code, const Port &port, size_t index) {
   SmallVector<Attribute> shape, dims;
   for (const Extent &extent : port.shape) {
     shape.push_back(code.getI64IntegerAttr(extent.constant().value_or(-1)));
-    dims.push_back(code.getI32IntegerAttr(code.model.dimIndex(extent)));
+    const nn::Atom *symbol = extent.asSymbol();
+    dims.push_back(
+        code.getI32IntegerAttr(symbol ? code.model.dimIndex(*symbol) : -1));
   }
   std::string number = std::to_string(index);
   return code.getArrayAttr(

@@ -14,9 +14,8 @@ namespace onnxc::emit {
 
 Evaluator EntryPoints::evaluatorAt(Val dims, Val workers) {
   return {code, [=, this](const nn::Atom &symbol) {
-            for (auto [i, dim] : llvm::enumerate(model.dims))
-              if (dim.symbol.asSymbol()->name == symbol.name)
-                return code.integers(dims).load(i);
+            if (int32_t i = model.dimIndex(symbol); i >= 0)
+              return code.integers(dims).load(i);
             assert(workers && "the interface uses a symbol that is no dim");
             return workers.to(code.getI64Type());
           }};

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "codegen/emit/Instructions.h"
 #include "codegen/emit/host/EntryPoints.h"
 #include "codegen/emit/llvm/Ptx.h"
-#include "dialects/cuda/Cuda.h"
 #include "runtime-support/onnxc_cuda.h"
 
 using namespace mlir;
@@ -105,17 +105,14 @@ private:
 };
 
 Attribute GpuEntryPoints::describeKernel(func::FuncOp kernel) {
-  auto number = [&](StringRef name) {
-    auto value = kernel->getAttrOfType<IntegerAttr>(name);
-    return code.getI32IntegerAttr(value ? value.getInt() : 0);
-  };
-  return code.getArrayAttr(
-      {kernel.getSymNameAttr(),
-       ptx.empty() ? FlatSymbolRefAttr::get(kernel)
-                   : Attribute(code.getUnitAttr()),
-       number(cuda::attrs::kThreads), number(cuda::attrs::kSharedBytes),
-       code.getI32IntegerAttr(kernel.getNumArguments()),
-       code.getI32IntegerAttr(kernel->hasAttr(cuda::attrs::kStartsEarly))});
+  Launch launch(kernel);
+  return code.getArrayAttr({kernel.getSymNameAttr(),
+                            ptx.empty() ? FlatSymbolRefAttr::get(kernel)
+                                        : Attribute(code.getUnitAttr()),
+                            code.getI32IntegerAttr(launch.threads),
+                            code.getI32IntegerAttr(launch.sharedBytes),
+                            code.getI32IntegerAttr(kernel.getNumArguments()),
+                            code.getI32IntegerAttr(launch.startsEarly)});
 }
 
 Attribute GpuEntryPoints::describeModule() {

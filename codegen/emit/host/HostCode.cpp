@@ -111,6 +111,11 @@ Val HostCode::isNull(Val pointer) {
   return kernel::equal(make<host::ToIndexOp>(pointer.value()), 0);
 }
 
+Val HostCode::isSame(Value pointer, Value other) {
+  Val number = make<host::ToIndexOp>(pointer);
+  return kernel::equal(number, make<host::ToIndexOp>(other));
+}
+
 Val HostCode::advance(Val pointer, const Arg &bytes) {
   if (!bytes.val && bytes.whole == 0)
     return pointer;

@@ -39,6 +39,7 @@ public:
 
   Val null() { return make<host::NullOp>(); }
   Val isNull(Val pointer);
+  Val isSame(mlir::Value pointer, mlir::Value other);
   Val advance(Val pointer, const Arg &bytes);
   /// The first aligned address from `pointer` on.
   Val align(Val pointer);

@@ -51,10 +51,7 @@ public:
     });
   }
   void copy(schedule::CopyOp op, Val bytes) override {
-    auto number = [&](Value pointer) {
-      return code.make<host::ToIndexOp>(pointer);
-    };
-    Val stays = kernel::equal(number(op.getSource()), number(op.getTarget()));
+    Val stays = code.isSame(op.getSource(), op.getTarget());
     Val moved = kernel::select(stays, 0, bytes * 2).to(code.getI64Type());
     measure(op, "copy", code.get(0, moved.type()), moved,
             [&] { machine->copy(op, bytes); });

@@ -56,9 +56,8 @@ Val ProgramLowering::lookUp(const nn::Atom &symbol) {
     return variable->second.load(0);
   if (symbol.name == schedule::workers().asSymbol()->name)
     return machine.workers().to(code.getI64Type());
-  for (auto [i, dim] : llvm::enumerate(code.model.dims))
-    if (dim.symbol.asSymbol()->name == symbol.name)
-      return code.integers(state.dims).load(i);
+  if (int32_t i = code.model.dimIndex(symbol); i >= 0)
+    return code.integers(state.dims).load(i);
   llvm::report_fatal_error("the schedule never sets " + Twine(symbol.name));
 }
 
@@ -94,7 +93,6 @@ Val ProgramLowering::checkedSize(const Extent &bytes,
 }
 
 void ProgramLowering::declareVariables(func::FuncOp main) {
-
   main.walk([&](Operation *op) {
     if (auto box = dyn_cast<schedule::BoxOp>(op))
       boxes[op] =

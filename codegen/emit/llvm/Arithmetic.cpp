@@ -115,7 +115,7 @@ llvm::Value *Translator::translateArithmetic(Operation *op) {
       .Case<FPToSIOp>(convert(Inst::FPToSI))           .Case<FPToUIOp>(convert(Inst::FPToUI))
       .Case<MinSIOp>(intrinsic(Intrinsic::smin))       .Case<MaxSIOp>(intrinsic(Intrinsic::smax))
       .Case<MinUIOp>(intrinsic(Intrinsic::umin))       .Case<MaxUIOp>(intrinsic(Intrinsic::umax))
-      .Case<MinNumFOp>(intrinsic(Intrinsic::minnum))   .Case<MaxNumFOp>(intrinsic(Intrinsic::maxnum))
+      .Case<MaxNumFOp>(intrinsic(Intrinsic::maxnum))
       .Case<math::FmaOp>(intrinsic(Intrinsic::fmuladd)).Case<math::AbsFOp>(intrinsic(Intrinsic::fabs))
       .Case<math::FloorOp>(intrinsic(Intrinsic::floor)).Case<math::CeilOp>(intrinsic(Intrinsic::ceil))
       .Case<math::SqrtOp>(intrinsic(Intrinsic::sqrt))  .Case<math::RoundEvenOp>(roundEven)
@@ -127,19 +127,12 @@ llvm::Value *Translator::translateArithmetic(Operation *op) {
 llvm::Value *Translator::translateVector(Operation *op) {
   SmallVector<llvm::Value *> x = get(op->getOperands());
   llvm::Type *type = typeOf(op->getResult(0).getType());
-  auto lane = [&](auto op) -> llvm::Value * {
-    return op.hasDynamicPosition() ? x.back()
-                                   : getInt32(op.getStaticPosition()[0]);
-  };
   return Switch(op)
       .Case([&](vector::BroadcastOp op) {
         return CreateVectorSplat(op.getType().getNumElements(), x[0]);
       })
       .Case([&](vector::ExtractOp op) {
-        return CreateExtractElement(x[0], lane(op));
-      })
-      .Case([&](vector::InsertOp op) {
-        return CreateInsertElement(x[1], x[0], lane(op));
+        return CreateExtractElement(x[0], op.getStaticPosition()[0]);
       })
       .Case([&](vector::FromElementsOp) {
         llvm::Value *result = llvm::PoisonValue::get(type);
@@ -163,11 +156,7 @@ llvm::Value *Translator::translateVector(Operation *op) {
               return i < first ? i : i - first + length;
             }));
       })
-      .Case([&](vector::ReductionOp op) {
-        return op.getKind() == vector::CombiningKind::OR
-                   ? CreateOrReduce(x[0])
-                   : CreateAndReduce(x[0]);
-      })
+      .Case([&](vector::ReductionOp) { return CreateOrReduce(x[0]); })
       .DefaultUnreachable("verified kernel IR has no other op");
 }
 

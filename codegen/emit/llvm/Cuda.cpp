@@ -29,7 +29,7 @@ llvm::GlobalVariable *sharedMemory(Translator &t) {
 }
 
 llvm::Value *threadNumber(Translator &t, Operation *op) {
-  int64_t threads = launchBounds(op->getParentOfType<func::FuncOp>()).first;
+  int64_t threads = Launch(op->getParentOfType<func::FuncOp>()).threads;
   llvm::CallInst *number =
       t.CreateIntrinsic(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, {});
   number->addRangeRetAttr({APInt(32, 0), APInt(32, threads)});

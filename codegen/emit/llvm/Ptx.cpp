@@ -87,9 +87,9 @@ void translateKernel(func::FuncOp kernel, llvm::Module &output) {
   function->setDoesNotThrow();
   function->setConvergent();
   function->addFnAttr("no-builtins");
-  auto [threads, blocks] = launchBounds(kernel);
-  function->addFnAttr("nvvm.maxntid", std::to_string(threads));
-  function->addFnAttr("nvvm.minctasm", std::to_string(blocks));
+  Launch launch(kernel);
+  function->addFnAttr("nvvm.maxntid", std::to_string(launch.threads));
+  function->addFnAttr("nvvm.minctasm", std::to_string(launch.residentBlocks));
   // Any other buffer may still be written by the kernel before this one, so its
   // loads must neither move nor go through the non-coherent cache.
   for (llvm::Argument &argument : function->args())

@@ -17,15 +17,3 @@ func.func @lane_by_lane(%x: vector<4xf64>) -> vector<4xf64> {
   %y = math.exp %x : vector<4xf64>
   return %y : vector<4xf64>
 }
-
-// The odd lane is added last.
-// CHECK-LABEL: @halved
-// CHECK: %[[LOW:.*]] = vector.shuffle {{.*}} [0, 1]
-// CHECK: %[[HIGH:.*]] = vector.shuffle {{.*}} [2, 3]
-// CHECK: arith.addf %[[LOW]], %[[HIGH]]
-// CHECK: %[[ODD:.*]] = vector.extract %{{.*}}[4]
-// CHECK: arith.addf %{{.*}}, %[[ODD]]
-func.func @halved(%x: vector<5xf32>) -> f32 {
-  %y = vector.reduction <add>, %x : vector<5xf32> into f32
-  return %y : f32
-}

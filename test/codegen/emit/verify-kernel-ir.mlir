@@ -7,6 +7,13 @@ func.func @unlisted(%x: f32) {
 }
 
 // -----
+func.func @sum(%x: vector<4xf32>) {
+  // expected-error @below {{is not part of the kernel IR}}
+  %y = vector.reduction <add>, %x : vector<4xf32> into f32
+  return
+}
+
+// -----
 func.func @matrix(%x: vector<2x2xf32>) {
   // expected-error @below {{has the type 'vector<2x2xf32>'}}
   %y = arith.negf %x : vector<2x2xf32>

@@ -1,4 +1,4 @@
-"""Builds CUDA source for the emulation in test/gpu/emulation, and controls its driver."""
+"""Builds CUDA source or PTX for the emulation in test/gpu/emulation, and controls its driver."""
 
 import contextlib
 import ctypes
@@ -8,6 +8,7 @@ import re
 import shutil
 from pathlib import Path
 
+from harness import ptx
 from harness.programs import BUILD, ROOT, run_program
 
 SOURCES = ROOT / "test/gpu/emulation"
@@ -21,6 +22,7 @@ _FLAGS = (
     *("-shared", "-nostdinc++", "-nostdlib++", "-fuse-ld=lld", "-Wl,-Bsymbolic"),
 )
 _KERNEL = re.compile(rb"__global__\s+void\s+__launch_bounds__\((\d+)[^)]*\)\s*(\w+)")
+_PTX = re.compile(rb"\.version \d+\.\d+\n\.target [^\0]*")
 
 
 def llvm_tool(name):
@@ -41,17 +43,24 @@ def count(name):
     return driver().emulation_count(name.encode())
 
 
-def build(source, library, *flags):
+def build(source, library):
     """Loading the library, with LD_PRELOAD too, brings in the driver and gives it the kernels."""
     kernels = _KERNEL.findall(Path(source).read_bytes())
     unit = f'#include "{SOURCES}/Device.h"\n#include "{source}"\n'
     unit += "".join(f"EMULATE({name.decode()}, {int(threads)})\n" for threads, name in kernels)
     run_program(
-        *(llvm_tool("clang++"), *_FLAGS, os.getenv("ONNXC_TEST_EMULATION_FLAG", "-O0"), *flags),
+        *(llvm_tool("clang++"), *_FLAGS, os.getenv("ONNXC_TEST_EMULATION_FLAG", "-O0")),
         *(DRIVER, f"-Wl,-rpath,{DRIVER.parent}", "-x", "c++", "-", "-o", library),
         input=unit,
     )
     return library
+
+
+def build_ptx(holder, library):
+    """The same for the PTX in the file `holder`, which may be machine code."""
+    source = Path(library).with_suffix(".cu")
+    source.write_text(ptx.to_cuda(_PTX.search(Path(holder).read_bytes())[0].decode()))
+    return build(source, library)
 
 
 def take_fault(library):

@@ -94,29 +94,21 @@ class GpuModel:
             raise
 
 
-def compile_for_gpu(model, *, gpu, form=None, **options):
-    """`form` is "so" for machine code with PTX in it, or "cu" for source.
-
-    A device takes either, and "so" by default. The emulation always needs the source for the
-    kernels, so it takes the host code from there too by default.
-    """
+def compile_for_gpu(model, *, gpu, form="so", **options):
+    """`form` is "so" for machine code with PTX in it, or "cu" for source."""
     if ON_DEVICE:
         require_device_for(gpu)
-    form = form or ("so" if ON_DEVICE else "cu")
     folder = scratch_folder()
-    source, library, kernels = folder / "model.cu", folder / "model.so", None
+    output, library, kernels = folder / f"model.{form}", folder / "model.so", None
     try:
-        if form == "cu" or not ON_DEVICE:
-            _build(model, source, gpu=gpu, **options)
-        if form == "so":
-            _build(model, library, gpu=gpu, **options)
+        _build(model, output, gpu=gpu, **options)
         if ON_DEVICE and form == "cu":
             flags = (f"-arch={gpu}", "-shared", "-Xcompiler", "-fPIC")
-            run_program(toolkit("nvcc"), *flags, source, "-o", library)
-        elif not ON_DEVICE and form == "cu":
-            kernels = emulation.build(source, library)
+            run_program(toolkit("nvcc"), *flags, output, "-o", library)
+        elif form == "cu":
+            kernels = emulation.build(output, library)
         elif not ON_DEVICE:
-            kernels = emulation.build(source, folder / "kernels.so", "-DONNXC_KERNELS_ONLY")
+            kernels = emulation.build_ptx(library, folder / "kernels.so")
             ctypes.CDLL(str(kernels))
         loaded = GpuModel(library, kernels, gpu, options.get("weights_file"))
     except BaseException:

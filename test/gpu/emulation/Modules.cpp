@@ -1,7 +1,7 @@
 //===- Modules.cpp - Finds kernels, and checks their launches -------------===//
 //
-// PTX is not executed. Each of its entries stands for the kernel of that name
-// in the library, built from the same model's .cu, that was loaded last.
+// Each entry of a PTX text stands for the kernel of that name in the library
+// that was loaded last, which harness/ptx.py has made of the same text.
 //
 //===----------------------------------------------------------------------===//
 

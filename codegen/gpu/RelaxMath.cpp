@@ -1,12 +1,13 @@
-//===- Refine.cpp - Last touches to a kernel's function -------------------===//
+//===- RelaxMath.cpp - Quicker functions for results in halves ------------===//
 
 #include "codegen/gpu/Refine.h"
 
-#include "codegen/gpu/Stage.h"
+#include "dialects/cuda/Lanes.h"
 
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
+using namespace onnxc::kernel;
 
 namespace onnxc::gpu {
 
@@ -28,7 +29,7 @@ static Val roughErf(Val x) {
   for (double coefficient :
        {0.0290739778, -0.148024172, -0.918805122, -1.62784934})
     sum = fma(sum, size, coefficient);
-  Val result = 1 - approximate(cuda::Function::Exp2, sum * size);
+  Val result = 1 - cuda::approximate(cuda::Function::Exp2, sum * size);
   return code.make<math::CopySignOp>(result.value(), x.value());
 }
 
@@ -41,7 +42,6 @@ static bool addsOne(Operation *op) {
 /// A quicker form of `op`, or null.
 static Val relaxed(Code &code, Operation *op) {
   Val x = code.wrap(op->getOperand(0));
-
   if (isa<math::ErfOp>(op))
     return llvm::all_of(op->getUsers(), addsOne) ? roughErf(x) : Val();
   Value divisor = op->getOperand(1);
@@ -49,9 +49,9 @@ static Val relaxed(Code &code, Operation *op) {
     return std::isnormal(1 / known.convertToFloat())
                ? x * (1 / known.convertToFloat())
                : Val();
-  return followsExp(divisor)
-             ? x * approximate(cuda::Function::Reciprocal, code.wrap(divisor))
-             : Val();
+  return followsExp(divisor) ? x * cuda::approximate(cuda::Function::Reciprocal,
+                                                     code.wrap(divisor))
+                             : Val();
 }
 
 void relaxMath(func::FuncOp kernel) {
@@ -66,51 +66,6 @@ void relaxMath(func::FuncOp kernel) {
     if (Val quicker = relaxed(code, op)) {
       op->getResult(0).replaceAllUsesWith(quicker.value());
       op->erase();
-    }
-  }
-}
-
-static bool readsConstant(kernel::LoadOp load) {
-  Value base = load.getBase();
-  while (auto advance = base.getDefiningOp<kernel::AdvanceOp>())
-    base = advance.getBase();
-  auto argument = dyn_cast<BlockArgument>(base);
-  auto function =
-      argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
-               : nullptr;
-  return function &&
-         function.getArgAttr(argument.getArgNumber(), cuda::attrs::kConstant);
-}
-
-/// Moves what `op` depends on before `wait`, as far as that is only arithmetic.
-static bool hoistOperands(Operation *op, Operation *wait) {
-  return llvm::all_of(op->getOperands(), [&](Value operand) {
-    Operation *source = operand.getDefiningOp();
-    if (!source || source->isBeforeInBlock(wait))
-      return true;
-    if (!isPure(source) || source->getNumRegions() ||
-        !hoistOperands(source, wait))
-      return false;
-    source->moveBefore(wait);
-    return true;
-  });
-}
-
-void loadConstantsEarly(cuda::AwaitPreviousOp wait) {
-  // What is loaded early stays in registers meanwhile.
-  int64_t bytesLeft = 160;
-  for (auto load :
-       llvm::to_vector(wait->getBlock()->getOps<kernel::LoadOp>())) {
-    if (!readsConstant(load))
-      continue;
-    auto vector = dyn_cast<VectorType>(load.getType());
-    int64_t bytes = vector ? nn::byteWidth(vector.getElementType()) *
-                                 vector.getNumElements()
-                           : 4;
-    if (bytes <= bytesLeft && wait->isBeforeInBlock(load) &&
-        hoistOperands(load, wait)) {
-      load->moveBefore(wait);
-      bytesLeft -= bytes;
     }
   }
 }

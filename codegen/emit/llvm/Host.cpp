@@ -1,0 +1,108 @@
+//===- Host.cpp - The host dialect in LLVM IR -----------------------------===//
+
+#include "codegen/emit/llvm/Translate.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/IR/InlineAsm.h"
+
+using namespace mlir;
+
+namespace onnxc::emit {
+
+namespace {
+
+llvm::Value *fieldAddress(Translator &t, Value record, StringRef name) {
+  const host::Field &field = host::fieldNamed(name);
+  return t.CreateConstGEP1_32(t.getInt8Ty(), t.get(record),
+                              field.bytes +
+                                  field.pointers * t.target.pointerBytes);
+}
+
+llvm::Value *invoke(Translator &t, host::InvokeOp op) {
+  llvm::Value *callee = t.get(op.getCallee());
+  if (!op.getField().empty())
+    callee = t.CreateLoad(t.getPtrTy(),
+                          fieldAddress(t, op.getCallee(), op.getField()));
+  SmallVector<llvm::Value *> arguments = t.get(op.getArguments());
+  auto *type = llvm::FunctionType::get(
+      op.getNumResults() ? t.typeOf(op.getType(0)) : t.getVoidTy(),
+      llvm::map_to_vector(arguments,
+                          [](auto *value) { return value->getType(); }),
+      false);
+  return t.CreateCall(type, callee, arguments);
+}
+
+/// Threads that race here all store the same value.
+llvm::Value *callOnce(Translator &t, host::OnceOp op) {
+  auto *memo =
+      new llvm::GlobalVariable(t.output, t.getInt32Ty(), /*isConstant=*/false,
+                               llvm::GlobalValue::InternalLinkage,
+                               t.getInt32(0), op.getCallee() + ".result");
+  auto read = [&] {
+    llvm::LoadInst *load = t.CreateLoad(t.getInt32Ty(), memo);
+    load->setAtomic(llvm::AtomicOrdering::Monotonic);
+    return load;
+  };
+  t.when(t.CreateIsNull(read()), [&] {
+    t.CreateStore(t.CreateCall(t.output.getFunction(op.getCallee())), memo)
+        ->setAtomic(llvm::AtomicOrdering::Monotonic);
+  });
+  return read();
+}
+
+/// Runs an x86 instruction that takes and gives 32-bit registers.
+SmallVector<llvm::Value *> assembly(Translator &t, StringRef instruction,
+                                    StringRef registers, unsigned resultCount,
+                                    ArrayRef<llvm::Value *> arguments) {
+  using Types = SmallVector<llvm::Type *>;
+  auto *type = llvm::FunctionType::get(
+      llvm::StructType::get(t.getContext(), Types(resultCount, t.getInt32Ty())),
+      Types(arguments.size(), t.getInt32Ty()), false);
+  llvm::Value *all =
+      t.CreateCall(llvm::InlineAsm::get(type, instruction, registers,
+                                        /*hasSideEffects=*/true),
+                   arguments);
+  return llvm::map_to_vector(llvm::seq(resultCount), [&](unsigned i) {
+    return t.CreateExtractValue(all, i);
+  });
+}
+
+} // namespace
+
+llvm::Value *Translator::translateHost(Operation *op) {
+  using namespace host;
+  SmallVector<llvm::Value *> x = get(op->getOperands());
+  return llvm::TypeSwitch<Operation *, llvm::Value *>(op)
+      .Case([&](AddressOp op) { return output.getNamedValue(op.getSymbol()); })
+      .Case([&](WeightsOp) { return output.getNamedValue(kWeightsSymbol); })
+      .Case([&](NullOp) { return llvm::ConstantPointerNull::get(getPtrTy()); })
+      .Case([&](ToIndexOp op) {
+        return CreatePtrToInt(x[0], typeOf(op.getType()));
+      })
+      .Case([&](GetOp op) {
+        return CreateLoad(typeOf(op.getType()),
+                          fieldAddress(*this, op.getRecord(), op.getField()));
+      })
+      .Case([&](SetOp op) {
+        return CreateStore(x[1],
+                           fieldAddress(*this, op.getRecord(), op.getField()));
+      })
+      .Case([&](InvokeOp op) { return invoke(*this, op); })
+      .Case([&](CopyOp) { return CreateMemMove(x[1], {}, x[0], {}, x[2]); })
+      .Case([&](ReturnIfOp op) {
+        when(x[0], [&] { op.getValue() ? CreateRet(x[1]) : CreateRetVoid(); });
+        return nullptr;
+      })
+      .Case([&](OnceOp op) { return callOnce(*this, op); })
+      .Case([&](CpuidOp op) {
+        bind(op.getResults(),
+             assembly(*this, "cpuid", "={ax},={bx},={cx},={dx},0,2", 4, x));
+        return nullptr;
+      })
+      .Case([&](XcrOp) {
+        return assembly(*this, "xgetbv", "={ax},={dx},{cx}", 2, getInt32(0))[0];
+      })
+      .DefaultUnreachable("the host dialect has no other op");
+}
+
+} // namespace onnxc::emit
