@@ -87,13 +87,14 @@ void buildFunction(Operation *source, FunctionBuilder &builder,
                          .advance(worker * function.scratchBytes)
                          .base;
   auto emitItem = [&](Extent item) {
+    if (stage)
+      stage->isFirstItem = equal(begin, item);
     if (std::optional<Extent> trip = alternator(source);
         trip && work.items != 1)
       item = code.name(select(code.lessEqual(1, mod(*trip, 2)),
                               begin + end - 1 - item, item),
                        work.items);
-    if (stage)
-      stage->isFirstItem = equal(begin, item);
+
     work.emitItem(item);
   };
   if (work.items == 1)

@@ -18,10 +18,24 @@ struct Stage {
   /// Memory that is this worker's alone.
   Val scratch;
   /// Whether this call has done no item before the present one. If it has, that
-  /// was the item before, and the scratch memory is as it left it.
+  /// was a neighbour, and the scratch memory is as it left it.
   Val isFirstItem;
   /// A guess at the cycles for one register's worth of the elementwise ops.
   int64_t elementalCycles;
+
+  /// Calls `prepare`, unless the item before had the same `key`, for which
+  /// `cell` has 8 bytes of the scratch memory.
+  void unlessDone(Buffer cell, const Extent &key,
+                  llvm::function_ref<void()> prepare) const {
+    Buffer last(cell.base, code.getI64Type());
+    Val isStale = code.choose(
+        isFirstItem, [&] { return Vals{isFirstItem}; },
+        [&] { return Vals{~equal(last.load(0), key)}; })[0];
+    code.when(isStale, [&] {
+      last.store(0, key);
+      prepare();
+    });
+  }
 
   /// How many elements fill a register.
   int64_t lanesOf(mlir::Type element) const {

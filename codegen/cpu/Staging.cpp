@@ -295,12 +295,7 @@ void Staging::stageRows(ShapeRef batch, const Extent &first, const Extent &end,
                         const Extent &block) const {
   if (!copiesRows())
     return;
-  Buffer staged = scratch(Header, code.getI64Type());
-  Val isStale = code.choose(
-      stage.isFirstItem, [&] { return Vals{stage.isFirstItem}; },
-      [&] { return Vals{~equal(staged.load(0), block)}; })[0];
-  code.when(isStale, [&] {
-    staged.store(0, block);
+  stage.unlessDone(scratch(Header), block, [&] {
     if (kind == Split)
       return code.loopFrom(first, end, op.rowCount, [&](const Extent &row) {
         splitRow(

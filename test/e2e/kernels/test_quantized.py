@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import onnxc
-from harness import Graph, assert_same_bits, check, compile_model, reference
+from harness import Graph, assert_same_bits, check, compile_model, parse, reference
 from harness.quantized import (
     dequantize,
     full_range_inputs,
@@ -53,6 +53,20 @@ def test_every_form(options):
     x, w = graph.input([1, 6, 7, 9], np.uint8), weights(graph.rng, [20, 6, 3, 2], "outliers")
     graph.output(graph.ConvInteger(x, w, np.uint8(7), pads=[1, 0, 2, 1]))
     check_exactly(graph, **options)
+
+
+def test_product_in_a_loop():
+    """Every other trip takes its items backwards, and must still stage its own rows."""
+    text = """(uint8[4, 20, 64] xs) => (int32[4, 20, 70] ys) {
+        ys = Scan(xs) <num_scan_inputs = 1, body = step (uint8[20, 64] x) => (int32[20, 70] y) {
+            y = MatMulInteger(x, w)
+        }>
+    }"""
+    w = weights(np.random.default_rng(0), [64, 70], "wide")
+    model = parse(text, w=w)
+    inputs = full_range_inputs(model)
+    (got,) = compile_model(model, threads=(1, 3), tile_for="haswell").run(inputs)
+    np.testing.assert_array_equal(got, inputs["xs"].astype(np.int32) @ w)
 
 
 def test_extremes_do_not_saturate():
