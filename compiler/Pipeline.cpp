@@ -101,6 +101,8 @@ static void configure(const Options &options, OpPassManager &passes) {
       cpu::createConfigure({/*plain=*/!options.optimize, options.winograd}));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
+  if (options.optimize && options.winograd)
+    passes.addPass(cpu::createPairProducts());
   passes.addPass(nn::createFuse({/*viewsOnly=*/!options.optimize}));
   passes.addPass(cpu::createSurveySaturation());
 }

@@ -7,6 +7,7 @@
 
 #include "codegen/cpu/Contraction.h"
 
+#include "codegen/cpu/Pairs.h"
 #include "codegen/cpu/Staging.h"
 #include "dialects/nn/Indexing.h"
 
@@ -70,6 +71,8 @@ Extent Contraction::cycles() const {
 bool Contraction::hasComputedWeights() const {
   return sourceOfViews(op->getOperand(1));
 }
+
+bool Contraction::isPaired() const { return op->hasAttr(kPairedAttr); }
 
 Tile Contraction::tileAt(ShapeRef batchIndex, const Extent &column) const {
   Value weights = op->getOperand(1);
@@ -148,38 +151,60 @@ Shape Contraction::resultIndex(ShapeRef batchIndex, const Extent &row,
 
 /// The sums come through the stack, so that one copy of the epilogue serves all
 /// rows and heights, and takes no register from them.
-void Contraction::finish(Buffer sums, ShapeRef batchIndex,
-                         const Extent &firstRow, const Extent &count,
-                         const Extent &column) const {
+void Contraction::finish(Sums sums, ShapeRef batchIndex, const Extent &firstRow,
+                         const Extent &count, const Extent &column) const {
   Code &code = stage.code;
   int64_t width = std::gcd(stage.lanesOf(element, 4), columns);
   auto finishColumns = [&](const Extent &start, const Extent &length) {
     code.loopFrom(firstRow, firstRow + count, rowCount, [&](const Extent &row) {
-      Buffer line = sums.advance((row - firstRow) * columns);
       VectorLoop{code, length, width}.run(
           [&](const Extent &j, const Lanes &lanes) {
             stage.tensors.finish(
                 resultIndex(batchIndex, row, start + j + lanes.lane),
-                line.load(j, lanes.count), lanes);
+                sums(row - firstRow, j, lanes.count), lanes);
           });
     });
   };
   forEachColumnRun(code, column, columns, columnCount, finishColumns);
 }
 
-namespace {
-struct Blocking {
-  int64_t tiles;
-  /// Whether the weights are too many to stay in the second-level cache.
-  bool streams;
-};
+void Contraction::finish(Buffer sums, ShapeRef batchIndex,
+                         const Extent &firstRow, const Extent &count,
+                         const Extent &column) const {
+  auto load = [&](const Extent &i, const Extent &j, int64_t lanes) {
+    return sums.load(i * columns + j, lanes);
+  };
+  finish(load, batchIndex, firstRow, count, column);
+}
 
-/// The tiles from `first` to `end`, of the columns from `column`.
-struct Item {
-  Shape batch;
-  Extent first, end, column;
-};
-} // namespace
+void Contraction::multiply(const RowTiles &tiles, const Blocking &block,
+                           const Item &item, const Staging *staging,
+                           Buffer sums) const {
+  Code &code = stage.code;
+  Extent top = tiles.begin(item.first);
+  int64_t shares = tiles.shares(block.tiles);
+  Tile tile = tileAt(item.batch, item.column);
+  if (staging)
+    staging->stageWeights(tile);
+  code.loopFrom(item.first, item.end, tiles.size(), [&](const Extent &number) {
+    Extent row = tiles.begin(number), count = tiles.rowsIn(number);
+
+    tiles.emit(code, number, [&](ShapeRef rows) {
+      if (staging)
+        staging->selectRows(tile, item.batch, rows, top);
+      else
+        selectRows(tile, item.batch, rows);
+      if (block.streams && block.tiles > 1 && tile.weightStride == panel)
+        tile.prefetchShare(depth * roundUp(columns, panel),
+                           mod(number - item.first, shares),
+                           shares * (staging ? staging->stepsPerWord() : 1));
+      tile.emit(sums, columns);
+    });
+    if (staging)
+      staging->complete(tile, sums, row - top, count);
+    finish(sums, item.batch, row, count, item.column);
+  });
+}
 
 /// While the weights stay in the second-level cache, a few rows can stay in the
 /// first. Weights that come from afar, or are staged, must serve many rows each
@@ -203,42 +228,11 @@ static Blocking chooseBlocking(const Target &target, const Contraction &op,
           streams};
 }
 
-/// `staging` is null for operands that are read where they are.
-static void multiply(const Contraction &op, const RowTiles &tiles,
-                     const Blocking &block, const Item &item,
-                     const Staging *staging, Buffer sums) {
-  Code &code = sums.base.code();
-  Extent top = tiles.begin(item.first);
-  // A block of unknown length may be short, so its first few tiles prefetch all
-  // the next weights. Later ones ask for them again, which costs nothing.
-  constexpr int64_t kFewTiles = 4;
-  int64_t shares = tiles.size().isConstant() ? block.tiles
-                                             : std::min(block.tiles, kFewTiles);
-  Tile tile = op.tileAt(item.batch, item.column);
-  if (staging)
-    staging->stageWeights(tile);
-  code.loopFrom(item.first, item.end, tiles.size(), [&](const Extent &number) {
-    tiles.emit(code, number, [&](ShapeRef rows) {
-      if (staging)
-        staging->selectRows(tile, item.batch, rows, top);
-      else
-        op.selectRows(tile, item.batch, rows);
-      if (block.streams && block.tiles > 1 && tile.weightStride == op.panel)
-        tile.prefetchShare(op.depth * roundUp(op.columns, op.panel),
-                           mod(number - item.first, shares),
-                           shares * (staging ? staging->stepsPerWord() : 1));
-      tile.emit(sums, op.columns);
-    });
-    Extent row = tiles.begin(number), count = tiles.rowsIn(number);
-    if (staging)
-      staging->complete(tile, sums, row - top, count);
-    op.finish(sums, item.batch, row, count, item.column);
-  });
-}
-
 /// If `batchSharesRows`, all of the batch reads the same lines of the input.
 static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
                              bool batchSharesRows) {
+  if (op.isPaired())
+    return multiplyInPairs(stage, op);
   RowTiles tiles(op.rowCount, op.height);
   Staging staging(stage, op);
   Blocking block = chooseBlocking(stage.target, op, tiles, staging);
@@ -264,8 +258,8 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
     Buffer sums = code.stack(op.height * op.columns, op.element);
     code.when(
         staging.isWorthUsing(isStaged, bottom - top),
-        [&] { multiply(op, tiles, block, item, &staging, sums); },
-        [&] { multiply(op, tiles, block, item, nullptr, sums); });
+        [&] { op.multiply(tiles, block, item, &staging, sums); },
+        [&] { op.multiply(tiles, block, item, nullptr, sums); });
   };
   return {product(grid), op.cycles(), emitItem,
           tiles.size() == 1 ? 0 : staging.scratchBytes()};

@@ -19,6 +19,20 @@ enum class Saturation {
 };
 void setSaturation(mlir::Operation *product, Saturation saturation);
 
+class Staging;
+
+struct Blocking {
+  int64_t tiles;
+  /// Whether the weights are too many to stay in the second-level cache.
+  bool streams;
+};
+
+/// The tiles from `first` to `end`, of the columns from `column`.
+struct Item {
+  Shape batch;
+  Extent first, end, column;
+};
+
 /// For each index into `batch`, [rowCount, depth] times [depth, columnCount].
 /// A convolution's rows are pixels, its batch is the groups, and its depth
 /// walks over a window of the padded input.
@@ -34,11 +48,21 @@ public:
   Axes depthAxes() const;
   /// Points `tile` at rows of the input.
   void selectRows(Tile &tile, ShapeRef batchIndex, ShapeRef rows) const;
+  /// Gives so many lanes of a tile's sums.
+  using Sums = llvm::function_ref<Val(const Extent &row, const Extent &column,
+                                      int64_t lanes)>;
   /// Takes `count` rows of a tile's sums through the epilogue.
+  void finish(Sums sums, ShapeRef batchIndex, const Extent &firstRow,
+              const Extent &count, const Extent &column) const;
   void finish(Buffer sums, ShapeRef batchIndex, const Extent &firstRow,
               const Extent &count, const Extent &column) const;
+  /// Does an item, tile by tile. `staging` is null for operands that are read
+  /// where they are.
+  void multiply(const RowTiles &tiles, const Blocking &block, const Item &item,
+                const Staging *staging, Buffer sums) const;
   Extent cycles() const;
   bool hasComputedWeights() const;
+  bool isPaired() const;
   Saturation saturation() const;
 
   Shape batch;

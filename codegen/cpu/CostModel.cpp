@@ -68,6 +68,14 @@ TileShape chooseDotTile(const Target &target, mlir::Type narrow,
   return chooseTile(target, 4, rows, columns, spare);
 }
 
+TileShape choosePairedTile(const Target &target) {
+  // A pair holds four vectors of weights, two inputs and their two sums.
+  constexpr int64_t kOtherRegisters = 8, kMostRows = 10;
+  int64_t lanes = lanesOf(target, 4);
+  return {std::min((target.vectorRegisters - kOtherRegisters) / 2, kMostRows),
+          2 * lanes, target.fallbacks.empty() ? 2 * lanes : lanes};
+}
+
 ConvPlan chooseWinograd(const Target &target, nn::ShapeRef result,
                         int64_t channels) {
   // Weights come from main memory, which hides behind arithmetic only in part.

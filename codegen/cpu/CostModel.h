@@ -28,6 +28,9 @@ TileShape chooseTile(const Target &target, int64_t elementBytes,
 TileShape chooseDotTile(const Target &target, mlir::Type narrow,
                         const nn::Extent &rows, const nn::Extent &columns);
 
+/// The tile for a product in pairs, which is two vectors wide.
+TileShape choosePairedTile(const Target &target);
+
 /// How to compute a 3x3 convolution of unit stride and f32 elements.
 struct ConvPlan {
   /// The edge of Winograd's output patches, or 0 to convolve directly.

@@ -3,6 +3,7 @@
 #include "codegen/cpu/Levels.h"
 
 #include "codegen/cpu/CostModel.h"
+#include "codegen/cpu/Pairs.h"
 #include "dialects/nn/NN.h"
 
 using namespace mlir;
@@ -29,14 +30,17 @@ static void retile(Op op, const Target &target) {
       input == nn::elementTypeOf(op)
           ? chooseTile(target, nn::byteWidth(input), nn::product(rows), columns)
           : chooseDotTile(target, input, nn::product(rows), columns);
+  if (!target.hasAdders)
+    op->removeAttr(kPairedAttr);
+  if (op->hasAttr(kPairedAttr))
+    tile = choosePairedTile(target);
   op.setTile(ArrayRef<int64_t>{tile.rows, tile.columns, panel});
 }
 
-/// Puts before each level a twin with the dot products that the model can use,
-/// where CPUs of that level may have them.
-static SmallVector<Target> withDotProducts(ArrayRef<Target> levels,
-                                           ModuleOp module) {
-  bool hasBytes = false, hasHalves = false;
+/// Puts before each level twins with the dot products and the adders that the
+/// model can use, where CPUs of that level may have them.
+static SmallVector<Target> withTwins(ArrayRef<Target> levels, ModuleOp module) {
+  bool hasBytes = false, hasHalves = false, hasPairs = false;
   module.walk([&](Operation *op) {
     if (!isa<nn::MatmulOp, nn::ConvOp>(op))
       return;
@@ -44,6 +48,7 @@ static SmallVector<Target> withDotProducts(ArrayRef<Target> levels,
     hasBytes |= input.isUnsignedInteger(8) &&
                 input != nn::elementTypeOf(op->getResult(0));
     hasHalves |= input.isBF16();
+    hasPairs |= op->hasAttr(kPairedAttr);
   });
   SmallVector<Target> all;
   for (const Target &level : levels) {
@@ -64,6 +69,13 @@ static SmallVector<Target> withDotProducts(ArrayRef<Target> levels,
       twin.halvesPerDot = 2;
       add("avx512bf16");
     }
+    if (hasPairs && !level.hasAdders && mayHaveAdders(level)) {
+      // Of the CPUs with adders, only those with AVX-512 have dot products.
+      if (!isWide)
+        twin = level;
+      twin.hasAdders = true;
+      add("sse4a,+vaes");
+    }
   }
   return all;
 }
@@ -73,7 +85,7 @@ void splitLevels(ModuleOp module) {
   if (targets.size() == 1)
     return;
   SmallVector<ModuleOp> copies;
-  for (const Target &target : withDotProducts(targets, module)) {
+  for (const Target &target : withTwins(targets, module)) {
     ModuleOp copy = copies.emplace_back(module.clone());
     copy.removeSymNameAttr();
     target.attachTo(copy);

@@ -82,6 +82,27 @@ struct TileLoops {
     }
   }
 
+  /// Steps `k` and `k + 1`, with one multiplication.
+  void pair(int64_t sign, const Extent &k, const Extent &offset,
+            Vals &sums) const {
+    auto weightsAt = [&](const Extent &step) {
+      return llvm::map_to_vector<4>(llvm::seq(vectors), [&](int64_t j) {
+        return tile.weightsAt(step, j);
+      });
+    };
+    Vals first = weightsAt(k), second = weightsAt(k + 1);
+    Val *sum = sums.begin();
+    for (const Buffer &row : tile.rows) {
+      Val x0 = row.load(offset).spread(lanes),
+          x1 = row.load(offset + 1).spread(lanes);
+      for (auto [w0, w1] : llvm::zip(first, second)) {
+        *sum = sign > 0 ? fma(x0 + w1, w0 + x1, *sum)
+                        : fma(x0 - w1, w0 - x1, *sum);
+        ++sum;
+      }
+    }
+  }
+
   Vals extraSteps(ValsRef sums) const {
     const Tile::Extra &extra = tile.extra;
     return code.loop(extra.count, sums, [&](const Extent &i, ValsRef sums) {
@@ -101,9 +122,13 @@ struct TileLoops {
     for (const Buffer &ahead : tile.ahead)
       for (int64_t byte = 0; byte < count * tile.aheadBytes; byte += kCacheLine)
         ahead.prefetch(k * tile.aheadBytes + byte);
-    for (int64_t i = 0; i < count; ++i)
-      step([&](int64_t j) { return tile.weightsAt(k + i, j); },
-           offset + offsetAlong(axes, i), sums);
+    for (int64_t i = 0; i < count; ++i) {
+      Extent at = offset + offsetAlong(axes, i);
+      if (int64_t sign = tile.inPairs ? pairSign(i) : 0)
+        pair(sign, k + i, at, sums);
+      else if (!tile.inPairs || !pairSign(i - 1))
+        step([&](int64_t j) { return tile.weightsAt(k + i, j); }, at, sums);
+    }
     return sums;
   }
 
@@ -111,7 +136,7 @@ struct TileLoops {
             ValsRef sums) const {
     Extent size = sizeOf(axes);
     if (size.isConstant() &&
-        size.value() <= std::max<int64_t>(unroll * 2 + 1, 1))
+        size.value() <= (tile.inPairs ? kPairedSteps : unroll * 2 + 1))
       return steps(axes, size.value(), k, offset, Vals(sums));
     const Axis &axis = axes.front();
     if (axes.size() > 1)
@@ -220,6 +245,13 @@ int64_t RowTiles::evenBlocks(int64_t most) const {
   if (!tiles.isConstant() || tiles == 0)
     return most;
   return ceilDiv(tiles, ceilDiv(tiles, most)).value();
+}
+
+/// A block of unknown length may be short, so its first few tiles prefetch all
+/// the next weights. Later ones ask for them again, which costs nothing.
+int64_t RowTiles::shares(int64_t blockTiles) const {
+  constexpr int64_t kFewTiles = 4;
+  return tiles.isConstant() ? blockTiles : std::min(blockTiles, kFewTiles);
 }
 
 Extent RowTiles::begin(const Extent &tile) const {

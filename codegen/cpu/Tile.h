@@ -41,6 +41,11 @@ struct Dot {
   bool bounded = false;
 };
 
+/// A tile that multiplies in pairs (Pairs.h) repeats after so many steps.
+constexpr int64_t kPairedSteps = 8;
+/// 1 or -1 if a pair of that sign begins at step `k`, and else 0.
+constexpr int64_t pairSign(int64_t k) { return k % 4 ? 0 : k % 8 ? -1 : 1; }
+
 /// The 32-bit words that begin `offset` elements into `buffer`.
 Val loadWords(Buffer buffer, const Extent &offset, int64_t lanes = 1);
 
@@ -53,6 +58,8 @@ struct Tile {
   Axes depth;
   /// If set, a step multiplies words of narrow elements.
   std::optional<Dot> dot;
+  /// If so, the last axis of `depth` is `kPairedSteps` adjacent elements.
+  bool inPairs = false;
   /// The weights of step `k`, for one of `vectors` registers' worth of columns.
   std::function<Val(const Extent &k, int64_t vector)> weightsAt;
   /// Where those of k = 0 are in the panels, unless they are computed.
@@ -99,8 +106,11 @@ public:
   RowTiles(const Extent &count, int64_t height);
 
   Extent size() const { return tiles; }
+  int64_t tallest() const { return height; }
   /// At most `most` tiles, chosen so that all blocks are about as long.
   int64_t evenBlocks(int64_t most) const;
+  /// Among how many tiles of such a block to share out the prefetching.
+  int64_t shares(int64_t blockTiles) const;
   Extent begin(const Extent &tile) const;
   Extent rowsIn(const Extent &tile) const;
   /// Calls `body`, in a branch for each height that `tile` may have, with the

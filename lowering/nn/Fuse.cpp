@@ -371,9 +371,12 @@ private:
     IRMapping mapping;
     for (Value input : inputs)
       mapping.map(input, block->addArgument(input.getType(), input.getLoc()));
-    for (Operation *op : body)
-      builder.clone(*op, mapping)
-          ->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+    for (Operation *op : body) {
+      // The marks that guided fusion have served, but an anchor may have more.
+      Operation *copy = builder.clone(*op, mapping);
+      if (!isAnchor(op) || isMarkedStored(op))
+        copy->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+    }
     YieldOp::create(builder, root->getLoc(),
                     mapping.lookup(root->getResult(0)));
     return kernel;
