@@ -248,15 +248,33 @@ private:
         toAttr(builder, plan.tile), builder.getI64IntegerAttr(plan.edge)));
   }
 
+  /// For the last layer of a network that gives an image or a mask.
+  std::optional<TileShape> turnedTileFor(ConvOp op, const Operands &operands,
+                                         const Extent &columns) const {
+    Tensor weights = operands.weights;
+    if (plain || !weights.elementType().isF32() ||
+        !isKnownEarly(weights.value()) || isCompressed(weights) ||
+        !hasAdjacentLastAxis(operands.input))
+      return std::nullopt;
+    int64_t channels = weights.dim(-2).value();
+    return chooseTurnedTile(target, columns.value(),
+                            product(toShape(op.getWindow())).value() * channels,
+                            channels);
+  }
+
   Tensor configure(Builder &builder, ConvOp op) const {
-    if (ConvPlan plan = planFor(builder, op); plan.edge)
-      return configureWinograd(builder, op, plan);
+
     Tensor result = builder.wrap(op);
     auto groups = int64_t(op.getGroups());
     Extent columns = floorDiv(result.dim(-1), groups);
     Extent rows = product(ShapeRef(result.shape()).drop_back());
     Operands operands = operandsOf(builder, op);
-    TileShape tile = tileFor(operands, rows, columns);
+    std::optional<TileShape> turned = turnedTileFor(op, operands, columns);
+    // Transforming the input repays three columns, but not two.
+    if (ConvPlan plan = planFor(builder, op);
+        plan.edge && !(turned && turned->columns <= 2))
+      return configureWinograd(builder, op, plan);
+    TileShape tile = turned.value_or(tileFor(operands, rows, columns));
     Tensor panels = besideWeights(operands.weights, [&](Tensor weights) {
       if (operands.inWords)
         weights = padToWords(weights, -2);

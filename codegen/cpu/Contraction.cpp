@@ -131,7 +131,13 @@ Buffer Contraction::rowAt(ShapeRef batchIndex, const Extent &row) const {
 
 void Contraction::selectRows(Tile &tile, ShapeRef batchIndex,
                              ShapeRef rows) const {
-  tile.depth = depthAxes();
+  tile.depth = mergeAxes(depthAxes());
+  if (panel == 1 && !dot && !tile.weights.empty() && !tile.depth.empty() &&
+      tile.depth.back().stride == 1 && tile.weightStride == 1)
+    if (int64_t count = std::gcd(commonFactor(tile.depth.back().size),
+                                 stage.lanesOf(element));
+        count > 1)
+      tile.turn(count);
   tile.rows.clear();
   for (const Extent &row : rows)
     tile.rows.push_back(rowAt(batchIndex, row));

@@ -12,6 +12,9 @@ namespace onnxc::cpu {
 /// Stands in for an extent that is unknown until run time.
 constexpr int64_t kTypicalExtent = 192;
 
+/// Each row may take a general register, and a way of the same cache set.
+constexpr int64_t kMostRows = 8;
+
 int64_t lanesOf(const Target &target, int64_t bytes) {
   // Narrow elements are mostly converted from or to 32 bits.
   return std::max<int64_t>(target.vectorBytes / std::max<int64_t>(bytes, 4), 1);
@@ -34,8 +37,7 @@ TileShape chooseTile(const Target &target, int64_t elementBytes,
                      int64_t spareRegisters) {
   int64_t m = estimate(rows), n = estimate(columns);
   int64_t lanes = lanesOf(target, elementBytes);
-  // Each row may take a general register, and a way of the same cache set.
-  constexpr int64_t kMostRows = 8;
+
   // Without FMA, each product needs a register before it is added.
   int64_t registers =
       target.vectorRegisters - (target.hasFma ? 1 : 2) - spareRegisters;
@@ -68,11 +70,35 @@ TileShape chooseDotTile(const Target &target, mlir::Type narrow,
   return chooseTile(target, 4, rows, columns, spare);
 }
 
+TileShape turnedTile(const Target &target, int64_t columns) {
+  return {std::clamp<int64_t>((target.vectorRegisters - 1) / columns - 1, 1,
+                              kMostRows),
+          columns, 1};
+}
+
+std::optional<TileShape> chooseTurnedTile(const Target &target, int64_t columns,
+                                          int64_t depth, int64_t run) {
+  constexpr int64_t kMostColumns = 5, kFewestLanes = 8;
+  constexpr double kCyclesPerFold = 5, kLeastGain = 1.25;
+  int64_t lanes = std::gcd(lanesOf(target, 4), run);
+  if (lanes < std::min(lanesOf(target, 4), kFewestLanes) || columns == 0 ||
+      columns > kMostColumns)
+    return std::nullopt;
+  TileShape tile = turnedTile(target, columns);
+  double steps = double(depth) / double(lanes),
+         turned = steps * stepCycles(double(tile.rows), double(columns)) /
+                      double(tile.rows) +
+                  kCyclesPerFold * double(columns),
+         usual = double(depth) *
+                 chooseTile(target, 4, kMostRows, columns).cycles / kMostRows;
+  return turned * kLeastGain < usual ? std::optional(tile) : std::nullopt;
+}
+
 TileShape choosePairedTile(const Target &target) {
   // A pair holds four vectors of weights, two inputs and their two sums.
-  constexpr int64_t kOtherRegisters = 8, kMostRows = 10;
+  constexpr int64_t kOtherRegisters = 8, kTallest = 10;
   int64_t lanes = lanesOf(target, 4);
-  return {std::min((target.vectorRegisters - kOtherRegisters) / 2, kMostRows),
+  return {std::min((target.vectorRegisters - kOtherRegisters) / 2, kTallest),
           2 * lanes, target.fallbacks.empty() ? 2 * lanes : lanes};
 }
 

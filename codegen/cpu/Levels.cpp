@@ -14,8 +14,12 @@ namespace onnxc::cpu {
 template <typename Op>
 static void retile(Op op, const Target &target) {
   int64_t panel = op.getTile() ? op.getTile()->back() : 1;
-  if (panel == 1)
+  if (panel == 1) {
+    if (op.getTile() && (*op.getTile())[1] > 1)
+      op.setTile(ArrayRef<int64_t>{turnedTile(target, (*op.getTile())[1]).rows,
+                                   (*op.getTile())[1], 1});
     return;
+  }
   nn::Shape rows = nn::shapeOf(op.getType());
   nn::Extent columns = rows.pop_back_val();
   if constexpr (std::is_same_v<Op, nn::ConvOp>) {

@@ -72,8 +72,9 @@ struct TileLoops {
     Vals weights = llvm::map_to_vector<4>(llvm::seq(vectors), weightsAt);
     Val *sum = sums.begin();
     for (const Buffer &row : tile.rows) {
-      Val x =
-          (tile.dot ? loadWords(row, offset) : row.load(offset)).spread(lanes);
+      Val x = (tile.dot ? loadWords(row, offset)
+                        : row.load(offset, tile.alongDepth ? lanes : 1))
+                  .spread(lanes);
       for (Val weight : weights) {
         *sum = tile.dot ? (*tile.dot)(x, weight.spread(lanes), *sum)
                         : fma(x, weight, *sum);
@@ -166,7 +167,8 @@ struct TileLoops {
 
 Tile::Tile(const Panels &panels, const Extent &first, int64_t columns,
            int64_t registerLanes)
-    : depth({{panels.depth, 1}}), lanes(std::min(registerLanes, columns)),
+    : depth({{panels.depth, 1}}),
+      lanes(panels.width == 1 ? 1 : std::min(registerLanes, columns)),
       vectors(columns / lanes) {
   Shape panelOf, columnOf;
   for (int64_t j = 0; j < columns; j += lanes) {
@@ -189,6 +191,15 @@ Tile::Tile(const Panels &panels, const Extent &first, int64_t columns,
                lanes = lanes](const Extent &k, int64_t j) {
     Lanes all = Lanes::first(starts[j].base.code(), lanes, lanes);
     return all.load(starts[j], k * strides[1] + all.lane * strides[2]);
+  };
+}
+
+void Tile::turn(int64_t count) {
+  alongDepth = true;
+  lanes = count;
+  depth.back() = {floorDiv(depth.back().size, count), count};
+  weightsAt = [columns = weights, count](const Extent &k, int64_t j) {
+    return columns[j].load(k * count, count);
   };
 }
 
@@ -227,8 +238,12 @@ void Tile::emit(Buffer target, const Extent &stride) const {
                  starts.empty() ? Vals(rows.size() * vectors, zero) : starts));
   for (auto [number, sum] : llvm::enumerate(sums)) {
     auto i = int64_t(number);
-    target.store(i / loops.vectors * stride + i % loops.vectors * loops.lanes,
-                 sum);
+    Buffer row = target.advance(i / vectors * stride);
+    if (alongDepth)
+      row.store(i % vectors,
+                foldLanes(sum, [](Val a, Val b) { return a + b; }));
+    else
+      row.store(i % vectors * lanes, sum);
   }
 }
 
@@ -277,13 +292,13 @@ void RowTiles::emit(Code &code, const Extent &tile,
     return code.when(
         code.lessEqual(tile + 1, fullTiles), [&] { withHeight(height, false); },
         [&] { withHeight(height - 1, false); });
-  int64_t half = (height + 1) / 2;
+  int64_t shorter = llvm::divideCeilSigned(height * 2, 3);
   auto fewRows = [&] {
     code.when(
-        code.lessEqual(half == 1 ? 0 : rowsIn(tile), 1),
-        [&] { withHeight(1, false); }, [&] { withHeight(half, true); });
+        code.lessEqual(shorter == 1 ? 0 : rowsIn(tile), 1),
+        [&] { withHeight(1, false); }, [&] { withHeight(shorter, true); });
   };
-  code.when(code.lessEqual(rowsIn(tile), half), fewRows,
+  code.when(code.lessEqual(rowsIn(tile), shorter), fewRows,
             [&] { withHeight(height, true); });
 }
 

@@ -60,6 +60,8 @@ struct Tile {
   std::optional<Dot> dot;
   /// If so, the last axis of `depth` is `kPairedSteps` adjacent elements.
   bool inPairs = false;
+  /// Whether the lanes are neighbouring steps, and each vector one column.
+  bool alongDepth = false;
   /// The weights of step `k`, for one of `vectors` registers' worth of columns.
   std::function<Val(const Extent &k, int64_t vector)> weightsAt;
   /// Where those of k = 0 are in the panels, unless they are computed.
@@ -86,6 +88,9 @@ struct Tile {
   Tile(const Panels &panels, const Extent &first, int64_t columns,
        int64_t registerLanes);
 
+  /// Has `count` lanes run along the depth, whose last axis they must divide.
+  /// The panels are one column wide.
+  void turn(int64_t count);
   /// Has this tile, the `number`th of `count` on the same weights, prefetch its
   /// share of those that lie `distance` further on.
   void prefetchShare(const Extent &distance, const Extent &number,

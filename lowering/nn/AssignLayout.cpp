@@ -125,6 +125,29 @@ Tensor sinkThroughReshape(Tensor x, IntsRef order, ShapeRef shape) {
                    invertPermutationVector(resultAxes));
 }
 
+/// The same with a broadcast between, as in upsampling. Each axis that repeats
+/// goes right after the one that it is to be merged with.
+Tensor sinkThroughRepeat(Builder &builder, ReshapeOp op) {
+  auto repeat = op.getInput().getDefiningOp<BroadcastOp>();
+  auto earlier =
+      repeat ? repeat.getInput().getDefiningOp<TransposeOp>() : nullptr;
+  if (!earlier || !movesLastAxis(earlier))
+    return {};
+  Shape few = shapeOf(earlier.getType()), many = shapeOf(repeat.getType());
+  Ints places(earlier.getOrder()),
+      axes = llvm::to_vector(llvm::seq<int64_t>(std::ssize(few)));
+  for (size_t axis = 1; axis < few.size(); ++axis)
+    if (few[axis] == 1)
+      places[axis] = places[axis - 1];
+  llvm::sort(axes, [&](int64_t a, int64_t b) {
+    return std::pair(places[a], a) < std::pair(places[b], b);
+  });
+  Tensor repeated = broadcastTo(transpose(builder.wrap(earlier), axes),
+                                applyPermutation(ShapeRef(many), axes));
+  return sinkThroughReshape(repeated, invertPermutationVector(axes),
+                            shapeOf(op.getType()));
+}
+
 /// For each axis of `to`, its parts in a shape of which both shapes only merge
 /// axes: [6, 4] and [2, 12] give [2] and [3, 4].
 std::optional<SmallVector<Shape>> refine(Shape from, ShapeRef to) {
@@ -231,6 +254,8 @@ Tensor sinkTranspose(Builder &builder, Operation *op) {
       later && later.getInput().getDefiningOp<ReshapeOp>())
     return sunk(
         reshape(builder.wrap(later.getInput()), shapeOf(later.getType())));
+  if (auto later = dyn_cast<ReshapeOp>(op); later && !earlier)
+    return sinkThroughRepeat(builder, later);
   if (!earlier)
     return isa<MapOp, ReduceOp>(op) ? sinkThroughMerge(builder, op) : Tensor();
   if (isa<ReshapeOp>(op))

@@ -90,6 +90,14 @@ bool repeatsReads(Operation *user, unsigned operand) {
          (isa<PadOp>(user) && operand == 1);
 }
 
+/// Whether `op` gathers whole rows, which is no dearer than to read them.
+bool movesRows(Operation *op) {
+  auto gather = dyn_cast_if_present<GatherOp>(op);
+  return gather && !gather.getAxes().empty() && gather.getAxes().back() >= 0 &&
+         llvm::all_of(gather.getIndices(),
+                      [](Value index) { return isKnownEarly(index); });
+}
+
 /// Whether `op` is a wide copy of a narrow tensor that its users could read.
 bool isNeedlesslyWide(Operation *op) {
   Value result = op->getResult(0);
@@ -273,7 +281,10 @@ private:
     bool picks = conv && conv.getWinograd() && operand == 0 &&
                  use.get().getDefiningOp<ConcatOp>();
     demand.isPicked = picks;
-    if ((repeatsReads(user, operand) && !picks) || known->second.isPicked)
+    bool movesTwice =
+        movesRows(user) && operand == 0 && movesRows(use.get().getDefiningOp());
+    if ((repeatsReads(user, operand) && !picks && !movesTwice) ||
+        known->second.isPicked)
       demand.root = nullptr;
     if (!isa<MapOp>(user))
       demand.access = &use;

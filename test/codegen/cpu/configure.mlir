@@ -67,3 +67,14 @@ func.func @tiny_image(%x: tensor<1x2x2x256xf32>) -> tensor<1x2x2x256xf32> {
       : (tensor<1x2x2x256xf32>, tensor<3x3x256x256xf32>) -> tensor<1x2x2x256xf32>
   return %0 : tensor<1x2x2x256xf32>
 }
+
+// Three columns would fill few lanes, so those run along the depth: panels of 1.
+// CHECK-LABEL: @to_an_image
+// AVX2: nn.conv {{.*}} tile = array<i64: 4, 3, 1>{{.*}} tensor<1x3x800x1xf32>
+func.func @to_an_image(%x: tensor<1x24x24x32xf32>) -> tensor<1x20x20x3xf32> {
+  %w = nn.constant dense<0.5> : tensor<5x5x32x3xf32>
+  %0 = nn.conv %x, %w low <0, 0> {window = array<i64: 5, 5>, strides = array<i64: 1, 1>,
+      dilations = array<i64: 1, 1>, groups = 1}
+      : (tensor<1x24x24x32xf32>, tensor<5x5x32x3xf32>) -> tensor<1x20x20x3xf32>
+  return %0 : tensor<1x20x20x3xf32>
+}

@@ -94,6 +94,24 @@ def test_thin_products(graph):
     graph.check()
 
 
+@pytest.mark.parametrize("options", [{}, {"tile_for": TILES[2]}, {"cpu": ",".join(TILES)}], ids=str)
+def test_convolution_to_few_channels(graph, options):
+    x = graph.Conv(graph.input([(1, 2), 3, (9, 4), (13, 7)]), graph.weight([48, 3, 1, 1], 3))
+    for filters, size, groups, step in (1, 3, 1, 1), (3, 5, 1, 2), (5, 2, 1, 1), (4, 3, 2, 1):
+        weights = graph.weight([filters, 48 // groups, size, size], 48 * size * size)
+        window = {"strides": [step, 1], "dilations": [1, step], "pads": [2] * 4}
+        graph.output(graph.Conv(x, weights, graph.weight([filters]), group=groups, **window))
+    graph.check(**options)
+
+
+def test_upsampling_and_reflecting_between_convolutions(graph):
+    x = graph.Conv(graph.input([(1, 2), 3, (5, 4), (7, 3)]), graph.weight([19, 3, 1, 1], 3))
+    larger = graph.Resize(x, None, [1.0, 1.0, 2.0, 3.0])
+    padded = graph.Pad(larger, [0, 0, 1, 2, 0, 0, 3, 1], mode="reflect")
+    graph.output(graph.Conv(padded, graph.weight([7, 19, 2, 2], 76)))
+    graph.check()
+
+
 def test_group_normalization_between_convolutions(graph):
     x = graph.Conv(graph.input([(2, 1), 3, (9, 4), (7, 12)]), graph.weight([24, 3, 1, 1], 3))
     groups = graph.Reshape(x, [0, 4, -1])

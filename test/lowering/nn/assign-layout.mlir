@@ -90,3 +90,17 @@ func.func @residual(%x: !nchw) -> !nhwc {
   %3 = nn.normalize %2 {center, epsilon = 1.0e-5 : f64} : (!nhwc) -> !nhwc
   return %3 : !nhwc
 }
+
+// Upsampling repeats pixels where they lie.
+// CHECK-LABEL: @upsample
+// CHECK: nn.broadcast {{.*}} -> tensor<4x6x2x8xf32>
+// CHECK-NOT: nn.transpose
+// CHECK: return
+func.func @upsample(%x: !nhwc) -> tensor<1x4x12x8xf32> {
+  %0 = nn.transpose %x [0, 3, 1, 2] : (!nhwc) -> !nchw
+  %1 = nn.reshape %0 : (!nchw) -> tensor<8x4x6x1xf32>
+  %2 = nn.broadcast %1 : (tensor<8x4x6x1xf32>) -> tensor<8x4x6x2xf32>
+  %3 = nn.reshape %2 : (tensor<8x4x6x2xf32>) -> tensor<1x8x4x12xf32>
+  %4 = nn.transpose %3 [0, 2, 3, 1] : (tensor<1x8x4x12xf32>) -> tensor<1x4x12x8xf32>
+  return %4 : tensor<1x4x12x8xf32>
+}

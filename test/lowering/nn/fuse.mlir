@@ -101,3 +101,15 @@ func.func @loop(%x: !m) -> !m {
   }
   return %1 : !m
 }
+
+// Rows that are picked twice over, as by a reflecting pad, move only once.
+// CHECK-LABEL: @picked_twice
+// CHECK: nn.kernel
+// CHECK-NOT: nn.kernel
+// CHECK: return
+func.func @picked_twice(%x: !m) -> !m {
+  %rows = nn.iota 0 : tensor<32x32xi64>
+  %0 = nn.gather %x[%rows] axes [-1, 1] : (!m, tensor<32x32xi64>) -> !m
+  %1 = nn.gather %0[%rows] axes [-1, 1] : (!m, tensor<32x32xi64>) -> !m
+  return %1 : !m
+}
