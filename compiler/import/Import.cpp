@@ -62,14 +62,18 @@ void noteHeader(ModuleOp module, const onnx::ModelProto &model) {
     module->setAttr(kMetadataAttr, b.getDictionaryAttr(metadata));
 }
 
+/// What `--extern-op` names, as `operatorName` gives it.
+StringRef externName(StringRef name) {
+  if (!name.consume_front(".") && name.count('.') == 2)
+    name.consume_front("ai.onnx.");
+  return name;
+}
+
 LogicalResult markExternOps(func::FuncOp main, ArrayRef<std::string> names) {
   for (StringRef name : names) {
-    StringRef wanted = name;
-    if (!wanted.consume_front(".") && wanted.count('.') == 2)
-      wanted.consume_front("ai.onnx.");
     bool isUsed = false;
     main.walk([&](Operation *op) {
-      if (onnxir::operatorName(op) != wanted)
+      if (onnxir::operatorName(op) != externName(name))
         return;
       op->setAttr(onnxir::externAttr, UnitAttr::get(main.getContext()));
       isUsed = true;
@@ -113,6 +117,8 @@ FailureOr<Imported> importModel(StringRef path, const ImportOptions &options,
   reader.readDeclaredType = [&](const onnx::TypeProto &type) {
     return inputTypes.declaredType(type);
   };
+  for (StringRef name : options.externOps)
+    reader.uninferred.push_back(externName(name));
   onnxir::Builder b(OpBuilder::atBlockEnd(&main.front()), loc);
   auto results = reader.readModel(model, arguments, part->outputs, b);
   if (failed(results))

@@ -1,6 +1,5 @@
 //===- Branches.cpp - If --------------------------------------------------===//
 
-#include "dialects/onnx/ONNX.h"
 #include "lowering/onnx-to-nn/Operators.h"
 #include "lowering/onnx-to-nn/Subgraphs.h"
 
@@ -35,13 +34,9 @@ static unsigned likelierSide(Node &node, std::array<Draft, 2> &branches,
     return std::ssize(Form::of(branches[side].results[output]).pattern.extents);
   };
   unsigned side = rank(1) < rank(0);
-  auto hints =
-      node.op->getAttrOfType<mlir::ArrayAttr>(onnxir::declaredTypesAttr);
-  if (auto hint = hints && output < hints.size()
-                      ? llvm::dyn_cast<mlir::TypeAttr>(hints[output])
-                      : nullptr)
-    if (auto type = llvm::dyn_cast<mlir::RankedTensorType>(hint.getValue()))
-      side ^= type.getRank() == rank(!side);
+  if (auto type = llvm::dyn_cast_if_present<mlir::RankedTensorType>(
+          node.declaredType(output)))
+    side ^= type.getRank() == rank(!side);
   auto suitsTheRest = [&](unsigned candidate) {
     auto earlier = chosen;
     bool suits = node.restLowersWith(branches[candidate].results);

@@ -68,14 +68,10 @@ static Tensor attributesOf(Node &node) {
 
 /// What the file declares, with any gaps filled from the first input.
 static Type outputType(Node &node, unsigned output) {
-  auto hints =
-      node.op->getAttrOfType<mlir::ArrayAttr>(onnxir::declaredTypesAttr);
-  auto hint = hints && output < hints.size()
-                  ? llvm::dyn_cast<mlir::TypeAttr>(hints[output])
-                  : nullptr;
+  Type hint = node.declaredType(output);
   if (!hint)
     return typeOf(node.input(0));
-  auto declared = llvm::dyn_cast<mlir::ShapedType>(hint.getValue());
+  auto declared = llvm::dyn_cast<mlir::ShapedType>(hint);
   if (!declared)
     fail(Problem::UnsupportedType,
          "an external operator's outputs must be tensors");

@@ -3,6 +3,7 @@
 #include "lowering/onnx-to-nn/Node.h"
 
 #include "dialects/onnx/ElementTypes.h"
+#include "dialects/onnx/ONNX.h"
 #include "lowering/onnx-to-nn/Graph.h"
 #include "lowering/onnx-to-nn/Strings.h"
 
@@ -62,6 +63,14 @@ Tensors Node::inputs(unsigned first) const {
 
 bool Node::uses(unsigned output) const {
   return output < outputCount() && !op->getResult(output).use_empty();
+}
+
+Type Node::declaredType(unsigned output) const {
+  auto hints = op->getAttrOfType<mlir::ArrayAttr>(onnxir::declaredTypesAttr);
+  auto hint = hints && output < hints.size()
+                  ? llvm::dyn_cast<mlir::TypeAttr>(hints[output])
+                  : nullptr;
+  return hint ? hint.getValue() : Type();
 }
 
 /// Null if the attribute is absent and need not be there.

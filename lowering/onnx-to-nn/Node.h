@@ -96,6 +96,8 @@ public:
   unsigned outputCount() const { return op->getNumResults(); }
   /// Whether the node has this output, and something reads it.
   bool uses(unsigned output) const;
+  /// The type that the file gives an output, which is only a hint; or null.
+  Type declaredType(unsigned output) const;
 
   /// Attributes. One without a fallback must be present; absent lists are
   /// empty. The standard's defaults have been filled in already.

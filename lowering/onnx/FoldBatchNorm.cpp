@@ -60,9 +60,7 @@ void fold(Operation *norm, Operation *layer, const ChannelView &view) {
         shift = norm->getOperand(2), mean = norm->getOperand(3),
         variance = norm->getOperand(4);
   auto number = [&](Operation *op, StringRef name, float fallback) {
-    auto value = op->getAttrOfType<FloatAttr>(name);
-    return b.castLike(
-        b.real(value ? value.getValue().convertToFloat() : fallback), weights);
+    return b.castLike(b.real(float(floatAttr(op, name, fallback))), weights);
   };
   Value padded = b.op("Add", {variance, number(norm, "epsilon", 1e-5F)});
   Value factor = b.op("Div", {scale, b.op("Sqrt", {padded})});

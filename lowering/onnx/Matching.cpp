@@ -27,6 +27,11 @@ int64_t intAttr(Operation *op, StringRef name, int64_t fallback) {
   return value ? value.getInt() : fallback;
 }
 
+double floatAttr(Operation *op, StringRef name, double fallback) {
+  auto value = op->getAttrOfType<FloatAttr>(name);
+  return value ? value.getValueAsDouble() : fallback;
+}
+
 onnxir::Builder builderAfter(Value value) {
   onnxir::Builder b(OpBuilder(value.getContext()), value.getLoc());
   b.setInsertionPointAfterValue(value);

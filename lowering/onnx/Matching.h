@@ -18,6 +18,7 @@ llvm::SmallVector<mlir::Operation *> nodesOf(mlir::func::FuncOp main);
 /// The op that defines `value`, if it is a `name`.
 mlir::Operation *producer(mlir::Value value, llvm::StringRef name);
 int64_t intAttr(mlir::Operation *op, llvm::StringRef name, int64_t fallback);
+double floatAttr(mlir::Operation *op, llvm::StringRef name, double fallback);
 
 /// Inserts right after the definition of `value`, at its location.
 onnxir::Builder builderAfter(mlir::Value value);

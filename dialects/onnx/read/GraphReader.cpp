@@ -134,7 +134,9 @@ void GraphReader::bindResults(const onnx::NodeProto &proto,
       !llvm::equal(op->getResults(), results))
     return;
   SmallVector<Attribute> names, types;
-  bool needsTypes = readDeclaredType && schemaHistory(operatorName(op)).empty();
+  bool needsTypes =
+      readDeclaredType && (schemaHistory(operatorName(op)).empty() ||
+                           llvm::is_contained(uninferred, operatorName(op)));
   for (auto [name, result] : llvm::zip(proto.output(), results)) {
     names.push_back(
         b.getStringAttr(name.empty() ? "" : scope.frame.namePrefix + name));

@@ -51,8 +51,10 @@ public:
   /// Whether any node became `onnx.Invalid`.
   bool foundInvalid() const { return invalid; }
 
-  /// If set, reads the types of `onnx.declared`.
+  /// If set, reads the types of `onnx.declared`, which unknown operators get.
   std::function<mlir::Type(const onnx::TypeProto &)> readDeclaredType;
+  /// Standard operators that need them too, as lowering may not infer theirs.
+  llvm::SmallVector<llvm::StringRef> uninferred = {"If"};
   /// What `regionOperator` nodes refer to.
   llvm::MutableArrayRef<mlir::Region> regions;
 

@@ -104,9 +104,7 @@ Ranges::Estimate Ranges::ofConstant(const nn::Array &elements) const {
 }
 
 Ranges::Estimate Ranges::ofProduct(Operation *op, ArrayRef<Estimate> operands) {
-  double size = 1;
-  if (auto alpha = op->getAttrOfType<FloatAttr>("alpha"))
-    size = std::abs(alpha.getValueAsDouble());
+  double size = std::abs(floatAttr(op, "alpha", 1));
   bool allFit = !needDigits.contains(op);
   for (const Estimate &factor : operands.take_front(2)) {
     size = times(size, factor.size);

@@ -40,13 +40,8 @@ static Value vectorOf(onnxir::Builder &b, const std::vector<T> &values) {
   return b.constant(array.toAttr());
 }
 
-static float floatAttr(Operation *op, StringRef name) {
-  auto value = op->getAttrOfType<FloatAttr>(name);
-  return value ? value.getValue().convertToFloat() : 1;
-}
-
-static Value scaledBy(onnxir::Builder &b, Value x, float factor) {
-  return factor == 1 ? x : b.op("Mul", {x, b.real(factor)});
+static Value scaledBy(onnxir::Builder &b, Value x, double factor) {
+  return factor == 1 ? x : b.op("Mul", {x, b.real(float(factor))});
 }
 
 SmallVector<Layer> Quantizer::chooseLayers(func::FuncOp main) const {
@@ -152,7 +147,8 @@ void Quantizer::setWeights(const Layer &layer, const Weights &weights) {
 static std::optional<std::vector<float>>
 plainBias(const Layer &layer, int64_t outputs, const lowering::Trial &trial) {
   if (layer.kind == Layer::MatMul || layer.kind == Layer::ConvTranspose ||
-      floatAttr(layer.op, "alpha") != 1 || floatAttr(layer.op, "beta") != 1)
+      floatAttr(layer.op, "alpha", 1) != 1 ||
+      floatAttr(layer.op, "beta", 1) != 1)
     return std::nullopt;
   Value bias = onnxir::optionalOperand(layer.op, 2);
   if (!bias)
@@ -257,8 +253,8 @@ Value Quantizer::rewriteDynamic(const Layer &layer, Filters &filters) {
       b.op("Add", {b.op("Mul", {sums, input.scales}),
                    b.op("Mul", {input.lows, vectorOf(b, weights.levelSums)})});
   Value y = scaledBy(b, b.op("Mul", {steps, stored.scales}),
-                     floatAttr(layer.op, "alpha"));
-  float beta = floatAttr(layer.op, "beta");
+                     floatAttr(layer.op, "alpha", 1));
+  double beta = floatAttr(layer.op, "beta", 1);
   if (Value bias = onnxir::optionalOperand(layer.op, 2); bias && beta != 0)
     y = b.op("Add", {y, scaledBy(b, bias, beta)});
   if (Attribute names = layer.op->removeAttr(onnxir::tensorNamesAttr))

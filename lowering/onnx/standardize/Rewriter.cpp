@@ -91,11 +91,6 @@ std::optional<int64_t> Rewriter::extentOf(Value value, int64_t axis) const {
   return (*shape)[(axis + rank) % rank].constant();
 }
 
-double Rewriter::getFloat(StringRef name, double fallback) const {
-  auto value = node->getAttrOfType<FloatAttr>(name);
-  return value ? value.getValueAsDouble() : fallback;
-}
-
 StringRef Rewriter::getString(StringRef name) const {
   auto value = node->getAttrOfType<StringAttr>(name);
   return value ? value.strref() : "";

@@ -54,7 +54,9 @@ public:
   int64_t getInt(StringRef name, int64_t fallback = 0) const {
     return onnxc::intAttr(node, name, fallback);
   }
-  double getFloat(StringRef name, double fallback) const;
+  double getFloat(StringRef name, double fallback) const {
+    return floatAttr(node, name, fallback);
+  }
   StringRef getString(StringRef name) const;
   Ints getInts(StringRef name) const;
 

@@ -54,6 +54,16 @@ def test_ranks_that_differ_are_settled_by_what_follows(order, runs, fails):
         compiled.run({"x": floats(2, 3, fails)})
 
 
+def test_in_doubt_the_declared_rank_decides():
+    model = parse(
+        """(bool c, float[3] x) => (float[3] y) {
+        y = If(c) <then_branch = t () => (float[] a) { a = ReduceSum<keepdims=0>(x) },
+                   else_branch = e () => (float[] b) { b = Neg(x) }> }"""
+    )
+    with pytest.warns(match="takes then_branch fails"):
+        check(model, {"c": np.array(False), "x": floats(3)})
+
+
 def test_carried_values_grow_and_swap():
     model = parse("""(int64 n, bool go, float[N] x, float[2] z) => (float[?] p, float[?] q,
                                                                     int64[?] steps) {

@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness import build_program, run_onnxc, run_program
+from harness import build_program, parse, run_onnxc, run_program
+from harness.export import export
 
 MODEL = """<ir_version: 8, opset_import: ["" : 17, "my.ops" : 1]>
 g (float[N,2] x) => (float[N,2] y, int64[N] signs) {
@@ -54,3 +55,8 @@ def test_an_unknown_operator_becomes_a_call(tmp_path, output):
     assert "--extern-op" in run_onnxc("net.onnxtxt", "-o", "net.o", cwd=tmp_path, status=1).stderr
     run_onnxc("net.onnxtxt", "-o", output, "--extern-op", "my.ops.Scale", cwd=tmp_path)
     run_program(build_program(tmp_path, "app.c", output))
+
+
+def test_a_standard_operator_has_its_declared_output_too():
+    model = parse("(float[2, 3] x) => (float[3, 2] y) { y = Transpose(x) }")
+    assert export(model, extern_op=["Transpose"]).graph.output == model.graph.output
