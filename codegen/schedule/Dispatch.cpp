@@ -130,7 +130,7 @@ StringRef kindOf(Operation *op) {
 void replaceByDispatches(
     ModuleOp module, Circumstances circumstances,
     function_ref<void(Operation *, FunctionBuilder &)> build) {
-  /// With the symbols of the kernel that it was built from.
+  // With the symbols of the kernel that it was built from.
   llvm::StringMap<std::pair<std::vector<Function>, Shape>> functions;
   for (Operation *op : graphOps(module)) {
     if (!isa<KernelOp, RoutineOp>(op))

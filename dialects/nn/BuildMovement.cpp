@@ -90,6 +90,9 @@ static std::optional<Shape> reshapeUnderBroadcast(Tensor x, ShapeRef shape) {
       return std::nullopt;
     result.push_back(extent == 1 ? 1 : inner[axis++]);
   }
+  // An empty tensor may have lost longer axes too.
+  if (product(result) != product(inner))
+    return std::nullopt;
   return result;
 }
 

@@ -244,7 +244,7 @@ Shape Builder::bind(Tensor values, int64_t min, int64_t max,
   for (int64_t i = 0; i < values.count().value(); ++i)
     symbols.push_back(Extent::symbol(freshName(), min, max));
   BindOp::create(*this, cast(values, getI64Type()).value(), symbols, status);
-  return symbols;
+  return min == max ? Shape(symbols.size(), min) : symbols;
 }
 
 std::string Builder::freshName() { return "$" + std::to_string(symbolCount++); }

@@ -93,14 +93,16 @@ namespace {
 class ScalarFunction {
 public:
   ScalarFunction(Fn fn, Type from, Type to)
-      : fn(fn), from(from), to(to), width(from.getIntOrFloatBitWidth()) {}
+      : fn(fn), from(from), to(to), width(from.getIntOrFloatBitWidth()),
+        toDouble(to.isF64()) {}
 
   void operator()(char *result, const char *x, const char *y) const {
     if (from.isFloat())
       to.writeFloat(result,
                     applyToFloats(fn, from.readFloat(x), from.readFloat(y)));
     else if (from.isUnsigned() && to.isFloat())
-      to.writeFloat(result, from.readFloat(x));
+      to.writeFloat(result, toDouble ? from.readFloat(x)
+                                     : float(uint64_t(from.readInt(x))));
     else if (from.isUnsigned())
       to.writeInt(result, int64_t(applyToInts<uint64_t>(
                               fn, from.readInt(x), from.readInt(y), width)));
@@ -121,6 +123,7 @@ private:
   Fn fn;
   ElementCodec from, to;
   unsigned width;
+  bool toDouble;
 };
 } // namespace
 
@@ -317,7 +320,13 @@ static void addProducts(float *__restrict sums, const float *row,
 }
 
 static Array run(MatmulOp op, ArrayRef<Array> in) {
-  Array result = allocateResult(op), lhs = in[0].dense(), rhs = in[1].dense();
+  Array result = allocateResult(op), lhs = in[0].dense(), rhs = in[1];
+  // A GPU's weights are [N, K].
+  if (op.getTile() && op.getTile()->size() == 2) {
+    std::swap(rhs.shape.back(), rhs.shape.end()[-2]);
+    std::swap(rhs.strides.back(), rhs.strides.end()[-2]);
+  }
+  rhs = rhs.dense();
   int64_t n = result.shape.back(), k = lhs.shape.back();
   int64_t m = lhs.shape.end()[-2], panel = rhs.shape.back();
   if (result.count() == 0)

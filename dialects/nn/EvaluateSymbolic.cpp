@@ -33,7 +33,7 @@ static Extent isEqual(const Extent &a, const Extent &b) {
 static std::optional<Extent> apply(Fn fn, ShapeRef x, bool toBool) {
   const Extent &a = x.front(), &b = x.back();
   auto truncated = [&]() -> std::optional<Extent> {
-    if (!provesLessEqual(0, b))
+    if (b == 0 || !provesLessEqual(0, b))
       return std::nullopt;
     return floorDiv(max(a, 0), b) - floorDiv(max(-a, 0), b);
   };
@@ -51,10 +51,12 @@ static std::optional<Extent> apply(Fn fn, ShapeRef x, bool toBool) {
   case Fn::Equal: return isEqual(a, b);
   case Fn::Less: return indicator(a + 1, b);
   case Fn::LessEqual: return indicator(a, b);
-  case Fn::Select: return a * x[1] + (1 - a) * b;
   default: break;
   }
   // clang-format on
+  // The difference of the two must not have saturated.
+  if (fn == Fn::Select && x[1] - b + b == x[1])
+    return a * x[1] + (1 - a) * b;
   if (fn == Fn::Rem && provesLessEqual(0, a) && provesLessEqual(1, b))
     return mod(a, b);
   if (toBool && fn == Fn::Not)
@@ -129,29 +131,56 @@ static std::optional<Shape> evaluateAny(Operation *op,
   return std::nullopt;
 }
 
+/// Extents do not wrap, so they stand in only where the type would not either.
+/// Sizes in 32 bits or more are trusted not to, whatever their ranges allow.
+static bool fits(const Extent &value, Type element) {
+  unsigned width = element.getIntOrFloatBitWidth();
+  Interval range = value.range();
+  if (element.isUnsignedInteger())
+    return range.min >= 0 && llvm::isUIntN(width, range.max);
+  return width == 1 || (width >= 32 && !value.isConstant()) ||
+         (llvm::isIntN(width, range.min) && llvm::isIntN(width, range.max));
+}
+
+/// Whether `op` has made something other than a size: its coefficients nearly
+/// fill the type, as in a hash, and so it is meant to wrap.
+static bool isMeantToWrap(Operation *op, const Extent &value) {
+  constexpr unsigned kSpareBits = 6;
+  auto map = dyn_cast<MapOp>(op);
+  bool grows = map ? llvm::is_contained({Fn::Add, Fn::Sub, Fn::Mul, Fn::Cast},
+                                        map.getFn())
+                   : isa<ReduceOp>(op);
+  unsigned width = elementTypeOf(op->getResult(0)).getIntOrFloatBitWidth();
+  if (!grows || width < 32 || value.isConstant())
+    return false;
+  auto isHuge = [&](int64_t number) {
+    return !llvm::isIntN(width - kSpareBits, number);
+  };
+  return isHuge(value.constantTerm()) ||
+         llvm::any_of(value.terms(), [&](const Term &term) {
+           return isHuge(term.coefficient);
+         });
+}
+
 std::optional<Shape> onnxc::nn::evaluateSymbolically(Operation *op) {
   if (!canHoldExtents(op->getResult(0)) ||
       !llvm::all_of(op->getOperands(), canHoldExtents) || !canEvaluate(op))
     return std::nullopt;
+  auto standsFor = [](const std::optional<Shape> &values, Value tensor) {
+    return values && llvm::all_of(*values, [&](const Extent &value) {
+             return fits(value, elementTypeOf(tensor));
+           });
+  };
   SmallVector<Shape> operands;
   for (Value operand : op->getOperands()) {
     std::optional<Shape> known = knownExtents(operand);
-    if (!known)
+    if (!standsFor(known, operand))
       return std::nullopt;
     operands.push_back(*known);
   }
   std::optional<Shape> result = evaluateAny(op, operands);
-  // Extents do not wrap, so they stand in only where the type would not either.
-  Type element = elementTypeOf(op->getResult(0));
-  unsigned width = element.getIntOrFloatBitWidth();
-  auto fits = [&](const Extent &value) {
-    Interval range = value.range();
-    if (element.isUnsignedInteger())
-      return range.min >= 0 && llvm::isUIntN(width, range.max);
-    return width == 1 || (width >= 32 && !value.isConstant()) ||
-           (llvm::isIntN(width, range.min) && llvm::isIntN(width, range.max));
-  };
-  if (result && !llvm::all_of(*result, fits))
+  auto wraps = [&](const Extent &value) { return isMeantToWrap(op, value); };
+  if (!standsFor(result, op->getResult(0)) || llvm::any_of(*result, wraps))
     return std::nullopt;
   return result;
 }

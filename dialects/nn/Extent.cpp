@@ -95,7 +95,7 @@ Interval Extent::range() const {
     }
     // A saturated end stands for infinity, and so stays saturated.
     bool noMin = total.min == INT64_MIN || part.min == INT64_MIN;
-    bool noMax = sum && (total.max == INT64_MAX || part.max == INT64_MAX);
+    bool noMax = total.max == INT64_MAX || part.max == INT64_MAX;
     total = {noMin ? INT64_MIN : add(total.min, part.min),
              noMax ? INT64_MAX : add(total.max, part.max)};
   }
@@ -223,7 +223,8 @@ llvm::hash_code hash_value(const Extent &extent) {
   for (const Term &term : extent.terms())
     for (const AtomRef &atom : term.factors)
       hash = llvm::hash_combine(hash, term.coefficient, atom->name,
-                                atom->range.min, atom->range.max);
+                                atom->range.min, atom->range.max,
+                                atom->limit.value_or(0));
   return hash;
 }
 

@@ -175,7 +175,7 @@ Tensor sinkTranspose(Builder &builder, Operation *op);
 Tensor sunk(Tensor x) {
   Operation *op = x.value().getDefiningOp();
   Tensor result = op ? sinkTranspose(x.builder(), op) : Tensor();
-  return result ? result : x;
+  return result ? reshape(result, x.shape()) : x;
 }
 
 /// A transpose stops at a reshape that merges the axes that it parts, as group

@@ -10,6 +10,8 @@
 #include "dialects/nn/Rewriting.h"
 #include "lowering/nn/Passes.h"
 
+#include "mlir/IR/IRMapping.h"
+
 using namespace mlir;
 
 namespace onnxc::nn {
@@ -42,13 +44,20 @@ SmallVector<Value> siblingsOf(Builder &builder, MatmulOp first) {
   return siblings;
 }
 
+/// Copies `value` and what it is computed from, each op once.
+void copyInto(IRMapping &copies, Builder &builder, Value value) {
+  if (copies.contains(value))
+    return;
+  for (Value operand : value.getDefiningOp()->getOperands())
+    copyInto(copies, builder, operand);
+  builder.clone(*value.getDefiningOp(), copies);
+}
+
 /// A copy here of an expression over constants, which may stand further down.
 Tensor copyOf(Builder &builder, Value constant) {
-  Operation *op = constant.getDefiningOp();
-  SmallVector<Value> operands = llvm::map_to_vector(
-      op->getOperands(), [&](Value v) { return copyOf(builder, v).value(); });
-  return builder.wrap(
-      cloneWith(builder, op, operands, elementTypeOf(constant)));
+  IRMapping copies;
+  copyInto(copies, builder, constant);
+  return builder.wrap(copies.lookup(constant));
 }
 
 /// Operand `number` of each of `ops`, side by side, if it varies only from
@@ -115,8 +124,14 @@ Tensor stepTogether(Tensor whole, ArrayRef<Value> parts) {
       llvm::cast<MapOp>(first).getFn(), operands));
 }
 
-/// The end of `part + bias`, or of that in f32 if it is a half; and the sum.
-std::pair<Value, Operation *> biased(Value part) {
+/// `part + bias`, which is computed in f32 for a half.
+struct Biased {
+  /// The sum in the type of `part`, or `part` if nothing is added to it.
+  Value end;
+  OpOperand *bias = nullptr;
+};
+
+Biased biased(Value part) {
   auto next = [](Value value, Fn fn) -> Value {
     Operation *user =
         value && value.hasOneUse() ? *value.user_begin() : nullptr;
@@ -125,33 +140,31 @@ std::pair<Value, Operation *> biased(Value part) {
                : Value();
   };
   bool isHalf = isNarrowFloat(elementTypeOf(part));
-  Value sum = next(isHalf ? next(part, Fn::Cast) : part, Fn::Add);
+  Value term = isHalf ? next(part, Fn::Cast) : part, sum = next(term, Fn::Add);
   Value end = isHalf ? next(sum, Fn::Cast) : sum;
   if (!end || end.getType() != part.getType())
-    return {part, nullptr};
-  return {end, sum.getDefiningOp()};
+    return {part};
+  return {end, &sum.getDefiningOp()->getOpOperand(
+                   1 - term.use_begin()->getOperandNumber())};
 }
 
 /// Adds the biases where only some of `parts` have one, as keys often do not.
 Tensor addSomeBiases(Tensor whole, MutableArrayRef<Value> parts) {
   Builder &builder = whole.builder();
-  if (llvm::none_of(parts, [](Value part) { return biased(part).second; }))
+  if (llvm::none_of(parts, [](Value part) { return biased(part).bias; }))
     return {};
   Tensor wide = widened(whole);
   Tensors rows;
   for (Value part : parts) {
-    Operation *sum = biased(part).second;
+    OpOperand *bias = biased(part).bias;
     rows.push_back(
-        sum ? joinRows(
-                  builder, sum,
-                  isKnownEarly(
-                      unbroadcast(builder.wrap(sum->getOperand(1))).value()))
-            : builder.full(columnsOf(part), -0.0, wide.elementType()));
+        bias ? joinRows(builder, bias->getOwner(), bias->getOperandNumber())
+             : builder.full(columnsOf(part), -0.0, wide.elementType()));
     if (!rows.back())
       return {};
   }
   for (Value &part : parts)
-    part = biased(part).first;
+    part = biased(part).end;
   return cast(wide + concat(rows, 0), whole.elementType());
 }
 
@@ -189,7 +202,7 @@ struct MergeProducts : impl::MergeProductsBase<MergeProducts> {
     DenseSet<Value> inputs;
     auto rewrite = [&](Builder &builder, Operation *op) {
       auto product = dyn_cast<MatmulOp>(op);
-      if (!product)
+      if (!product || isKnownEarly(product.getInput()))
         return Tensor();
       SmallVector<Value> parts = siblingsOf(builder, product);
       if (parts.size() > 1 && parts.front() == product &&

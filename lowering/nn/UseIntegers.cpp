@@ -59,6 +59,14 @@ bool comesFromSums(Value x, int depth = 6) {
          });
 }
 
+/// Whether `levels` are the sums of a product, with any terms added since.
+bool areProductSums(Value levels) {
+  Operation *source = sourceOfViews(levels);
+  if (isMap(source, Fn::Add) || isMap(source, Fn::Sub))
+    return areProductSums(source->getOperand(0));
+  return isa_and_present<MatmulOp, ConvOp>(source);
+}
+
 /// a + b of integers. Terms that are repeated in every row are added first.
 Tensor addSums(Tensor a, Tensor b) {
   Operation *op = a.value().getDefiningOp();
@@ -159,18 +167,15 @@ private:
   Tensor scaleSums(Tensor x, Tensor scale) const {
     Operation *op = x.value().getDefiningOp();
     if (!isMap(op, Fn::Cast) || !x.elementType().isF32() ||
-        !elementTypeOf(op->getOperand(0)).isSignlessInteger(32))
-      return {};
-    Operation *source = sourceOfViews(op->getOperand(0));
-    while (isMap(source, Fn::Add) || isMap(source, Fn::Sub))
-      source = sourceOfViews(source->getOperand(0));
-    if (!isa_and_present<MatmulOp, ConvOp>(source))
+        !elementTypeOf(op->getOperand(0)).isSignlessInteger(32) ||
+        !areProductSums(op->getOperand(0)))
       return {};
     return dequantize(operand(op, 0), scale,
                       builder.scalar(0, builder.getI32Type()));
   }
 
-  /// A bias of i32 that has the scale of the sums joins them.
+  /// A bias of i32 that has the scale of a product's sums joins them. Other
+  /// levels may have no room for it.
   Tensor addBias(Tensor a, Tensor b) const {
     if (a.elementType().isInteger(32))
       return isMap(a.value().getDefiningOp(), Fn::Add) ? addSums(a, b)
@@ -179,7 +184,8 @@ private:
       std::swap(a, b);
     std::optional<Quantized> sums = asSums(a), bias = asSums(b);
     constexpr double kRoundingError = 0x1p-22, kLargestBias = 0x1p30;
-    if (!sums || !bias || !agree(sums->scale, bias->scale, kRoundingError))
+    if (!sums || !bias || !areProductSums(sums->levels.value()) ||
+        !agree(sums->scale, bias->scale, kRoundingError))
       return {};
     std::optional<SmallVector<double>> values =
         unbroadcast(bias->levels).floats();

@@ -8,7 +8,7 @@ import os
 import onnx
 import pytest
 
-from harness import check
+from harness import check, random_inputs
 from harness.export import check_export
 from harness.random_graphs import RandomGraph
 
@@ -26,6 +26,16 @@ def test_random_graph(seed, tmp_path):
     check(model, dims=dims, O0=True, **TOLERANCE)
     layout = ["auto", "auto", "nchw", "nhwc"][seed % 4]
     check(model, dims=dims, layout=layout, threads=(1, 3), **TOLERANCE)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::4])
+def test_constant_inputs(seed):
+    """What can be folded is, some of it after weights have been packed."""
+    model, dims = RandomGraph(seed).build()
+    for name, value in random_inputs(model, dims[0]).items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+    del model.graph.input[:]
+    check(model, **TOLERANCE)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::3])

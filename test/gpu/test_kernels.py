@@ -256,6 +256,16 @@ def test_products_of_one_input(unit):
     graph.check(unit)
 
 
+def test_products_of_constants():
+    """They are too large to be folded before their weights are packed."""
+    graph = ExactGraph()
+    for rows, depth, columns in (40, 40, 40), (40, 12, 400), (1, 8, 1100):
+        x, shared = graph.input([rows, columns]), graph.weight([rows, depth])
+        for combine in graph.Add, graph.Mul:
+            graph.output(combine(x, graph.MatMul(shared, graph.weight([depth, columns], depth))))
+    graph.check("fma_async")
+
+
 def test_activations_in_halves():
     graph = ExactGraph()
     identity = np.eye(64, dtype=np.float32)

@@ -45,3 +45,9 @@ func.func private @constants() attributes {
 // CHECK-SAME: #nn.shape<"past + 1", min, "$0"{-5 to 5}>
 func.func private @names() attributes {
   x = #nn.shape<"past + 1", min, "$0"{-5 to 5}>}
+
+// Counters that differ in their limits alone stay apart.
+// CHECK-LABEL: @limits
+// CHECK-SAME: x = #nn.shape<i{below m}>, y = #nn.shape<i{below n}>
+func.func private @limits() attributes {
+  x = #nn.shape<i{below m}>, y = #nn.shape<i{below n}>}

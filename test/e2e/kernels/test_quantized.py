@@ -80,6 +80,13 @@ def test_extremes_do_not_saturate():
     check(graph.model(), {x: np.full([12, 512], 255, np.uint8)}, oracle=reference)
 
 
+def test_a_bias_does_not_wrap_levels_of_32_bits():
+    graph = Graph()
+    x = graph.input([2], np.int32)
+    graph.output(graph.Add(*(graph.DequantizeLinear(v, 0.5) for v in (x, np.int32([1000, 7])))))
+    check(graph.model(), {x: np.int32([2**31 - 1, 1])})
+
+
 def test_signs_and_zero_points(graph):
     for left in np.uint8, np.int8:
         for right in np.uint8, np.int8:

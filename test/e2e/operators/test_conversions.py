@@ -74,6 +74,12 @@ def test_doubles_round_once_to_half():
     np.testing.assert_array_equal(y, [1 + 2**-10, -1 - 2**-10, np.inf, -np.inf, np.nan, 0])
 
 
+def test_a_large_unsigned_constant_rounds_once():
+    model = parse("() => (float[1] y) { y = Cast<to = 1>(c) }", c=np.uint64([2**63 + 2**39 + 1]))
+    [y] = compile_model(model).run({})
+    np.testing.assert_array_equal(y, np.float32([2**63 + 2**40]))
+
+
 def test_an_extent_as_f64_may_pass_what_f32_holds():
     model = parse(
         """(float[N, 0] x) => (int64[1] y) {

@@ -60,6 +60,32 @@ def test_shape_arithmetic_leaves_output_shapes_known():
     assert not any(output.is_boxed for output in compiled.outputs)
 
 
+def test_arithmetic_on_extents_is_that_of_their_type():
+    graph = Graph()
+    n = graph.Shape(graph.input(["N"]))
+    mixed = graph.Mul(n, [6364136223846793005])
+    graph.output(
+        graph.Mul(mixed, [1442695040888963407]),
+        graph.Less(mixed, [0]),
+        graph.Cast(graph.Mul(graph.Cast(n, to=6), np.int32([1103515245])), to=7),
+        graph.Less(graph.Cast(n, to=13), np.uint64([2**63 + 5])),
+        graph.Where(graph.Equal(n, [3]), [INT64_MAX], [-1]),
+    )
+    check(graph.model(), dims=[{"N": 2}, {"N": 3}], oracle=reference)
+
+
+def test_an_extent_divided_by_zero_is_zero():
+    model = parse("(float[N] x) => (int64[1] y) { n = Shape(x)  y = Div(n, zero) }", zero=[0])
+    check(model, dims=[{"N": 3}], oracle=lambda _: lambda _: [np.int64([0])])
+
+
+def test_an_empty_broadcast_takes_any_empty_shape():
+    graph = Graph()
+    empty = graph.Expand(graph.input([1, "N"]), [0, 1])
+    graph.output(graph.Reshape(empty, [0], allowzero=1))
+    check(graph.model(), dims=[{"N": 3}], oracle=reference)
+
+
 def test_run_time_axes():
     model = parse("""(float[2, N, 3] x, int64[2] axes) => (float[?] a, float[?, ?, ?, ?, ?] b,
                                                            float[?, ?, ?] c) {

@@ -54,3 +54,15 @@ func.func @one_bias(%x: !x) -> (!a, !b) {
   %3 = nn.map add(%1, %2) : (!b, !b) -> !b
   return %0, %3 : !a, !b
 }
+
+// Products of constants are left to be folded.
+// CHECK-LABEL: @constant_input
+// CHECK-COUNT-2: nn.matmul
+func.func @constant_input() -> (!a, !b) {
+  %x = nn.constant dense<5.0> : !x
+  %w0 = nn.constant dense<1.0> : tensor<8x2xf32>
+  %0 = nn.matmul %x, %w0 : (!x, tensor<8x2xf32>) -> !a
+  %w1 = nn.constant dense<2.0> : tensor<8x3xf32>
+  %1 = nn.matmul %x, %w1 : (!x, tensor<8x3xf32>) -> !b
+  return %0, %1 : !a, !b
+}
