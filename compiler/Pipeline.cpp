@@ -101,7 +101,9 @@ static void configure(const Options &options, OpPassManager &passes) {
       cpu::createConfigure({/*plain=*/!options.optimize, options.winograd}));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
-  if (options.optimize && options.winograd)
+  // C compilers spill the registers of a tile that multiplies in pairs.
+  if (options.optimize && options.winograd &&
+      !StringRef(options.output).ends_with(".c"))
     passes.addPass(cpu::createPairProducts());
   passes.addPass(nn::createFuse({/*viewsOnly=*/!options.optimize}));
   passes.addPass(cpu::createSurveySaturation());

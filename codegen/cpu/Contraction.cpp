@@ -217,12 +217,10 @@ void Contraction::multiply(const RowTiles &tiles, const Blocking &block,
 /// time.
 static Blocking chooseBlocking(const Target &target, const Contraction &op,
                                const RowTiles &tiles, const Staging &staging) {
-  constexpr int64_t kTypicalExtent = 256;
-  int64_t rowBytes =
-      op.depth.constant().value_or(kTypicalExtent) * byteWidth(op.element);
-  int64_t tileBytes = std::max<int64_t>(rowBytes * op.height, 1);
-  bool streams = rowBytes * op.columnCount.constant().value_or(kTypicalExtent) >
-                 target.l2Bytes / 2;
+
+  int64_t rowBytes = estimate(op.depth) * byteWidth(op.element);
+  int64_t tileBytes = rowBytes * op.height;
+  bool streams = rowBytes * estimate(op.columnCount) > target.l2Bytes / 2;
   if (!streams && !staging)
     return {tiles.evenBlocks(
                 std::clamp<int64_t>(target.l1Bytes / 2 / tileBytes, 1, 8)),

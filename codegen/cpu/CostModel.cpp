@@ -9,9 +9,6 @@
 
 namespace onnxc::cpu {
 
-/// Stands in for an extent that is unknown until run time.
-constexpr int64_t kTypicalExtent = 192;
-
 /// Each row may take a general register, and a way of the same cache set.
 constexpr int64_t kMostRows = 8;
 
@@ -20,7 +17,8 @@ int64_t lanesOf(const Target &target, int64_t bytes) {
   return std::max<int64_t>(target.vectorBytes / std::max<int64_t>(bytes, 4), 1);
 }
 
-static int64_t estimate(const nn::Extent &extent) {
+int64_t estimate(const nn::Extent &extent) {
+  constexpr int64_t kTypicalExtent = 192;
   return std::max<int64_t>(
       extent.constant().value_or(std::min(extent.range().max, kTypicalExtent)),
       1);

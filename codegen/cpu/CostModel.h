@@ -20,6 +20,9 @@ struct TileShape {
 /// How many elements of `bytes` each fill a register.
 int64_t lanesOf(const Target &target, int64_t bytes);
 
+/// `extent`, or a typical value if it is unknown until run time; at least 1.
+int64_t estimate(const nn::Extent &extent);
+
 /// The quickest tile for a product with so many rows and columns.
 TileShape chooseTile(const Target &target, int64_t elementBytes,
                      const nn::Extent &rows, const nn::Extent &columns,

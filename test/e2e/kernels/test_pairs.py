@@ -41,7 +41,7 @@ def operands():
 
 @pytest.mark.parametrize(
     "options",
-    [ZEN3, {"tile_for": "znver5"}, {"cpu": "x86-64-v2,x86-64-v3"}, {**ZEN3, "cc": "gcc -O1"}],
+    [ZEN3, {"tile_for": "znver5"}, {"cpu": "x86-64-v2,x86-64-v3"}],
     ids=str,
 )
 def test_odd_shapes(graph, options, tmp_path):
