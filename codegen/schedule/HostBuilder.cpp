@@ -28,6 +28,12 @@ bool isKnownUpFront(const Extent &extent, ShapeRef dims) {
   });
 }
 
+Value ownerOf(Value tensor) {
+  while (nn::isView(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return tensor;
+}
+
 Value writtenAs(Value tensor) {
   Value source = tensor;
   while (auto reshape = source.getDefiningOp<nn::ReshapeOp>())
@@ -232,9 +238,7 @@ void HostBuilder::placeAll(ValueRange tensors, ArrayRef<Join> joins,
 
 /// Whether `tensor` lies in one of the values that `block` was given.
 static bool viewsArgumentOf(Value tensor, Block *block) {
-  while (nn::isView(tensor.getDefiningOp()))
-    tensor = tensor.getDefiningOp()->getOperand(0);
-  auto argument = dyn_cast<BlockArgument>(tensor);
+  auto argument = dyn_cast<BlockArgument>(ownerOf(tensor));
   return argument && argument.getOwner() == block;
 }
 

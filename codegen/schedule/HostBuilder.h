@@ -13,6 +13,8 @@ using nn::Extent;
 /// Whether `extent` is known before a run starts.
 bool isKnownUpFront(const Extent &extent, nn::ShapeRef dims);
 
+/// The tensor in whose memory `tensor` lies.
+mlir::Value ownerOf(mlir::Value tensor);
 /// The kernel's result that is all of `tensor`, or null.
 mlir::Value writtenAs(mlir::Value tensor);
 

@@ -54,12 +54,6 @@ public:
   double peak = 0;
 
 private:
-  static Value ownerOf(Value tensor) {
-    while (nn::isView(tensor.getDefiningOp()))
-      tensor = tensor.getDefiningOp()->getOperand(0);
-    return tensor;
-  }
-
   double allocatedBy(Operation *op) const {
     double bytes = 0;
     for (Value result : op->getResults())
