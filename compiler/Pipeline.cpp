@@ -92,7 +92,8 @@ static void configureForGpu(const Options &options, OpPassManager &passes) {
 }
 
 /// Chooses tiles, packs the weights and fuses primitives into kernels.
-static void configure(const Options &options, OpPassManager &passes) {
+static void configure(const Options &options, const Target &target,
+                      OpPassManager &passes) {
   if (!options.gpu.empty())
     return configureForGpu(options, passes);
   if (options.optimize)
@@ -105,7 +106,9 @@ static void configure(const Options &options, OpPassManager &passes) {
   if (options.optimize && options.winograd &&
       !StringRef(options.output).ends_with(".c"))
     passes.addPass(cpu::createPairProducts());
-  passes.addPass(nn::createFuse({/*viewsOnly=*/!options.optimize}));
+  passes.addPass(
+      nn::createFuse({/*viewsOnly=*/!options.optimize, /*halfHeads=*/0,
+                      /*chainBytes=*/target.l2Bytes / 2}));
   passes.addPass(cpu::createSurveySaturation());
 }
 
@@ -140,7 +143,7 @@ void addPasses(Phase phase, const Options &options, const Target &target,
   case Phase::Optimize:
     return optimize(options, target, passes);
   case Phase::Configure:
-    return configure(options, passes);
+    return configure(options, target, passes);
   case Phase::Codegen:
     return codegen(options, passes);
   case Phase::Schedule:

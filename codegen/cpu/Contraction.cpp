@@ -160,10 +160,10 @@ Shape Contraction::resultIndex(ShapeRef batchIndex, const Extent &row,
 void Contraction::finish(Sums sums, ShapeRef batchIndex, const Extent &firstRow,
                          const Extent &count, const Extent &column) const {
   Code &code = stage.code;
-  int64_t width = std::gcd(stage.lanesOf(element, 4), columns);
+
   auto finishColumns = [&](const Extent &start, const Extent &length) {
     code.loopFrom(firstRow, firstRow + count, rowCount, [&](const Extent &row) {
-      VectorLoop{code, length, width}.run(
+      VectorLoop{code, length, epilogueLanes()}.run(
           [&](const Extent &j, const Lanes &lanes) {
             stage.tensors.finish(
                 resultIndex(batchIndex, row, start + j + lanes.lane),

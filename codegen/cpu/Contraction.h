@@ -60,6 +60,9 @@ public:
   /// where they are.
   void multiply(const RowTiles &tiles, const Blocking &block, const Item &item,
                 const Staging *staging, Buffer sums) const;
+  int64_t epilogueLanes() const {
+    return std::gcd(stage.lanesOf(element, 4), columns);
+  }
   Extent cycles() const;
   bool hasComputedWeights() const;
   bool isPaired() const;

@@ -28,16 +28,19 @@ Work describeKernel(const Stage &stage, KernelOp kernel) {
   SmallVector<Operation *> anchors = anchorsOf(kernel);
   if (anchors.empty())
     return elementwise(stage);
+  if (anchors.size() == 2)
+    return chain(stage, cast<ConvOp>(anchors[0]), anchors[1]);
   if (anchors.size() == 3)
     return attention(stage, cast<MatmulOp>(anchors[0]),
                      cast<SoftmaxOp>(anchors[1]), cast<MatmulOp>(anchors[2]));
   return TypeSwitch<Operation *, Work>(anchors.front())
-      .Case<ScatterOp, ReduceOp, SoftmaxOp, NormalizeOp, MatmulOp, PoolOp>(
+      .Case<ScatterOp, ReduceOp, SoftmaxOp, NormalizeOp, MatmulOp>(
           [&](auto op) { return generate(stage, op); })
+      .Case([&](PoolOp op) { return slideWindow(stage, op); })
       .Case([&](ConvOp op) {
         if (op.getWinograd())
           return winogradConv(stage, op);
-        return op.getTile() ? denseConv(stage, op) : depthwiseConv(stage, op);
+        return op.getTile() ? denseConv(stage, op) : slideWindow(stage, op);
       })
       .DefaultUnreachable("every anchor has a generator");
 }

@@ -69,12 +69,15 @@ Work generate(const Stage &stage, nn::ReduceOp op);
 Work generate(const Stage &stage, nn::SoftmaxOp op);
 Work generate(const Stage &stage, nn::NormalizeOp op);
 Work generate(const Stage &stage, nn::MatmulOp op);
-Work generate(const Stage &stage, nn::PoolOp op);
+
 Work attention(const Stage &stage, nn::MatmulOp first, nn::SoftmaxOp softmax,
                nn::MatmulOp second);
 Work denseConv(const Stage &stage, nn::ConvOp op);
 Work winogradConv(const Stage &stage, nn::ConvOp op);
-Work depthwiseConv(const Stage &stage, nn::ConvOp op);
+/// For a depthwise convolution or a pool.
+Work slideWindow(const Stage &stage, mlir::Operation *op);
+/// For a dense convolution, and one of those after it.
+Work chain(const Stage &stage, nn::ConvOp first, mlir::Operation *second);
 
 } // namespace onnxc::cpu
 

@@ -5,7 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "codegen/cpu/Generators.h"
+#include "codegen/cpu/Window.h"
+
 #include "codegen/cpu/Tile.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Narrowing.h"
@@ -31,13 +32,18 @@ bool fitsShorts(Value tensor) {
 
 class WindowGenerator {
 public:
-  template <typename Op>
-  WindowGenerator(const Stage &stage, Op op, Value weights, Fn combine)
-      : stage(stage), code(stage.code), input(op.getInput()), weights(weights),
-        combine(combine), element(elementTypeOf(op)), window(op.getWindow()),
-        strides(op.getStrides()), dilations(op.getDilations()),
-        low(op.getLow()), inShape(shapeOf(input)),
-        outShape(shapeOf(op.getType())), width(outShape.end()[-2]) {
+  WindowGenerator(const Stage &stage, Operation *op, Channels channels)
+      : stage(stage), code(stage.code), channels(std::move(channels)),
+        element(elementTypeOf(op->getResult(0))),
+        inShape(shapeOf(op->getOperand(0))),
+        outShape(shapeOf(op->getResult(0))), width(outShape.end()[-2]) {
+    Window stated = windowOf(op);
+    std::tie(window, strides, dilations, low) =
+        std::tie(stated.size, stated.strides, stated.dilations, stated.low);
+    if (auto pool = dyn_cast<PoolOp>(op))
+      combine = pool.getCombine();
+    else
+      weights = op->getOperand(1);
     // Enough sums to hide the latency of an FMA, with registers to spare.
     int64_t most = stage.lanesOf(element) == 1 ? 1 : weights ? 8 : 4;
     run = most;
@@ -45,20 +51,21 @@ public:
       run = ceilDiv(width, ceilDiv(width, most)).value();
     runs = ceilDiv(width, run);
     usesPairs = weights && element.isInteger(32) && stage.target.isX86() &&
-                fitsShorts(input) && fitsShorts(weights);
+                fitsShorts(op->getOperand(0)) && fitsShorts(weights);
   }
 
-  Work work() const {
+  Work work(const Extent &cycles) const {
     Shape grid(ShapeRef(outShape).drop_back(2));
     grid.push_back(runs);
-    Extent vectors = ceilDiv(product(outShape), stage.lanesOf(element));
-    return {product(grid),
-            vectors * (product(toShape(window)) + stage.elementalCycles),
-            [*this, grid](const Extent &item) {
+    return {product(grid), cycles, [*this, grid](const Extent &item) {
               Shape row = delinearize(item, grid);
               Extent number = row.pop_back_val();
               emitByPlace(row, number);
             }};
+  }
+
+  void emitRow(ShapeRef row) const {
+    code.loop(runs, [&](const Extent &number) { emitByPlace(row, number); });
   }
 
 private:
@@ -103,10 +110,11 @@ private:
 
   void emitRun(ShapeRef row, const Extent &start, int64_t count,
                bool checked) const {
-    VectorLoop channels{code, outShape.back(),
-                        stage.lanesOf(element, element.isInteger(8) ? 4 : 1)};
-    channels.run([&](const Extent &first, const Lanes &lanes) {
-      Site site{row, start, first + lanes.lane, lanes, checked};
+    VectorLoop across{code, channels.count,
+                      stage.lanesOf(element, element.isInteger(8) ? 4 : 1)};
+    across.run([&](const Extent &first, const Lanes &lanes) {
+      Site site{row, start, channels.first + first + lanes.lane, lanes,
+                checked};
       Vals sums(count, identity().spread(lanes.count));
       sums = emitTaps(site, {}, sums);
       for (auto [i, sum] : llvm::enumerate(sums)) {
@@ -172,8 +180,7 @@ private:
       if (knownTruth(inside) == false)
         continue;
       Val x = code.choose(
-          inside,
-          [&] { return Vals{stage.tensors.read(input, index, site.lanes)}; },
+          inside, [&] { return Vals{channels.read(index, site.lanes)}; },
           [&] { return Vals{identity()}; })[0];
       for (auto [i, t] : users)
         sums[i] = weights
@@ -198,12 +205,12 @@ private:
 
   const Stage &stage;
   Code &code;
-  Value input, weights;
-  Fn combine;
+  Channels channels;
+  Value weights;
+  Fn combine = Fn::Add;
   Type element;
-  ArrayRef<int64_t> window, strides, dilations;
-  ShapeRef low;
-  Shape inShape, outShape;
+  Ints window, strides, dilations;
+  Shape low, inShape, outShape;
   Extent width, runs;
   int64_t run;
   /// Whether to multiply in 16 bits, which x86 does twice as fast.
@@ -212,12 +219,25 @@ private:
 
 } // namespace
 
-Work generate(const Stage &stage, PoolOp op) {
-  return WindowGenerator(stage, op, nullptr, op.getCombine()).work();
+void emitWindowRow(const Stage &stage, Operation *op, ShapeRef row,
+                   const Channels &channels) {
+  WindowGenerator(stage, op, channels).emitRow(row);
 }
 
-Work depthwiseConv(const Stage &stage, ConvOp op) {
-  return WindowGenerator(stage, op, op.getWeights(), Fn::Add).work();
+Extent windowCycles(const Stage &stage, Operation *op) {
+  Value result = op->getResult(0);
+  return ceilDiv(product(shapeOf(result)),
+                 stage.lanesOf(elementTypeOf(result))) *
+         (product(toShape(windowOf(op).size)) + stage.elementalCycles);
+}
+
+Work slideWindow(const Stage &stage, Operation *op) {
+  Value input = op->getOperand(0);
+  auto read = [&stage, input](ShapeRef index, const Lanes &lanes) {
+    return stage.tensors.read(input, index, lanes);
+  };
+  return WindowGenerator(stage, op, {read, 0, shapeOf(input).back()})
+      .work(windowCycles(stage, op));
 }
 
 } // namespace onnxc::cpu

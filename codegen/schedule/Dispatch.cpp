@@ -120,7 +120,7 @@ StringRef kindOf(Operation *op) {
   auto kernel = dyn_cast<KernelOp>(op);
   SmallVector<Operation *> anchors =
       kernel ? anchorsOf(kernel) : SmallVector{op};
-  if (anchors.size() != 1)
+  if (anchors.empty() || anchors.size() == 3)
     return anchors.empty() ? "elementwise" : "attention";
   return anchors.front()->getName().stripDialect();
 }

@@ -222,8 +222,10 @@ LogicalResult KernelOp::verifyRegions() {
       llvm::filter_to_vector(llvm::make_pointer_range(*getBody()), isAnchor);
   bool isAttention = anchors.size() == 3 && isa<MatmulOp>(anchors[0]) &&
                      isa<SoftmaxOp>(anchors[1]) && isa<MatmulOp>(anchors[2]);
-  if (failed(expect(*this, anchors.size() <= 1 || isAttention,
-                    "at most one anchor, or those of attention")))
+  bool isChain = anchors.size() == 2 && isa<ConvOp>(anchors[0]) &&
+                 isa<ConvOp, PoolOp>(anchors[1]);
+  if (failed(expect(*this, anchors.size() <= 1 || isAttention || isChain,
+                    "at most one anchor, or those of attention or of a chain")))
     return failure();
   return verifyYield(*this, getRegion());
 }

@@ -4,7 +4,8 @@
 // root. First each anchor takes the elementwise work that follows it. Then,
 // from the last op to the first, a producer joins its consumers' kernel if each
 // of its elements is still computed only once. Views and widening casts cost
-// nothing, so every kernel gets its own copy of them.
+// nothing, so every kernel gets its own copy of them. Attention, and a
+// convolution with the window over it, chain several anchors in one kernel.
 //
 //===----------------------------------------------------------------------===//
 
@@ -121,10 +122,38 @@ bool keepsLongRuns(TransposeOp transpose) {
   return !provesLess(run, kShortestRun);
 }
 
-class Fuser {
+/// Whether `op` is a depthwise convolution or a pool over adjacent rows.
+bool slidesDown(Operation *op) {
+  auto conv = dyn_cast<ConvOp>(op);
+  if (conv ? !isDepthwise(conv) : !isa<PoolOp>(op))
+    return false;
+  Window window = windowOf(op);
+  return window.size.size() == 2 && window.dilations[0] == 1;
+}
+
+/// Whether `conv` can give its result a few channels and a row at a time. Its
+/// input is then read again for each few, so that had better be the smaller.
+bool isWorthChaining(ConvOp conv, int64_t leastBytes) {
+  constexpr int64_t kNarrowestImage = 12;
+  Shape image = shapeOf(conv.getType());
+  Extent inputs =
+      shapeOf(conv.getInput()).back() * product(toShape(conv.getStrides()));
+  bool readsInPlace = conv.getTile() && !conv.getWinograd() &&
+                      conv.getGroups() == 1 &&
+                      conv->getDiscardableAttrDictionary().empty() &&
+                      !isRecomputed(conv.getWeights()) &&
+                      elementTypeOf(conv.getInput()) == elementTypeOf(conv);
+  return readsInPlace && provesLessEqual(inputs * 2, image.back()) &&
+         !provesLess(image.end()[-2], kNarrowestImage) &&
+         !provesLess(product(ShapeRef(image).drop_front()) *
+                         byteWidth(elementTypeOf(conv)),
+                     leastBytes);
+}
+
+class Fuser : FuseOptions {
 public:
-  Fuser(Operation *module, bool viewsOnly, int64_t halfHeads)
-      : ops(graphOps(module)), viewsOnly(viewsOnly), halfHeads(halfHeads) {
+  Fuser(Operation *module, const FuseOptions &options)
+      : FuseOptions(options), ops(graphOps(module)) {
     for (auto [position, op] : llvm::enumerate(ops))
       positions[op] = position;
   }
@@ -136,6 +165,9 @@ public:
     for (Operation *op : ops)
       if (auto softmax = dyn_cast<SoftmaxOp>(op); softmax && !viewsOnly)
         chainAttention(softmax);
+    for (Operation *op : ops)
+      if (chainBytes && !viewsOnly && slidesDown(op))
+        chainWindow(op);
     for (Operation *op : llvm::reverse(ops))
       place(op);
     for (Operation *op : ops)
@@ -255,6 +287,19 @@ private:
     stages.erase(root);
     for (Operation *member : llvm::concat<Operation *>(scores, weights))
       roots[member] = root;
+  }
+
+  /// Joins the kernel of a dense convolution to that of the window over it.
+  void chainWindow(Operation *window) {
+    SmallVector<Operation *> stage = stageBefore(window);
+    auto conv = stage.empty() ? nullptr : dyn_cast<ConvOp>(stage.front());
+    if (!conv || !isWorthChaining(conv, chainBytes) ||
+        !llvm::all_of(llvm::drop_begin(stage), llvm::IsaPred<MapOp>) ||
+        llvm::any_of(stage, isMarkedStored))
+      return;
+    for (Operation *member : stage)
+      roots[member] = roots.lookup(window);
+    stages.erase(roots.lookup(window));
   }
 
   static bool inheritOrder(Operation *op,
@@ -394,8 +439,7 @@ private:
   }
 
   SmallVector<Operation *> ops;
-  bool viewsOnly;
-  int64_t halfHeads;
+
   DenseMap<Operation *, size_t> positions;
   /// The kernel that computes each op; views that are copied have none.
   DenseMap<Operation *, Operation *> roots;
@@ -410,7 +454,7 @@ struct Fuse : impl::FuseBase<Fuse> {
   using FuseBase::FuseBase;
 
   void runOnOperation() override {
-    Fuser(getOperation(), viewsOnly, halfHeads).run();
+    Fuser(getOperation(), {viewsOnly, halfHeads, chainBytes}).run();
     eraseDeadOps(getOperation());
   }
 };

@@ -50,5 +50,7 @@ def Fuse : Pass<"nn-fuse", "::mlir::ModuleOp"> {
   let options = [Option<"viewsOnly", "views-only", "bool", "false",
                         "Give every primitive but a view a kernel of its own">,
                  Option<"halfHeads", "half-heads", "int64_t", "0",
-                        "Join attention only for heads of at most so many halves">];
+                        "Join attention only for heads of at most so many halves">,
+                 Option<"chainBytes", "chain-bytes", "int64_t", "0",
+                        "Chain a convolution and a window if an image between them is this large">];
 }

@@ -156,7 +156,7 @@ func.func @f(%x: tensor<2xf32>) {
 // -----
 
 func.func @f(%x: tensor<2xf32>) {
-  // expected-error @+1 {{needs at most one anchor, or those of attention}}
+  // expected-error @+1 {{needs at most one anchor, or those of attention or of a chain}}
   %0 = nn.kernel(%x) : (tensor<2xf32>) -> tensor<2xf32> {
   ^bb0(%a: tensor<2xf32>):
     %1 = nn.softmax %a : (tensor<2xf32>) -> tensor<2xf32>

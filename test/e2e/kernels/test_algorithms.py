@@ -104,6 +104,37 @@ def test_convolution_to_few_channels(graph, options):
     graph.check(**options)
 
 
+@pytest.mark.parametrize("cpu", TILES[1:])
+def test_chained_windows(graph, cpu):
+    """Each image between two anchors is too large for the cache."""
+    x = graph.input([(2, 1), 5, (45, 3), (47, 14)])
+
+    def widened(channels, size=1):
+        weights = graph.weight([channels, 5, size, size], 5 * size * size)
+        return graph.Tanh(graph.Conv(x, weights, graph.weight([channels]), pads=[size // 2] * 4))
+
+    for channels, size, stride, pads in (
+        (70, 3, 1, [1, 1, 1, 1]),
+        (67, 5, 2, [0, 2, 4, 1]),
+        (81, 2, 3, [3, 0, 0, 0]),
+    ):
+        weights = graph.weight([channels, 1, size, size], size * size)
+        graph.output(
+            graph.Relu(
+                graph.Conv(
+                    widened(channels), weights, group=channels, strides=[stride] * 2, pads=pads
+                )
+            )
+        )
+    graph.output(
+        graph.MaxPool(
+            widened(66, 5), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, ceil_mode=1
+        )
+    )
+    graph.output(graph.AveragePool(widened(72), kernel_shape=[2, 3], pads=[1, 0, 1, 2]))
+    graph.check(tile_for=cpu)
+
+
 def test_upsampling_and_reflecting_between_convolutions(graph):
     x = graph.Conv(graph.input([(1, 2), 3, (5, 4), (7, 3)]), graph.weight([19, 3, 1, 1], 3))
     larger = graph.Resize(x, None, [1.0, 1.0, 2.0, 3.0])
