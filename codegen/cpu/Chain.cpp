@@ -1,7 +1,7 @@
 //===- Chain.cpp - A convolution, and a window over its result ------------===//
 //
 // A depthwise convolution or a pool needs only a few rows of a few channels at
-// a time. So those are all that is ever stored of the dense convolution before
+// a time. So those are all that is ever stored of the 1x1 convolution before
 // it: a ring of rows, one tile wide. An item is one row of results for those
 // channels. It adds to the ring what the item before has not left there.
 //

@@ -76,7 +76,7 @@ Work denseConv(const Stage &stage, nn::ConvOp op);
 Work winogradConv(const Stage &stage, nn::ConvOp op);
 /// For a depthwise convolution or a pool.
 Work slideWindow(const Stage &stage, mlir::Operation *op);
-/// For a dense convolution, and one of those after it.
+/// For a 1x1 convolution, and one of those after it.
 Work chain(const Stage &stage, nn::ConvOp first, mlir::Operation *second);
 
 } // namespace onnxc::cpu

@@ -131,8 +131,9 @@ bool slidesDown(Operation *op) {
   return window.size.size() == 2 && window.dilations[0] == 1;
 }
 
-/// Whether `conv` can give its result a few channels and a row at a time. Its
-/// input is then read again for each few, so that had better be the smaller.
+/// Whether a 1x1 `conv` can give its result a few channels and a row at a time.
+/// Its input is then read again for each few, so that had better be the
+/// smaller.
 bool isWorthChaining(ConvOp conv, int64_t leastBytes) {
   constexpr int64_t kNarrowestImage = 12;
   Shape image = shapeOf(conv.getType());
@@ -143,7 +144,8 @@ bool isWorthChaining(ConvOp conv, int64_t leastBytes) {
                       conv->getDiscardableAttrDictionary().empty() &&
                       !isRecomputed(conv.getWeights()) &&
                       elementTypeOf(conv.getInput()) == elementTypeOf(conv);
-  return readsInPlace && provesLessEqual(inputs * 2, image.back()) &&
+  return readsInPlace && product(toShape(conv.getWindow())) == 1 &&
+         provesLessEqual(inputs * 2, image.back()) &&
          !provesLess(image.end()[-2], kNarrowestImage) &&
          !provesLess(product(ShapeRef(image).drop_front()) *
                          byteWidth(elementTypeOf(conv)),
@@ -289,7 +291,7 @@ private:
       roots[member] = root;
   }
 
-  /// Joins the kernel of a dense convolution to that of the window over it.
+  /// Joins the kernel of a 1x1 convolution to that of the window over it.
   void chainWindow(Operation *window) {
     SmallVector<Operation *> stage = stageBefore(window);
     auto conv = stage.empty() ? nullptr : dyn_cast<ConvOp>(stage.front());

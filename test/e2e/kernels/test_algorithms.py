@@ -109,9 +109,9 @@ def test_chained_windows(graph, cpu):
     """Each image between two anchors is too large for the cache."""
     x = graph.input([(2, 1), 5, (45, 3), (47, 14)])
 
-    def widened(channels, size=1):
-        weights = graph.weight([channels, 5, size, size], 5 * size * size)
-        return graph.Tanh(graph.Conv(x, weights, graph.weight([channels]), pads=[size // 2] * 4))
+    def widened(channels):
+        weights = graph.weight([channels, 5, 1, 1], 5)
+        return graph.Tanh(graph.Conv(x, weights, graph.weight([channels])))
 
     for channels, size, stride, pads in (
         (70, 3, 1, [1, 1, 1, 1]),
@@ -127,9 +127,7 @@ def test_chained_windows(graph, cpu):
             )
         )
     graph.output(
-        graph.MaxPool(
-            widened(66, 5), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, ceil_mode=1
-        )
+        graph.MaxPool(widened(66), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, ceil_mode=1)
     )
     graph.output(graph.AveragePool(widened(72), kernel_shape=[2, 3], pads=[1, 0, 1, 2]))
     graph.check(tile_for=cpu)
