@@ -263,7 +263,6 @@ private:
   }
 
   Tensor configure(Builder &builder, ConvOp op) const {
-
     Tensor result = builder.wrap(op);
     auto groups = int64_t(op.getGroups());
     Extent columns = floorDiv(result.dim(-1), groups);

@@ -132,6 +132,7 @@ Buffer Contraction::rowAt(ShapeRef batchIndex, const Extent &row) const {
 void Contraction::selectRows(Tile &tile, ShapeRef batchIndex,
                              ShapeRef rows) const {
   tile.depth = mergeAxes(depthAxes());
+  // Panels of one column are adjacent along the depth, as the rows may be.
   if (panel == 1 && !dot && !tile.weights.empty() && !tile.depth.empty() &&
       tile.depth.back().stride == 1 && tile.weightStride == 1)
     if (int64_t count = std::gcd(commonFactor(tile.depth.back().size),
@@ -160,7 +161,6 @@ Shape Contraction::resultIndex(ShapeRef batchIndex, const Extent &row,
 void Contraction::finish(Sums sums, ShapeRef batchIndex, const Extent &firstRow,
                          const Extent &count, const Extent &column) const {
   Code &code = stage.code;
-
   auto finishColumns = [&](const Extent &start, const Extent &length) {
     code.loopFrom(firstRow, firstRow + count, rowCount, [&](const Extent &row) {
       VectorLoop{code, length, epilogueLanes()}.run(
@@ -194,7 +194,6 @@ void Contraction::multiply(const RowTiles &tiles, const Blocking &block,
     staging->stageWeights(tile);
   code.loopFrom(item.first, item.end, tiles.size(), [&](const Extent &number) {
     Extent row = tiles.begin(number), count = tiles.rowsIn(number);
-
     tiles.emit(code, number, [&](ShapeRef rows) {
       if (staging)
         staging->selectRows(tile, item.batch, rows, top);
@@ -217,7 +216,6 @@ void Contraction::multiply(const RowTiles &tiles, const Blocking &block,
 /// time.
 static Blocking chooseBlocking(const Target &target, const Contraction &op,
                                const RowTiles &tiles, const Staging &staging) {
-
   int64_t rowBytes = estimate(op.depth) * byteWidth(op.element);
   int64_t tileBytes = rowBytes * op.height;
   bool streams = rowBytes * estimate(op.columnCount) > target.l2Bytes / 2;

@@ -35,7 +35,6 @@ TileShape chooseTile(const Target &target, int64_t elementBytes,
                      int64_t spareRegisters) {
   int64_t m = estimate(rows), n = estimate(columns);
   int64_t lanes = lanesOf(target, elementBytes);
-
   // Without FMA, each product needs a register before it is added.
   int64_t registers =
       target.vectorRegisters - (target.hasFma ? 1 : 2) - spareRegisters;

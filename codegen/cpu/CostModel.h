@@ -31,11 +31,12 @@ TileShape chooseTile(const Target &target, int64_t elementBytes,
 TileShape chooseDotTile(const Target &target, mlir::Type narrow,
                         const nn::Extent &rows, const nn::Extent &columns);
 
-/// The tile for so few columns that its lanes had better run along the depth,
-/// which has stretches of `run` adjacent inputs. Its panels are one column.
+/// The tile whose lanes run along the depth. Its panels are one column wide.
+TileShape turnedTile(const Target &target, int64_t columns);
+/// The same, if it is much the quicker. The depth has stretches of `run`
+/// adjacent inputs.
 std::optional<TileShape> chooseTurnedTile(const Target &target, int64_t columns,
                                           int64_t depth, int64_t run);
-TileShape turnedTile(const Target &target, int64_t columns);
 /// The tile for a product in pairs, which is two vectors wide.
 TileShape choosePairedTile(const Target &target);
 

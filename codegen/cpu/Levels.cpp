@@ -13,13 +13,12 @@ namespace onnxc::cpu {
 /// Chooses the tile of a contraction afresh, on the panels that it has.
 template <typename Op>
 static void retile(Op op, const Target &target) {
-  int64_t panel = op.getTile() ? op.getTile()->back() : 1;
-  if (panel == 1) {
-    if (op.getTile() && (*op.getTile())[1] > 1)
-      op.setTile(ArrayRef<int64_t>{turnedTile(target, (*op.getTile())[1]).rows,
-                                   (*op.getTile())[1], 1});
+  if (!op.getTile())
     return;
-  }
+  int64_t width = (*op.getTile())[1], panel = (*op.getTile())[2];
+  if (panel == 1)
+    return op.setTile(
+        ArrayRef<int64_t>{turnedTile(target, width).rows, width, 1});
   nn::Shape rows = nn::shapeOf(op.getType());
   nn::Extent columns = rows.pop_back_val();
   if constexpr (std::is_same_v<Op, nn::ConvOp>) {
@@ -78,7 +77,7 @@ static SmallVector<Target> withTwins(ArrayRef<Target> levels, ModuleOp module) {
       if (!isWide)
         twin = level;
       twin.hasAdders = true;
-      add("sse4a,+vaes");
+      add("sse4a,+vaes"); // How the run-time check tells them.
     }
   }
   return all;

@@ -97,8 +97,8 @@ public:
   }
 
 private:
-  static constexpr double kFaint = 0x1p-5,
-                          kHole = 0x1p-12; // Of a typical weight.
+  /// As shares of a typical weight.
+  static constexpr double kFaint = 0x1p-5, kHole = 0x1p-12;
   static constexpr size_t kWeightsPerHole = 32;
 
   std::vector<double> squares;
@@ -207,7 +207,6 @@ struct PairProducts : impl::PairProductsBase<PairProducts> {
   void runOnOperation() override {
     Target target = Target::of(getOperation());
     // A build for several CPUs gains a level for those that have adders.
-
     if (!target.hasAdders &&
         (target.fallbacks.empty() || !mayHaveAdders(target)))
       return;

@@ -24,9 +24,8 @@ public:
         lanes(stage.lanesOf(op.element)), tiles(op.rowCount, op.height),
         height(tiles.tallest()) {
     const Target &target = stage.target;
-
-    Extent even = ceilDiv(op.depth, target.l1Bytes / 2 / 4 / op.columns);
-    slab = roundUp(ceilDiv(op.depth, even), kPairedSteps).value();
+    Extent fewest = ceilDiv(op.depth * op.columns * 4, target.l1Bytes / 2);
+    slab = roundUp(ceilDiv(op.depth, fewest), kPairedSteps).value();
     slabs = ceilDiv(op.depth, slab).value();
     // Each block works out the columns' excess anew, but each thread that has a
     // share in a block stages all of it.
@@ -61,11 +60,13 @@ public:
 private:
   /// The scratch memory, in this order.
   enum Part {
+    /// Which block of rows was last offered for staging, and whether it was
+    /// fit.
     Block,
     IsStaged,
     /// [rows]: what each was divided by.
     Factors,
-    /// [rows]: negated.
+    /// [rows]: minus the excess of each.
     RowExcess,
     /// [rows][columns]
     Sums,
