@@ -244,7 +244,7 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
   grid.insert(grid.begin() + rowAxis, ceilDiv(tiles.size(), block.tiles));
   grid.push_back(ceilDiv(op.columnCount, op.columns));
 
-  auto emitItem = [=, &code = stage.code](const Extent &number) {
+  auto emitItem = [=, &stage, &code = stage.code](const Extent &number) {
     Shape batch = delinearize(number, grid);
     Extent column = batch.pop_back_val() * op.columns;
     Extent first = batch[rowAxis] * block.tiles;
@@ -254,9 +254,8 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
            bottom = min(tiles.begin(item.end), op.rowCount);
     // A single tile uses each weight once.
     Val isStaged = code.lessEqual(2, staging ? tiles.size() : 0);
-    code.when(isStaged, [&] {
-      staging.stageRows(batch, top, bottom, floorDiv(number, grid.back()));
-    });
+    if (staging.copiesRows())
+      code.when(isStaged & stage.startsRun(number, grid.back()), [&] { staging.stageRows(batch, top, bottom); });
     Buffer sums = code.stack(op.height * op.columns, op.element);
     code.when(
         staging.isWorthUsing(isStaged, bottom - top),
@@ -264,7 +263,7 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
         [&] { op.multiply(tiles, block, item, nullptr, sums); });
   };
   return {product(grid), op.cycles(), emitItem,
-          tiles.size() == 1 ? 0 : staging.scratchBytes()};
+          tiles.size() == 1 ? 0 : staging.scratchBytes(), staging.copiesRows()};
 }
 
 Work generate(const Stage &stage, MatmulOp op) {

@@ -84,20 +84,28 @@ void buildFunction(Operation *source, FunctionBuilder &builder,
                      : describeRoutine(builder, cast<RoutineOp>(source));
   function.items = work.items;
   function.cycles = work.cycles;
-  function.scratchBytes = roundUp(work.scratchBytes, schedule::kAlignment);
-  if (function.scratchBytes != 0)
-    stage->scratch = Buffer(code.wrap(builder.addPointer()), code.getI8Type())
-                         .advance(worker * function.scratchBytes)
-                         .base;
+  // A worker is called for several ranges, so it notes how far it has come
+  // at the start of its scratch memory.
+  function.clearsScratch = work.remembers && work.items != 1;
+  int64_t noteBytes = function.clearsScratch ? schedule::kAlignment : 0;
+  function.scratchBytes = roundUp(work.scratchBytes, schedule::kAlignment) + noteBytes;
+  Buffer note;
+  if (function.scratchBytes != 0) {
+    Buffer own = Buffer(code.wrap(builder.addPointer()), code.getI8Type()).advance(worker * function.scratchBytes);
+    note = {own.base, code.getIndexType()};
+    stage->scratch = own.advance(noteBytes).base;
+  }
   auto emitItem = [&](Extent item) {
-    if (stage)
-      stage->isFirstItem = equal(begin, item);
     if (std::optional<Extent> trip = alternator(source);
         trip && work.items != 1)
       item = code.name(select(code.lessEqual(1, mod(*trip, 2)),
                               begin + end - 1 - item, item),
                        work.items);
 
+    if (work.remembers)
+      stage->previousItem = noteBytes ? note.load(0) - 1 : code.eval(-1);
+    if (noteBytes)
+      note.store(0, item + 1);
     work.emitItem(item);
   };
   if (work.items == 1)

@@ -17,24 +17,16 @@ struct Stage {
   const Target &target;
   /// Memory that is this worker's alone.
   Val scratch;
-  /// Whether this call has done no item before the present one. If it has, that
-  /// was a neighbour, and the scratch memory is as it left it.
-  Val isFirstItem;
+  /// The item that this worker did last in this launch, and which left the
+  /// scratch memory as it is; or -1. It is known to work that `remembers`.
+  Val previousItem;
   /// A guess at the cycles for one register's worth of the elementwise ops.
   int64_t elementalCycles;
 
-  /// Calls `prepare`, unless the item before had the same `key`, for which
-  /// `cell` has 8 bytes of the scratch memory.
-  void unlessDone(Buffer cell, const Extent &key,
-                  llvm::function_ref<void()> prepare) const {
-    Buffer last(cell.base, code.getI64Type());
-    Val isStale = code.choose(
-        isFirstItem, [&] { return Vals{isFirstItem}; },
-        [&] { return Vals{~equal(last.load(0), key)}; })[0];
-    code.when(isStale, [&] {
-      last.store(0, key);
-      prepare();
-    });
+  /// Whether `item` is in another run of `length` items than the previous one.
+  Val startsRun(const Extent &item, const Extent &length) const {
+    Extent first = floorDiv(item, length) * length;
+    return (previousItem < first) | (previousItem >= first + length);
   }
 
   /// How many elements fill a register.
@@ -56,6 +48,8 @@ struct Work {
   Extent cycles;
   std::function<void(Extent item)> emitItem;
   Extent scratchBytes = 0;
+/// Whether items make use of what earlier ones left in the scratch memory.
+bool remembers = false;
 };
 
 /// For a kernel without an anchor.

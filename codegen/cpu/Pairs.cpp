@@ -45,25 +45,22 @@ public:
       Extent first = batch.pop_back_val() * blockTiles;
       Item item{batch, first, min(first + blockTiles, tiles.size()),
                 across * op.columns};
-      stage.unlessDone(scratch(Block), floorDiv(number, grid.back()),
-                       [&] { stageBlock(item); });
-      code.when(
+      code.when(stage.startsRun(number, grid.back()), [&] { stageBlock(item); });
+code.when(
           scratch(IsStaged).load(0) > 0, [&] { multiply(item); },
           [&] {
             op.multiply(tiles, {blockTiles, true}, item, nullptr,
                         scratch(Sums));
           });
     };
-    return {product(grid), op.cycles(), emitItem, wordsBefore(End) * 4};
+    return {product(grid), op.cycles(), emitItem, wordsBefore(End) * 4, /*remembers=*/true};
   }
 
 private:
   /// The scratch memory, in this order.
   enum Part {
-    /// Which block of rows was last offered for staging, and whether it was
-    /// fit.
-    Block,
-    IsStaged,
+    /// 1 if the rest holds the block, and 0 if that is to be multiplied plainly.
+IsStaged,
     /// [rows]: what each was divided by.
     Factors,
     /// [rows]: minus the excess of each.
@@ -79,8 +76,7 @@ private:
   int64_t wordsBefore(Part part) const {
     constexpr int64_t kLineWords = 16;
     int64_t rows = blockTiles * height, words = 0;
-    int64_t sizes[End] = {
-        2, 1, rows, rows, rows * op.columns, slabs * rows * slab, depth};
+    int64_t sizes[End] = {1, rows, rows, rows * op.columns, slabs * rows * slab, depth};
     for (int64_t size : ArrayRef(sizes, part))
       words += roundUp(size, kLineWords).value();
     return words;

@@ -52,7 +52,7 @@ Extent Staging::mostDeferredInputs() const {
 }
 
 Extent Staging::wordsBefore(Part part) const {
-  Extent sizes[End] = {kLineWords};
+  Extent sizes[End];
   if (copiesWeights())
     sizes[Weights] = weightWords() * (kind == Expand ? 1 : 2) + op.columns;
   if (copiesRows())
@@ -291,12 +291,8 @@ void Staging::deferInputs(ShapeRef batch, const Extent &row,
   scratch(Starts).store(number + 1, count.get());
 }
 
-void Staging::stageRows(ShapeRef batch, const Extent &first, const Extent &end,
-                        const Extent &block) const {
-  if (!copiesRows())
-    return;
-  stage.unlessDone(scratch(Header), block, [&] {
-    if (kind == Split)
+void Staging::stageRows(ShapeRef batch, const Extent &first, const Extent &end) const {
+if (kind == Split)
       return code.loopFrom(first, end, op.rowCount, [&](const Extent &row) {
         splitRow(
             batch, row,
@@ -305,9 +301,7 @@ void Staging::stageRows(ShapeRef batch, const Extent &first, const Extent &end,
     kernel::Variable count(code.eval(0));
     scratch(Starts).store(0, 0);
     code.loopFrom(first, end, op.rowCount, [&](const Extent &row) {
-      deferInputs(batch, row, row - first, count);
-    });
-  });
+      deferInputs(batch, row, row - first, count); });
 }
 
 Val Staging::isWorthUsing(Val wasStaged, const Extent &rows) const {

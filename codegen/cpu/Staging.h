@@ -19,10 +19,9 @@ public:
   void setBlockRows(int64_t rows) { blockRows = nn::min(op.rowCount, rows); }
   Extent scratchBytes() const;
 
-  /// Copies the rows from `first` to `end`, unless the item before had the same
-  /// `block` of them.
-  void stageRows(ShapeRef batch, const Extent &first, const Extent &end,
-                 const Extent &block) const;
+  bool copiesRows() const { return kind == Split || defersInputs(); }
+  /// Copies the rows from `first` to `end`.
+  void stageRows(ShapeRef batch, const Extent &first, const Extent &end) const;
   /// Whether a block of so many rows `wasStaged`, and few inputs were deferred.
   Val isWorthUsing(Val wasStaged, const Extent &rows) const;
   /// Copies the weights of `tile`, and has it read the copy.
@@ -60,10 +59,9 @@ private:
   bool defersInputs() const {
     return kind == DeferInputs || kind == DeferMiddleInputs;
   }
-  bool copiesRows() const { return kind == Split || defersInputs(); }
 
   /// The scratch memory, in this order.
-  enum Part { Header, Weights, Rows, Starts, Deferred, End };
+  enum Part { Weights, Rows, Starts, Deferred, End };
   Extent wordsBefore(Part part) const;
   Buffer scratch(Part part, mlir::Type element = nullptr) const;
   Extent weightWords() const { return op.depth * op.columns; }

@@ -161,7 +161,9 @@ void replaceByDispatches(
         op->getOperands(), here(function.symbols), here(function.items),
         here(function.cycles), here(function.scratchBytes));
     dispatch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-    SmallVector<Attribute> others;
+    if (function.clearsScratch)
+ dispatch->setAttr(kClearsScratchAttr, builder.getUnitAttr());
+SmallVector<Attribute> others;
     for (Function &other : llvm::drop_begin(variants))
       others.push_back(builder.getArrayAttr(
           {SymbolRefAttr::get(other.op),

@@ -8,6 +8,9 @@
 
 namespace onnxc::schedule {
 
+/// Marks the dispatch of a function that has `clearsScratch`.
+constexpr llvm::StringLiteral kClearsScratchAttr = "clears_scratch";
+
 /// All that a dispatch needs but its tensors.
 struct Function {
   mlir::func::FuncOp op;
@@ -16,6 +19,8 @@ struct Function {
   /// Whether a further variant does the same work for other extents. For any
   /// extents, just one of them has items.
   bool hasNextVariant = false;
+  /// Whether a launch must find zero in the first 8 bytes of each worker's scratch.
+  bool clearsScratch = false;
 };
 
 /// The function of a kernel or routine, while it is written. It takes a pointer

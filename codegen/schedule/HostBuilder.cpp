@@ -127,6 +127,10 @@ void HostBuilder::lower(DispatchOp op) {
   }
   if (op.getScratch() != 0)
     buffers.push_back(temporary(op.getScratch() * workers()));
+  if (op->hasAttr(kClearsScratchAttr))
+    code.loop(workers(), [&](const Extent &worker) {
+      Buffer(code.wrap(buffers.back()), code.getI64Type()).store(worker * floorDiv(op.getScratch(), 8), 0);
+    });
   if (op->hasAttr(attrs::kTakesStatus))
     buffers.push_back(StatusOp::create(code, pointer));
   auto launch = [&](FlatSymbolRefAttr callee, ShapeRef symbols,
