@@ -262,6 +262,27 @@ private:
                             channels);
   }
 
+  /// Takes a factor for each channel, as squeeze-and-excite has, off the input
+  /// of a 1x1 convolution whose weights are much the fewer to scale.
+  Tensor takeGate(Builder &builder, ConvOp op, Operands &operands) const {
+    Operation *gated = op.getInput().getDefiningOp();
+    Tensor weights = operands.weights;
+    if (plain || !isMap(gated, Fn::Mul) || !gated->hasOneUse() ||
+        op.getGroups() != 1 || !weights.elementType().isF32() ||
+        isCompressed(weights) || product(toShape(op.getWindow())) != 1 ||
+        !provesLessEqual(weights.count() * 2, operands.input.count()))
+      return {};
+    for (int side : {0, 1}) {
+      Tensor gate = unbroadcast(builder.wrap(gated->getOperand(side)));
+      if (gate.count() == gate.dim(-1) && gate.dim(-1) == weights.dim(-2)) {
+        operands.input =
+            withAdjacentLastAxis(builder.wrap(gated->getOperand(1 - side)));
+        return reshape(gate, {gate.count(), 1});
+      }
+    }
+    return {};
+  }
+
   Tensor configure(Builder &builder, ConvOp op) const {
     Tensor result = builder.wrap(op);
     auto groups = int64_t(op.getGroups());
@@ -283,6 +304,8 @@ private:
                                     0);
                   });
     });
+    if (Tensor gate = takeGate(builder, op, operands))
+      panels = panels * gate;
     storeIfWorthIt(panels, rows, tile);
     return builder.wrap(ConvOp::create(
         builder, op.getType(), padded(builder, op, operands).value(),

@@ -16,7 +16,7 @@ namespace {
 /// Less work than this does not repay waking another worker.
 constexpr int64_t kParallelCycles = 10000;
 /// Several ranges a worker even out their speeds.
-constexpr int64_t kMostRangesPerWorker = 8;
+constexpr int64_t kMostRangesPerWorker = 16;
 
 /// Every range has `kShare` items, and the first `kSpare` have one more.
 constexpr int64_t kShare = 0, kSpare = 1, kFirstArgument = 2;

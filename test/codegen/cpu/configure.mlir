@@ -78,3 +78,17 @@ func.func @to_an_image(%x: tensor<1x24x24x32xf32>) -> tensor<1x20x20x3xf32> {
       : (tensor<1x24x24x32xf32>, tensor<5x5x32x3xf32>) -> tensor<1x20x20x3xf32>
   return %0 : tensor<1x20x20x3xf32>
 }
+
+// Scaling 8 x 16 weights is quicker than scaling 400 pixels.
+// CHECK-LABEL: @gated
+// CHECK: %[[WEIGHTS:.*]] = nn.map mul{{.*}} -> tensor<1x1x8x16xf32>
+// CHECK: nn.conv %arg0, %[[WEIGHTS]]
+!image = tensor<1x20x20x8xf32>
+func.func @gated(%x: !image, %gate: tensor<1x1x1x8xf32>) -> tensor<1x20x20x16xf32> {
+  %w = nn.constant dense<0.5> : tensor<1x1x8x16xf32>
+  %0 = nn.broadcast %gate : (tensor<1x1x1x8xf32>) -> !image
+  %1 = nn.map mul(%x, %0) : (!image, !image) -> !image
+  %2 = nn.conv %1, %w low <0, 0> {window = array<i64: 1, 1>, strides = array<i64: 1, 1>,
+      dilations = array<i64: 1, 1>, groups = 1} : (!image, tensor<1x1x8x16xf32>) -> tensor<1x20x20x16xf32>
+  return %2 : tensor<1x20x20x16xf32>
+}

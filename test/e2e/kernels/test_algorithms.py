@@ -133,6 +133,16 @@ def test_chained_windows(graph, cpu):
     graph.check(tile_for=cpu)
 
 
+def test_gate_moves_to_the_weights(graph):
+    for batch in 1, 2:
+        x = graph.Conv(graph.input([batch, 3, (9, 1), 11]), graph.weight([21, 3, 1, 1], 3))
+        gated = graph.Mul(graph.Sigmoid(graph.GlobalAveragePool(x)), x)
+        graph.output(
+            graph.Conv(gated, graph.weight([5, 21, 1, 1], 21), strides=[1, 2], pads=[1, 0, 0, 2])
+        )
+    graph.check()
+
+
 def test_upsampling_and_reflecting_between_convolutions(graph):
     x = graph.Conv(graph.input([(1, 2), 3, (5, 4), (7, 3)]), graph.weight([19, 3, 1, 1], 3))
     larger = graph.Resize(x, None, [1.0, 1.0, 2.0, 3.0])
