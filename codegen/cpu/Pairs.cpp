@@ -45,22 +45,25 @@ public:
       Extent first = batch.pop_back_val() * blockTiles;
       Item item{batch, first, min(first + blockTiles, tiles.size()),
                 across * op.columns};
-      code.when(stage.startsRun(number, grid.back()), [&] { stageBlock(item); });
-code.when(
+      code.when(stage.startsRun(number, grid.back()),
+                [&] { stageBlock(item); });
+      code.when(
           scratch(IsStaged).load(0) > 0, [&] { multiply(item); },
           [&] {
             op.multiply(tiles, {blockTiles, true}, item, nullptr,
                         scratch(Sums));
           });
     };
-    return {product(grid), op.cycles(), emitItem, wordsBefore(End) * 4, /*remembers=*/true};
+    return {product(grid), op.cycles(), emitItem, wordsBefore(End) * 4,
+            /*remembers=*/true};
   }
 
 private:
   /// The scratch memory, in this order.
   enum Part {
-    /// 1 if the rest holds the block, and 0 if that is to be multiplied plainly.
-IsStaged,
+    /// 1 if the rest holds the block, and 0 if that is to be multiplied
+    /// plainly.
+    IsStaged,
     /// [rows]: what each was divided by.
     Factors,
     /// [rows]: minus the excess of each.
@@ -76,7 +79,8 @@ IsStaged,
   int64_t wordsBefore(Part part) const {
     constexpr int64_t kLineWords = 16;
     int64_t rows = blockTiles * height, words = 0;
-    int64_t sizes[End] = {1, rows, rows, rows * op.columns, slabs * rows * slab, depth};
+    int64_t sizes[End] = {
+        1, rows, rows, rows * op.columns, slabs * rows * slab, depth};
     for (int64_t size : ArrayRef(sizes, part))
       words += roundUp(size, kLineWords).value();
     return words;
@@ -217,10 +221,14 @@ IsStaged,
         Buffer sums = scratch(Sums).advance(local * height * op.columns);
         for (int64_t i = 0; i < height; ++i)
           tile.rows.push_back(staged(number, local, i));
-        tile.starts = startsOf(number, local * height, sums);
+
         int64_t shares = tiles.shares(blockTiles);
         tile.prefetchShare(nextSlab, mod(local, shares), shares);
-        tile.emit(sums, op.columns);
+        // Summing each slab on its own makes up for the larger terms of pairs.
+        Vals slabSums = tile.sum(op.element),
+             before = sumsBefore(number, local * height, sums);
+        for (int64_t n = 0; n < std::ssize(before); ++n)
+          sums.store(n * lanes, before[n] + slabSums[n]);
         auto trueSums = [&](const Extent &i, const Extent &j, int64_t count) {
           return (sums.load(i * op.columns + j, count) -
                   excess.load(j, count)) *
@@ -236,7 +244,7 @@ IsStaged,
 
   /// Sums begin by taking off the excess of their row, and go on from slab to
   /// slab.
-  Vals startsOf(const Extent &number, const Extent &row, Buffer sums) const {
+  Vals sumsBefore(const Extent &number, const Extent &row, Buffer sums) const {
     int64_t vectors = op.columns / lanes;
     auto each = [&](function_ref<Val(int64_t)> start) {
       return llvm::map_to_vector<4>(llvm::seq(height * vectors), start);

@@ -229,13 +229,17 @@ void forEachColumnRun(Code &code, const Extent &first, int64_t width,
       [&] { body(floorDiv(total, width) * width, rest); });
 }
 
-void Tile::emit(Buffer target, const Extent &stride) const {
+Vals Tile::sum(Type element) const {
   TileLoops loops(*this);
   Val zero = loops.code.get(
-      0, kernel::withLanes(kernel::registerType(target.element), loops.lanes));
-  Vals sums = loops.extraSteps(
+      0, kernel::withLanes(kernel::registerType(element), lanes));
+  return loops.extraSteps(
       loops.nest(mergeAxes(depth), 0, 0,
                  starts.empty() ? Vals(rows.size() * vectors, zero) : starts));
+}
+
+void Tile::emit(Buffer target, const Extent &stride) const {
+  Vals sums = sum(target.element);
   for (auto [number, sum] : llvm::enumerate(sums)) {
     auto i = int64_t(number);
     Buffer row = target.advance(i / vectors * stride);

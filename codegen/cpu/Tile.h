@@ -95,7 +95,9 @@ struct Tile {
   /// share of those that lie `distance` further on.
   void prefetchShare(const Extent &distance, const Extent &number,
                      int64_t count);
-  /// Emits the loops, and stores row i at `target[i * stride]`.
+  /// Emits the loops, and gives the sums row by row.
+  Vals sum(mlir::Type element) const;
+  /// The same, and stores row i at `target[i * stride]`.
   void emit(Buffer target, const Extent &stride) const;
 };
 
