@@ -32,7 +32,8 @@ public:
       Shape at = delinearize(item, grid);
       Extent column = at[1] * conv.columns;
       Extent top = at[2] * window.strides[0] - window.low[0];
-      Val isFresh = ~equal(stage.previousItem, item - 1) | code.lessEqual(at[2], 0);
+      Val isFresh =
+          ~equal(stage.previousItem, item - 1) | code.lessEqual(at[2], 0);
       Extent kept = std::max<int64_t>(ringRows - window.strides[0], 0);
       code.loopFrom(select(isFresh, code.eval(max(top, 0)), max(top + kept, 0)),
                     min(top + ringRows, shape[1]), shape[1],
@@ -48,7 +49,8 @@ public:
     };
     return {
         product(grid), conv.cycles() + windowCycles(stage, second), emitItem,
-        shape[2] * ringRows * conv.columns * byteWidth(elementTypeOf(between)), /*remembers=*/true};
+        shape[2] * ringRows * conv.columns * byteWidth(elementTypeOf(between)),
+        /*remembers=*/true};
   }
 
 private:

@@ -255,7 +255,8 @@ static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
     // A single tile uses each weight once.
     Val isStaged = code.lessEqual(2, staging ? tiles.size() : 0);
     if (staging.copiesRows())
-      code.when(isStaged & stage.startsRun(number, grid.back()), [&] { staging.stageRows(batch, top, bottom); });
+      code.when(isStaged & stage.startsRun(number, grid.back()),
+                [&] { staging.stageRows(batch, top, bottom); });
     Buffer sums = code.stack(op.height * op.columns, op.element);
     code.when(
         staging.isWorthUsing(isStaged, bottom - top),

@@ -88,10 +88,12 @@ void buildFunction(Operation *source, FunctionBuilder &builder,
   // at the start of its scratch memory.
   function.clearsScratch = work.remembers && work.items != 1;
   int64_t noteBytes = function.clearsScratch ? schedule::kAlignment : 0;
-  function.scratchBytes = roundUp(work.scratchBytes, schedule::kAlignment) + noteBytes;
+  function.scratchBytes =
+      roundUp(work.scratchBytes, schedule::kAlignment) + noteBytes;
   Buffer note;
   if (function.scratchBytes != 0) {
-    Buffer own = Buffer(code.wrap(builder.addPointer()), code.getI8Type()).advance(worker * function.scratchBytes);
+    Buffer own = Buffer(code.wrap(builder.addPointer()), code.getI8Type())
+                     .advance(worker * function.scratchBytes);
     note = {own.base, code.getIndexType()};
     stage->scratch = own.advance(noteBytes).base;
   }

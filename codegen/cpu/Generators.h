@@ -48,8 +48,8 @@ struct Work {
   Extent cycles;
   std::function<void(Extent item)> emitItem;
   Extent scratchBytes = 0;
-/// Whether items make use of what earlier ones left in the scratch memory.
-bool remembers = false;
+  /// Whether items make use of what earlier ones left in the scratch memory.
+  bool remembers = false;
 };
 
 /// For a kernel without an anchor.

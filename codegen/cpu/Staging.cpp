@@ -291,17 +291,18 @@ void Staging::deferInputs(ShapeRef batch, const Extent &row,
   scratch(Starts).store(number + 1, count.get());
 }
 
-void Staging::stageRows(ShapeRef batch, const Extent &first, const Extent &end) const {
-if (kind == Split)
-      return code.loopFrom(first, end, op.rowCount, [&](const Extent &row) {
-        splitRow(
-            batch, row,
-            scratch(Rows, op.element).advance((row - first) * rowStride()));
-      });
-    kernel::Variable count(code.eval(0));
-    scratch(Starts).store(0, 0);
-    code.loopFrom(first, end, op.rowCount, [&](const Extent &row) {
-      deferInputs(batch, row, row - first, count); });
+void Staging::stageRows(ShapeRef batch, const Extent &first,
+                        const Extent &end) const {
+  if (kind == Split)
+    return code.loopFrom(first, end, op.rowCount, [&](const Extent &row) {
+      splitRow(batch, row,
+               scratch(Rows, op.element).advance((row - first) * rowStride()));
+    });
+  kernel::Variable count(code.eval(0));
+  scratch(Starts).store(0, 0);
+  code.loopFrom(first, end, op.rowCount, [&](const Extent &row) {
+    deferInputs(batch, row, row - first, count);
+  });
 }
 
 Val Staging::isWorthUsing(Val wasStaged, const Extent &rows) const {

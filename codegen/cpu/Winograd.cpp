@@ -143,7 +143,8 @@ public:
       Extent end = min(first + tilesPerBlock, tiles.size());
       Block block{first, end, tiles.begin(first),
                   tiles.begin(end - 1) + tiles.rowsIn(end - 1)};
-      code.when(grid[1] == 1 ? code.lessEqual(0, 0) : stage.startsRun(item, grid[1]),
+      code.when(grid[1] == 1 ? code.lessEqual(0, 0)
+                             : stage.startsRun(item, grid[1]),
                 [&] { transformInputs(block); });
       code.loopFrom(at[1] * perGroup, min((at[1] + 1) * perGroup, columnTiles),
                     columnTiles, [&](const Extent &columnTile) {
@@ -154,7 +155,8 @@ public:
     Extent vectors =
         product(patchGrid) * ceilDiv(outShape[3], stage.lanesOf(element));
     return {product(grid), vectors * size * size * (channels / 2 + 8), emitItem,
-            size * size * (inStride + outStride) * byteWidth(element), /*remembers=*/grid[1] != 1};
+            size * size * (inStride + outStride) * byteWidth(element),
+            /*remembers=*/grid[1] != 1};
   }
 
 private:

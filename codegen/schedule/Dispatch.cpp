@@ -120,8 +120,10 @@ StringRef kindOf(Operation *op) {
   auto kernel = dyn_cast<KernelOp>(op);
   SmallVector<Operation *> anchors =
       kernel ? anchorsOf(kernel) : SmallVector{op};
-  if (anchors.empty() || anchors.size() == 3)
-    return anchors.empty() ? "elementwise" : "attention";
+  if (anchors.empty())
+    return "elementwise";
+  if (anchors.size() == 3)
+    return "attention";
   return anchors.front()->getName().stripDialect();
 }
 
@@ -162,8 +164,8 @@ void replaceByDispatches(
         here(function.cycles), here(function.scratchBytes));
     dispatch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
     if (function.clearsScratch)
- dispatch->setAttr(kClearsScratchAttr, builder.getUnitAttr());
-SmallVector<Attribute> others;
+      dispatch->setAttr(kClearsScratchAttr, builder.getUnitAttr());
+    SmallVector<Attribute> others;
     for (Function &other : llvm::drop_begin(variants))
       others.push_back(builder.getArrayAttr(
           {SymbolRefAttr::get(other.op),
