@@ -103,7 +103,6 @@ void buildFunction(Operation *source, FunctionBuilder &builder,
       item = code.name(select(code.lessEqual(1, mod(*trip, 2)),
                               begin + end - 1 - item, item),
                        work.items);
-
     if (work.remembers)
       stage->previousItem = noteBytes ? note.load(0) - 1 : code.eval(-1);
     if (noteBytes)

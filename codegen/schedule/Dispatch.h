@@ -19,8 +19,8 @@ struct Function {
   /// Whether a further variant does the same work for other extents. For any
   /// extents, just one of them has items.
   bool hasNextVariant = false;
-  /// Whether a launch must find zero in the first 8 bytes of each worker's
-  /// scratch.
+  /// Whether each worker's scratch must begin with an index of zero at a
+  /// launch.
   bool clearsScratch = false;
 };
 

@@ -129,8 +129,10 @@ void HostBuilder::lower(DispatchOp op) {
     buffers.push_back(temporary(op.getScratch() * workers()));
   if (op->hasAttr(kClearsScratchAttr))
     code.loop(workers(), [&](const Extent &worker) {
-      Buffer(code.wrap(buffers.back()), code.getI64Type())
-          .store(worker * floorDiv(op.getScratch(), 8), 0);
+      Buffer scratch(code.wrap(buffers.back()), code.getI8Type());
+      Buffer(scratch.advance(worker * op.getScratch()).base,
+             code.getIndexType())
+          .store(0, 0);
     });
   if (op->hasAttr(attrs::kTakesStatus))
     buffers.push_back(StatusOp::create(code, pointer));

@@ -54,3 +54,15 @@ func.func @main(%a: !a, %b: !b, %c: !c) -> (!a, !b, !c) {
   %2 = nn.map exp(%c) : (!c) -> !c
   return %0, %1, %2 : !a, !b, !c
 }
+
+// -----
+
+// Threads share the columns of one block of patches, which each transforms once.
+// CHECK: schedule.dispatch @conv_{{.*}}clears_scratch
+!image = tensor<1x16x16x128xf32>
+func.func @main(%x: !image) -> !image {
+  %w = nn.constant dense<0.5> : tensor<3x3x128x128xf32>
+  %0 = nn.conv %x, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
+      dilations = array<i64: 1, 1>, groups = 1} : (!image, tensor<3x3x128x128xf32>) -> !image
+  return %0 : !image
+}
