@@ -75,23 +75,14 @@ private:
         tile.emit(tileSums, conv.columns);
       });
       Extent left = tiles.begin(number);
-      forEachColumnRun(
-          code, column, conv.columns, shape[3],
-          [&](const Extent &first, const Extent &count) {
-            code.loopFrom(
-                left, left + tiles.rowsIn(number), shape[2],
-                [&](const Extent &x) {
-                  VectorLoop{code, count, conv.epilogueLanes()}.run(
-                      [&](const Extent &j, const Lanes &lanes) {
-                        Shape index = {image, y, x, first + j + lanes.lane};
-                        Val sum = tileSums.load((x - left) * conv.columns + j,
-                                                lanes.count);
-                        lanes.store(ring(), offsetOf(index),
-                                    stage.tensors.read(between, index, lanes,
-                                                       {sums, sum}));
-                      });
-                });
-          });
+      auto keep = [&](const Extent &x, const Extent &channel,
+                      const Extent &place, const Lanes &lanes) {
+        Shape index = {image, y, x, channel};
+        Val sum = tileSums.load((x - left) * conv.columns + place, lanes.count);
+        lanes.store(ring(), offsetOf(index),
+                    stage.tensors.read(between, index, lanes, {sums, sum}));
+      };
+      conv.forEachResult(left, tiles.rowsIn(number), shape[2], column, keep);
     });
   }
 

@@ -156,22 +156,32 @@ Shape Contraction::resultIndex(ShapeRef batchIndex, const Extent &row,
   return index;
 }
 
+void Contraction::forEachResult(const Extent &firstRow, const Extent &count,
+                                const Extent &limit, const Extent &column,
+                                Visit visit) const {
+  Code &code = stage.code;
+  int64_t width = std::gcd(stage.lanesOf(element, 4), columns);
+  auto visitColumns = [&](const Extent &start, const Extent &length) {
+    code.loopFrom(firstRow, firstRow + count, limit, [&](const Extent &row) {
+      VectorLoop{code, length, width}.run(
+          [&](const Extent &j, const Lanes &lanes) {
+            visit(row, start + j + lanes.lane, j, lanes);
+          });
+    });
+  };
+  forEachColumnRun(code, column, columns, columnCount, visitColumns);
+}
+
 /// The sums come through the stack, so that one copy of the epilogue serves all
 /// rows and heights, and takes no register from them.
 void Contraction::finish(Sums sums, ShapeRef batchIndex, const Extent &firstRow,
                          const Extent &count, const Extent &column) const {
-  Code &code = stage.code;
-  auto finishColumns = [&](const Extent &start, const Extent &length) {
-    code.loopFrom(firstRow, firstRow + count, rowCount, [&](const Extent &row) {
-      VectorLoop{code, length, epilogueLanes()}.run(
-          [&](const Extent &j, const Lanes &lanes) {
-            stage.tensors.finish(
-                resultIndex(batchIndex, row, start + j + lanes.lane),
-                sums(row - firstRow, j, lanes.count), lanes);
-          });
-    });
+  auto conclude = [&](const Extent &row, const Extent &at, const Extent &place,
+                      const Lanes &lanes) {
+    stage.tensors.finish(resultIndex(batchIndex, row, at),
+                         sums(row - firstRow, place, lanes.count), lanes);
   };
-  forEachColumnRun(code, column, columns, columnCount, finishColumns);
+  forEachResult(firstRow, count, rowCount, column, conclude);
 }
 
 void Contraction::finish(Buffer sums, ShapeRef batchIndex,

@@ -48,6 +48,13 @@ public:
   Axes depthAxes() const;
   /// Points `tile` at rows of the input.
   void selectRows(Tile &tile, ShapeRef batchIndex, ShapeRef rows) const;
+  /// Visits a tile's results in the epilogue's vectors: `count` rows, which are
+  /// below `limit`. `place` is a vector's among the tile's columns.
+  using Visit = llvm::function_ref<void(const Extent &row, const Extent &column,
+                                        const Extent &place, const Lanes &)>;
+  void forEachResult(const Extent &firstRow, const Extent &count,
+                     const Extent &limit, const Extent &column,
+                     Visit visit) const;
   /// Gives so many lanes of a tile's sums.
   using Sums = llvm::function_ref<Val(const Extent &row, const Extent &column,
                                       int64_t lanes)>;
@@ -60,9 +67,6 @@ public:
   /// where they are.
   void multiply(const RowTiles &tiles, const Blocking &block, const Item &item,
                 const Staging *staging, Buffer sums) const;
-  int64_t epilogueLanes() const {
-    return std::gcd(stage.lanesOf(element, 4), columns);
-  }
   Extent cycles() const;
   bool hasComputedWeights() const;
   bool isPaired() const;

@@ -63,7 +63,6 @@ Work generate(const Stage &stage, nn::ReduceOp op);
 Work generate(const Stage &stage, nn::SoftmaxOp op);
 Work generate(const Stage &stage, nn::NormalizeOp op);
 Work generate(const Stage &stage, nn::MatmulOp op);
-
 Work attention(const Stage &stage, nn::MatmulOp first, nn::SoftmaxOp softmax,
                nn::MatmulOp second);
 Work denseConv(const Stage &stage, nn::ConvOp op);

@@ -77,7 +77,6 @@ private:
     End
   };
   int64_t wordsBefore(Part part) const {
-    constexpr int64_t kLineWords = 16;
     int64_t rows = blockTiles * height, words = 0;
     int64_t sizes[End] = {
         1, rows, rows, rows * op.columns, slabs * rows * slab, depth};
@@ -167,9 +166,7 @@ private:
         llvm::seq(width), [](int64_t k) { return float(-pairSign(k)); });
     Val excess =
         products.vector() * code.constant(code.getF32VectorAttr(signs));
-    scratch(RowExcess).store(
-        tile * height + i,
-        foldLanes(excess, [](Val a, Val b) { return a + b; }));
+    scratch(RowExcess).store(tile * height + i, sumLanes(excess));
   }
 
   /// Adds w0 w1, for each pair in the slab of `tile`.
@@ -221,7 +218,6 @@ private:
         Buffer sums = scratch(Sums).advance(local * height * op.columns);
         for (int64_t i = 0; i < height; ++i)
           tile.rows.push_back(staged(number, local, i));
-
         int64_t shares = tiles.shares(blockTiles);
         tile.prefetchShare(nextSlab, mod(local, shares), shares);
         // Summing each slab on its own makes up for the larger terms of pairs.

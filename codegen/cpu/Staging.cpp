@@ -7,7 +7,6 @@ using namespace onnxc::nn;
 
 namespace onnxc::cpu {
 
-constexpr int64_t kLineWords = 16;
 /// A deferred input is its row, its step and its word.
 constexpr int64_t kEntryWords = 3;
 constexpr int32_t kEvenBytes = 0x00ff00ff, kSignBits = ~0x7f7f7f7f;
@@ -277,7 +276,7 @@ void Staging::deferInputs(ShapeRef batch, const Extent &row,
   auto copy = [&](const Extent &k, Val words) {
     target.store(k, flipped(words));
     if (flips) {
-      Val sums = foldLanes(pairSums(words), [](Val a, Val b) { return a + b; });
+      Val sums = sumLanes(pairSums(words));
       total.set(total.get() + (sums & 0xffff) + (sums >> 16));
     }
     code.when(hasLargePair(words), [&] {

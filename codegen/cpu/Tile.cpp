@@ -7,7 +7,6 @@ using namespace onnxc::nn;
 
 namespace onnxc::cpu {
 
-constexpr int64_t kCacheLine = 64;
 /// A loop's body has about this many FMAs, which hides the loop's own cost.
 constexpr int64_t kProductsPerTrip = 48;
 
@@ -244,8 +243,7 @@ void Tile::emit(Buffer target, const Extent &stride) const {
     auto i = int64_t(number);
     Buffer row = target.advance(i / vectors * stride);
     if (alongDepth)
-      row.store(i % vectors,
-                foldLanes(sum, [](Val a, Val b) { return a + b; }));
+      row.store(i % vectors, sumLanes(sum));
     else
       row.store(i % vectors * lanes, sum);
   }

@@ -9,6 +9,13 @@ namespace onnxc::cpu {
 
 using namespace elemental;
 
+/// In bytes, and in 32-bit words.
+constexpr int64_t kCacheLine = 64, kLineWords = kCacheLine / 4;
+
+inline Val sumLanes(Val vector) {
+  return foldLanes(vector, [](Val a, Val b) { return a + b; });
+}
+
 /// An axis to step along in memory.
 struct Axis {
   Extent size, stride;

@@ -108,7 +108,7 @@ public:
         panel((*op.getTile())[2]), tiles(product(patchGrid), height),
         channels(inShape[3].value()), width(stage.lanesOf(element, 2)),
         rowLength(roundUp(channels, width).value()) {
-    width = std::min(width, std::max(stage.lanesOf(element), kLineElements));
+    width = std::min(width, std::max(stage.lanesOf(element), kLineWords));
     int64_t weightBytes = byteSize(weights.getType()).value();
     streams = weightBytes > stage.target.l2Bytes / 2;
     // As many patches as fit beside the weights that pass through the cache.
@@ -119,10 +119,9 @@ public:
                 : 1;
     tilesPerBlock = tiles.evenBlocks(tilesPerBlock);
     // One more line keeps the points out of each other's cache sets.
-    inStride = tilesPerBlock * height * rowLength + kLineElements;
-    outStride =
-        roundUp(tilesPerBlock * height * columns, kLineElements).value() +
-        kLineElements;
+    inStride = tilesPerBlock * height * rowLength + kLineWords;
+    outStride = roundUp(tilesPerBlock * height * columns, kLineWords).value() +
+                kLineWords;
   }
 
   Work work() const {
@@ -160,8 +159,6 @@ public:
   }
 
 private:
-  static constexpr int64_t kLineElements = 16;
-
   struct Block {
     Extent firstTile, endTile, firstPatch, endPatch;
   };
