@@ -102,10 +102,6 @@ static void configure(const Options &options, const Target &target,
       cpu::createConfigure({/*plain=*/!options.optimize, options.winograd}));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
-  // C compilers spill the registers of a tile that multiplies in pairs.
-  if (options.optimize && options.winograd &&
-      !StringRef(options.output).ends_with(".c"))
-    passes.addPass(cpu::createPairProducts());
   passes.addPass(
       nn::createFuse({/*viewsOnly=*/!options.optimize, /*halfHeads=*/0,
                       /*chainBytes=*/target.l2Bytes / 2}));

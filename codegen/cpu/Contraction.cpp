@@ -7,7 +7,6 @@
 
 #include "codegen/cpu/Contraction.h"
 
-#include "codegen/cpu/Pairs.h"
 #include "codegen/cpu/Staging.h"
 #include "dialects/nn/Indexing.h"
 
@@ -71,8 +70,6 @@ Extent Contraction::cycles() const {
 bool Contraction::hasComputedWeights() const {
   return sourceOfViews(op->getOperand(1));
 }
-
-bool Contraction::isPaired() const { return op->hasAttr(kPairedAttr); }
 
 Tile Contraction::tileAt(ShapeRef batchIndex, const Extent &column) const {
   Value weights = op->getOperand(1);
@@ -174,23 +171,15 @@ void Contraction::forEachResult(const Extent &firstRow, const Extent &count,
 
 /// The sums come through the stack, so that one copy of the epilogue serves all
 /// rows and heights, and takes no register from them.
-void Contraction::finish(Sums sums, ShapeRef batchIndex, const Extent &firstRow,
-                         const Extent &count, const Extent &column) const {
-  auto conclude = [&](const Extent &row, const Extent &at, const Extent &place,
-                      const Lanes &lanes) {
-    stage.tensors.finish(resultIndex(batchIndex, row, at),
-                         sums(row - firstRow, place, lanes.count), lanes);
-  };
-  forEachResult(firstRow, count, rowCount, column, conclude);
-}
-
 void Contraction::finish(Buffer sums, ShapeRef batchIndex,
                          const Extent &firstRow, const Extent &count,
                          const Extent &column) const {
-  auto load = [&](const Extent &i, const Extent &j, int64_t lanes) {
-    return sums.load(i * columns + j, lanes);
+  auto conclude = [&](const Extent &row, const Extent &at, const Extent &place,
+                      const Lanes &lanes) {
+    Val sum = sums.load((row - firstRow) * columns + place, lanes.count);
+    stage.tensors.finish(resultIndex(batchIndex, row, at), sum, lanes);
   };
-  finish(load, batchIndex, firstRow, count, column);
+  forEachResult(firstRow, count, rowCount, column, conclude);
 }
 
 void Contraction::multiply(const RowTiles &tiles, const Blocking &block,
@@ -243,8 +232,6 @@ static Blocking chooseBlocking(const Target &target, const Contraction &op,
 /// If `batchSharesRows`, all of the batch reads the same lines of the input.
 static Work multiplyInBlocks(const Stage &stage, const Contraction &op,
                              bool batchSharesRows) {
-  if (op.isPaired())
-    return multiplyInPairs(stage, op);
   RowTiles tiles(op.rowCount, op.height);
   Staging staging(stage, op);
   Blocking block = chooseBlocking(stage.target, op, tiles, staging);

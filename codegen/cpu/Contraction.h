@@ -55,12 +55,7 @@ public:
   void forEachResult(const Extent &firstRow, const Extent &count,
                      const Extent &limit, const Extent &column,
                      Visit visit) const;
-  /// Gives so many lanes of a tile's sums.
-  using Sums = llvm::function_ref<Val(const Extent &row, const Extent &column,
-                                      int64_t lanes)>;
   /// Takes `count` rows of a tile's sums through the epilogue.
-  void finish(Sums sums, ShapeRef batchIndex, const Extent &firstRow,
-              const Extent &count, const Extent &column) const;
   void finish(Buffer sums, ShapeRef batchIndex, const Extent &firstRow,
               const Extent &count, const Extent &column) const;
   /// Does an item, tile by tile. `staging` is null for operands that are read
@@ -69,7 +64,6 @@ public:
                 const Staging *staging, Buffer sums) const;
   Extent cycles() const;
   bool hasComputedWeights() const;
-  bool isPaired() const;
   Saturation saturation() const;
 
   Shape batch;

@@ -91,14 +91,6 @@ std::optional<TileShape> chooseTurnedTile(const Target &target, int64_t columns,
   return turned * kLeastGain < usual ? std::optional(tile) : std::nullopt;
 }
 
-TileShape choosePairedTile(const Target &target) {
-  // A pair holds four vectors of weights, two inputs and their two sums.
-  constexpr int64_t kOtherRegisters = 8, kTallest = 10;
-  int64_t lanes = lanesOf(target, 4);
-  return {std::min((target.vectorRegisters - kOtherRegisters) / 2, kTallest),
-          2 * lanes, target.fallbacks.empty() ? 2 * lanes : lanes};
-}
-
 ConvPlan chooseWinograd(const Target &target, nn::ShapeRef result,
                         int64_t channels) {
   // Weights come from main memory, which hides behind arithmetic only in part.

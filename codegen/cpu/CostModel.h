@@ -37,8 +37,6 @@ TileShape turnedTile(const Target &target, int64_t columns);
 /// adjacent inputs.
 std::optional<TileShape> chooseTurnedTile(const Target &target, int64_t columns,
                                           int64_t depth, int64_t run);
-/// The tile for a product in pairs, which is two vectors wide.
-TileShape choosePairedTile(const Target &target);
 
 /// How to compute a 3x3 convolution of unit stride and f32 elements.
 struct ConvPlan {

@@ -3,7 +3,6 @@
 #include "codegen/cpu/Levels.h"
 
 #include "codegen/cpu/CostModel.h"
-#include "codegen/cpu/Pairs.h"
 #include "dialects/nn/NN.h"
 
 using namespace mlir;
@@ -33,17 +32,14 @@ static void retile(Op op, const Target &target) {
       input == nn::elementTypeOf(op)
           ? chooseTile(target, nn::byteWidth(input), nn::product(rows), columns)
           : chooseDotTile(target, input, nn::product(rows), columns);
-  if (!target.hasAdders)
-    op->removeAttr(kPairedAttr);
-  if (op->hasAttr(kPairedAttr))
-    tile = choosePairedTile(target);
   op.setTile(ArrayRef<int64_t>{tile.rows, tile.columns, panel});
 }
 
-/// Puts before each level twins with the dot products and the adders that the
-/// model can use, where CPUs of that level may have them.
-static SmallVector<Target> withTwins(ArrayRef<Target> levels, ModuleOp module) {
-  bool hasBytes = false, hasHalves = false, hasPairs = false;
+/// Puts before each level its variants with the dot-product instructions that
+/// the model can use, where CPUs of that level may have them.
+static SmallVector<Target> withDotVariants(ArrayRef<Target> levels,
+                                           ModuleOp module) {
+  bool hasBytes = false, hasHalves = false;
   module.walk([&](Operation *op) {
     if (!isa<nn::MatmulOp, nn::ConvOp>(op))
       return;
@@ -51,33 +47,26 @@ static SmallVector<Target> withTwins(ArrayRef<Target> levels, ModuleOp module) {
     hasBytes |= input.isUnsignedInteger(8) &&
                 input != nn::elementTypeOf(op->getResult(0));
     hasHalves |= input.isBF16();
-    hasPairs |= op->hasAttr(kPairedAttr);
   });
   SmallVector<Target> all;
   for (const Target &level : levels) {
     bool isWide = level.has("avx512vl");
-    Target twin = level;
+    Target variant = level;
     size_t best = all.size();
     auto add = [&](StringRef feature) {
-      twin.features += (twin.features.empty() ? "+" : ",+") + feature.str();
-      all.insert(all.begin() + best, twin);
+      variant.features +=
+          (variant.features.empty() ? "+" : ",+") + feature.str();
+      all.insert(all.begin() + best, variant);
     };
     all.push_back(level);
-    if (hasBytes && twin.integersPerDot != 4 && level.has("avx2") &&
+    if (hasBytes && variant.integersPerDot != 4 && level.has("avx2") &&
         (isWide || !level.has("avx512f"))) {
-      twin.integersPerDot = 4;
+      variant.integersPerDot = 4;
       add(isWide ? "avx512vnni" : "avxvnni");
     }
-    if (hasHalves && twin.halvesPerDot != 2 && isWide) {
-      twin.halvesPerDot = 2;
+    if (hasHalves && variant.halvesPerDot != 2 && isWide) {
+      variant.halvesPerDot = 2;
       add("avx512bf16");
-    }
-    if (hasPairs && !level.hasAdders && mayHaveAdders(level)) {
-      // Of the CPUs with adders, only those with AVX-512 have dot products.
-      if (!isWide)
-        twin = level;
-      twin.hasAdders = true;
-      add("sse4a,+vaes"); // How the run-time check tells them.
     }
   }
   return all;
@@ -88,7 +77,7 @@ void splitLevels(ModuleOp module) {
   if (targets.size() == 1)
     return;
   SmallVector<ModuleOp> copies;
-  for (const Target &target : withTwins(targets, module)) {
+  for (const Target &target : withDotVariants(targets, module)) {
     ModuleOp copy = copies.emplace_back(module.clone());
     copy.removeSymNameAttr();
     target.attachTo(copy);

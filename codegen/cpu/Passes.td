@@ -27,15 +27,6 @@ def Configure : CpuPass<"cpu-configure",
   }];
 }
 
-def PairProducts : Pass<"cpu-pair-products", "::mlir::ModuleOp"> {
-  let summary = "Ready the weights of large products to be multiplied in pairs";
-  let description = [{
-    Each column of weights is scaled by a power of two to a length of about 1,
-    and the result scaled back. Products are left alone if they are small, or
-    if pairs could lose accuracy on their weights. See codegen/cpu/Pairs.h.
-  }];
-}
-
 def SurveySaturation : Pass<"cpu-survey-saturation", "::mlir::ModuleOp"> {
   let summary = "Note on each product of bytes how often pmaddubsw could saturate";
   let description = [{

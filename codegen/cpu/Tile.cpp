@@ -82,27 +82,6 @@ struct TileLoops {
     }
   }
 
-  /// Steps `k` and `k + 1`, with one multiplication.
-  void pair(int64_t sign, const Extent &k, const Extent &offset,
-            Vals &sums) const {
-    auto weightsAt = [&](const Extent &step) {
-      return llvm::map_to_vector<4>(llvm::seq(vectors), [&](int64_t j) {
-        return tile.weightsAt(step, j);
-      });
-    };
-    Vals first = weightsAt(k), second = weightsAt(k + 1);
-    Val *sum = sums.begin();
-    for (const Buffer &row : tile.rows) {
-      Val x0 = row.load(offset).spread(lanes),
-          x1 = row.load(offset + 1).spread(lanes);
-      for (auto [w0, w1] : llvm::zip(first, second)) {
-        *sum = sign > 0 ? fma(x0 + w1, w0 + x1, *sum)
-                        : fma(x0 - w1, w0 - x1, *sum);
-        ++sum;
-      }
-    }
-  }
-
   Vals extraSteps(ValsRef sums) const {
     const Tile::Extra &extra = tile.extra;
     return code.loop(extra.count, sums, [&](const Extent &i, ValsRef sums) {
@@ -122,21 +101,16 @@ struct TileLoops {
     for (const Buffer &ahead : tile.ahead)
       for (int64_t byte = 0; byte < count * tile.aheadBytes; byte += kCacheLine)
         ahead.prefetch(k * tile.aheadBytes + byte);
-    for (int64_t i = 0; i < count; ++i) {
-      Extent at = offset + offsetAlong(axes, i);
-      if (int64_t sign = tile.inPairs ? pairSign(i) : 0)
-        pair(sign, k + i, at, sums);
-      else if (!tile.inPairs || !pairSign(i - 1))
-        step([&](int64_t j) { return tile.weightsAt(k + i, j); }, at, sums);
-    }
+    for (int64_t i = 0; i < count; ++i)
+      step([&](int64_t j) { return tile.weightsAt(k + i, j); },
+           offset + offsetAlong(axes, i), sums);
     return sums;
   }
 
   Vals nest(ArrayRef<Axis> axes, const Extent &k, const Extent &offset,
             ValsRef sums) const {
     Extent size = sizeOf(axes);
-    if (size.isConstant() &&
-        size.value() <= (tile.inPairs ? kPairedSteps : unroll * 2 + 1))
+    if (size.isConstant() && size.value() <= unroll * 2 + 1)
       return steps(axes, size.value(), k, offset, Vals(sums));
     const Axis &axis = axes.front();
     if (axes.size() > 1)

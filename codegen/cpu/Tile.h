@@ -48,11 +48,6 @@ struct Dot {
   bool bounded = false;
 };
 
-/// A tile that multiplies in pairs (Pairs.h) repeats after so many steps.
-constexpr int64_t kPairedSteps = 8;
-/// 1 or -1 if a pair of that sign begins at step `k`, and else 0.
-constexpr int64_t pairSign(int64_t k) { return k % 4 ? 0 : k % 8 ? -1 : 1; }
-
 /// The 32-bit words that begin `offset` elements into `buffer`.
 Val loadWords(Buffer buffer, const Extent &offset, int64_t lanes = 1);
 
@@ -65,8 +60,6 @@ struct Tile {
   Axes depth;
   /// If set, a step multiplies words of narrow elements.
   std::optional<Dot> dot;
-  /// If so, the last axis of `depth` is `kPairedSteps` adjacent elements.
-  bool inPairs = false;
   /// Whether the lanes are neighbouring steps, and each vector one column.
   bool alongDepth = false;
   /// The weights of step `k`, for one of `vectors` registers' worth of columns.
@@ -120,7 +113,6 @@ public:
   RowTiles(const Extent &count, int64_t height);
 
   Extent size() const { return tiles; }
-  int64_t tallest() const { return height; }
   /// At most `most` tiles, chosen so that all blocks are about as long.
   int64_t evenBlocks(int64_t most) const;
   /// Among how many tiles of such a block to share out the prefetching.

@@ -139,10 +139,6 @@ void describeRegisters(Target &target) {
     bool wide = target.has("avx512f");
     set(wide ? 64 : (target.has("avx") ? 32 : 16),
         triple.isArch32Bit() ? 8 : (wide ? 32 : 16), target.has("fma"));
-    // Only AMD has SSE4a, and VAES came with Zen 3.
-    target.hasAdders = target.has("sse4a") && target.has("vaes") &&
-                       target.has("avx2") && target.hasFma &&
-                       triple.isArch64Bit();
   } else if (triple.isAArch64()) {
     set(target.has("neon") ? 16 : 4, 32, true);
   } else if (triple.isWasm()) {
@@ -269,7 +265,6 @@ void forEachField(T &target, Visitor visit) {
   visit("vector_bytes", target.vectorBytes);
   visit("vector_registers", target.vectorRegisters);
   visit("fma", target.hasFma);
-  visit("adders", target.hasAdders);
   visit("integers_per_dot", target.integersPerDot);
   visit("halves_per_dot", target.halvesPerDot);
   visit("l1_bytes", target.l1Bytes);
@@ -304,7 +299,6 @@ FailureOr<Target> Target::get(Location loc, const TargetOptions &options) {
       return failure();
     target.vectorBytes = model->vectorBytes;
     target.vectorRegisters = model->vectorRegisters;
-    target.hasAdders = model->hasAdders;
     target.integersPerDot = model->integersPerDot;
     target.halvesPerDot = model->halvesPerDot;
   }

@@ -41,8 +41,6 @@ struct Target {
   int64_t vectorBytes = 32;
   int64_t vectorRegisters = 16;
   bool hasFma = true;
-  /// Whether vector additions have units of their own, beside those of FMA.
-  bool hasAdders = false;
   /// How many products of integers one instruction sums in a 32-bit lane: 4 of
   /// bytes, 2 of 16-bit numbers, or 1.
   int64_t integersPerDot = 2;

@@ -35,8 +35,7 @@ std::string describeAnchor(Operation *op) {
   return (op->getName().stripDialect() + " of " +
           typeText(UnrankedTensorType::get(nn::elementTypeOf(operand))) +
           (isa<nn::ConvOp, nn::PoolOp>(op) ? ", channels last" : "") +
-          (op->hasAttr("winograd") ? ", Winograd" : "") +
-          (op->hasAttr("paired") ? ", in pairs" : ""))
+          (op->hasAttr("winograd") ? ", Winograd" : ""))
       .str();
 }
 

@@ -236,7 +236,7 @@ constexpr Flag flags[] = {
     heading("The pipeline", "net.onnx -o net.mlir --stop-after lower"),
     {"-O0", "", all, "no fusion, layout change or tuned kernels",
      [](Line l, Text) { return assign(l.options.optimize, false); }},
-    {"--no-winograd", "", all, "convolve and multiply directly: slower, with smaller rounding errors",
+    {"--no-winograd", "", all, "convolve directly: slower, with smaller weights and rounding errors",
      [](Line l, Text) { return assign(l.options.winograd, false); }},
     {"--stop-after", "import|simplify|lower|optimize|configure|codegen|schedule", compile,
      "the last phase before a .mlir or .mlirbc is written (default: schedule)",

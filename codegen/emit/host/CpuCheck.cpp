@@ -21,8 +21,7 @@ struct Feature {
 };
 
 // clang-format off
-/// Those that LLVM may use without being asked for by an intrinsic, and VAES,
-/// which tells one level from another.
+/// Those that LLVM may use without being asked for by an intrinsic.
 constexpr Feature kFeatures[] = {
     {"sse3", Ecx1, 1 << 0},               {"ssse3", Ecx1, 1 << 9},
     {"fma", Ecx1, 1 << 12},               {"sse4.1", Ecx1, 1 << 19},
@@ -34,7 +33,7 @@ constexpr Feature kFeatures[] = {
     {"avx512ifma", Ebx7, 1 << 21},        {"avx512cd", Ebx7, 1 << 28},
     {"avx512bw", Ebx7, 1 << 30},          {"avx512vl", Ebx7, 1U << 31},
     {"avx512vbmi", Ecx7, 1 << 1},         {"avx512vbmi2", Ecx7, 1 << 6},
-    {"gfni", Ecx7, 1 << 8},               {"vaes", Ecx7, 1 << 9},
+    {"gfni", Ecx7, 1 << 8},
     {"avx512vnni", Ecx7, 1 << 11},        {"avx512bitalg", Ecx7, 1 << 12},
     {"avx512vpopcntdq", Ecx7, 1 << 14},   {"avx512fp16", Edx7, 1 << 23},
     {"avxvnni", Eax71, 1 << 4},           {"avx512bf16", Eax71, 1 << 5},

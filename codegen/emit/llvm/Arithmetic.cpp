@@ -91,20 +91,6 @@ llvm::Value *Translator::translateArithmetic(Operation *op) {
     bool isNative = isKernel && target.has("sse4.1");
     return intrinsic(isNative ? Intrinsic::roundeven : Intrinsic::rint)(op);
   };
-  // x86's FMA overwrites an operand, and LLVM picks the one computed last.
-  // Where both factors are fresh sums, a tile's totals would wander from
-  // register to register until they spill. The fence is no instruction, but
-  // comes last.
-  auto multiplyAdd = [&](Operation *op) {
-    auto isSum = [](Value factor) {
-      return isa_and_present<AddFOp, SubFOp>(factor.getDefiningOp()) &&
-             factor.hasOneUse();
-    };
-    if (target.hasAdders &&
-        llvm::all_of(op->getOperands().take_front(2), isSum))
-      x[2] = CreateArithmeticFence(x[2], type);
-    return intrinsic(Intrinsic::fmuladd)(op);
-  };
   // clang-format off
   return Switch(op)
       .Case([&](ConstantOp op) { return constantOf(op.getValue()); })
@@ -130,7 +116,7 @@ llvm::Value *Translator::translateArithmetic(Operation *op) {
       .Case<MinSIOp>(intrinsic(Intrinsic::smin))       .Case<MaxSIOp>(intrinsic(Intrinsic::smax))
       .Case<MinUIOp>(intrinsic(Intrinsic::umin))       .Case<MaxUIOp>(intrinsic(Intrinsic::umax))
       .Case<MaxNumFOp>(intrinsic(Intrinsic::maxnum))
-      .Case<math::FmaOp>(multiplyAdd)                  .Case<math::AbsFOp>(intrinsic(Intrinsic::fabs))
+      .Case<math::FmaOp>(intrinsic(Intrinsic::fmuladd)).Case<math::AbsFOp>(intrinsic(Intrinsic::fabs))
       .Case<math::FloorOp>(intrinsic(Intrinsic::floor)).Case<math::CeilOp>(intrinsic(Intrinsic::ceil))
       .Case<math::SqrtOp>(intrinsic(Intrinsic::sqrt))  .Case<math::RoundEvenOp>(roundEven)
       .Case<math::CopySignOp>(intrinsic(Intrinsic::copysign))

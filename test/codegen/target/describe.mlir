@@ -1,13 +1,13 @@
 // RUN: onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=znver5" | FileCheck %s --check-prefix=ZEN5
-// ZEN5: adders = 1 : i64, cpu = "znver5", fallbacks = "", features = "", fma = 1 : i64, halves_per_dot = 2 : i64, integers_per_dot = 4 : i64, l1_bytes = 49152 : i64, l2_bytes = 1048576 : i64
+// ZEN5: cpu = "znver5", fallbacks = "", features = "", fma = 1 : i64, halves_per_dot = 2 : i64, integers_per_dot = 4 : i64, l1_bytes = 49152 : i64, l2_bytes = 1048576 : i64
 // ZEN5-SAME: vector_bytes = 64 : i64, vector_registers = 32
 
 // Without AVX there is no FMA either.
 // RUN: onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=x86-64-v3 features=-avx" | FileCheck %s --check-prefix=SSE
-// SSE: adders = 0 {{.*}} fma = 0 {{.*}} vector_bytes = 16 : i64, vector_registers = 16
+// SSE: fma = 0 {{.*}} vector_bytes = 16 : i64, vector_registers = 16
 
 // RUN: onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=x86-64-v3 tile-for=x86-64-v4" | FileCheck %s --check-prefix=TILE
-// TILE: adders = 0 : i64, cpu = "x86-64-v3"{{.*}} vector_bytes = 64 : i64, vector_registers = 32
+// TILE: cpu = "x86-64-v3"{{.*}} vector_bytes = 64 : i64, vector_registers = 32
 
 // RUN: onnxc-opt %s --set-target="triple=aarch64-linux-gnu" | FileCheck %s --check-prefix=NEON
 // NEON: fma = 1 {{.*}} pointer_bytes = 8 {{.*}} vector_bytes = 16 : i64, vector_registers = 32
