@@ -63,7 +63,10 @@ static bool prefersUnsignedBytes(const Options &options, const Target &target) {
 /// Moves quantized work to integers, and chooses layouts.
 static void optimize(const Options &options, const Target &target,
                      OpPassManager &passes) {
-  // The first and last run even at -O0, as they decide how results round.
+  // The passes that decide how results round run at -O0 too.
+  if (options.gpu.empty() && options.precision != Precision::F16 &&
+      options.precision != Precision::BF16)
+    passes.addPass(nn::createSkipRounding());
   passes.addPass(
       nn::createUseIntegers({prefersUnsignedBytes(options, target)}));
   if (options.optimize) {
@@ -85,9 +88,7 @@ static void configureForGpu(const Options &options, OpPassManager &passes) {
   passes.addPass(nn::createFoldConstants());
   passes.addPass(
       nn::createFuse({/*viewsOnly=*/!options.optimize, gpu::kWidestHead}));
-  if (options.precision == Precision::F16 ||
-      options.precision == Precision::BF16)
-    passes.addPass(gpu::createSkipRounding());
+  passes.addPass(nn::createSkipRounding());
   passes.addPass(gpu::createCheckLimits());
 }
 

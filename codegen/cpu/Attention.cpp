@@ -76,7 +76,7 @@ private:
       return stage.tensors.read(softmaxInput, index, lanes,
                                 {products, row.at(start)});
     };
-    Val scale = 1 / row.exponentiate(source, /*keepPowers=*/true).sum;
+    Val scale = 1 / row.exponentiate(source, ScratchRow::Use::Attention).sum;
     row.loop.run([&](const Extent &start, const Lanes &lanes) {
       buffer.store(
           start, stage.tensors.read(weights, indexOf(start + lanes.lane), lanes,

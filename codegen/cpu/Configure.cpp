@@ -4,7 +4,9 @@
 #include "codegen/cpu/Packing.h"
 #include "codegen/cpu/Passes.h"
 #include "codegen/cpu/Winograd.h"
+#include "codegen/cpu/WinogradLimits.h"
 #include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/Evaluate.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Narrowing.h"
 #include "dialects/nn/Quantized.h"
@@ -26,6 +28,12 @@ using nn::Builder;
 /// Where a panel is narrower than a cache line, streams gain nothing more.
 constexpr int64_t kNarrowestStream = 64;
 
+bool isPadded(ConvOp op) {
+  Window window = windowOf(op);
+  return llvm::any_of(llvm::concat<Extent>(window.low, window.high),
+                      [](const Extent &amount) { return amount != 0; });
+}
+
 /// The operands of a product.
 struct Operands {
   Tensor input, weights;
@@ -35,8 +43,9 @@ struct Operands {
 
 class Configurer {
 public:
-  Configurer(const Target &target, bool plain, bool winograd)
-      : target(target), plain(plain), winograd(winograd && !plain) {}
+  Configurer(ModuleOp module, bool plain, bool winograd)
+      : target(Target::of(module)), plain(plain), winograd(winograd && !plain),
+        exactlyTested(findExactlyTested(module)) {}
 
   Tensor operator()(Builder &builder, Operation *op) const {
     if (auto matmul = dyn_cast<MatmulOp>(op); matmul && !matmul.getTile())
@@ -217,35 +226,48 @@ private:
                    op.getDilations() == IntsRef{1, 1} && op.getGroups() == 1 &&
                    elementTypeOf(op).isF32() && isKnownEarly(op.getWeights()) &&
                    !isCompressed(builder.wrap(op.getWeights()));
-    if (!applies)
+    if (!applies || exactlyTested.contains(op))
       return {};
     return chooseWinograd(target, shapeOf(op.getType()),
                           shapeOf(op.getInput()).back().value());
   }
 
-  Tensor configureWinograd(Builder &builder, ConvOp op,
-                           const ConvPlan &plan) const {
-    WinogradScheme scheme(plan.edge);
+  /// Weights of [panels, 9, C, panel] as [panels, points, C, panel].
+  static Tensor transformWeights(Tensor taps, const WinogradScheme &scheme) {
+    int64_t points = scheme.size() * scheme.size();
     SmallVector<double> factors;
-    for (int64_t point = 0; point < scheme.size() * scheme.size(); ++point)
+    for (int64_t point = 0; point < points; ++point)
       for (double down : scheme.filterRow(point / scheme.size()))
         for (double across : scheme.filterRow(point % scheme.size()))
           factors.push_back(down * across);
-    Tensor panels =
-        besideWeights(builder.wrap(op.getWeights()), [&](Tensor weights) {
-          Tensor taps = moveAxis(
-              toPanels(mergeAxes(weights, 0, 1), plan.tile.panel), 1, 0);
-          Tensor points =
-              matmul(builder.floats(factors, {int64_t(factors.size()) / 9, 9},
-                                    weights.elementType()),
-                     mergeAxes(taps, 2, 3));
-          return splitAxis(points, 2, {taps.dim(2), taps.dim(3)});
-        });
+    Tensor matrix =
+        taps.builder().floats(factors, {points, 9}, taps.elementType());
+    return splitAxis(matmul(matrix, mergeAxes(taps, 2, 3)), 2,
+                     {taps.dim(2), taps.dim(3)});
+  }
+
+  /// Null if the weights turn out not to suit the algorithm.
+  static Tensor configureWinograd(Builder &builder, ConvOp op,
+                                  const ConvPlan &plan) {
+    Array weights = evaluate(op.getWeights()).dense();
+    Filters filters(weights);
+    if (!filters.suitWinograd())
+      return {};
+    Tensor taps, gains;
+    Tensor points = besideWeights(builder.wrap(op.getWeights()), [&](Tensor) {
+      taps = mergeAxes(builder.constant(weights.toAttr()), 0, 1);
+      taps = moveAxis(toPanels(taps, plan.tile.panel), 1, 0);
+      gains =
+          builder.floats(filters.gains(), weights.shape[2], weights.element);
+      return transformWeights(taps, WinogradScheme(plan.edge));
+    });
+    taps = mergeAxes(taps, 1, 2);
     withAdjacentLastAxis(builder.wrap(op.getInput()));
     return builder.wrap(ConvOp::create(
-        builder, op.getType(), op.getInput(), panels.value(), op.getWindow(),
+        builder, op.getType(), op.getInput(), points.value(), op.getWindow(),
         op.getStrides(), op.getDilations(), op.getLow(), 1,
-        toAttr(builder, plan.tile), builder.getI64IntegerAttr(plan.edge)));
+        toAttr(builder, plan.tile), builder.getI64IntegerAttr(plan.edge),
+        ValueRange{taps.value(), gains.value()}));
   }
 
   /// For the last layer of a network that gives an image or a mask.
@@ -263,13 +285,15 @@ private:
   }
 
   /// Takes a factor for each channel, as squeeze-and-excite has, off the input
-  /// of a 1x1 convolution whose weights are much the fewer to scale.
+  /// of a 1x1 convolution whose weights are much the fewer to scale. With
+  /// padding, a factor that is NaN would reach the outputs at the border.
   Tensor takeGate(Builder &builder, ConvOp op, Operands &operands) const {
     Operation *gated = op.getInput().getDefiningOp();
     Tensor weights = operands.weights;
     if (plain || !isMap(gated, Fn::Mul) || !gated->hasOneUse() ||
         op.getGroups() != 1 || !weights.elementType().isF32() ||
         isCompressed(weights) || product(toShape(op.getWindow())) != 1 ||
+        isPadded(op) ||
         !provesLessEqual(weights.count() * 2, operands.input.count()))
       return {};
     for (int side : {0, 1}) {
@@ -293,7 +317,8 @@ private:
     // Transforming the input repays three columns, but not two.
     if (ConvPlan plan = planFor(builder, op);
         plan.edge && !(turned && turned->columns <= 2))
-      return configureWinograd(builder, op, plan);
+      if (Tensor transformed = configureWinograd(builder, op, plan))
+        return transformed;
     TileShape tile = turned.value_or(tileFor(operands, rows, columns));
     Tensor panels = besideWeights(operands.weights, [&](Tensor weights) {
       if (operands.inWords)
@@ -310,22 +335,22 @@ private:
     return builder.wrap(ConvOp::create(
         builder, op.getType(), padded(builder, op, operands).value(),
         panels.value(), op.getWindow(), op.getStrides(), op.getDilations(),
-        Shape(op.getWindow().size()), groups, toAttr(builder, tile), nullptr));
+        Shape(op.getWindow().size()), groups, toAttr(builder, tile)));
   }
 
-  const Target &target;
+  Target target;
   bool plain, winograd;
+  DenseSet<Operation *> exactlyTested;
 };
 
 struct Configure : impl::ConfigureBase<Configure> {
   using ConfigureBase::ConfigureBase;
 
   void runOnOperation() override {
-    Target target = Target::of(getOperation());
     // The second round is for the products that transform Winograd's weights.
     for (int round = 0; round < 2; ++round)
       if (failed(rewriteGraph(getOperation(),
-                              Configurer(target, plain, winograd))))
+                              Configurer(getOperation(), plain, winograd))))
         return signalPassFailure();
   }
 };

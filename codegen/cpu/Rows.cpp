@@ -16,8 +16,9 @@ using namespace onnxc::nn;
 namespace onnxc::cpu {
 
 ScratchRow::Exponentials ScratchRow::exponentiate(Source source,
-                                                  bool keepPowers) const {
+                                                  Use use) const {
   Code &code = loop.code;
+  bool keepPowers = use != Use::LogSoftmax;
   Accumulator maxima(code, Fn::Max, buffer.element, loop.width);
   loop.run([&](const Extent &start, const Lanes &lanes) {
     Val x = source(start, lanes).spread(lanes.count);
@@ -29,7 +30,10 @@ ScratchRow::Exponentials ScratchRow::exponentiate(Source source,
   Accumulator ties(code, Fn::Add, buffer.element, loop.width);
   loop.run([&](const Extent &start, const Lanes &lanes) {
     Val shifted = at(start) - largest;
-    Val power = lanes.keep(code.make<math::ExpOp>(shifted.value()), 0);
+    Val power = lanes.keep(use == Use::Attention
+                               ? flushingExp(shifted)
+                               : code.make<math::ExpOp>(shifted.value()),
+                           0);
     if (keepPowers) {
       buffer.store(start, power);
     } else {
@@ -82,7 +86,8 @@ static Work forEachRow(const Stage &stage, Value input, int64_t cycles,
 
 Work generate(const Stage &stage, SoftmaxOp op) {
   auto prepare = [isLog = op.getLog()](const ScratchRow &row, auto source) {
-    auto [sum, largest] = row.exponentiate(source, /*keepPowers=*/!isLog);
+    auto [sum, largest] = row.exponentiate(
+        source, isLog ? ScratchRow::Use::LogSoftmax : ScratchRow::Use::Softmax);
     Val amount = isLog ? sum : 1 / sum;
     return std::function(
         [=](Val x) { return isLog ? x - largest - amount : x * amount; });

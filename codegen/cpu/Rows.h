@@ -23,10 +23,11 @@ struct ScratchRow {
   struct Exponentials {
     Val sum, largest;
   };
+  enum class Use { Softmax, LogSoftmax, Attention };
   /// Fills the row from `source`, and sums exp(x - largest) over it. Those
-  /// powers replace the row if `keepPowers`. Otherwise the row stays, and `sum`
-  /// is the logarithm of the sum.
-  Exponentials exponentiate(Source source, bool keepPowers) const;
+  /// powers replace the row, except for a log-softmax: there the row stays, and
+  /// `sum` is the logarithm of the sum.
+  Exponentials exponentiate(Source source, Use use) const;
 
   Buffer buffer;
   VectorLoop loop;

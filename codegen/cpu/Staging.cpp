@@ -113,13 +113,6 @@ void Staging::splitWeights(const Tile &tile, const Extent &k) const {
   }
 }
 
-static Val anyLane(Val condition) {
-  return condition.isVector()
-             ? condition.code().make<vector::ReductionOp>(
-                   vector::CombiningKind::OR, condition.value())
-             : condition;
-}
-
 /// Unsigned bytes saturate only where two weights sum to more than 128.
 static Val maySaturate(const Dot &dot, ValsRef weights) {
   Code &code = weights.front().code();

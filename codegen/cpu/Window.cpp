@@ -81,7 +81,7 @@ private:
   /// Gives runs at the border code of their own, so that the rest test nothing.
   void emitByPlace(ShapeRef row, const Extent &number) const {
     size_t last = window.size() - 1;
-    if (!runs.isConstant()) {
+    if (!width.isConstant()) {
       Extent start = number * run;
       Val interior =
           isInside(last, source(last, start, 0)) &

@@ -3,12 +3,18 @@
 // An item takes a block of patches through all three steps while they are in
 // the cache: transform the input, multiply at each point, transform back.
 //
+// The transforms mix a patch's pixels, so a NaN or a huge value would reach
+// outputs whose windows do not hold it, and a window of zeros would not give
+// zero. The input transform therefore measures each patch as it reads it. An
+// uneven patch is kept as it is, and convolved directly.
+//
 //===----------------------------------------------------------------------===//
 
 #include "codegen/cpu/Winograd.h"
 
 #include "codegen/cpu/Generators.h"
 #include "codegen/cpu/Tile.h"
+#include "codegen/cpu/WinogradLimits.h"
 
 #include <cmath>
 
@@ -99,9 +105,11 @@ class WinogradGenerator {
 public:
   WinogradGenerator(const Stage &stage, ConvOp op)
       : stage(stage), code(stage.code), input(op.getInput()),
-        weights(op.getWeights()), low(op.getLow()), element(elementTypeOf(op)),
-        scheme(int64_t(*op.getWinograd())), size(scheme.size()),
-        inShape(shapeOf(input)), outShape(shapeOf(op.getType())),
+        weights(op.getWeights()), taps(op.getFallback()[0]),
+        gains(op.getFallback()[1]), low(op.getLow()),
+        element(elementTypeOf(op)), scheme(int64_t(*op.getWinograd())),
+        size(scheme.size()), inShape(shapeOf(input)),
+        outShape(shapeOf(op.getType())),
         patchGrid{outShape[0], ceilDiv(outShape[1], scheme.edge),
                   ceilDiv(outShape[2], scheme.edge)},
         height((*op.getTile())[0]), columns((*op.getTile())[1]),
@@ -148,13 +156,15 @@ public:
       code.loopFrom(at[1] * perGroup, min((at[1] + 1) * perGroup, columnTiles),
                     columnTiles, [&](const Extent &columnTile) {
                       multiply(block, columnTile * columns);
+                      convolveUnevenPatches(block, columnTile * columns);
                       transformOutputs(block, columnTile * columns);
                     });
     };
     Extent vectors =
         product(patchGrid) * ceilDiv(outShape[3], stage.lanesOf(element));
     return {product(grid), vectors * size * size * (channels / 2 + 8), emitItem,
-            size * size * (inStride + outStride) * byteWidth(element),
+            size * size * (inStride + outStride) * byteWidth(element) +
+                tilesPerBlock * height,
             /*remembers=*/grid[1] != 1};
   }
 
@@ -164,10 +174,14 @@ private:
   };
 
   /// Scratch memory: [points][patches][channels], then
-  /// [points][patches][columns].
+  /// [points][patches][columns], then a flag for each patch. An uneven patch
+  /// has its input and output pixels in the places of the points.
   Buffer transformed() const { return {stage.scratch, element}; }
   Buffer products() const {
     return transformed().advance(size * size * inStride);
+  }
+  Buffer unevenFlags() const {
+    return {products().advance(size * size * outStride).base, code.getI1Type()};
   }
 
   /// Calls `body` with a patch's number in the block, and its place.
@@ -197,42 +211,99 @@ private:
            code.lessEqual(position + 1, inShape[axis]);
   }
 
-  /// One row of a patch's input, with zeros outside the image.
-  Vals readLine(ShapeRef place, const Extent &row, const Extent &channel,
-                const Lanes &lanes) const {
-    Extent y = place[1] * scheme.edge + row - low[0];
-    Extent left = place[2] * scheme.edge - low[1];
-    Val zero = code.get(0, kernel::withLanes(element, lanes.count));
-    auto at = [&](int64_t i) {
-      return stage.tensors.read(input, {place[0], y, left + i, channel}, lanes)
-          .spread(lanes.count);
-    };
+  Extent inputRow(ShapeRef place, const Extent &row) const {
+    return place[1] * scheme.edge + row - low[0];
+  }
+
+  Val zeros(const Lanes &lanes) const {
+    return code.get(0, kernel::withLanes(element, lanes.count));
+  }
+
+  /// A pixel of a patch, in a row that is inside the image.
+  Val readPixel(ShapeRef place, const Extent &row, const Extent &column,
+                const Extent &channel, const Lanes &lanes) const {
+    Extent x = place[2] * scheme.edge + column - low[1];
     auto read = [&] {
-      Vals line;
-      for (int64_t i = 0; i < size; ++i)
-        line.push_back(code.choose(
-            isInside(2, left + i), [&] { return Vals{at(i)}; },
-            [&] { return Vals{zero}; })[0]);
-      return transformInput(scheme, line);
+      Shape index = {place[0], inputRow(place, row), x, channel};
+      return Vals{stage.tensors.read(input, index, lanes).spread(lanes.count)};
     };
-    return code.choose(isInside(1, y), read, [&] { return Vals(size, zero); });
+    return code.choose(isInside(2, x), read,
+                       [&] { return Vals{zeros(lanes)}; })[0];
+  }
+
+  /// Transforms some channels of a patch, first each row and then each column.
+  void transformPatch(Buffer target, ShapeRef place, const Extent &channel,
+                      const Lanes &lanes, const PatchMeter &meter) const {
+    Buffer rows = code.stack(size * size * width, element);
+    Val gain = stage.tensors.read(gains, channel, lanes);
+    code.loop(size, [&](const Extent &row) {
+      auto transformRow = [&] {
+        Vals pixels = llvm::map_to_vector<4>(llvm::seq(size), [&](int64_t i) {
+          return readPixel(place, row, i, channel, lanes);
+        });
+        meter.add(row, pixels, gain, lanes);
+        return transformInput(scheme, pixels);
+      };
+      storeLine(rows.advance(row * size * width), width,
+                code.choose(isInside(1, inputRow(place, row)), transformRow,
+                            [&] { return Vals(size, zeros(lanes)); }));
+    });
+    code.loop(size, [&](const Extent &column) {
+      Vals line =
+          loadLine(rows.advance(column * width), size * width, lanes.count);
+      storeLine(target.advance(column * inStride), size * inStride,
+                transformInput(scheme, line));
+    });
+  }
+
+  void copyPatch(Buffer target, ShapeRef place) const {
+    code.loop(size * size, [&](const Extent &pixel) {
+      Extent row = floorDiv(pixel, size), column = mod(pixel, size);
+      VectorLoop{code, channels, width}.run([&](const Extent &start,
+                                                const Lanes &lanes) {
+        auto read = [&] {
+          return Vals{readPixel(place, row, column, start + lanes.lane, lanes)};
+        };
+        target.store(pixel * inStride + start,
+                     code.choose(isInside(1, inputRow(place, row)), read,
+                                 [&] { return Vals{zeros(lanes)}; })[0]);
+      });
+    });
   }
 
   void transformInputs(const Block &block) const {
-    Buffer half = code.stack(size * size * width, element);
+    PatchMeter meter(code, size, width);
     forEachPatch(block, [&](const Extent &patch, ShapeRef place) {
-      VectorLoop{code, channels, width}.run([&](const Extent &start,
-                                                const Lanes &lanes) {
-        code.loop(size, [&](const Extent &row) {
-          storeLine(half.advance(row * size * width), width,
-                    readLine(place, row, start + lanes.lane, lanes));
-        });
-        code.loop(size, [&](const Extent &column) {
-          Vals line =
-              loadLine(half.advance(column * width), size * width, lanes.count);
-          storeLine(transformed().advance(column * inStride +
-                                          patch * rowLength + start),
-                    size * inStride, transformInput(scheme, line));
+      Buffer target = transformed().advance(patch * rowLength);
+      meter.clear();
+      VectorLoop{code, channels, width}.run(
+          [&](const Extent &start, const Lanes &lanes) {
+            transformPatch(target.advance(start), place, start + lanes.lane,
+                           lanes, meter);
+          });
+      Val isUneven = ~meter.isEven(outShape[1] - place[1] * scheme.edge,
+                                   outShape[2] - place[2] * scheme.edge);
+      unevenFlags().store(patch, isUneven);
+      code.when(isUneven, [&] { copyPatch(target, place); });
+    });
+  }
+
+  /// Overwrites the products of those patches. A tile is a row of outputs.
+  void convolveUnevenPatches(const Block &block, const Extent &column) const {
+    auto [packed, strides] = stage.tensors.locate(taps);
+    Tile tile(
+        {packed, ceilDiv(outShape[3], panel), 9 * channels, panel, strides},
+        column, columns, stage.lanesOf(element));
+    tile.depth = {{3, size * inStride}, {3, inStride}, {channels, 1}};
+    forEachPatch(block, [&](const Extent &patch, ShapeRef) {
+      code.when(unevenFlags().load(patch), [&] {
+        code.loop(scheme.edge, [&](const Extent &row) {
+          for (int64_t i = 0; i < scheme.edge; ++i)
+            tile.rows.push_back(transformed().advance(
+                (row * size + i) * inStride + patch * rowLength));
+          tile.emit(
+              products().advance(row * size * outStride + patch * columns),
+              outStride);
         });
       });
     });
@@ -275,14 +346,15 @@ private:
             VectorLoop{code, count, step}.run(
                 [&](const Extent &start, const Lanes &lanes) {
                   finishPatch(products().advance(patch * columns + start),
-                              place, first + start + lanes.lane, lanes);
+                              unevenFlags().load(patch), place,
+                              first + start + lanes.lane, lanes);
                 });
           });
         });
   }
 
-  void finishPatch(Buffer sums, ShapeRef place, const Extent &channel,
-                   const Lanes &lanes) const {
+  void finishPatch(Buffer sums, Val isUneven, ShapeRef place,
+                   const Extent &channel, const Lanes &lanes) const {
     int64_t edge = scheme.edge, step = lanes.count;
     Buffer half = code.stack(edge * size * step, element);
     code.loop(size, [&](const Extent &column) {
@@ -293,8 +365,16 @@ private:
     });
     Extent top = place[1] * edge, left = place[2] * edge;
     code.loop(min(outShape[1] - top, edge), [&](const Extent &row) {
-      Vals line = transformOutput(
-          scheme, loadLine(half.advance(row * size * step), step, step));
+      auto load = [&] {
+        Vals outputs =
+            loadLine(sums.advance(row * size * outStride), outStride, step);
+        outputs.truncate(edge);
+        return outputs;
+      };
+      Vals line = code.choose(isUneven, load, [&] {
+        return transformOutput(
+            scheme, loadLine(half.advance(row * size * step), step, step));
+      });
       for (int64_t i = 0; i < edge; ++i)
         code.when(code.lessEqual(left + i + 1, outShape[2]), [&] {
           stage.tensors.finish({place[0], top + row, left + i, channel},
@@ -305,7 +385,7 @@ private:
 
   const Stage &stage;
   Code &code;
-  Value input, weights;
+  Value input, weights, taps, gains;
   ShapeRef low;
   Type element;
   WinogradScheme scheme;

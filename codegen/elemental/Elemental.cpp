@@ -141,9 +141,7 @@ private:
     Reader branch = *this;
     if (perLane.isVector()) {
       branch.lanes.mask = lanes.mask ? lanes.mask & perLane : perLane;
-      uniform =
-          uniform & code.make<vector::ReductionOp>(vector::CombiningKind::OR,
-                                                   branch.lanes.mask.value());
+      uniform = uniform & anyLane(branch.lanes.mask);
     } else {
       uniform = uniform & perLane;
     }

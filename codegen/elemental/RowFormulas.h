@@ -7,6 +7,14 @@
 
 namespace onnxc::elemental {
 
+/// The exponential for attention's weights, where a subnormal may become zero.
+/// Beside the largest weight of 1 it adds nothing, and it would slow the
+/// product that follows.
+inline Val flushingExp(Val x) {
+  return x.code().make<mlir::math::ExpOp>(x.value(),
+                                          mlir::arith::FastMathFlags::afn);
+}
+
 /// An element's part in the sum of a log-softmax. The largest elements are
 /// counted apart, since beside their 1 the digits of the rest would be lost.
 class LogSoftmaxTerm {

@@ -43,16 +43,24 @@ Val quotient(Val above, Val below) {
 /// x = n ln 2 + rest, with |rest| <= ln 2 / 2.
 struct Reduced {
   Val rest;
-  /// 2^(n - 1), which exists for n = 128 and is zero for n = -126.
-  Val halfPower;
+  /// 2^(n + bias - 127), which is zero for n = -bias.
+  Val power;
 };
 
-Reduced reduce(Val x) {
-  constexpr double kBiased = kRounder + 126;
-  Val rounded = fma(x, std::numbers::log2e, kBiased);
-  Val n = rounded - kBiased;
+/// The usual bias gives 2^(n - 1), which exists for n = 128 too.
+Reduced reduce(Val x, const Arg &biasedRounder = kRounder + 126) {
+  Val rounded = fma(x, std::numbers::log2e, biasedRounder);
+  Val n = rounded - biasedRounder;
   return {fma(n, -kLn2Low, fma(n, -kLn2High, x)),
           floatOf(bitsOf(rounded) << kMantissaBits)};
+}
+
+/// 2 e^r, for a reduced argument.
+Val twiceExp(Val r) {
+  return polynomial(
+      r,
+      {1, 0.999999702, 0.499991477, 0.166676372, 0.0418980196, 0.00829029735},
+      /*scale=*/2);
 }
 
 /// (e^r - 1 - r) / r^2
@@ -131,22 +139,38 @@ Val logOrSpecial(Val x, Val ordinary) {
                 select(equal(x, 0), -kInfinity, select(x < 0, kNaN, x)));
 }
 
-/// Results below 1.7e-38 come out as zero, so no step meets a slow subnormal.
-Val exp(Val x) {
+Val expOrZero(Val x) {
   if (isOnGpu(x))
     return cuda::approximate(cuda::Function::Exp2, x * std::numbers::log2e);
   auto [r, halfPower] = reduce(clamp(x, -87.3, 89));
-  return halfPower * polynomial(r,
-                                {1, 0.999999702, 0.499991477, 0.166676372,
-                                 0.0418980196, 0.00829029735},
-                                /*scale=*/2);
+  return halfPower * twiceExp(r);
+}
+
+/// A small result is computed 2^25 times too large, and then scaled down. Far
+/// below the subnormals the power is exactly zero, so that a masked score does
+/// not take the slow path of a product that underflows.
+Val exp(Val x) {
+  constexpr int kLift = 25;
+  constexpr double kDrop = 0x1p-25;
+  if (isOnGpu(x)) {
+    Val exponent = x * std::numbers::log2e, isTiny = exponent < -126;
+    Val power = cuda::approximate(cuda::Function::Exp2,
+                                  select(isTiny, exponent + kLift, exponent));
+    return select(isTiny, power * kDrop, power);
+  }
+  auto ifNegative = [&, isNegative = x < 0](double then, double otherwise) {
+    return select(isNegative, x.code().get(then, x.type()), otherwise);
+  };
+  auto [r, power] = reduce(clamp(x, -104.6, 89),
+                           ifNegative(kRounder + 126 + kLift, kRounder + 126));
+  return power * twiceExp(r) * ifNegative(kDrop, 1);
 }
 
 /// Activations spend much of their time here, so it takes fewer steps and
 /// constants than exp: the rest is in powers of two, and 2^128 is infinity.
 Val logistic(Val above, Val x) {
   if (isOnGpu(x))
-    return quotient(above, 1 + exp(-x));
+    return quotient(above, 1 + expOrZero(-x));
   constexpr double kBiased = kRounder + 127;
   x = clamp(x, -88.5, 30);
   Val rounded = fma(x, -std::numbers::log2e, kBiased);

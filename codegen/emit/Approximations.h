@@ -11,8 +11,10 @@ namespace onnxc::emit::approximate {
 
 using kernel::Val;
 
-/// Functions of f32, lane by lane. docs/c-interface.md states their errors.
+/// Functions of f32, lane by lane. docs/accuracy.md states their errors.
 Val exp(Val x);
+/// A quicker exp, which gives zero for results below 1.7e-38.
+Val expOrZero(Val x);
 Val expm1(Val x);
 Val log(Val x);
 Val log1p(Val x);

@@ -102,12 +102,9 @@ Val Expansion::callLibrary(StringRef name, Operation *op) {
 Val Expansion::expandAngle(Operation *op, StringRef name,
                            Val (*approximation)(Val)) {
   Val x = code.wrap(op->getOperand(0)), result = approximation(x);
-  Val isLarge = magnitude(x) > approximate::kLargestAngle, anyLarge = isLarge;
-  if (x.isVector())
-    anyLarge = code.make<vector::ReductionOp>(vector::CombiningKind::OR,
-                                              isLarge.value());
+  Val isLarge = magnitude(x) > approximate::kLargestAngle;
   return code.choose(
-      anyLarge,
+      anyLane(isLarge),
       [&]() -> Vals {
         return {select(isLarge, callLibrary(name, op), result)};
       },
@@ -124,7 +121,10 @@ Val Expansion::expandFunction(Operation *op) {
     };
   };
   return llvm::TypeSwitch<Operation *, Val>(op)
-      .Case<ExpOp>(inF32(approximate::exp))
+      .Case([&](ExpOp op) {
+        bool mayFlush = op.getFastmath() == arith::FastMathFlags::afn;
+        return inF32(mayFlush ? approximate::expOrZero : approximate::exp)(op);
+      })
       .Case<ExpM1Op>(inF32(approximate::expm1))
       .Case<LogOp>(inF32(approximate::log))
       .Case<Log1pOp>(inF32(approximate::log1p))

@@ -9,10 +9,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "codegen/elemental/RowFormulas.h"
 #include "codegen/gpu/Contraction.h"
 #include "codegen/gpu/Fragments.h"
 #include "codegen/gpu/Generators.h"
 #include "dialects/nn/Indexing.h"
+#include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
@@ -28,11 +30,11 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// Whether nothing but reshapes and casts lead from `from` to `to`.
 bool onlyConverts(Value from, Value to) {
   while (to != from) {
-    auto map = to.getDefiningOp<MapOp>();
-    if (!to.getDefiningOp<ReshapeOp>() &&
-        !(map && map.getFn() == Fn::Cast && isa<FloatType>(elementTypeOf(to))))
+    Operation *op = to.getDefiningOp();
+    if (!isa_and_present<ReshapeOp>(op) && !isMap(op, Fn::Narrow) &&
+        !(isMap(op, Fn::Cast) && isa<FloatType>(elementTypeOf(to))))
       return false;
-    to = to.getDefiningOp()->getOperand(0);
+    to = op->getOperand(0);
   }
   return true;
 }
@@ -143,7 +145,7 @@ private:
                 [&](Vals row, const Extent &key, const SharedTile &values,
                     ValsRef sums) {
                   for (Val &x : row)
-                    x = power(x - perQuery(end.largest)) * scale;
+                    x = flushingExp(x - perQuery(end.largest)) * scale;
                   return mix(through(second.getInput(), softmax, row, key, 0),
                              values, Vals(sums));
                 });
@@ -225,8 +227,6 @@ private:
     return row;
   }
 
-  Val power(Val x) const { return code.make<math::ExpOp>(x.value()); }
-
   /// Replaces scores by their powers, and rescales what went before.
   void exponentiate(Vals &row, Progress &progress) const {
     Vals shift, scale;
@@ -237,11 +237,11 @@ private:
                                                laneOf(fragment, 2 * i + 1)));
       progress.largest[i] = largest = combineInWarp(largest, 4, 1, largestOf);
       shift.push_back(select(equal(largest, -kInfinity), 0, largest));
-      scale.push_back(power(before - shift[i]));
+      scale.push_back(flushingExp(before - shift[i]));
       progress.total[i] = progress.total[i] * scale[i];
     }
     for (Val &fragment : row) {
-      fragment = power(fragment - perQuery(shift));
+      fragment = flushingExp(fragment - perQuery(shift));
       for (int64_t i = 0; i < Fragments::kSums; ++i)
         progress.total[i / 2] = progress.total[i / 2] + laneOf(fragment, i);
     }

@@ -211,37 +211,39 @@ private:
     Window window;
   };
 
-  /// Pads the channels to whole chunks. An image has so few that, in halves,
-  /// the pixels of one stride are better taken as one. Their further taps weigh
-  /// nothing, unless a pixel is infinite.
-  static void fillChunks(Convolution &conv, const Extent &outputWidth) {
+  /// Makes the channels of each pixel those of a whole row of the window.
+  static void unfoldWidth(Convolution &conv, const Extent &outputWidth) {
+    Builder &builder = conv.x.builder();
     Window &window = conv.window;
-    int64_t chunk = chunkOf(conv.x), channels = conv.x.dim(-1).value();
-    bool folds = isNarrowFloat(conv.x.elementType()) && channels < chunk &&
-                 window.dilations.back() == 1;
-    int64_t fold = folds ? window.strides.back() : 1;
-    int64_t padded = roundUp(channels, chunk / std::gcd(chunk, fold)).value();
-    if (padded == channels && channels % chunk == 0)
-      return;
-    int64_t taps = ceilDiv(window.size.back(), fold).value();
-    conv.weights = besideWeights(conv.weights, [&](Tensor weights) {
-      weights = padTo(padTo(weights, -2, padded), -3, taps * fold);
-      return mergeAxes(splitAxis(weights, -3, {taps, fold}), -3, -2);
+    int64_t taps = std::exchange(window.size.back(), 1),
+            stride = std::exchange(window.strides.back(), 1),
+            dilation = std::exchange(window.dilations.back(), 1);
+    Extent low = std::exchange(window.low.back(), 0);
+    Extent reach = (outputWidth - 1) * stride + (taps - 1) * dilation + 1;
+    Tensor padded =
+        padAxis(conv.x, -2, low, max(reach - low - conv.x.dim(-2), 0));
+    Tensor columns = unsqueeze(builder.arange(outputWidth) * stride, 1) +
+                     builder.arange(taps) * dilation;
+    conv.x = mergeAxes(take(padded, columns, -2), -2, -1);
+    conv.weights = besideWeights(conv.weights, [](Tensor weights) {
+      return unsqueeze(mergeAxes(weights, -3, -2), -3);
     });
-    Shape low(conv.x.rank()), high = low;
-    high.back() = padded - channels;
-    if (fold == 1) {
-      conv.x = pad(conv.x, low, high);
+  }
+
+  /// Pads the channels to whole chunks. An image has so few that, in halves,
+  /// most of a chunk would be padding; so a strided window is unfolded first.
+  static void fillChunks(Convolution &conv, const Extent &outputWidth) {
+    int64_t chunk = chunkOf(conv.x);
+    if (mod(conv.x.dim(-1), chunk) == 0)
       return;
-    }
-    Extent width = outputWidth + taps - 1;
-    low.end()[-2] = std::exchange(window.low.back(), 0);
-    high.end()[-2] = width * fold - low.end()[-2] - conv.x.dim(-2);
-    conv.x =
-        mergeAxes(splitAxis(pad(conv.x, low, high), -2, {width, fold}), -2, -1);
+    if (isNarrowFloat(conv.x.elementType()) &&
+        provesLess(conv.x.dim(-1), chunk) && conv.window.strides.back() > 1)
+      unfoldWidth(conv, outputWidth);
+    conv.x = padToMultiple(conv.x, -1, chunk);
     markStored(conv.x.value());
-    window.size.back() = taps;
-    window.strides.back() = 1;
+    conv.weights = besideWeights(conv.weights, [&](Tensor weights) {
+      return padToMultiple(weights, -2, chunk);
+    });
   }
 
   Tensor configure(Builder &builder, ConvOp op) const {
@@ -279,7 +281,7 @@ private:
         builder, tensorType(shape, elementTypeOf(op)),
         withAdjacentLastAxis(conv.x).value(), columns.value(), conv.window.size,
         conv.window.strides, conv.window.dilations, conv.window.low,
-        plan.splits * groups, toAttr(builder, plan), nullptr));
+        plan.splits * groups, toAttr(builder, plan)));
     return plan.splits == 1
                ? result
                : addParts(splitAxis(result, -1, {plan.splits, product.columns}),

@@ -22,10 +22,6 @@ def Configure : Pass<"gpu-configure", "::mlir::ModuleOp"> {
                               "Only lay out the weights">];
 }
 
-def SkipRounding : Pass<"gpu-skip-rounding", "::mlir::ModuleOp"> {
-  let summary = "Within a kernel, do not round to a half only to widen it again";
-}
-
 def CheckLimits : Pass<"gpu-check-limits", "::mlir::ModuleOp"> {
   let summary = "Refuse tensors too large for a GPU";
   let description = [{

@@ -7,8 +7,8 @@
 
 namespace onnxc::gpu {
 
-/// Takes quicker ways through GELU, and through division by a constant or by a
-/// sum of exponentials. Their error is lost in a result that is a half.
+/// Takes quicker ways through GELU, and through division by a constant.
+/// Their error is lost in a result that is a half.
 void relaxMath(mlir::func::FuncOp kernel);
 
 /// Lets a kernel with an await_previous start early, with some of its loads of

@@ -11,15 +11,6 @@ using namespace onnxc::kernel;
 
 namespace onnxc::gpu {
 
-/// Whether `value` is within a few steps of an exponential.
-static bool followsExp(Value value, int steps = 3) {
-  Operation *op = value.getDefiningOp();
-  if (!isa_and_present<arith::AddFOp, arith::MulFOp>(op) || steps == 0)
-    return isa_and_present<math::ExpOp>(op);
-  return llvm::any_of(op->getOperands(),
-                      [&](Value v) { return followsExp(v, steps - 1); });
-}
-
 /// To within 2e-6, which is enough where 1 is added to it, as in GELU. The
 /// polynomial is the logarithm of erfc, and falls for ever.
 static Val roughErf(Val x) {
@@ -44,14 +35,14 @@ static Val relaxed(Code &code, Operation *op) {
   Val x = code.wrap(op->getOperand(0));
   if (isa<math::ErfOp>(op))
     return llvm::all_of(op->getUsers(), addsOne) ? roughErf(x) : Val();
-  Value divisor = op->getOperand(1);
-  if (APFloat known(0.0); matchPattern(divisor, m_ConstantFloat(&known)))
-    return std::isnormal(1 / known.convertToFloat())
-               ? x * (1 / known.convertToFloat())
-               : Val();
-  return followsExp(divisor) ? x * cuda::approximate(cuda::Function::Reciprocal,
-                                                     code.wrap(divisor))
-                             : Val();
+  // 41 * (1 / 41) is not 1, so only a rounding or erf may see such a product.
+  APFloat divisor(0.0);
+  if (!matchPattern(op->getOperand(1), m_ConstantFloat(&divisor)) ||
+      !llvm::all_of(op->getUsers(),
+                    llvm::IsaPred<arith::TruncFOp, math::ErfOp>))
+    return {};
+  float reciprocal = 1 / divisor.convertToFloat();
+  return std::isnormal(reciprocal) ? x * reciprocal : Val();
 }
 
 void relaxMath(func::FuncOp kernel) {

@@ -164,6 +164,8 @@ private:
 Val scalarConstant(Code &code, mlir::TypedAttr element);
 /// `count` adjacent lanes of a vector; a single one is a scalar.
 Val extractLanes(Val vector, int64_t first, int64_t count);
+/// Whether a bool, or any lane of a vector of them, is true.
+Val anyLane(Val condition);
 /// The value of a bool that is a constant.
 std::optional<bool> knownTruth(Val condition);
 

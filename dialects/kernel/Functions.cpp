@@ -59,7 +59,6 @@ static Val quantize(Val scale, Val zero, Val x, Type to) {
   bool isUnsigned = to.isUnsignedInteger();
   int64_t span = int64_t(1) << to.getIntOrFloatBitWidth();
   int64_t least = isUnsigned ? 0 : -span / 2;
-  // The comparison also keeps a product before it from fusing with the sum.
   Val shifted = maximum(x / scale, -0x1p22) + 0x1.8p23;
   Val level = shifted.bitcast(i32) + (zero.to(i32, isUnsigned) - kShiftBits);
   return minimum(maximum(level, least), least + span - 1).to(registerType(to));
@@ -70,9 +69,7 @@ static Val dequantize(Val scale, Val zero, Val levels, Type from) {
   bool isUnsigned = from.isUnsignedInteger();
   Val steps = (levels.to(wide, isUnsigned) - zero.to(wide, isUnsigned))
                   .to(scale.elementType());
-  // Fused or not, adding zero gives the rounded product. No compiler may drop
-  // that sum, so none can fuse the product into a later one.
-  return fma(steps, scale, 0);
+  return steps * scale;
 }
 
 //===----------------------------------------------------------------------===//
@@ -171,6 +168,8 @@ static Val applyToInts(Fn fn, Val a, Val b, bool isUnsigned) {
 Val apply(Fn fn, ValsRef operands, Type from, Type to) {
   if (fn == Fn::Select)
     return select(operands[0], operands[1], operands[2]);
+  if (fn == Fn::Fma)
+    return fma(operands[0], operands[1], operands[2]);
   if (fn == Fn::Quantize)
     return quantize(operands[0], operands[1], operands[2], to);
   if (fn == Fn::Dequantize)
@@ -179,7 +178,7 @@ Val apply(Fn fn, ValsRef operands, Type from, Type to) {
   Val a = operands.front().spread(lanes), b = operands.back().spread(lanes);
   // clang-format off
   switch (fn) {
-  case Fn::Cast: return convert(a, from, to);
+  case Fn::Cast: case Fn::Narrow: return convert(a, from, to);
   case Fn::Bitcast:
     return from.isInteger(1) || to.isInteger(1) ? a.to(registerType(to)) : a.bitcast(registerType(to));
   case Fn::Neg: return -a;

@@ -201,6 +201,13 @@ Val maximum(const Arg &a, const Arg &b) {
   return binary<arith::MaxSIOp>(x[0], x[1]);
 }
 
+Val anyLane(Val condition) {
+  if (!condition.isVector())
+    return condition;
+  return condition.code().make<vector::ReductionOp>(vector::CombiningKind::OR,
+                                                    condition.value());
+}
+
 Val fma(const Arg &a, const Arg &b, const Arg &c) {
   Vals x = unify({a, b, c});
   if (!isa<FloatType>(x[0].elementType()))

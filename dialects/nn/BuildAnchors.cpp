@@ -182,7 +182,7 @@ Tensor conv(Tensor x, Tensor weights, Window window, int64_t groups) {
   return cast(build<ConvOp>(builder, shape, x.elementType(), x.value(),
                             widened(weights).value(), window.size,
                             window.strides, window.dilations, window.low,
-                            groups, nullptr, nullptr),
+                            groups, nullptr),
               type);
 }
 

@@ -2,6 +2,8 @@
 
 #include "dialects/nn/BuilderSupport.h"
 
+#include <cmath>
+
 using namespace mlir;
 
 namespace onnxc::nn {
@@ -49,12 +51,37 @@ static bool accepts(Fn fn, Type type) {
     return !isFloat;
   if (fn == Fn::ShiftLeft || fn == Fn::ShiftRight)
     return !isFloat && !type.isInteger(1);
-  if ((fn >= Fn::Floor && fn <= Fn::Atanh) || fn == Fn::Pow)
+  if ((fn >= Fn::Floor && fn <= Fn::Atanh) || fn == Fn::Pow || fn == Fn::Fma)
     return isFloat;
   return fn >= Fn::Min || !type.isInteger(1);
 }
 
-/// A cheaper way to the same value, which may still need broadcasting.
+/// Whether `x` leaves the other operand of `fn` as it is, when on the right.
+static bool isNeutral(Fn fn, Tensor x) {
+  std::optional<double> value = x.splat();
+  if (fn == Fn::Mul || fn == Fn::Div || fn == Fn::Pow ||
+      (fn == Fn::And && x.elementType().isInteger(1)))
+    return value == 1;
+  if (value != 0 || (fn != Fn::Add && fn != Fn::Sub && fn != Fn::Or))
+    return false;
+  // -0 + 0 is 0, and so is -0 - -0.
+  return !isa<FloatType>(x.elementType()) ||
+         std::signbit(*value) == (fn == Fn::Add);
+}
+
+/// x to a common power without a call to pow, or null for any other power.
+static Tensor simplePower(Tensor x, double exponent) {
+  if (exponent == 2 || exponent == 3 || exponent == 4)
+    return x * pow(x, exponent - 1);
+  if (exponent == 0.5) // Unlike sqrt, pow takes -0 to 0 and -inf to inf.
+    return where(equal(x, -HUGE_VAL), HUGE_VAL, abs(sqrt(x)));
+  if (exponent == -0.5)
+    return 1 / pow(x, 0.5);
+  return exponent == -1 || exponent == -2 ? pow(1 / x, -exponent) : Tensor();
+}
+
+/// A cheaper way to the same value, which may still need broadcasting. Each
+/// rule holds for NaN, infinity and -0 too.
 static Tensor simplify(Fn fn, TensorsRef x) {
   if (fn == Fn::Select) {
     std::optional<double> condition = x[0].splat();
@@ -62,27 +89,12 @@ static Tensor simplify(Fn fn, TensorsRef x) {
   }
   if (x.size() != 2)
     return {};
-  std::optional<double> left = x[0].splat(), right = x[1].splat();
-  bool isBool = x[0].elementType().isInteger(1);
-  std::optional<double> neutral;
-  if (fn == Fn::Add || fn == Fn::Sub || fn == Fn::Or)
-    neutral = 0;
-  else if (fn == Fn::Mul || fn == Fn::Div || fn == Fn::Pow ||
-           (fn == Fn::And && isBool))
-    neutral = 1;
-  if (neutral && right == neutral)
+  if (isNeutral(fn, x[1]))
     return x[0];
-  if (neutral && left == neutral && fn != Fn::Sub && fn != Fn::Div &&
-      fn != Fn::Pow)
+  if (fn != Fn::Sub && fn != Fn::Div && fn != Fn::Pow && isNeutral(fn, x[0]))
     return x[1];
-  if (fn != Fn::Pow || !right)
-    return {};
-  if (*right == 2 || *right == 3 || *right == 4)
-    return x[0] * pow(x[0], *right - 1);
-  if (*right == 0.5)
-    return sqrt(x[0]);
-  return *right == -0.5 || *right == -1 || *right == -2 ? 1 / pow(x[0], -*right)
-                                                        : Tensor();
+  std::optional<double> exponent = x[1].splat();
+  return fn == Fn::Pow && exponent ? simplePower(x[0], *exponent) : Tensor();
 }
 
 Tensor map(Fn fn, ArrayRef<Operand> operands) {
@@ -145,6 +157,14 @@ Tensor cast(Tensor x, Type element) {
       fail(Problem::UnsupportedType,
            "cannot convert " + toString(from) + " to " + toString(element));
   return buildMap(Fn::Cast, {x}, element);
+}
+
+Tensor strictCast(Tensor x, Type element) {
+  if (!isHalf(element) || x.elementType() == element)
+    return cast(x, element);
+  Tensor wide = x.elementType().isF64() ? roundToOdd(x)
+                                        : cast(x, x.builder().getF32Type());
+  return buildMap(Fn::Narrow, {wide}, element);
 }
 
 Tensor bitcast(Tensor x, Type element) {

@@ -145,6 +145,8 @@ private:
 Tensor map(Fn fn, llvm::ArrayRef<Operand> operands);
 /// Between any of bool, 8- to 64-bit integers, f16, bf16, f32 and f64.
 Tensor cast(Tensor x, mlir::Type element);
+/// The same, but no pass may skip the rounding to f16 or bf16.
+Tensor strictCast(Tensor x, mlir::Type element);
 /// Between types of one byte width.
 Tensor bitcast(Tensor x, mlir::Type element);
 
@@ -191,6 +193,10 @@ ONNXC_BINARY(maximum, Max, a, b)
 /// One of `a` and `b` must be a tensor.
 inline Tensor where(Tensor condition, const Operand &a, const Operand &b) {
   return map(Fn::Select, {condition, a, b});
+}
+/// a * b + c for floats, with one rounding where the target has that.
+inline Tensor fma(Tensor a, const Operand &b, const Operand &c) {
+  return map(Fn::Fma, {a, b, c});
 }
 inline Tensor clip(Tensor x, const Operand &low, const Operand &high) {
   return minimum(maximum(x, low), high);

@@ -173,7 +173,7 @@ static Array requantize(MapOp op, ArrayRef<Array> in) {
                                       least + span - 1)));
       } else if (int64_t steps = data.readInt(row.at(3, i)) - zero;
                  to.isFloat()) {
-        to.writeFloat(row.at(0, i), float(steps) * scale + 0.0F);
+        to.writeFloat(row.at(0, i), float(steps) * scale);
       } else {
         to.writeInt(row.at(0, i), steps * int64_t(scale));
       }
@@ -182,9 +182,20 @@ static Array requantize(MapOp op, ArrayRef<Array> in) {
   return result;
 }
 
+static Array multiplyAdd(MapOp op, ArrayRef<Array> in) {
+  Array result = allocateResult(op);
+  ScalarFunction(Fn::Mul, result.element, result.element)
+      .run(result, in[0], in[1]);
+  ScalarFunction(Fn::Add, result.element, result.element)
+      .run(result, result, in[2]);
+  return result;
+}
+
 static Array run(MapOp op, ArrayRef<Array> in) {
-  if (op.getFn() > Fn::Select)
+  if (op.getFn() == Fn::Quantize || op.getFn() == Fn::Dequantize)
     return requantize(op, in);
+  if (op.getFn() == Fn::Fma)
+    return multiplyAdd(op, in);
   if (op.getFn() == Fn::Bitcast) {
     Array view = in[0];
     view.element = elementTypeOf(op);
@@ -402,9 +413,22 @@ static bool isCheaplyKnown(Value value, int &budget) {
   return llvm::all_of(op->getOperands(), isKnown) && canEvaluate(op);
 }
 
-static Array compute(Value value) {
+static Array compute(Value value, DenseMap<Value, Array> &shared) {
+  if (auto found = shared.find(value); found != shared.end())
+    return found->second;
   Operation *op = value.getDefiningOp();
-  return evaluate(op, llvm::map_to_vector(op->getOperands(), compute));
+  Array result =
+      evaluate(op, llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+                 return compute(operand, shared);
+               }));
+  if (!value.hasOneUse())
+    shared[value] = result;
+  return result;
+}
+
+Array onnxc::nn::evaluate(Value value) {
+  DenseMap<Value, Array> shared;
+  return compute(value, shared);
 }
 
 std::optional<Array> onnxc::nn::knownValue(Value value) {
@@ -412,5 +436,5 @@ std::optional<Array> onnxc::nn::knownValue(Value value) {
   int budget = op ? 24 + 2 * int(op->getNumOperands()) : 0;
   if (!isCheaplyKnown(value, budget))
     return std::nullopt;
-  return compute(value);
+  return evaluate(value);
 }

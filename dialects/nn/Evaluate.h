@@ -10,6 +10,8 @@ namespace onnxc::nn {
 /// Whether `evaluate` can run `op`, given the values of its operands.
 bool canEvaluate(mlir::Operation *op);
 Array evaluate(mlir::Operation *op, llvm::ArrayRef<Array> operands);
+/// The elements of a `value` that such ops compute from constants alone.
+Array evaluate(mlir::Value value);
 
 /// The elements of `value`, if a little work on constants gives them.
 std::optional<Array> knownValue(mlir::Value value);

@@ -67,10 +67,16 @@ def NN_MapOp : NN_Primitive<"map", (ins NN_Function:$fn, Tensors:$inputs),
     wrapping from there to narrower types. Floats narrower than f32 are only
     moved, selected and bit-cast, or for f16 and bf16 cast from and to f32.
 
+    A `cast` to f16 or bf16 only says how a tensor is stored, and nn-skip-rounding
+    may bypass it. `narrow` is the same conversion where the rounding must stay.
+
+    `fma(a, b, c)` is a * b + c, rounded once or twice as suits the target. No
+    other multiplication fuses with an addition.
+
     `quantize(scale, zero, x)` is round(x / scale) + zero, clipped to the 8- or
     16-bit type of `zero`; NaN gives its least value. `dequantize(scale, zero,
-    levels)` is (levels - zero) * scale, in the type of `scale`. Neither ever
-    contracts with its neighbours, so all targets give the same bits.
+    levels)` is (levels - zero) * scale, in the type of `scale`. Both give the
+    same bits on all targets.
   }];
 }
 
@@ -145,15 +151,29 @@ def NN_MatmulOp : NN_Primitive<"matmul",
 def NN_ConvOp : NN_Primitive<"conv",
     (ins Tensor:$input, Tensor:$weights, Ints:$window, Ints:$strides,
          Ints:$dilations, NN_ShapeAttr:$low, I64Attr:$groups,
-         OptionalAttr<Ints>:$tile, OptionalAttr<I64Attr>:$winograd),
-    "$input `,` $weights `low` $low",
+         OptionalAttr<Ints>:$tile, OptionalAttr<I64Attr>:$winograd,
+         Tensors:$fallback),
+    "$input `,` $weights (`fallback` $fallback^)? `low` $low",
     "Convolves [N, space..., C] with [window..., C / groups, M]"> {
   let description = [{
     Reads outside the input give zero; `low` is the padding before each axis.
     With a `tile`, the weights are packed as for a matmul:
-    [groups, panels, window... * C / groups, panel]. With `winograd`, the edge
-    of an output patch, they are transformed first: [panels, points, C, panel].
+    [groups, panels, window... * C / groups, panel].
+
+    With `winograd`, the edge of an output patch, the weights are transformed
+    first: [panels, points, C, panel]. `fallback` then has two tensors for the
+    patches that must be convolved directly: the plain weights as
+    [panels, 9 * C, panel], and the gain of each input channel, by which such
+    patches are recognized.
   }];
+  let builders = [OpBuilder<
+      (ins "::mlir::Type":$type, "::mlir::Value":$input, "::mlir::Value":$weights,
+           "::llvm::ArrayRef<int64_t>":$window, "::llvm::ArrayRef<int64_t>":$strides,
+           "::llvm::ArrayRef<int64_t>":$dilations, "::onnxc::nn::ShapeRef":$low,
+           "uint64_t":$groups, "::mlir::DenseI64ArrayAttr":$tile), [{
+    build($_builder, $_state, type, input, weights, window, strides, dilations,
+          low, groups, tile, /*winograd=*/nullptr, /*fallback=*/{});
+  }]>];
 }
 
 def NN_PoolOp : NN_Primitive<"pool",

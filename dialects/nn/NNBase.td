@@ -65,7 +65,7 @@ def NN_Function : NN_Enum<"Fn", "a scalar function", [
   ["Softplus", "softplus"], ["Sin", "sin"], ["Cos", "cos"], ["Tan", "tan"],
   ["Asin", "asin"], ["Acos", "acos"], ["Atan", "atan"], ["Sinh", "sinh"],
   ["Cosh", "cosh"], ["Asinh", "asinh"], ["Acosh", "acosh"], ["Atanh", "atanh"],
-  ["Cast", "cast"], ["Bitcast", "bitcast"],
+  ["Cast", "cast"], ["Narrow", "narrow"], ["Bitcast", "bitcast"],
   // Two operands.
   ["Add", "add"], ["Sub", "sub"], ["Mul", "mul"], ["Div", "div"],
   ["Rem", "rem"], ["Pow", "pow"], ["Min", "min"], ["Max", "max"],
@@ -73,6 +73,7 @@ def NN_Function : NN_Enum<"Fn", "a scalar function", [
   ["ShiftLeft", "shift_left"], ["ShiftRight", "shift_right"],
   ["Equal", "equal"], ["Less", "less"], ["LessEqual", "less_equal"],
   // Three operands.
-  ["Select", "select"], ["Quantize", "quantize"], ["Dequantize", "dequantize"]]>;
+  ["Select", "select"], ["Fma", "fma"],
+  ["Quantize", "quantize"], ["Dequantize", "dequantize"]]>;
 
 #endif // ONNXC_DIALECTS_NN_NNBASE_TD

@@ -25,8 +25,8 @@ struct Quantized {
   bool isPerTensor() const;
 };
 
-/// `x` in those terms, if it is dequantized under views. Rounding to f16 or
-/// bf16 on the way is dropped.
+/// `x` in those terms, if it is dequantized under views. Casts among floats on
+/// the way are skipped, but not a `narrow`.
 std::optional<Quantized> asQuantized(Tensor x);
 /// The value that all elements are known to have, however many there are.
 std::optional<double> uniformValue(Tensor x);

@@ -196,7 +196,13 @@ static LogicalResult verifyWindow(Op op) {
                       });
 }
 
-LogicalResult ConvOp::verify() { return verifyWindow(*this); }
+LogicalResult ConvOp::verify() {
+  if (failed(expect(*this, getFallback().size() == (getWinograd() ? 2 : 0),
+                    "two fallback tensors with winograd, and else none")))
+    return failure();
+  return verifyWindow(*this);
+}
+
 LogicalResult PoolOp::verify() { return verifyWindow(*this); }
 
 LogicalResult BindOp::verify() {

@@ -23,7 +23,7 @@ namespace {
 
 /// The function of `op` on other operands.
 Tensor mapLike(MapOp op, TensorsRef operands) {
-  if (op.getFn() > Fn::Select)
+  if (op.getFn() > Fn::Select || op.getFn() == Fn::Narrow)
     return buildMap(op.getFn(), Tensors(operands), elementTypeOf(op));
   if (op.getFn() == Fn::Cast)
     return cast(operands[0], elementTypeOf(op));

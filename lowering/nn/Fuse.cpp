@@ -80,7 +80,7 @@ bool needsAddress(Operation *user, unsigned operand) {
   if (operand == 1 && isRecomputed(user->getOperand(1)))
     return false;
   if (auto conv = dyn_cast<ConvOp>(user))
-    return conv.getTile() && (operand == 1 || !conv.getWinograd());
+    return conv.getTile() && (operand != 0 || !conv.getWinograd());
   return isa<MatmulOp>(user);
 }
 
@@ -187,8 +187,9 @@ private:
 
   /// Each op on halves comes with casts, which hardly count.
   static int64_t weigh(ArrayRef<Operation *> members) {
-    int64_t casts = llvm::count_if(
-        members, [](Operation *op) { return isMap(op, Fn::Cast); });
+    int64_t casts = llvm::count_if(members, [](Operation *op) {
+      return isMap(op, Fn::Cast) || isMap(op, Fn::Narrow);
+    });
     return int64_t(members.size()) - casts + casts / 4;
   }
 

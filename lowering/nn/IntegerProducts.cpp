@@ -18,8 +18,20 @@ using namespace mlir;
 
 namespace onnxc::nn {
 
-/// So many products of centered bytes always sum to 32 bits.
-constexpr int64_t kLongestSum = INT32_MAX / (255 * 255);
+/// The largest product of two centered bytes.
+constexpr int64_t kLargestProduct = int64_t(255) * 255;
+
+/// How many products make one result of a matmul or convolution.
+static Extent depthOf(Operation *product) {
+  Shape weights = shapeOf(product->getOperand(1));
+  return isa<MatmulOp>(product) ? weights.end()[-2]
+                                : nn::product(ShapeRef(weights).drop_back());
+}
+
+int64_t roomInSums(Operation *product) {
+  int64_t depth = std::min<int64_t>(depthOf(product).range().max, INT32_MAX);
+  return INT32_MAX - depth * kLargestProduct;
+}
 
 Tensor beforeFlip(Tensor levels) {
   Operation *op = levels.value().getDefiningOp();
@@ -80,9 +92,32 @@ Type sumsType(Operation *op) {
 }
 
 /// Integer operators may wrap, but floats must not.
-bool mayOverflow(Operation *op, const Extent &depth) {
-  return isa<FloatType>(elementTypeOf(op->getResult(0))) &&
-         provesLess(kLongestSum, depth);
+bool mayOverflow(Operation *op) {
+  return isa<FloatType>(elementTypeOf(op->getResult(0))) && roomInSums(op) < 0;
+}
+
+Tensor multiplyBytes(Tensor x, Tensor weights) {
+  Builder &builder = x.builder();
+  Shape shape = x.shape();
+  shape.back() = weights.dim(-1);
+  return builder.wrap(MatmulOp::create(builder,
+                                       tensorType(shape, builder.getI32Type()),
+                                       widen(x), widen(weights), nullptr));
+}
+
+/// The same as i64, for any depth: it is cut into parts whose sums fit an i32.
+Tensor multiplyInParts(Tensor x, Tensor weights) {
+  constexpr int64_t kLongestPart = 1 << 15;
+  static_assert(kLongestPart * kLargestProduct <= INT32_MAX);
+  Extent depth = x.dim(-1), parts = ceilDiv(depth, kLongestPart),
+         length = min(depth, kLongestPart);
+  auto inParts = [&](Tensor bytes, int64_t axis) {
+    Tensor whole = padAxis(bytes, axis, 0, parts * length - depth);
+    return splitAxis(whole, axis, {parts, length});
+  };
+  Tensor sums =
+      multiplyBytes(moveAxis(inParts(x, -1), -2, -3), inParts(weights, -2));
+  return squeeze(sum(cast(sums, x.builder().getI64Type()), -3), -3);
 }
 
 std::optional<Quantized> asBytes(Builder &builder, Value operand) {
@@ -104,15 +139,16 @@ Tensor onIntegers(Builder &builder, MatmulOp op, bool unsignedInput) {
   std::optional<Quantized> input = asBytes(builder, op.getInput()),
                            weights = asBytes(builder, op.getWeights());
   if (!input || !weights || !input->isUniformAlong(-1) ||
-      !weights->isUniformAlong(-2) || mayOverflow(op, input->levels.dim(-1)))
+      !weights->isUniformAlong(-2))
     return {};
   Bytes x(*input, unsignedInput), w(*weights, /*isUnsigned=*/false);
-  Tensor sums = builder.wrap(MatmulOp::create(
-      builder, sumsType(op), widen(x.levels), widen(w.levels), nullptr));
+  Tensor sums = mayOverflow(op) ? multiplyInParts(x.levels, w.levels)
+                                : multiplyBytes(x.levels, w.levels);
+  auto wide = [&](Tensor terms) { return cast(terms, sums.elementType()); };
   if (!w.isSymmetric())
-    sums = sums - toI32(w.zero) * sum(centered(x.levels, x.zero), -1);
+    sums = sums - wide(w.zero) * sum(wide(centered(x.levels, x.zero)), -1);
   if (!x.isSymmetric())
-    sums = sums + -toI32(x.zero) * sum(toI32(w.levels), -2);
+    sums = sums + -wide(x.zero) * sum(wide(w.levels), -2);
   return scaled(op, sums, x.scale * w.scale);
 }
 
@@ -138,12 +174,12 @@ Tensor onIntegers(Builder &builder, ConvOp op, bool unsignedInput) {
   filter.pop_back();
   Ints summed = llvm::to_vector(llvm::seq<int64_t>(std::ssize(filter)));
   auto isUniform = [&](int64_t axis) { return weights->isUniformAlong(axis); };
-  if (!llvm::all_of(summed, isUniform) || mayOverflow(op, product(filter)))
+  if (!llvm::all_of(summed, isUniform) || mayOverflow(op))
     return {};
   auto convolve = [&](Value x, Value w, ShapeRef low) {
     return builder.wrap(ConvOp::create(
         builder, sumsType(op), x, w, op.getWindow(), op.getStrides(),
-        op.getDilations(), low, op.getGroups(), nullptr, nullptr));
+        op.getDilations(), low, op.getGroups(), nullptr));
   };
   Tensor scale = unbroadcast(input->scale) * unbroadcast(weights->scale);
   // No dot product serves these, so they may as well subtract as they read.

@@ -2,6 +2,14 @@
 
 include "mlir/Pass/PassBase.td"
 
+def SkipRounding : Pass<"nn-skip-rounding", "::mlir::ModuleOp"> {
+  let summary = "Do not round to f16 or bf16 only to widen again";
+  let description = [{
+    Before fusion this keeps f32 between all the operators of a graph of halves.
+    After fusion it does so within each kernel, and memory still holds halves.
+  }];
+}
+
 def UseIntegers : Pass<"nn-use-integers", "::mlir::ModuleOp"> {
   let summary = "Compute quantized tensors on their levels";
   let description = [{

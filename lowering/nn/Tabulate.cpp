@@ -16,12 +16,7 @@ namespace {
 /// Whether the last bits of the result may differ from target to target.
 bool isInexact(MapOp op) {
   Fn fn = op.getFn();
-  if (fn != Fn::Add && fn != Fn::Sub)
-    return (fn >= Fn::Exp && fn <= Fn::Atanh) || fn == Fn::Pow;
-  return isa<FloatType>(elementTypeOf(op)) &&
-         llvm::any_of(op.getInputs(), [](Value term) {
-           return isMap(term.getDefiningOp(), Fn::Mul);
-         });
+  return (fn >= Fn::Exp && fn <= Fn::Atanh) || fn == Fn::Pow || fn == Fn::Fma;
 }
 
 /// The maps that lead to a tensor from a single tensor of bytes.

@@ -78,15 +78,22 @@ Tensor addSums(Tensor a, Tensor b) {
          (builder.wrap(op->getOperand(1)) + b);
 }
 
+/// For the ops that give a product's sums of i32, how much can still be added.
+using Rooms = DenseMap<Operation *, int64_t>;
+
 class Rewriter {
 public:
-  Rewriter(Builder &builder, bool unsignedInputs)
-      : builder(builder), unsignedInputs(unsignedInputs) {}
+  Rewriter(Builder &builder, bool unsignedInputs, Rooms &rooms)
+      : builder(builder), unsignedInputs(unsignedInputs), rooms(rooms) {}
 
   Tensor rewrite(Operation *op) const {
     return TypeSwitch<Operation *, Tensor>(op)
-        .Case<MatmulOp, ConvOp>(
-            [&](auto op) { return onIntegers(builder, op, unsignedInputs); })
+        .Case<MatmulOp, ConvOp>([&](auto op) {
+          Tensor result = onIntegers(builder, op, unsignedInputs);
+          if (result)
+            noteRoom(result, roomInSums(op));
+          return result;
+        })
         .Case<MapOp, PoolOp, ReduceOp, PadOp, ConcatOp, GatherOp>(
             [&](auto op) { return sink(op); })
         .Default(Tensor());
@@ -95,6 +102,11 @@ public:
 private:
   Tensor operand(Operation *op, unsigned index) const {
     return builder.wrap(op->getOperand(index));
+  }
+
+  void noteRoom(Tensor x, int64_t room) const {
+    if (std::optional<Quantized> sums = asSums(x))
+      rooms[sourceOfViews(sums->levels.value())] = room;
   }
 
   /// An operand of f32 with narrow levels and one scale.
@@ -162,8 +174,7 @@ private:
     return concat(parts, int64_t(joined.getAxis()));
   }
 
-  /// Dynamic quantization spells this as a cast and a product, which a target
-  /// might fuse with the bias.
+  /// Dynamic quantization spells `dequantize` as a cast and a product.
   Tensor scaleSums(Tensor x, Tensor scale) const {
     Operation *op = x.value().getDefiningOp();
     if (!isMap(op, Fn::Cast) || !x.elementType().isF32() ||
@@ -174,8 +185,8 @@ private:
                       builder.scalar(0, builder.getI32Type()));
   }
 
-  /// A bias of i32 that has the scale of a product's sums joins them. Other
-  /// levels may have no room for it.
+  /// A bias of i32 that has the scale of a product's sums joins them, if they
+  /// have room for it.
   Tensor addBias(Tensor a, Tensor b) const {
     if (a.elementType().isInteger(32))
       return isMap(a.value().getDefiningOp(), Fn::Add) ? addSums(a, b)
@@ -183,17 +194,21 @@ private:
     if (isKnownEarly(a.value()))
       std::swap(a, b);
     std::optional<Quantized> sums = asSums(a), bias = asSums(b);
-    constexpr double kRoundingError = 0x1p-22, kLargestBias = 0x1p30;
-    if (!sums || !bias || !areProductSums(sums->levels.value()) ||
-        !agree(sums->scale, bias->scale, kRoundingError))
+    constexpr double kRoundingError = 0x1p-22;
+    if (!sums || !bias || !agree(sums->scale, bias->scale, kRoundingError))
       return {};
-    std::optional<SmallVector<double>> values =
-        unbroadcast(bias->levels).floats();
-    auto isLarge = [&](double value) { return std::abs(value) > kLargestBias; };
-    if (!values || llvm::any_of(*values, isLarge))
+    std::optional<Ints> values = unbroadcast(bias->levels).ints();
+    if (!values || values->empty())
+      return {};
+    auto [least, most] = std::ranges::minmax(*values);
+    int64_t room = rooms.lookup_or(sourceOfViews(sums->levels.value()), -1) -
+                   std::max(-least, most);
+    if (room < 0)
       return {};
     sums->levels = addSums(sums->levels, bias->levels);
-    return cast(sums->value(), a.elementType());
+    Tensor result = cast(sums->value(), a.elementType());
+    noteRoom(result, room);
+    return result;
   }
 
   /// Integers sum exactly, and so alike in any order.
@@ -295,14 +310,16 @@ private:
 
   Builder &builder;
   bool unsignedInputs;
+  Rooms &rooms;
 };
 
 struct UseIntegers : impl::UseIntegersBase<UseIntegers> {
   using UseIntegersBase::UseIntegersBase;
 
   void runOnOperation() override {
+    Rooms rooms;
     auto rewrite = [&](Builder &builder, Operation *op) {
-      return Rewriter(builder, unsignedInputs).rewrite(op);
+      return Rewriter(builder, unsignedInputs, rooms).rewrite(op);
     };
     if (failed(rewriteGraph(getOperation(), rewrite)))
       signalPassFailure();

@@ -14,7 +14,7 @@ static Tensor elu(Tensor x, double alpha, double = 0) {
 }
 
 static Tensor hardSigmoid(Tensor x, double alpha, double beta) {
-  return clip(x * alpha + beta, 0, 1);
+  return clip(fma(x, alpha, beta), 0, 1);
 }
 
 /// x times the normal distribution function. For f32 that is not 1 + erf, which
@@ -28,7 +28,7 @@ static Tensor gelu(Tensor x) {
   for (double coefficient :
        {1.20446748e-05, -5.73575344e-05, -0.000262798421, 0.00510384189,
         -0.0365207568, -0.318258941, -0.797889709, -0.693147123})
-    logarithm = logarithm * distance + coefficient;
+    logarithm = fma(logarithm, distance, coefficient);
   Tensor tail = exp(logarithm);
   return x * where(x < 0, tail, 1 - tail);
 }
@@ -36,7 +36,7 @@ static Tensor gelu(Tensor x) {
 /// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
 static Tensor tanhGelu(Tensor x) {
   double scale = 2 * std::sqrt(2 / std::numbers::pi);
-  return x * sigmoid(x * (x * x * (0.044715 * scale) + scale));
+  return x * sigmoid(x * fma(x * x, 0.044715 * scale, scale));
 }
 
 static Tensor swish(Tensor x, double alpha) {

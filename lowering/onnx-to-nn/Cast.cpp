@@ -5,6 +5,7 @@
 #include "lowering/onnx-to-nn/FloatExtents.h"
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Operators.h"
+#include "lowering/onnx-to-nn/Passes.h"
 #include "lowering/onnx-to-nn/Strings.h"
 
 namespace onnxc::lowering {
@@ -140,7 +141,7 @@ Tensor convert(Tensor x, Type element, Rounding rounding) {
   else if (isSubByteInteger(element))
     code = encodeSubByteInteger(x, element);
   else
-    return cast(x, element);
+    return strictCast(x, element);
   return bitcast(cast(code, byteType(x)), element);
 }
 
@@ -152,6 +153,8 @@ Tensor saturate(Tensor x, Type integer) {
 static Tensor lowerCast(Node &node, Type element) {
   if (isString(node.input(0)) || llvm::isa<StringType>(element))
     return castStrings(node, node.input(0), element);
+  if (node.has(kStorageCastAttr))
+    return cast(node.input(0), element);
   if (Tensor x = node.input(0); isFloat(x) && element.isSignlessInteger() &&
                                 element.getIntOrFloatBitWidth() >= 32)
     if (std::optional<Shape> extents = truncatedExtents(x))

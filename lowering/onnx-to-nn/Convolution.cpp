@@ -1,9 +1,12 @@
 //===- Convolution.cpp - Convolutions, plain and transposed ---------------===//
 
+#include "dialects/nn/Compressed.h"
 #include "lowering/onnx-to-nn/Activations.h"
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Operators.h"
 #include "lowering/onnx-to-nn/Windows.h"
+
+#include <map>
 
 namespace onnxc::lowering {
 
@@ -71,14 +74,46 @@ static Tensor lowerFusedConv(Node &node) {
 //
 // With stride s, input i and tap t meet at output i * s + t. So the outputs
 // q * s + r of one phase r are a plain convolution with the taps r, r + s, ...
-// in reverse. One convolution computes all phases, as channels, which are then
-// interleaved.
+// in reverse. Phases with equally many taps are channels of one convolution,
+// and all phases are then interleaved. With stride 2 and 3 taps:
+//
+//     y[2q]     = w[0] * x[q] + w[2] * x[q - 1]
+//     y[2q + 1] = w[1] * x[q]
+//
+// A fourth tap of weight 0 would make the two phases alike, but would carry a
+// NaN in x[q - 1] to y[2q + 1].
 //===----------------------------------------------------------------------===//
 
 namespace {
 /// The part of the unpadded result that is kept, along each spatial axis.
 struct Crop {
   Shape start, size;
+};
+
+/// Neighbouring phases along one axis that read the same inputs.
+struct PhaseGroup {
+  int64_t phases = 1;
+  /// The first phase has `taps` taps from `firstTap` on, and each further phase
+  /// those one higher.
+  int64_t firstTap = 0, taps = 0;
+  /// Output q reads the input q - delay with its first tap.
+  int64_t delay = 0;
+};
+
+/// All phases along one axis.
+struct Phases {
+  Phases(int64_t size, int64_t stride, int64_t dilation);
+
+  /// How far before q the earliest input of a group lies.
+  int64_t lookBack(const PhaseGroup &group) const {
+    return group.delay + (group.taps - 1) * inputStep;
+  }
+
+  /// The distance between the taps of a phase, and between their inputs.
+  int64_t tapStep, inputStep;
+  SmallVector<PhaseGroup, 2> groups;
+  /// The outputs q that are computed.
+  Extent begin, end;
 };
 } // namespace
 
@@ -107,55 +142,93 @@ static Crop transposedCrop(const Node &node, Tensor x, const Window &window) {
   return crop;
 }
 
-/// Splits the taps along `axis` into [reversed taps of a phase, phases].
-static Tensor splitPhases(Tensor weights, int64_t axis, int64_t stride,
-                          int64_t dilation) {
-  Extent span = (weights.dim(axis) - 1) * dilation + 1;
-  Tensor dilated = mergeAxes(
-      padAxis(unsqueeze(weights, axis + 1), axis + 1, 0, dilation - 1), axis,
-      axis + 1);
-  Extent taps = ceilDiv(span, stride);
-  Tensor whole = padAxis(dilated, axis, 0, taps * stride - dilated.dim(axis));
-  return flip(splitAxis(whole, axis, {taps, stride}), axis);
+Phases::Phases(int64_t size, int64_t stride, int64_t dilation)
+    : tapStep(stride / std::gcd(stride, dilation)),
+      inputStep(dilation / std::gcd(stride, dilation)) {
+  std::map<int64_t, PhaseGroup> withTaps;
+  for (int64_t tap = 0; tap < std::min(size, tapStep); ++tap)
+    withTaps[tap * dilation % stride] = {
+        .firstTap = tap,
+        .taps = llvm::divideCeilSigned(size - tap, tapStep),
+        .delay = tap * dilation / stride};
+  int64_t covered = 0;
+  auto skipTo = [&](int64_t phase) {
+    if (phase > covered)
+      groups.push_back({.phases = phase - covered});
+    covered = phase + 1;
+  };
+  for (auto [phase, next] : withTaps) {
+    skipTo(phase);
+    PhaseGroup *last = groups.empty() ? nullptr : &groups.back();
+    if (last && last->taps == next.taps && last->delay == next.delay &&
+        last->firstTap + last->phases == next.firstTap)
+      ++last->phases;
+    else
+      groups.push_back(next);
+  }
+  skipTo(stride);
 }
 
-/// [C, M / groups, size...] as [taps..., C / groups, (groups, phases..., M /
-/// groups)]. An axis of stride 1 leaves its dilation to the convolution.
-static Tensor phaseWeights(Tensor weights, const Window &window,
-                           int64_t groups) {
-  int64_t rank = std::ssize(window.size);
-  Extent inputs = divideEvenly(weights.builder(), weights.dim(0), groups,
-                               "the input channels");
-  weights = splitAxis(weights, 0, {groups, inputs});
+/// [groups, C / groups, M / groups, size...] as [taps..., C / groups, (groups,
+/// phases..., M / groups)], for one group of phases along each axis.
+static Tensor phaseWeights(Tensor weights, ArrayRef<Phases> axes,
+                           ArrayRef<PhaseGroup> chosen) {
   Ints order, phases;
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    int64_t stride = window.strides[axis], at = 3 + 2 * axis;
-    weights = splitPhases(weights, at, stride,
-                          stride == 1 ? 1 : window.dilations[axis]);
+  for (auto [axis, group] : llvm::enumerate(chosen)) {
+    int64_t at = 3 + 2 * int64_t(axis);
+    weights = cut(weights, at, axes[axis].tapStep);
+    weights = flip(sliceAxis(weights, at, 0, group.taps), at);
+    weights = sliceAxis(weights, at + 1, group.firstTap, group.phases);
     order.push_back(at);
     phases.push_back(at + 1);
   }
   order.append({1, 0});
   order.append(phases);
   order.push_back(2);
-  return mergeAxes(transpose(weights, order), rank + 1, -1);
+  return mergeAxes(transpose(weights, order), std::ssize(chosen) + 1, -1);
 }
 
-/// [N, space..., (groups, phases..., M / groups)] as [N, space * phases..., M].
-static Tensor interleavePhases(Tensor y, IntsRef strides, int64_t groups,
-                               const Extent &outputs) {
-  int64_t rank = std::ssize(strides);
-  Shape channels = {groups}, merged = {y.dim(0)};
+/// The outputs of one group of phases along each axis, as [N, (q, phases)...,
+/// groups, M / groups].
+static Tensor convolvePhases(Tensor x, Tensor weights, ArrayRef<Phases> axes,
+                             ArrayRef<PhaseGroup> chosen) {
+  int64_t rank = std::ssize(axes), groups = weights.dim(0).value();
+  Window window;
+  Shape shape = {x.dim(0)}, channels = {groups};
   Ints order = {0};
   for (int64_t axis = 0; axis < rank; ++axis) {
-    channels.push_back(strides[axis]);
+    const Phases &phases = axes[axis];
+    const PhaseGroup &group = chosen[axis];
+    window.size.push_back(group.taps);
+    window.dilations.push_back(phases.inputStep);
+    window.low.push_back(phases.lookBack(group) - phases.begin);
+    window.high.push_back(phases.end - group.delay - x.dim(axis + 1));
+    shape.append({phases.end - phases.begin, group.phases});
+    channels.push_back(group.phases);
     order.append({1 + axis, rank + 2 + axis});
-    merged.push_back(y.dim(1 + axis) * strides[axis]);
   }
-  channels.push_back(outputs);
+  shape.append({groups, weights.dim(2)});
+  if (llvm::is_contained(window.size, 0))
+    return x.builder().full(shape, 0, x.elementType());
+  channels.push_back(weights.dim(2));
   order.append({rank + 1, 2 * rank + 2});
-  merged.push_back(outputs * groups);
-  return reshape(transpose(splitAxis(y, -1, channels), order), merged);
+  Tensor y = conv(x, phaseWeights(weights, axes, chosen), window, groups);
+  return reshape(transpose(splitAxis(y, -1, channels), order), shape);
+}
+
+/// The same for all phases, along the axes that have no group chosen yet.
+static Tensor joinPhases(Tensor x, Tensor weights, ArrayRef<Phases> axes,
+                         SmallVector<PhaseGroup> chosen = {}) {
+  auto axis = std::ssize(chosen);
+  if (axis == std::ssize(axes))
+    return convolvePhases(x, weights, axes, chosen);
+  Tensors parts;
+  chosen.emplace_back();
+  for (const PhaseGroup &group : axes[axis].groups) {
+    chosen.back() = group;
+    parts.push_back(joinPhases(x, weights, axes, chosen));
+  }
+  return concat(parts, 2 + 2 * axis);
 }
 
 static Tensor lowerConvTranspose(Node &node) {
@@ -163,23 +236,30 @@ static Tensor lowerConvTranspose(Node &node) {
   Window window = writtenWindow(node, x, kernelSize(node, weights));
   Crop crop = transposedCrop(node, x, window);
   int64_t groups = groupCount(node), rank = x.rank() - 2;
+  Extent inputs =
+      divideEvenly(node.builder, weights.dim(0), groups, "the input channels");
 
-  Window phases;
+  // Only as many outputs are skipped as leave no group with negative padding.
+  SmallVector<Phases> axes;
+  Shape interleaved = {x.dim(0)};
   for (int64_t axis = 0; axis < rank; ++axis) {
     int64_t stride = window.strides[axis];
-    int64_t overlap = (reach(window, axis) - 1) / stride;
-    Extent &start = crop.start[axis];
-    Extent skipped = min(floorDiv(start, stride), overlap);
-    Extent end = ceilDiv(start + crop.size[axis], stride);
-    phases.size.push_back(stride == 1 ? window.size[axis] : overlap + 1);
-    phases.dilations.push_back(stride == 1 ? window.dilations[axis] : 1);
-    phases.low.push_back(overlap - skipped);
-    phases.high.push_back(max(end - x.dim(axis + 2), 0));
-    start -= skipped * stride;
+    Phases &phases =
+        axes.emplace_back(window.size[axis], stride, window.dilations[axis]);
+    phases.begin = floorDiv(crop.start[axis], stride);
+    phases.end = ceilDiv(crop.start[axis] + crop.size[axis], stride);
+    for (const PhaseGroup &group : phases.groups)
+      if (group.taps) {
+        phases.begin = min(phases.begin, phases.lookBack(group));
+        phases.end = max(phases.end, x.dim(axis + 2) + group.delay);
+      }
+    interleaved.push_back((phases.end - phases.begin) * stride);
+    crop.start[axis] -= phases.begin * stride;
   }
-  Tensor y = conv(channelsLast(x), phaseWeights(weights, window, groups),
-                  phases, groups);
-  y = interleavePhases(y, window.strides, groups, weights.dim(1));
+  interleaved.push_back(weights.dim(1) * groups);
+  Tensor y = reshape(joinPhases(channelsLast(x),
+                                splitAxis(weights, 0, {groups, inputs}), axes),
+                     interleaved);
   for (int64_t axis = 0; axis < rank; ++axis)
     y = sliceAxis(y, axis + 1, crop.start[axis], crop.size[axis]);
   return finish(y, node.optional(2));

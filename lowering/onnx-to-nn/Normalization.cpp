@@ -51,7 +51,7 @@ static Values lowerBatchNorm(Node &node) {
     variance = batch.variance;
   }
   Tensor scale = parameter(1) * inverseRoot(variance, node.getFloat("epsilon"));
-  outputs[0] = cast(x * scale + (parameter(2) - average * scale),
+  outputs[0] = cast(fma(x, scale, parameter(2) - average * scale),
                     node.input(0).elementType());
   return outputs;
 }

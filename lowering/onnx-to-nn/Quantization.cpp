@@ -118,12 +118,12 @@ static Tensor lowerQuantize(Node &node) {
   Type stated = node.input(1).elementType();
   Type precision = node.getElementType(
       "precision", isHalf(stated) ? stated : b.getF32Type());
-  Tensor x = cast(node.input(0), precision);
+  Tensor x = strictCast(node.input(0), precision);
   scale = convert(scale, precision);
   zeroPoint = orZero(zeroPoint, b, target);
   if (target.isInteger() && precision.isF32())
     return toLevels(x, scale, zeroPoint);
-  Tensor steps = widen(x / scale);
+  Tensor steps = widen(strictCast(widen(x) / widen(scale), precision));
   if (target.isInteger())
     return toLevels(toF32(round(steps)), b.scalar(1, b.getF32Type()),
                     zeroPoint);

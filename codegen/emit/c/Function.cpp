@@ -74,6 +74,9 @@ static bool canInline(Value value) {
   Operation *op = value.getDefiningOp();
   if (isa<VectorType>(value.getType()) || !isPure(op) || !value.hasOneUse())
     return false;
+  // C lets a compiler fuse a product with a sum in the same expression.
+  if (isa<arith::MulFOp>(op))
+    return false;
   Operation *user = *value.user_begin();
   if (user->getBlock() != op->getBlock() ||
       isa<scf::YieldOp, scf::ConditionOp, scf::ForOp, arith::MinSIOp,

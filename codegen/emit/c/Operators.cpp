@@ -186,6 +186,11 @@ Text Syntax::operation(Operation *op, Operands x, Type result) {
       return format("{0} {1} {2}", group(x[0].text), symbol, group(x[1].text));
     };
   };
+  auto multiply = [&](Operation *op) { // nvcc would fuse `*` with a later sum.
+    return isOnGpu ? format("__{0}mul_rn({1}, {2})", result.isF32() ? "f" : "d",
+                            x[0].text, x[1].text)
+                   : real("*")(op);
+  };
   auto pick = [&](Sign sign, StringRef symbol) {
     return [=, this](Operation *) {
       Type i1 = IntegerType::get(result.getContext(), 1);
@@ -215,7 +220,7 @@ Text Syntax::operation(Operation *op, Operands x, Type result) {
   return llvm::TypeSwitch<Operation *, Text>(op)
       .Case<AddIOp>(whole(Stored, "+"))      .Case<AddFOp>(real("+"))
       .Case<SubIOp>(whole(Stored, "-"))      .Case<SubFOp>(real("-"))
-      .Case<MulIOp>(whole(Stored, "*"))      .Case<MulFOp>(real("*"))
+      .Case<MulIOp>(whole(Stored, "*"))      .Case<MulFOp>(multiply)
       .Case<DivSIOp>(whole(Signed, "/"))     .Case<DivFOp>(real("/"))
       .Case<DivUIOp>(whole(Unsigned, "/"))   .Case<RemSIOp>(whole(Signed, "%"))
       .Case<RemUIOp>(whole(Unsigned, "%"))   .Case<AndIOp>(whole(Stored, "&"))

@@ -52,11 +52,20 @@ Text Syntax::shortcut(StringRef name, Operands x, std::optional<Text> fast,
   return macro + "(" + llvm::join(arguments, ", ") + ")";
 }
 
-/// A compiler in a strict mode would not fuse `a * b + c`.
+/// GCC is told not to fuse `a * b + c`, so this names the instruction.
 Text Syntax::multiplyAdd(Operands x) {
   if (isOnGpu)
     return format("fma{0}({1}, {2}, {3})", x[0].element.isF32() ? "f" : "",
                   x[0].text, x[1].text, x[2].text);
+  if (x[0].lanes == 1) {
+    bool isSingle = x[0].element.isF32();
+    Text name = isSingle ? "fma_float" : "fma_double";
+    prelude.macros[name] =
+        format("#ifdef FP_FAST_FMA{1}\n#define {0} fma{2}\n#else\n"
+               "#define {0}(a, b, c) ((a) * (b) + (c))\n#endif",
+               name, isSingle ? "F" : "", isSingle ? "f" : "");
+    return format("{0}({1}, {2}, {3})", name, x[0].text, x[1].text, x[2].text);
+  }
   std::optional<Text> fast =
       append(x86Name("fmadd", "fma", x[0].element, x[0].lanes), "(a, b, c)");
   if (x[0].element.isF32() && x[0].lanes == 4 && target.pointerBytes == 8 &&

@@ -44,6 +44,10 @@ constexpr llvm::StringLiteral kCommonPreamble = R"(
 /* Buffers that are empty, or only read, may have one address. */
 #pragma GCC diagnostic ignored "-Wrestrict"
 #endif
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+/* GCC would otherwise fuse a product with a sum in a later statement. */
+#pragma GCC optimize("fp-contract=off")
+#endif
 #ifdef __FAST_MATH__
 #error "the kernels rely on exact rounding: compile without -ffast-math"
 #endif

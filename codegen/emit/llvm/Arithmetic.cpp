@@ -76,11 +76,7 @@ llvm::Value *Translator::translateArithmetic(Operation *op) {
     };
   };
   auto convert = [&](Inst::CastOps kind) {
-    // Without fast-math flags: they would let two roundings merge into one from
-    // f64 to f16, which is a call to the compiler's own library.
-    return [&, kind](Operation *) {
-      return CreateCast(kind, x[0], type, "", nullptr, llvm::FastMathFlags());
-    };
+    return [&, kind](Operation *) { return CreateCast(kind, x[0], type); };
   };
   auto intrinsic = [&](Intrinsic::ID id) {
     return [&, id](Operation *) { return CreateIntrinsic(id, {type}, x); };

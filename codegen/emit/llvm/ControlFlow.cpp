@@ -162,9 +162,6 @@ SmallVector<llvm::Value *> Translator::translateBlock(Block &block) {
 }
 
 void Translator::translateBody(func::FuncOp source, llvm::Function &function) {
-  llvm::FastMathFlags flags;
-  flags.setAllowContract();
-  setFastMathFlags(flags);
   SetInsertPoint(llvm::BasicBlock::Create(getContext(), "entry", &function));
   for (auto [from, to] : llvm::zip(source.getArguments(), function.args()))
     values[from] = to.getType()->isPointerTy()

@@ -3,6 +3,7 @@
 #include "lowering/onnx/precision/Casts.h"
 
 #include "dialects/onnx/ElementTypes.h"
+#include "lowering/onnx-to-nn/Passes.h"
 #include "lowering/onnx/Matching.h"
 
 using namespace mlir;
@@ -10,8 +11,11 @@ using namespace mlir;
 namespace onnxc {
 
 Value castTo(onnxir::Builder &b, Value value, Type element) {
-  return b.op("Cast", {value},
-              {b.intAttr("to", onnxir::elementTypeNumber(element))});
+  Value result = b.op("Cast", {value},
+                      {b.intAttr("to", onnxir::elementTypeNumber(element))});
+  if (isHalf(element))
+    result.getDefiningOp()->setAttr(kStorageCastAttr, b.getUnitAttr());
+  return result;
 }
 
 Type Casts::typeOf(Value value) const {

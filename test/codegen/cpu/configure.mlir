@@ -45,23 +45,39 @@ func.func @first_layer(%x: tensor<1x3x32x32xf32>, %w: tensor<3x3x3x16xf32>) -> t
   return %1 : tensor<1x16x16x16xf32>
 }
 
+// Beside the weights at 6 * 6 points are the 9 plain taps, and the gains.
 // CHECK-LABEL: @winograd
-// CHECK: nn.conv {{.*}} low <1, 1> {{.*}} winograd = 4 {{.*}} tensor<4x36x64x16xf32>
+// CHECK: nn.conv {{.*}} fallback {{.*}} winograd = 4 {{.*}} tensor<4x36x64x16xf32>, tensor<4x576x16xf32>, tensor<64xf32>
 // DIRECT-LABEL: @winograd
 // DIRECT-NOT: winograd =
-func.func @winograd(%x: tensor<1x56x56x64xf32>) -> tensor<1x56x56x64xf32> {
-  %w = nn.constant dense<0.5> : tensor<3x3x64x64xf32>
+!map = tensor<1x56x56x64xf32>
+func.func @winograd(%x: !map) -> !map {
+  %w = nn.constant dense<0.3> : tensor<3x3x64x64xf32>
   %0 = nn.conv %x, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
-      dilations = array<i64: 1, 1>, groups = 1}
-      : (tensor<1x56x56x64xf32>, tensor<3x3x64x64xf32>) -> tensor<1x56x56x64xf32>
-  return %0 : tensor<1x56x56x64xf32>
+      dilations = array<i64: 1, 1>, groups = 1} : (!map, tensor<3x3x64x64xf32>) -> !map
+  return %0 : !map
+}
+
+// Halves of small integers sum exactly, and Floor would show any other rounding.
+// CHECK-LABEL: @exact
+// CHECK-NOT: winograd =
+func.func @exact(%x: !map) -> (!map, !map) {
+  %halves = nn.constant dense<1.5> : tensor<3x3x64x64xf32>
+  %0 = nn.conv %x, %halves low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
+      dilations = array<i64: 1, 1>, groups = 1} : (!map, tensor<3x3x64x64xf32>) -> !map
+  %w = nn.constant dense<0.3> : tensor<3x3x64x64xf32>
+  %1 = nn.conv %x, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
+      dilations = array<i64: 1, 1>, groups = 1} : (!map, tensor<3x3x64x64xf32>) -> !map
+  %2 = nn.map add(%1, %x) : (!map, !map) -> !map
+  %3 = nn.map floor(%2) : (!map) -> !map
+  return %0, %3 : !map, !map
 }
 
 // Four pixels cannot repay larger weights.
 // CHECK-LABEL: @tiny_image
 // CHECK-NOT: winograd =
 func.func @tiny_image(%x: tensor<1x2x2x256xf32>) -> tensor<1x2x2x256xf32> {
-  %w = nn.constant dense<0.5> : tensor<3x3x256x256xf32>
+  %w = nn.constant dense<0.3> : tensor<3x3x256x256xf32>
   %0 = nn.conv %x, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
       dilations = array<i64: 1, 1>, groups = 1}
       : (tensor<1x2x2x256xf32>, tensor<3x3x256x256xf32>) -> tensor<1x2x2x256xf32>

@@ -28,10 +28,10 @@ func.func @one_row(%x: tensor<1x256xf16>) -> tensor<1x512xf32> {
   return %0 : tensor<1x512xf32>
 }
 
-// Two pixels of four channels make a chunk, and seven taps four such pairs.
+// A row of the window, 7 pixels of 3 channels, is padded to three chunks.
 // CHECK-LABEL: @first_layer
-// CHECK: nn.reshape {{.*}} {stored} {{.*}} -> tensor<1x224x115x8xf16>
-// CHECK: nn.conv {{.*}} low <3, 0> {{.*}} strides = array<i64: 2, 1>, {{.*}} window = array<i64: 7, 4>
+// CHECK: nn.pad {{.*}} {stored} {{.*}} -> tensor<1x224x112x24xf16>
+// CHECK: nn.conv {{.*}} low <3, 0> {{.*}} strides = array<i64: 2, 1>, {{.*}} window = array<i64: 7, 1>
 func.func @first_layer(%x: tensor<1x224x224x3xf16>, %w: tensor<7x7x3x64xf16>) -> tensor<1x112x112x64xf32> {
   %0 = nn.conv %x, %w low <3, 3> {window = array<i64: 7, 7>, strides = array<i64: 2, 2>,
       dilations = array<i64: 1, 1>, groups = 1}

@@ -177,3 +177,13 @@ func.func @f(%c: tensor<i1>) {
   }
   return
 }
+
+// -----
+
+func.func @f(%x: tensor<1x4x4x1xf32>, %w: tensor<1x16x1x1xf32>) {
+  // expected-error @+1 {{needs two fallback tensors with winograd}}
+  %0 = nn.conv %x, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
+      dilations = array<i64: 1, 1>, groups = 1, winograd = 2}
+      : (tensor<1x4x4x1xf32>, tensor<1x16x1x1xf32>) -> tensor<1x4x4x1xf32>
+  return
+}

@@ -1,6 +1,7 @@
 """Seeded random graphs, with odd and dynamic shapes and shared intermediates.
 
-Each operator is continuous and keeps values near 1, so that rounding errors stay small.
+Each operator is continuous and keeps values near 1, so that rounding errors stay small. An
+`ExactGraph` has none at all.
 """
 
 import math
@@ -46,6 +47,10 @@ def product(shape):
 class RandomGraph:
     """A step takes a value and returns a new one, or None if it does not apply."""
 
+    UNARY = ("Relu", "Tanh", "Sigmoid", "Neg", "Abs", "Gelu", "Erf")
+    BINARY = ("Add", "Add", "Mul", "Max", "Sub")
+    REDUCTIONS = ("ReduceMean", "ReduceMax", "ReduceMin")
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.graph = Graph(seed=seed)
@@ -54,7 +59,7 @@ class RandomGraph:
         self.steps = [
             *[self.unary, self.binary, self.binary, self.conv, self.conv, self.matmul],
             *[self.self_product, self.pool, self.reduce, self.softmax, self.norm, self.transpose],
-            *[self.reshape, self.slice, self.concat, self.pad, self.gather],
+            *[self.reshape, self.slice, self.concat, self.pad, self.gather, self.conv_transpose],
         ]
 
     def build(self):
@@ -78,6 +83,16 @@ class RandomGraph:
         )
         return self.graph.model(), self.dims
 
+    def bounds(self):
+        """For each dynamic extent, a range that barely holds its two sizes."""
+        sizes = {name: [dims[name] for dims in self.dims] for name in self.dims[0]}
+        return {
+            name: (min(two), max(two) + self.random.randrange(2)) for name, two in sizes.items()
+        }
+
+    def weight(self, shape, fan_in=1):
+        return self.graph.weight(shape, fan_in)
+
     def chance(self, probability):
         return self.random.random() < probability
 
@@ -98,8 +113,7 @@ class RandomGraph:
         return self.random.randrange(x.rank)
 
     def unary(self, x):
-        operator = self.random.choice(["Relu", "Tanh", "Sigmoid", "Neg", "Abs", "Gelu", "Erf"])
-        return Value(self.graph.node(operator, x.name), x.shape)
+        return Value(self.graph.node(self.random.choice(self.UNARY), x.name), x.shape)
 
     def binary(self, x):
         def fits(other):
@@ -110,10 +124,10 @@ class RandomGraph:
         if self.chance(0.6):
             other = self.random.choice([value for value in self.values if fits(value)]).name
         elif all(map(is_fixed, shape)) and self.chance(0.7):
-            other = self.graph.weight([extent[0] for extent in shape])
+            other = self.weight([extent[0] for extent in shape])
         else:
             other = self.input(shape).name
-        operator = self.random.choice(["Add", "Add", "Mul", "Max", "Sub"])
+        operator = self.random.choice(self.BINARY)
         return Value(self.graph.node(operator, *self.random.sample([x.name, other], 2)), x.shape)
 
     def window(self, x, dilations):
@@ -141,9 +155,29 @@ class RandomGraph:
         filters = group * self.random.choice(SIZES if group == 1 else [1, 1, 2, 5])
         window, extents = self.window(x, [1, 1, 2])
         each = [channels // group, *window["kernel_shape"]]
-        weights = self.graph.weight([filters, *each], math.prod(each))
-        bias = [self.graph.weight([filters])] if self.chance(0.7) else []
+        weights = self.weight([filters, *each], math.prod(each))
+        bias = [self.weight([filters])] if self.chance(0.7) else []
         name = self.graph.Conv(x.name, weights, *bias, group=group, **window)
+        return Value(name, (x.shape[0], fixed(filters), *extents))
+
+    def conv_transpose(self, x):
+        if not 3 <= x.rank <= 4 or not is_fixed(x.shape[1]):
+            return None
+        channels, filters = x.shape[1][0], self.random.choice(SIZES[:6])
+        sizes, strides, dilations = (
+            [self.random.choice(choices) for _ in x.shape[2:]]
+            for choices in ([1, 2, 3, 4], [1, 2, 2, 3], [1, 1, 2])
+        )
+        pads = [self.random.randrange(size) for size in sizes]
+        extents = [
+            tuple((n - 1) * stride + (size - 1) * dilation + 1 - pad for n in extent)
+            for extent, size, stride, dilation, pad in zip(
+                x.shape[2:], sizes, strides, dilations, pads, strict=True
+            )
+        ]
+        weights = self.weight([channels, filters, *sizes], channels * math.prod(sizes))
+        window = {"strides": strides, "dilations": dilations, "pads": pads + [0] * len(pads)}
+        name = self.graph.ConvTranspose(x.name, weights, **window)
         return Value(name, (x.shape[0], fixed(filters), *extents))
 
     def pool(self, x):
@@ -162,7 +196,7 @@ class RandomGraph:
         if not is_fixed(x.shape[-1]):
             return None
         depth, columns = x.shape[-1][0], self.random.choice([*SIZES, 70])
-        name = self.graph.MatMul(x.name, self.graph.weight([depth, columns], depth))
+        name = self.graph.MatMul(x.name, self.weight([depth, columns], depth))
         return Value(name, (*x.shape[:-1], fixed(columns)))
 
     def self_product(self, x):
@@ -176,7 +210,7 @@ class RandomGraph:
     def reduce(self, x):
         axes = self.random.sample(range(x.rank), self.random.randint(1, max(1, x.rank - 1)))
         keep = x.rank == 1 or self.chance(0.7)
-        operator = self.random.choice(["ReduceMean", "ReduceMax", "ReduceMin"])
+        operator = self.random.choice(self.REDUCTIONS)
         shape = [
             fixed(1) if a in axes else e for a, e in enumerate(x.shape) if keep or a not in axes
         ]
@@ -257,3 +291,22 @@ class RandomGraph:
             return Value(self.graph.Gather(x.name, indices[0], axis=axis), replace(x.shape, axis))
         name = self.graph.Gather(x.name, indices, axis=axis)
         return Value(name, replace(x.shape, axis, fixed(len(indices))))
+
+
+class ExactGraph(RandomGraph):
+    """Only sums, products and moves, with weights of -1, 0 and 1. On small integers any order of
+    the sums gives the same bits, and a NaN or an infinity the same outputs."""
+
+    UNARY = ("Neg", "Abs")
+    BINARY = ("Add", "Mul", "Sub")
+    REDUCTIONS = ("ReduceSum",)
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        rounding = (self.self_product, self.pool, self.softmax, self.norm)
+        self.steps = [step for step in self.steps if step not in rounding]
+
+    def weight(self, shape, fan_in=1):
+        share = min(4 / fan_in, 1) / 2
+        values = self.graph.rng.choice([-1, 0, 1], shape, p=[share, 1 - 2 * share, share])
+        return self.graph.constant(values.astype(np.float32))

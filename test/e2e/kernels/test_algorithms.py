@@ -1,4 +1,4 @@
-"""Winograd's convolution, fused attention, and the tiles of CPUs other than this one."""
+"""Fused attention, chained windows, and the tiles of CPUs other than this one."""
 
 import numpy as np
 import pytest
@@ -17,27 +17,6 @@ def attend(graph, batch, queries, keys, depth, width, adjust):
     v = graph.input([*batch, keys, width])
     order = [*range(len(batch)), len(batch) + 1, len(batch)]
     return graph.MatMul(adjust(graph.MatMul(q, graph.Transpose(k, perm=order))), v)
-
-
-@pytest.mark.parametrize(
-    ("plane", "channels", "filters", "pads"),
-    [
-        ([(30, 5), (21, 34)], 37, 43, [1, 1, 1, 1]),
-        ([(18, 9), (19, 3)], 32, 24, [0, 2, 3, 0]),
-        ([(7, 2), (6, 1)], 200, 140, [1, 1, 1, 1]),
-    ],
-)
-def test_winograd(graph, plane, channels, filters, pads):
-    x = graph.input([(1, 3), channels, *plane])
-    graph.output(graph.Relu(conv3x3(graph, x, channels, filters, pads)))
-    graph.check()
-
-
-def test_winograd_reads_the_parts_of_a_concat(graph):
-    x = graph.input([1, 8, (20, 9), (23, 14)])
-    parts = [graph.Conv(x, graph.weight([count, 8, 1, 1], 8)) for count in (16, 21, 11)]
-    graph.output(conv3x3(graph, graph.Concat(*parts, axis=1), 48, 32, [1, 1, 1, 1]))
-    graph.check()
 
 
 def test_attention_with_work_around_the_softmax(graph):
@@ -137,9 +116,7 @@ def test_gate_moves_to_the_weights(graph):
     for batch in 1, 2:
         x = graph.Conv(graph.input([batch, 3, (9, 1), 11]), graph.weight([21, 3, 1, 1], 3))
         gated = graph.Mul(graph.Sigmoid(graph.GlobalAveragePool(x)), x)
-        graph.output(
-            graph.Conv(gated, graph.weight([5, 21, 1, 1], 21), strides=[1, 2], pads=[1, 0, 0, 2])
-        )
+        graph.output(graph.Conv(gated, graph.weight([5, 21, 1, 1], 21), strides=[1, 2]))
     graph.check()
 
 

@@ -68,6 +68,8 @@ INSTRUCTION void ptx_await_copies() {
 LOAD_MATRICES(, false)
 LOAD_MATRICES(_trans, true)
 
+#define __fmul_rn(a, b) ((a) * (b))
+#define __dmul_rn(a, b) ((a) * (b))
 #define ptx_ex2 emulation::exp2
 #define ptx_rcp emulation::reciprocal
 #define ptx_pack_f16 emulation::packF16

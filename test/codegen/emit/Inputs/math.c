@@ -44,8 +44,6 @@ static void check_functions(void) {
   for (int f = 0; f < COUNT; f++) {
     for (int lane = 0; lane < LANES; lane++) {
       double exact = functions[f].exact(x[lane]), got = y[f][lane];
-      if (functions[f].exact == exp && exact < 1.7e-38 && got == 0)
-        continue;
       double error = error_of(y[f][lane], exact);
       /* Gates rely on these being exact at their ends, and never beyond. */
       int saturates = functions[f].exact == tanh || functions[f].exact == erf;
