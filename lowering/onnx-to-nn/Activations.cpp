@@ -17,6 +17,14 @@ static Tensor hardSigmoid(Tensor x, double alpha, double beta) {
   return clip(x * alpha + beta, 0, 1);
 }
 
+static Tensor celu(Tensor x, double alpha, double) {
+  return where(x < 0, alpha * map(Fn::Expm1, {x / alpha}), x);
+}
+
+static Tensor hardSwish(Tensor x, double, double) {
+  return x * hardSigmoid(x, 1.0 / 6, 0.5);
+}
+
 /// x times the normal distribution function. For f32 that is not 1 + erf, which
 /// loses the digits of the negative tail: the polynomial is a minimax fit to
 /// the tail's logarithm, which leaves the function an error below 6e-8.
@@ -43,7 +51,7 @@ static Tensor swish(Tensor x, double alpha) {
   return x * sigmoid(alpha == 1 ? x : x * alpha);
 }
 
-/// These are also operators, whose attributes are named alpha and beta.
+/// These are also operators, with their parameters as attributes.
 static constexpr Activation operators[] = {
     {"Relu", {}, {}, [](Tensor x, double, double) { return maximum(x, 0); }},
     {"Tanh", {}, {}, [](Tensor x, double, double) { return tanh(x); }},
@@ -69,6 +77,15 @@ static constexpr Activation operators[] = {
      [](Tensor x, double alpha, double beta) {
        return tanh(x * beta) * alpha;
      }},
+    {"ParametricSoftplus", 1.0, 1.0,
+     [](Tensor x, double alpha, double beta) {
+       return softplus(x * beta) * alpha;
+     }},
+    {"Selu", 1.67326319217681884765625, 1.05070102214813232421875,
+     [](Tensor x, double alpha, double gamma) { return elu(x, alpha) * gamma; },
+     "gamma"},
+    {"Celu", 1.0, {}, celu},
+    {"HardSwish", {}, {}, hardSwish},
 };
 
 Activation activationNamed(StringRef name) {
@@ -115,24 +132,13 @@ void addActivations(OperatorTable &table) {
     table.addWidened(activation.name, [&activation](Node &node) {
       return activation.function(
           node.input(0), node.getFloat("alpha", activation.alpha.value_or(0)),
-          node.getFloat("beta", activation.beta.value_or(0)));
+          node.getFloat(activation.betaName, activation.beta.value_or(0)));
     });
   table.add("Clip", lowerClip);
   table.addWidened("Shrink", lowerShrink);
   table.addWidened("PRelu", [](Node &node) {
     Tensor x = node.input(0);
     return where(x < 0, x * node.input(1), x);
-  });
-  table.addWidened("Selu", [](Node &node) {
-    return elu(node.input(0), node.getFloat("alpha")) * node.getFloat("gamma");
-  });
-  table.addWidened("Celu", [](Node &node) {
-    Tensor x = node.input(0);
-    double alpha = node.getFloat("alpha");
-    return where(x < 0, alpha * map(Fn::Expm1, {x / alpha}), x);
-  });
-  table.addWidened("HardSwish", [](Node &node) {
-    return node.input(0) * hardSigmoid(node.input(0), 1.0 / 6, 0.5);
   });
   table.addWidened("Swish", [](Node &node) {
     return swish(node.input(0), node.getFloat("alpha"));

@@ -13,6 +13,8 @@ struct Activation {
   /// The defaults of the parameters that it has.
   std::optional<double> alpha, beta;
   Tensor (*function)(Tensor x, double alpha, double beta);
+  /// The attribute that holds `beta`.
+  llvm::StringLiteral betaName = "beta";
 
   Tensor operator()(Tensor x) const {
     return function(x, alpha.value_or(0), beta.value_or(0));

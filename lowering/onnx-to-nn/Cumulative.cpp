@@ -1,4 +1,4 @@
-//===- Cumulative.cpp - Running sums and products, and determinants -------===//
+//===- Cumulative.cpp - Running sums and products -------------------------===//
 
 #include "lowering/onnx-to-nn/Operators.h"
 #include "lowering/onnx-to-nn/Routines.h"
@@ -30,54 +30,6 @@ static Val logAddExp(Val a, Val b) {
          select(equal(a, b), std::numbers::ln2, rest);
 }
 
-/// Gaussian elimination with partial pivoting, which uses up the matrix.
-static Val determinant(Code &code, Buffer matrix, const Extent &n) {
-  Variable result(code.get(1, matrix.element));
-  code.loop(n, [&](const Extent &k) {
-    auto size = [&](Val row) {
-      return applyFn(Fn::Abs, {matrix.load(row * n + k)});
-    };
-    Variable best(code.eval(k));
-    code.loopFrom(k + 1, n, n, [&](const Extent &i) {
-      best.set(select(size(code.eval(i)) > size(best.get()), i, best.get()));
-    });
-    Buffer top = matrix.advance(k * n), other = matrix.advance(best.get() * n);
-    code.loopFrom(k, n, n, [&](const Extent &j) {
-      Val kept = top.load(j);
-      top.store(j, other.load(j));
-      other.store(j, kept);
-    });
-    Val pivot = top.load(k);
-    result.set(result.get() * select(equal(best.get(), k), pivot, -pivot));
-    code.loopFrom(k + 1, n, n, [&](const Extent &i) {
-      Buffer row = matrix.advance(i * n);
-      Val factor = row.load(k) / select(equal(pivot, 0), 1, pivot);
-      code.loopFrom(k + 1, n, n, [&](const Extent &j) {
-        row.store(j, row.load(j) - factor * top.load(j));
-      });
-    });
-  });
-  return result.get();
-}
-
-static Tensor lowerDet(Node &node) {
-  Tensor x = toF64(requireFloats(node.input(0), "X"));
-  requireRankAtLeast(x, 2, "X");
-  Shape batch = x.shape();
-  Extent n = batch.pop_back_val();
-  node.builder.requireEqual(batch.pop_back_val(), n, "the rows and columns");
-  Tensors results = routine(
-      node.builder, {x}, {tensorType(batch, x.elementType()), typeOf(x)},
-      product(batch), [&](RoutineScope &s) {
-        Buffer matrix = s.outputs[1].advance(s.item * n * n);
-        s.code.loop(n * n, [&](const Extent &i) {
-          matrix.store(i, s.inputs[0].load(s.item * n * n + i));
-        });
-        s.outputs[0].store(s.item, determinant(s.code, matrix, n));
-      });
-  return cast(results[0], node.input(0).elementType());
-}
-
 void addCumulative(OperatorTable &table) {
   table.addWidened("CumSum",
                    [](Node &node) { return lowerCumulative(node, Fn::Add); });
@@ -88,7 +40,6 @@ void addCumulative(OperatorTable &table) {
     return cast(accumulate(toF64(x), node.getInt("axis"), logAddExp),
                 x.elementType());
   });
-  table.add("Det", lowerDet);
 }
 
 } // namespace onnxc::lowering

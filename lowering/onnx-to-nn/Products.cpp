@@ -24,7 +24,8 @@ static Tensor lowerFusedGemm(Node &node) {
   return activation.function(
       lowerGemm(node),
       node.getFloat("activation_alpha", activation.alpha.value_or(0)),
-      node.getFloat("activation_beta", activation.beta.value_or(0)));
+      node.getFloat(("activation_" + activation.betaName).str(),
+                    activation.beta.value_or(0)));
 }
 
 static Tensor lowerFusedMatMul(Node &node) {

@@ -69,6 +69,16 @@ static Tensor allowedKeys(Tensor mask, Tensor key) {
   return keysBelow(key, mask);
 }
 
+/// The last query sees every key, even where there are more new keys than
+/// queries: so one query can attend to a cache that was joined outside the
+/// node.
+static Tensor causalKeys(Tensor query, Tensor key, const Extent &past) {
+  Tensor allowed = keyLead(query, key, past) <= 0;
+  if (key.dim(2) == past + query.dim(2))
+    return allowed;
+  return allowed | equal(positions(query, 2), query.dim(2) - 1);
+}
+
 /// What Attention and MultiHeadAttention share.
 static Tensor attendMasked(const Node &node, Attention &attention, Tensor mask,
                            const Extent &past) {
@@ -77,7 +87,7 @@ static Tensor attendMasked(const Node &node, Attention &attention, Tensor mask,
     attention.mask(allowedKeys(mask, attention.key),
                    node.getFloat("mask_filter_value", -10000));
   if (node.getFlag("unidirectional"))
-    attention.mask(keyLead(attention.query, attention.key, past) <= 0,
+    attention.mask(causalKeys(attention.query, attention.key, past),
                    -kInfinity);
   return mergeHeads(attention.attend(node));
 }
@@ -205,6 +215,20 @@ static void refuseGroupQueryForms(const Node &node) {
     fail(Problem::UnsupportedFeature, "a local window needs a causal mask");
 }
 
+/// The positions of the `fresh` tokens. On a first prompt, which has no past,
+/// ONNX Runtime reads the first of `ids` alone, and counts on from it in every
+/// row.
+static Tensor statedPlaces(Tensor ids, const Extent &fresh,
+                           const Extent &total) {
+  Builder &b = ids.builder();
+  b.requireLessEqual(fresh, ids.dim(1), "the tokens and their position_ids");
+  ids = toI64(sliceAxis(ids, 1, 0, fresh));
+  Tensor first =
+      slice(ids, {0, 0}, {min(ids.dim(0), 1), min(fresh, 1)}, {1, 1});
+  Tensor isFirstPrompt = equal(b.scalar(total, b.getI64Type()), fresh);
+  return where(isFirstPrompt, first + b.arange(fresh), ids);
+}
+
 static Values lowerGroupQueryAttention(Node &node) {
   refuseGroupQueryForms(node);
   Builder &b = node.builder;
@@ -214,9 +238,9 @@ static Values lowerGroupQueryAttention(Node &node) {
   Tensor lengths = toI64(flatten(node.input(5))) + 1;
   Tensor starts = maximum(lengths - fresh, 0);
   if (node.getFlag("do_rotary")) {
-    Tensor places = node.optional(9);
-    if (!places)
-      places = unsqueeze(starts, 1) + b.arange(fresh);
+    Tensor places = node.optional(9)
+                        ? statedPlaces(node.input(9, 2), fresh, total)
+                        : unsqueeze(starts, 1) + b.arange(fresh);
     for (Tensor &x : llvm::drop_end(qkv))
       x = rotate(x, lookUp(node.input(7, 2), places, 0),
                  lookUp(node.input(8, 2), places, 0),

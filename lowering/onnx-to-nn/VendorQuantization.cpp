@@ -68,21 +68,30 @@ static Tensor lowerQGemm(Node &node) {
     Tensor x = node.input(index, 2);
     return node.getFlag(flag) ? swapAxes(x, 0, 1) : x;
   };
-  Tensor sums = integerMatmul(matrix(0, "transA"), node.input(2),
+  Tensor sums = integerMatmul(matrix(0, "transA"), node.optional(2),
                               matrix(3, "transB"), node.optional(5));
   if (Tensor bias = node.optional(6))
     sums = sums + broadcastTo(bias, sums.shape());
   Tensor scale = scaled(toScalar(node.input(1)), node.getFloat("alpha", 1)) *
                  node.input(4);
-  if (!node.optional(7))
-    return scaleSums(sums, scale);
-  return requantize(sums, scale, node.input(7), node.input(8));
+  // The zero point alone decides whether the result is quantized.
+  Tensor step = node.optional(7) ? toScalar(node.input(7))
+                                 : node.builder.scalar(1, scale.elementType());
+  if (Tensor zeroPoint = node.optional(8))
+    return requantize(sums, scale, step, zeroPoint);
+  return scaleSums(sums, scale / step);
 }
 
+/// Both scales broadcast against the product, since ONNX Runtime's optimizer
+/// may swap them: a vector is for the columns even as a_scale.
 static Tensor lowerMatMulIntegerToFloat(Node &node) {
   Tensor sums = integerMatmul(node.input(0), node.optional(4), node.input(1),
                               node.optional(5));
-  Tensor scale = widen(perRow(node.input(2))) * widen(node.input(3));
+  auto factor = [&](unsigned index) {
+    Tensor x = widen(node.input(index));
+    return x.count() == 1 ? toScalar(x) : x;
+  };
+  Tensor scale = factor(2) * factor(3);
   return cast(plus(scaleSums(sums, scale), widen(node.optional(6))),
               node.input(2).elementType());
 }

@@ -1,7 +1,10 @@
 //===- FoldBatchNorm.cpp - Folds batch norm into the layer before ---------===//
 
+#include "dialects/nn/Array.h"
 #include "lowering/onnx/Matching.h"
 #include "lowering/onnx/Passes.h"
+
+#include <cmath>
 
 using namespace mlir;
 
@@ -52,6 +55,26 @@ bool isVector(Value value, int64_t length, Type element) {
          value.getType() == RankedTensorType::get({length}, element);
 }
 
+/// Whether the factors can be spread over the terms of the layer's sums. One
+/// that is not finite would turn infinite results into NaNs. And a folded layer
+/// gives no -0, which a norm can only with a shift of -0.
+bool keepsSpecialValues(Operation *norm) {
+  auto elements = [&](unsigned operand) {
+    auto array = nn::Array::of(constantValue(norm->getOperand(operand)));
+    return array ? array->floats() : SmallVector<double>();
+  };
+  SmallVector<double> scales = elements(1), shifts = elements(2),
+                      variances = elements(4);
+  double epsilon = floatAttr(norm, "epsilon", 1e-5F);
+  for (auto [scale, shift, variance] : llvm::zip(scales, shifts, variances)) {
+    double factor = scale / std::sqrt(variance + epsilon);
+    if (!std::isfinite(factor) ||
+        (shift == 0 && std::signbit(shift) && factor <= 0))
+      return false;
+  }
+  return true;
+}
+
 /// With `factor = scale / sqrt(variance + epsilon)`, the weights become
 /// `weights * factor` and the bias `(bias - mean) * factor + shift`.
 void fold(Operation *norm, Operation *layer, const ChannelView &view) {
@@ -71,7 +94,9 @@ void fold(Operation *norm, Operation *layer, const ChannelView &view) {
   Value scaled = b.reshape(b.op("Mul", {viewed, factors}), b.integers(shape));
 
   Value offset = b.op("Neg", {mean});
-  if (Value bias = onnxir::optionalOperand(layer, 2)) {
+  // A Gemm with a beta of 0 does not read its bias, which may hold NaNs.
+  if (Value bias = onnxir::optionalOperand(layer, 2);
+      bias && floatAttr(layer, "beta", 1) != 0) {
     if (layer->hasAttr("beta"))
       bias = b.op("Mul", {bias, number(layer, "beta", 1)});
     offset = b.op("Add", {bias, offset});
@@ -106,7 +131,8 @@ void foldIfPossible(Operation *norm) {
   };
   Value bias = onnxir::optionalOperand(layer, 2);
   if (view && (!bias || fits(bias)) &&
-      llvm::all_of(norm->getOperands().drop_front(), fits))
+      llvm::all_of(norm->getOperands().drop_front(), fits) &&
+      keepsSpecialValues(norm))
     fold(norm, layer, *view);
 }
 

@@ -127,6 +127,12 @@ Value Rewriter::times(Value a, double factor) {
   return factor == 1 ? a : op("Mul", {a, number(factor, a)});
 }
 
+/// In f32, since the sums would overflow a half.
+Value Rewriter::scaleSums(Value sums, Value a, Value b) {
+  Value scale = op("Mul", {cast(a, getF32Type()), cast(b, getF32Type())});
+  return castLike(op("Mul", {cast(sums, getF32Type()), scale}), b);
+}
+
 Value Rewriter::dim(Value value, int64_t axis) {
   return op("Gather", {shape(value), integer(axis)});
 }
@@ -149,6 +155,11 @@ std::optional<double> splatOf(Value value) {
   if (all.empty() || !llvm::all_equal(all))
     return std::nullopt;
   return all.front();
+}
+
+bool allElements(Value value, function_ref<bool(double)> test) {
+  std::optional<nn::Array> array = smallConstant(value);
+  return array && llvm::all_of(array->floats(), test);
 }
 
 } // namespace onnxc::standardize

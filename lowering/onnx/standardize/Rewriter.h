@@ -71,9 +71,7 @@ public:
   Value plus(Value a, Value b) { return b ? op("Add", {a, b}) : a; }
   Value times(Value a, double factor);
   /// The real numbers that a product of levels with these scales stands for.
-  Value scaleSums(Value sums, Value a, Value b) {
-    return op("Mul", {castLike(sums, b), op("Mul", {a, b})});
-  }
+  Value scaleSums(Value sums, Value a, Value b);
   Value unsqueeze(Value value, ArrayRef<int64_t> axes) {
     return op("Unsqueeze", {value, integers(axes)});
   }
@@ -104,6 +102,9 @@ private:
 std::optional<Ints> intsOf(Value value);
 /// The number that fills a small constant.
 std::optional<double> splatOf(Value value);
+
+/// Whether `value` is a small constant whose elements all pass `test`.
+bool allElements(Value value, llvm::function_ref<bool(double)> test);
 
 /// Applies to the operators `names`, which are separated by spaces, or to
 /// all for `*`, in the opsets `below` this one.

@@ -3,6 +3,7 @@
 #include "dialects/onnx/ElementTypes.h"
 #include "lowering/onnx/standardize/Rewriter.h"
 
+#include <cmath>
 #include <numbers>
 
 using namespace mlir;
@@ -31,6 +32,11 @@ template <Value (*rule)(Rewriter &, Value, Value)>
 Values eitherWay(Rewriter &r) {
   Value result = rule(r, r.input(0), r.input(1));
   return {result ? result : rule(r, r.input(1), r.input(0))};
+}
+
+template <Value (*rule)(Rewriter &, Value, Value)>
+Values inOrder(Rewriter &r) {
+  return {rule(r, r.input(0), r.input(1))};
 }
 
 //===----------------------------------------------------------------------===//
@@ -73,14 +79,19 @@ Values castLike(Rewriter &r) {
   return r.build(node);
 }
 
-template <int neutral>
-Value withNeutral(Rewriter &r, Value x, Value other) {
-  return splatOf(other) == neutral && keepsType(r, x) ? x : Value();
+Value timesOne(Rewriter &r, Value x, Value other) {
+  return splatOf(other) == 1 && keepsType(r, x) ? x : Value();
 }
 
-template <int neutral>
-Values byNeutral(Rewriter &r) {
-  return {withNeutral<neutral>(r, r.x(), r.input(1))};
+/// -0 + 0 is +0, so only -0 can be added to floats for nothing, and only +0
+/// subtracted.
+Value plusZero(Rewriter &r, Value x, Value other) {
+  bool needsMinus = operatorName(r.node) == "Add" &&
+                    isa_and_present<FloatType>(r.elementOf(x));
+  auto isNeutral = [&](double term) {
+    return term == 0 && std::signbit(term) == needsMinus;
+  };
+  return allElements(other, isNeutral) && keepsType(r, x) ? x : Value();
 }
 
 Values where(Rewriter &r) {
@@ -211,6 +222,13 @@ Value intoLayer(Rewriter &r, Value x, Value term) {
       (isNorm && intAttr(layer, "axis", -1) != -1) ||
       !runsAlong(r, term, isConv ? 1 - *r.rankOf(x) : -1))
     return {};
+  // Spread over the terms of a sum, an infinite factor would give NaN, and one
+  // that is not positive could give a zero the wrong sign.
+  auto spreads = [&](double factor) {
+    return std::isfinite(factor) && (factor > 0 || (isNorm && !bias));
+  };
+  if (!adds && !allElements(term, spreads))
+    return {};
   term = r.reshape(term, r.integers({-1}));
   if (adds)
     return rebuild(r, layer, weights, r.plus(term, bias));
@@ -285,10 +303,10 @@ ArrayRef<Rule> shorteningRules() {
       {"Dropout", dropout},
       {"Cast", cast},
       {"CastLike", castLike},
-      {"Add Or", eitherWay<withNeutral<0>>},
-      {"Mul And", eitherWay<withNeutral<1>>},
-      {"Sub", byNeutral<0>},
-      {"Div Pow", byNeutral<1>},
+      {"Add Or", eitherWay<plusZero>},
+      {"Mul And", eitherWay<timesOne>},
+      {"Sub", inOrder<plusZero>},
+      {"Div Pow", inOrder<timesOne>},
       {"Where", where},
       {"If", knownBranch},
       {"Shape", knownShape},

@@ -71,13 +71,21 @@ Values expm1(Rewriter &r) {
                        r.plus(r.op("Exp", {x}), r.number(1, x))})};
 }
 
+/// `y`, but `zero` where `x` is 0. That comes last, since ONNX Runtime's Where
+/// keeps the sign of a zero only there.
+Value unlessZero(Rewriter &r, Value x, Value y, Value zero) {
+  return r.op("Where",
+              {r.op("Not", {r.op("Equal", {x, r.number(0, x)})}), y, zero});
+}
+
 /// Makes up for what rounding takes from 1 + x, where that matters.
 Values log1p(Rewriter &r) {
   Value x = r.x(), one = r.number(1, x), sum = r.plus(x, one);
   Value lost = r.op("Div", {r.op("Sub", {x, r.op("Sub", {sum, one})}), sum});
   Value isSmall = r.op("Less", {r.op("Abs", {x}), one});
-  return {r.plus(r.op("Log", {sum}),
-                 r.op("Where", {isSmall, lost, r.number(0, x)}))};
+  Value y = r.plus(r.op("Log", {sum}),
+                   r.op("Where", {isSmall, lost, r.number(0, x)}));
+  return {unlessZero(r, x, y, x)};
 }
 
 Values normalization(Rewriter &r) {
@@ -124,8 +132,9 @@ Values mod(Rewriter &r) {
     return {};
   Value y = r.input(1), rest = r.op("Mod", {r.x(), y}, {r.intAttr("fmod", 1)});
   Value signs = r.op("Mul", {r.op("Sign", {rest}), r.op("Sign", {y})});
-  return {r.op("Where",
-               {r.op("Less", {signs, r.number(0, y)}), r.plus(rest, y), rest})};
+  Value wrapped = r.op(
+      "Where", {r.op("Less", {signs, r.number(0, y)}), r.plus(rest, y), rest});
+  return {unlessZero(r, rest, wrapped, r.times(r.op("Sign", {y}), 0))};
 }
 
 //===----------------------------------------------------------------------===//

@@ -19,6 +19,10 @@ Values quickGelu(Rewriter &r) {
   return {r.op("Mul", {r.x(), gate})};
 }
 
+StringRef secondParameter(Rewriter &r) {
+  return r.getString("activation") == "Selu" ? "gamma" : "beta";
+}
+
 /// The node's `activation`, whose parameters may be null.
 Value activate(Rewriter &r, Value x, Attribute alpha, Attribute beta) {
   StringRef name = r.getString("activation");
@@ -33,10 +37,14 @@ Value activate(Rewriter &r, Value x, Attribute alpha, Attribute beta) {
   if (name == "ScaledTanh")
     return r.op("Mul", {r.op("Tanh", {r.op("Mul", {x, number(beta, 1)})}),
                         number(alpha, 1)});
+  if (name == "ParametricSoftplus")
+    return r.op("Mul", {r.op("Softplus", {r.op("Mul", {x, number(beta, 1)})}),
+                        number(alpha, 1)});
   if (name == "Affine")
     return r.plus(r.op("Mul", {x, number(alpha, 1)}), number(beta, 0));
   Value y = r.op(name, {x});
-  for (auto [key, value] : {std::pair("alpha", alpha), std::pair("beta", beta)})
+  for (auto [key, value] : {std::pair(StringRef("alpha"), alpha),
+                            std::pair(secondParameter(r), beta)})
     if (value && y.getDefiningOp()->hasAttr(key))
       y.getDefiningOp()->setAttr(key, value);
   return y;
@@ -53,8 +61,10 @@ Values fusedConv(Rewriter &r) {
 
 Values fusedGemm(Rewriter &r) {
   Value y = r.standard("Gemm", {r.x(), r.input(1), r.input(2)});
-  return {activate(r, y, r.node->getAttrOfType<FloatAttr>("activation_alpha"),
-                   r.node->getAttrOfType<FloatAttr>("activation_beta"))};
+  auto parameter = [&](StringRef name) {
+    return r.node->getAttrOfType<FloatAttr>(("activation_" + name).str());
+  };
+  return {activate(r, y, parameter("alpha"), parameter(secondParameter(r)))};
 }
 
 Values fusedMatMul(Rewriter &r) {
@@ -113,6 +123,44 @@ Values embedLayerNorm(Rewriter &r) {
           lengths, sum};
 }
 
+/// Each group is a channel of an InstanceNormalization.
+Values groupNorm(Rewriter &r) {
+  bool isChannelsLast = r.getInt("channels_last", 1);
+  auto wide = [&](unsigned input) {
+    return r.cast(r.input(input), r.getF32Type());
+  };
+  Value x = isChannelsLast ? r.transpose(wide(0), {0, 3, 1, 2}) : wide(0);
+  int64_t groups = r.getInt("groups");
+  auto epsilon = static_cast<float>(r.getFloat("epsilon", 1e-5));
+  Value unit = r.op("InstanceNormalization",
+                    {r.op("Reshape", {x, r.integers({0, groups, -1})}),
+                     r.reals(SmallVector<float>(groups, 1)),
+                     r.reals(SmallVector<float>(groups, 0))},
+                    {{"epsilon", r.getF32FloatAttr(epsilon)}});
+  Value y = r.plus(
+      r.op("Mul", {r.reshape(unit, r.shape(x)), r.unsqueeze(wide(1), {1, 2})}),
+      r.unsqueeze(wide(2), {1, 2}));
+  if (r.getInt("activation"))
+    y = r.op("Mul", {y, r.op("Sigmoid", {y})});
+  return {r.castLike(isChannelsLast ? r.transpose(y, {0, 2, 3, 1}) : y, r.x())};
+}
+
+Values distances(Rewriter &r) {
+  Value gaps = r.op("Sub", {r.unsqueeze(r.x(), {1}), r.input(1)});
+  Value squares = r.op("ReduceSumSquare", {gaps, r.integers({2})},
+                       {r.intAttr("keepdims", 0)});
+  return {r.getString("metric") == "euclidean" ? r.op("Sqrt", {squares})
+                                               : squares};
+}
+
+Values range(Rewriter &r) {
+  auto scalar = [&](unsigned input) {
+    return r.reshape(r.input(input), r.integers({}));
+  };
+  return {r.op("Range", {scalar(0), scalar(1),
+                         r.input(2) ? scalar(2) : r.number(1, r.x())})};
+}
+
 } // namespace
 
 ArrayRef<Rule> vendorRules() {
@@ -129,7 +177,9 @@ ArrayRef<Rule> vendorRules() {
       {"com.microsoft.SkipLayerNormalization", skipLayerNorm},
       {"com.microsoft.SkipSimplifiedLayerNormalization", skipRmsNorm},
       {"com.microsoft.EmbedLayerNormalization", embedLayerNorm},
-
+      {"com.microsoft.GroupNorm", groupNorm},
+      {"com.microsoft.CDist", distances},
+      {"com.microsoft.Range", range},
   };
   return rules;
 }

@@ -106,8 +106,12 @@ Value attendMasked(Rewriter &r, Attention &attention, Value mask,
     attention.mask(allowedKeys(r, attention, mask, *r.rankOf(mask)),
                    r.getFloat("mask_filter_value", -10000));
   if (r.getInt("unidirectional")) {
-    Value places = r.plus(r.range(r.dim(attention.query, 2)),
-                          pastKey ? r.dim(pastKey, 2) : Value());
+    // The last query sees every key, however many there are.
+    Value count = r.dim(attention.query, 2), queries = r.range(count);
+    Value isLast = r.op("Equal", {r.plus(queries, r.integer(1)), count});
+    Value places =
+        r.op("Where", {isLast, r.dim(attention.key, 2),
+                       r.plus(queries, pastKey ? r.dim(pastKey, 2) : Value())});
     attention.mask(
         r.op("LessOrEqual", {attention.keyPlaces(), r.unsqueeze(places, {1})}),
         -INFINITY);
@@ -230,6 +234,14 @@ Value updateCache(Rewriter &r, Value past, Value x, Value places, Value total) {
   return r.op("ScatterElements", {grown, targets, x}, {r.intAttr("axis", 2)});
 }
 
+/// On a first prompt, every row counts on from the first of `ids`.
+Value statedPlaces(Rewriter &r, Value ids, Value fresh, Value total) {
+  ids = r.cast(slice(r, ids, 1, r.integer(0), fresh), r.getI64Type());
+  Value first = r.op("Slice", {ids, r.integers({0, 0}), r.integers({1, 1})});
+  return r.op("Where", {r.op("Equal", {fresh, total}),
+                        r.plus(first, r.range(fresh)), ids});
+}
+
 Values groupQueryAttention(Rewriter &r) {
   int64_t heads = r.getInt("num_heads"), shared = r.getInt("kv_num_heads");
   std::optional<int64_t> width = r.extentOf(r.x(), 2),
@@ -251,9 +263,9 @@ Values groupQueryAttention(Rewriter &r) {
   Value last = shaped(5, {-1, 1});
   Value starts = r.op("Sub", {r.plus(last, r.integer(1)), fresh});
   Value places = r.plus(r.op("Max", {starts, r.integer(0)}), r.range(fresh));
+  Value turns = r.input(9) ? statedPlaces(r, r.input(9), fresh, total) : places;
   for (Value &x : llvm::drop_end(qkv, rotates ? 1 : 3))
-    x = rotate(r, x, r.input(9) ? r.input(9) : places, 7, *pairs,
-               r.getInt("rotary_interleaved"));
+    x = rotate(r, x, turns, 7, *pairs, r.getInt("rotary_interleaved"));
 
   Value keys = updateCache(r, r.input(3), qkv[1], places, total);
   Value values = updateCache(r, r.input(4), qkv[2], places, total);

@@ -93,7 +93,9 @@ Values gemm(Rewriter &r) {
   Value y =
       r.times(r.scaleSums(r.plus(sums, r.input(6)), r.input(1), r.input(4)),
               r.getFloat("alpha", 1));
-  return r.input(7) ? levels(r, y, 7) : Values{y};
+  Value step = r.input(7) ? r.input(7) : r.real(1);
+  return {r.input(8) ? r.op("QuantizeLinear", {y, step, r.input(8)})
+                     : r.op("Div", {y, step})};
 }
 
 Values integerToFloat(Rewriter &r) {

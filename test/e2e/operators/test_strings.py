@@ -111,6 +111,23 @@ def test_casts():
         compiled.run({**inputs, "s": strings(*["word"] * 9)})
 
 
+def test_tokenizer():
+    graph = Graph()
+    x = graph.input(["N", 2], object, "x")
+    for attributes in [
+        {"separators": [" ", "[.]", "\\?", ",+", "é"]},
+        {"separators": [" ", "^a"], "mincharnum": 2, "mark": 1},
+        {"separators": ["\\b"]},
+        {"separators": [""], "mark": 1},
+        {"tokenexp": "."},
+        {"tokenexp": "[a-zé]+", "mincharnum": 3},
+    ]:
+        attributes = {"mark": 0, "mincharnum": 1, "pad_value": "<pad>", **attributes}
+        graph.output(graph.Tokenizer(x, domain="com.microsoft", **attributes))
+    texts = strings(["aab ab,,c. Why?", ""], [" déjà  éé vu\n", "a"])
+    check(graph.model(), {"x": texts}, {"x": strings([" ", ""])})
+
+
 def test_counting_words():
     graph = Graph()
     attributes = {"mark": 0, "mincharnum": 1, "pad_value": "#", "tokenexp": "[a-z]+"}

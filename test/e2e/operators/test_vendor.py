@@ -7,8 +7,8 @@ import pytest
 
 import harness
 import onnxc
-from harness import Graph, random_inputs
-from harness.export import check_export
+from harness import Graph, assert_close, random_array, random_inputs
+from harness.export import check_export, export
 
 SIZES = [{"B": 1, "S": 1, "P": 4, "T": 5}, {"B": 2, "S": 5, "P": 3, "T": 8}]
 
@@ -50,6 +50,78 @@ def test_activations_and_fused_products(graph):
     settings = {"activation": "LeakyRelu", "activation_alpha": 0.2, "transB": 1}
     graph.output(graph.vendor("FusedGemm", graph.input(["B", 6]), graph.weight([3, 6]), **settings))
     check(graph.model(), dims=SIZES)
+
+
+def test_every_fused_activation(graph):
+    x, weights = graph.input([5, 6]), graph.weight([6, 4])
+    for name, parameters in {
+        **dict.fromkeys(["Relu", "Sigmoid", "Tanh", "Softplus", "Softsign"], ()),
+        **dict.fromkeys(["Elu", "Celu", "LeakyRelu", "ThresholdedRelu"], ("alpha",)),
+        **dict.fromkeys(["HardSigmoid", "ScaledTanh", "ParametricSoftplus"], ("alpha", "beta")),
+        "Selu": ("alpha", "gamma"),
+    }.items():
+        values = {f"activation_{key}": 0.3 + 0.4 * i for i, key in enumerate(parameters)}
+        graph.output(graph.vendor("FusedGemm", x, weights, activation=name, **values))
+    conv = functools.partial(
+        graph.vendor, "FusedConv", graph.input([1, 2, 4, 4]), graph.weight([3, 2, 2, 2])
+    )
+    graph.output(*(conv(activation=name) for name in ["Sigmoid", "Tanh", "HardSwish"]))
+    graph.output(conv(activation="LeakyRelu", activation_params=[0.3]))
+    check(graph.model())
+
+
+def test_inverse(graph):
+    graph.output(graph.vendor("Inverse", graph.input(["B", 2, "N", "N"], np.float64)))
+    graph.output(graph.vendor("Inverse", graph.input([2, 2])))
+    harness.check(graph.model(), dims=[{"B": 3, "N": 7}, {"B": 1, "N": 1}])
+
+
+def test_distances_and_ranges(graph):
+    a, b = graph.input(["B", 19]), graph.input(["S", 19])
+    graph.output(graph.vendor("CDist", a, b), graph.vendor("CDist", a, b, metric="euclidean"))
+    graph.output(graph.vendor("Range", np.int32([2]), graph.input([1], np.int32, "end")))
+    graph.output(graph.vendor("Range", 2.0, [-1.0], -0.75))
+    graph.output(graph.vendor("Range", np.int16(-3), np.int16(9), np.int16(5)))
+    model = graph.model()
+    check(model, *feeds(model, SIZES, end=lambda S, **_: [S]))
+
+
+def test_the_distance_between_equal_rows_is_zero(graph):
+    x = graph.input([4, 33])
+    graph.output(graph.vendor("CDist", x, x, metric="euclidean"))
+    rows = 1000 + random_array(graph.rng, [4, 33])
+    (distances,) = harness.compile_model(graph.model()).run([rows])
+    assert_close(distances, np.linalg.norm(rows[:, None] - rows, axis=2), atol=0)
+
+
+def test_murmur_hash(graph):
+    for dtype in np.int32, np.uint32, np.int64, np.uint64, np.float32, np.float64:
+        graph.output(graph.vendor("MurmurHash3", graph.input([2, 9], dtype), seed=42))
+    inputs = random_inputs(graph.model())
+    words = graph.input(["N"], object, "words")
+    graph.output(graph.vendor("MurmurHash3", words, positive=0, seed=2**32 - 5))
+    inputs["words"] = np.array(["déjà vu, encore"[:length] for length in range(14)], object)
+    harness.check(graph.model(), inputs)
+
+
+@pytest.mark.parametrize(("channels_last", "activation"), [(1, 1), (0, 0)])
+def test_group_norm(graph, channels_last, activation):
+    """ONNX Runtime has this one for GPUs only, so the oracle is its definition."""
+    gamma, beta = random_array(graph.rng, [2, 6])
+    x = 3 + random_array(graph.rng, [2, 6, 4, 5])
+    groups = x.reshape(2, 3, -1)
+    unit = (groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + 0.1)
+    y = unit.reshape(x.shape) * gamma[:, None, None] + beta[:, None, None]
+    if activation:
+        y = y / (1 + np.exp(-y))
+    if channels_last:
+        x, y = (np.ascontiguousarray(np.moveaxis(array, 1, 3)) for array in (x, y))
+    settings = {"channels_last": channels_last, "activation": activation, "epsilon": 0.1}
+    image = graph.input(["B", *x.shape[1:]], name="x")
+    graph.output(graph.vendor("GroupNorm", image, gamma, beta, groups=3, **settings))
+    model = graph.model()
+    for run in harness.compile_model(model).run, harness.onnxruntime(export(model)):
+        assert_close(run({"x": x}), [y])
 
 
 def test_norms(graph):
@@ -106,6 +178,30 @@ def test_multi_head_attention(graph):
     graph.output(*attend(k, v, None, flags, None, *past, unidirectional=1, outputs=3))
     model = graph.model()
     check(model, *feeds(model, SIZES, **MASKS))
+
+
+def test_the_last_causal_query_sees_every_key(graph):
+    q, k, v = graph.input(["B", "S", 8]), graph.input(["B", "T", 8]), graph.input(["B", "T", 8])
+    attend = functools.partial(graph.vendor, "MultiHeadAttention", num_heads=2, unidirectional=1)
+    past = [graph.input(["B", 2, "P", 4]) for _ in range(2)]
+    graph.output(attend(q, k, v), *attend(q, k, v, None, None, None, *past, outputs=3))
+    check(graph.model(), dims=SIZES)
+
+
+def test_position_ids(graph):
+    operands = [graph.input(["B", "S", 16]) for _ in range(3)]
+    operands += [graph.input(["B", 1, "P", 16]) for _ in range(2)]
+    operands += [graph.input(["B"], np.int32, "last"), graph.input([], np.int32, "total")]
+    operands += [graph.weight([10, 8]), graph.weight([10, 8])]
+    operands += [graph.input(["B", "S"], np.int64, "ids")]
+    settings = {"num_heads": 1, "kv_num_heads": 1, "do_rotary": 1}
+    graph.output(*graph.vendor("GroupQueryAttention", *operands, outputs=3, **settings))
+    model = graph.model()
+    sizes = [{"B": 2, "S": 3, "P": 0}, {"B": 2, "S": 1, "P": 3}, {"B": 1, "S": 3, "P": 2}]
+    runs = feeds(model, sizes, last=lambda B, S, P: [S + P - 1] * B, total=lambda B, S, P: S + P)
+    for inputs, size in zip(runs, sizes, strict=True):
+        inputs["ids"] = np.array([[4, 1, 7], [2, 9, 3]])[: size["B"], : size["S"]].copy()
+    check(model, *runs)
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ def test_levels(dtype):
     w = graph.narrow(20, 33), graph.scales(20), np.zeros(20, np.int8)
     bias = graph.rng.integers(-999, 999, 20).astype(np.int32)
     results.append(graph.vendor("QGemm", *x, *w, bias, *out, transA=1, transB=1, alpha=0.7))
+    results.append(graph.vendor("QGemm", *x, *w, bias, None, out[1], transA=1, transB=1))
     graph.output(*results)
 
     model = graph.model()
@@ -80,6 +81,9 @@ def test_products_with_float_results():
         graph.vendor("MatMulIntegerToFloat", a, levels(graph.rng, [36, 5]), F(0.02), F(0.01)),
         graph.vendor("DynamicQuantizeMatMul", graph.input([2, 9, 36]), w, scales, zeros, bias),
         graph.vendor("QGemm", matrix, F(0.02), zero, w, F(0.01), np.int8(3)),
+        graph.vendor("QGemm", matrix, F(0.02), zero, w, F(0.01), np.int8(3), None, F(0.3)),
+        graph.vendor("MatMulIntegerToFloat", a, w, scales, F(0.02), zero, zeros, bias),
+        graph.vendor("MatMulIntegerToFloat", a, w, F(0.02), graph.scales(2, 9, 1)),
     )
     past, lengths = graph.input([2, 2, 3, 4, 12]), np.int32([9, 6])
     qkv = a, w, bias, F(0.02), scales

@@ -22,6 +22,18 @@ func.func @folds(%x: !t) -> !t {
   return %y : !t
 }
 
+// A variance of 0 without an epsilon makes the factor infinite.
+// CHECK-LABEL: @infinite
+// CHECK: onnx.BatchNormalization
+func.func @infinite(%x: !t) -> !t {
+  %w = "onnx.Constant"() {value = dense<1.0> : !w} : () -> !w
+  %c = "onnx.Constant"() {value = dense<[2.0, 0.0]> : !c} : () -> !c
+  %one = "onnx.Constant"() {value = dense<1.0> : !c} : () -> !c
+  %0 = "onnx.Conv"(%x, %w) : (!t, !w) -> !t
+  %y = "onnx.BatchNormalization"(%0, %one, %c, %c, %c) {epsilon = 0.0 : f32} : (!t, !c, !c, !c, !c) -> !t
+  return %y : !t
+}
+
 // The first layer's result is needed as it is, the second norm uses the batch's
 // own statistics, and the third has a scale that is not constant.
 // CHECK-LABEL: @stays
