@@ -16,8 +16,8 @@
 #include "dialects/onnx/ONNX.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
+#include "support/Extension.h"
 
-#include "llvm/Support/Path.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 
@@ -52,7 +52,7 @@ LogicalResult Compilation::resume() {
 /// Saved IR is on its way to be machine code. A GPU's host computes nothing.
 static TargetOptions targetOptions(const Options &options, ModuleOp module) {
   TargetOptions target = options.target;
-  StringRef extension = llvm::sys::path::extension(options.output);
+  std::string extension = extensionOf(options.output);
   llvm::Triple own(llvm::sys::getProcessTriple()),
       saved(Target::of(module).triple);
   // IR that was saved for another system stays for it.
@@ -75,7 +75,7 @@ static TargetOptions targetOptions(const Options &options, ModuleOp module) {
 LogicalResult Compilation::chooseGpu() {
   Location loc = UnknownLoc::get(&context);
   std::optional<Gpu> saved = Gpu::of(*ir);
-  StringRef extension = llvm::sys::path::extension(options.output);
+  std::string extension = extensionOf(options.output);
   if (options.gpu.empty() && saved)
     options.gpu = saved->name;
   if (options.gpu.empty() && (extension == ".ptx" || extension == ".cu"))
@@ -147,7 +147,8 @@ LogicalResult Compilation::prepareQuantization() {
     return success();
   if (failed(readCalibration(*this)))
     return failure();
-  return options.maxError ? meetMaxError(*this) : success();
+  return options.maxError && !options.samples.empty() ? meetMaxError(*this)
+                                                      : success();
 }
 
 LogicalResult Compilation::runPhase(Phase phase) {

@@ -3,6 +3,7 @@
 #include "compiler/Export.h"
 
 #include "codegen/emit/Emit.h"
+#include "compiler/SeparateExtents.h"
 #include "compiler/import/Import.h"
 #include "dialects/onnx/Schemas.h"
 #include "dialects/onnx/write/GraphWriter.h"
@@ -174,13 +175,16 @@ LogicalResult writeOnnx(Compilation &compilation, OutputFiles &files) {
   if (compilation.phase() > Phase::Simplify)
     return report(module.getLoc(), Problem::BadOption)
            << "IR that has been lowered cannot become ONNX again";
+  func::FuncOp main = mainOf(module);
+  if (!main)
+    return explain(compilation);
+  SeparateExtents extents(main);
   if (failed(compilation.runThrough(Phase::Simplify)))
     return explain(compilation);
   int opset = options.opset.value_or(ownOpset(module, ""));
   PassManager passes(&compilation.context);
   passes.addPass(createStandardize({opset}));
-  func::FuncOp main = mainOf(module);
-  if (!main || failed(passes.run(module)))
+  if (failed(passes.run(module)))
     return explain(compilation);
   onnxir::separateOutputs(main);
   updateSignature(main);
@@ -188,11 +192,16 @@ LogicalResult writeOnnx(Compilation &compilation, OutputFiles &files) {
   if (!trial.succeeded())
     return explain(compilation);
 
-  auto typeOf = [&](Value value) { return trial.certainTypeOf(value); };
+  auto typeOf = [&](Value value) {
+    return extents.withSharedNames(trial.certainTypeOf(value));
+  };
   FailureOr<onnxir::Opsets> opsets =
       settleOpsets(main, opset, options.opset.has_value(), typeOf);
   if (failed(opsets))
     return failure();
+  for (BlockArgument input : main.getArguments())
+    input.setType(extents.withSharedNames(input.getType()));
+  updateSignature(main);
   onnx::ModelProto model;
   describe(module, *opsets, model);
   onnxir::writeGraph(main, *opsets, typeOf, *model.mutable_graph());

@@ -5,11 +5,14 @@
 
 #include "compiler/Compilation.h"
 #include "compiler/OutputFiles.h"
+#include "support/Extension.h"
 
 namespace onnxc {
 
 /// Whether the path asks for an ONNX model.
-inline bool isOnnxFile(llvm::StringRef path) { return path.ends_with(".onnx"); }
+inline bool isOnnxFile(llvm::StringRef path) {
+  return extensionOf(path) == ".onnx";
+}
 
 /// The first and the last opset that can be asked for.
 std::pair<int, int> writtenOpsets();

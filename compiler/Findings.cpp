@@ -94,7 +94,7 @@ void Findings::print(raw_ostream &os, bool everything) const {
   for (const auto &[problem, group] : groups) {
     if (!everything && severityName(problem) != "error" &&
         problem != Problem::WeightsMoved && problem != Problem::BranchDropped &&
-        problem != Problem::NotQuantized)
+        problem != Problem::NotQuantized && problem != Problem::SampleSkipped)
       continue;
     size_t count = everything || problem == Problem::UnsupportedOperator
                        ? group.size()

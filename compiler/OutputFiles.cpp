@@ -3,11 +3,11 @@
 #include "compiler/OutputFiles.h"
 
 #include "codegen/emit/Emit.h"
+#include "codegen/emit/Files.h"
 #include "compiler/Findings.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/Signals.h"
 
 #include <fstream>
 
@@ -37,11 +37,25 @@ static bool isGenerated(StringRef path) {
   return StringRef(start.data(), start.size()).contains(emit::kGeneratedMarker);
 }
 
-OutputFiles::~OutputFiles() {
-  for (const Pending &file : pending) {
-    std::remove(file.temporary.c_str());
-    llvm::sys::DontRemoveFileOnSignal(file.temporary);
-  }
+OutputFiles::OutputFiles(MLIRContext *context,
+                         const std::vector<std::string> &inputs)
+    : context(context), inputs(inputs),
+      handler(context, [this](Diagnostic &diagnostic) {
+        return reportAtOutput(diagnostic);
+      }) {}
+
+/// A problem with a temporary file, or with one that is named after it, is told
+/// as a problem with the output.
+LogicalResult OutputFiles::reportAtOutput(Diagnostic &diagnostic) {
+  auto place = dyn_cast<FileLineColLoc>(diagnostic.getLocation());
+  for (const Pending &file : pending)
+    if (place &&
+        place.getFilename().strref().starts_with(file.temporary->Filename)) {
+      report(fileLocation(context, file.path), problemOf(diagnostic))
+          << diagnostic.str();
+      return success();
+    }
+  return failure();
 }
 
 FailureOr<std::string> OutputFiles::add(StringRef path) {
@@ -68,10 +82,9 @@ FailureOr<std::string> OutputFiles::add(StringRef path) {
     llvm::raw_fd_ostream(temporary, error, fs::CD_CreateNew);
   }
   if (error)
-    return report(loc, Problem::CannotWrite)
-           << "cannot write: " << error.message();
-  llvm::sys::RemoveFileOnSignal(temporary);
-  pending.push_back({path.str(), temporary});
+    return emit::cannotWrite(loc, path, error.message());
+  pending.push_back(
+      {path.str(), std::make_unique<llvm::CleanupInstaller>(temporary)});
   return temporary;
 }
 
@@ -85,30 +98,21 @@ FailureOr<std::string> OutputFiles::addSideFile(StringRef path) {
 
 LogicalResult OutputFiles::fill(const FailureOr<std::string> &temporary,
                                 StringRef path, Contents contents) {
-  if (failed(temporary))
+  LogicalResult result = failure();
+  if (failed(temporary) ||
+      failed(emit::writeFile(fileLocation(context, path), *temporary,
+                             [&](raw_ostream &os) { result = contents(os); })))
     return failure();
-  std::error_code error;
-  llvm::raw_fd_ostream os(*temporary, error);
-  if (!error) {
-    LogicalResult result = contents(os);
-    os.close();
-    error = os.error();
-    os.clear_error();
-    if (!error)
-      return result;
-  }
-  return report(fileLocation(context, path), Problem::CannotWrite)
-         << "cannot write: " << error.message();
+  return result;
 }
 
 /// The first file comes last, so a build tool that sees it can trust the rest.
 LogicalResult OutputFiles::commit() {
   for (; !pending.empty(); pending.pop_back()) {
     const Pending &file = pending.back();
-    if (std::error_code error = fs::rename(file.temporary, file.path))
-      return report(fileLocation(context, file.path), Problem::CannotWrite)
-             << "cannot write: " << error.message();
-    llvm::sys::DontRemoveFileOnSignal(file.temporary);
+    if (std::error_code error = fs::rename(file.temporary->Filename, file.path))
+      return emit::cannotWrite(UnknownLoc::get(context), file.path,
+                               error.message());
   }
   return success();
 }

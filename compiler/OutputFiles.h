@@ -3,7 +3,8 @@
 #ifndef ONNXC_COMPILER_OUTPUTFILES_H
 #define ONNXC_COMPILER_OUTPUTFILES_H
 
-#include "mlir/IR/Location.h"
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/Support/ToolOutputFile.h"
 
 #include <string>
 #include <vector>
@@ -11,16 +12,14 @@
 namespace onnxc {
 
 /// Each output is written to a temporary file beside it. `commit` renames them
-/// into place; without it, they are removed.
+/// into place; without it, or after an interrupt, they are removed.
 class OutputFiles {
 public:
   /// `inputs` are files that no output may replace. The list may still grow.
   OutputFiles(mlir::MLIRContext *context,
-              const std::vector<std::string> &inputs)
-      : context(context), inputs(inputs) {}
+              const std::vector<std::string> &inputs);
   OutputFiles(mlir::MLIRContext *, std::vector<std::string> &&) = delete;
   OutputFiles(const OutputFiles &) = delete;
-  ~OutputFiles();
 
   /// Returns the temporary file to write in place of `path`.
   mlir::FailureOr<std::string> add(llvm::StringRef path);
@@ -41,13 +40,17 @@ private:
   mlir::LogicalResult fill(const mlir::FailureOr<std::string> &temporary,
                            llvm::StringRef path, Contents contents);
 
+  mlir::LogicalResult reportAtOutput(mlir::Diagnostic &diagnostic);
+
   struct Pending {
-    std::string path, temporary;
+    std::string path;
+    std::unique_ptr<llvm::CleanupInstaller> temporary;
   };
 
   mlir::MLIRContext *context;
   const std::vector<std::string> &inputs;
   std::vector<Pending> pending;
+  mlir::ScopedDiagnosticHandler handler;
 };
 
 /// Works for files that do not exist yet, too.

@@ -6,6 +6,7 @@
 #include "compiler/OutputFiles.h"
 #include "compiler/Progress.h"
 #include "compiler/SavedIR.h"
+#include "support/Extension.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -56,7 +57,7 @@ static LogicalResult writeIR(Compilation &compilation, OutputFiles &files) {
 
 static emit::Options emitOptions(const Options &options) {
   emit::Options emit;
-  emit.form = *emit::formOf(path::extension(options.output));
+  emit.form = *emit::formOf(extensionOf(options.output));
   emit.name = emit::modelName(options.name.empty() ? path::stem(options.output)
                                                    : StringRef(options.name));
   emit.hidden = options.hidden;
@@ -107,8 +108,7 @@ static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
 }
 
 bool isKnownOutput(StringRef file) {
-  return isIRFile(file) || isOnnxFile(file) ||
-         emit::formOf(path::extension(file));
+  return isIRFile(file) || isOnnxFile(file) || emit::formOf(extensionOf(file));
 }
 
 LogicalResult Compilation::writeFile(StringRef path,

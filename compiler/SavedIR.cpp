@@ -9,6 +9,7 @@
 #include "mlir/IR/Builders.h"
 #include "mlir/Parser/Parser.h"
 #include "support/Diagnostics.h"
+#include "support/Extension.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir;
@@ -25,7 +26,7 @@ static constexpr StringLiteral versionAttr = "onnxc.version",
 StringRef release() { return ONNXC_VERSION; }
 
 bool isIRFile(StringRef path) {
-  return path.ends_with(".mlir") || path.ends_with(".mlirbc");
+  return llvm::is_contained({".mlir", ".mlirbc"}, extensionOf(path));
 }
 
 LogicalResult saveIR(ModuleOp module, Phase phase, const Options &options,
@@ -41,7 +42,7 @@ LogicalResult saveIR(ModuleOp module, Phase phase, const Options &options,
     carried.samples.clear();
   }
   module->setAttr(optionsAttr, recordOptions(carried, b.getContext()));
-  if (options.output.ends_with(".mlirbc"))
+  if (extensionOf(options.output) == ".mlirbc")
     return writeBytecodeToFile(module, os, BytecodeWriterConfig("onnxc"));
   module.print(os, OpPrintingFlags().enableDebugInfo());
   return success();
@@ -92,13 +93,11 @@ FailureOr<SavedIR> loadIR(StringRef path, MLIRContext *context) {
            << "the module needs " << versionAttr << " = " << formatVersion
            << " and a known " << phaseAttr;
   auto done = static_cast<Phase>(name - phaseNames);
-  // The first release did not name itself. Its primitives are still understood.
   auto writer =
       dyn_cast_if_present<StringAttr>((*module)->removeAttr(releaseAttr));
-  if (writer ? writer != release() && done > Phase::Import
-             : done >= Phase::Configure)
+  if (done > Phase::Import && (!writer || writer != release()))
     return report(loc, Problem::WrongVersion)
-           << (writer ? "onnxc " + writer.str() : "an earlier onnxc")
+           << (writer ? "onnxc " + writer.str() : "another onnxc")
            << " saved this after the phase '" << *name << "', and onnxc "
            << release()
            << " reads another release's IR only from right after 'import'";

@@ -12,7 +12,7 @@
 #include "runtime-support/onnxc_abi.h"
 
 #include "llvm/ADT/StringSwitch.h"
-#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/ToolOutputFile.h"
 #include "llvm/TargetParser/Triple.h"
 
 #ifdef __GLIBC__
@@ -55,7 +55,7 @@ LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
 
   // Beside the output, as the temporary folder may be too small for weights.
   std::string object = path.str() + ".o";
-  llvm::FileRemover remover(object);
+  llvm::CleanupInstaller remover(object);
   if (failed(compile(module, weights, options, object, footprint)))
     return failure();
 #ifdef __GLIBC__

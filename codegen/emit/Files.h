@@ -12,8 +12,9 @@ namespace onnxc::emit {
 
 inline mlir::LogicalResult cannotWrite(mlir::Location loc, llvm::StringRef path,
                                        const llvm::Twine &cause) {
-  return report(loc, Problem::CannotWrite)
-         << "cannot write " << path << ": " << cause;
+  return report(mlir::FileLineColLoc::get(loc.getContext(), path, 0, 0),
+                Problem::CannotWrite)
+         << "cannot write: " << cause;
 }
 
 inline mlir::LogicalResult writeFile(

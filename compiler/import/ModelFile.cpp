@@ -3,6 +3,7 @@
 #include "compiler/import/ModelFile.h"
 
 #include "support/Diagnostics.h"
+#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/LEB128.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -175,6 +176,13 @@ LogicalResult readModelFile(StringRef path, onnx::ModelProto &model,
   if (!file)
     return report(loc, Problem::CannotRead) << file.getError().message();
   StringRef contents = (*file)->getBuffer();
+  // Windows saves text with a byte order mark, in UTF-8 or UTF-16.
+  std::string decoded;
+  if (ArrayRef bytes(contents.data(), contents.size());
+      llvm::hasUTF16ByteOrderMark(bytes) && bytes.size() % 2 == 0 &&
+      llvm::convertUTF16ToUTF8String(bytes, decoded))
+    contents = decoded;
+  contents.consume_front("\xef\xbb\xbf");
   if (isLfsPointer(contents))
     return report(loc, Problem::LfsPointer)
            << "the file is a Git LFS pointer, not the model itself";

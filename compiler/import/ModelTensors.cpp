@@ -7,6 +7,8 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
+#include <filesystem>
+
 using namespace mlir;
 namespace fs = llvm::sys::fs;
 namespace path = llvm::sys::path;
@@ -31,6 +33,17 @@ std::string realPath(const Twine &name) {
   return fs::real_path(name, real) ? "" : real.str().str();
 }
 
+/// The folder of `file` and, if that is a symbolic link, of each file that it
+/// leads to in turn. The file must exist, so the links end.
+std::vector<std::string> foldersAlongLinks(StringRef file) {
+  std::vector<std::string> folders;
+  std::error_code isNoLink;
+  for (std::filesystem::path at = file.str(); !isNoLink;
+       at = at.parent_path() / std::filesystem::read_symlink(at, isNoLink))
+    folders.push_back(at.parent_path());
+  return folders;
+}
+
 bool isBelow(StringRef file, StringRef folder) {
   return file.consume_front(folder) &&
          (file.starts_with("/") || folder.ends_with("/"));
@@ -47,19 +60,27 @@ std::optional<StringRef> externalField(const onnx::TensorProto &tensor,
 } // namespace
 
 ModelTensors::ModelTensors(MLIRContext *context, StringRef modelPath)
-    : TensorReader(context), folder(path::parent_path(modelPath)) {
-  std::string realFolder = realPath(folder.empty() ? "." : folder);
-  allowedFolders = {realFolder, path::parent_path(realPath(modelPath)).str()};
-  // Hugging Face's cache links each file of a snapshot to a sibling folder.
-  if (size_t at = realFolder.rfind("/snapshots/"); at != std::string::npos)
-    allowedFolders.push_back(realPath(realFolder.substr(0, at) + "/blobs"));
+    : TensorReader(context), folders(foldersAlongLinks(modelPath)) {
+  for (const std::string &folder : folders) {
+    std::string real = realPath(folder.empty() ? "." : folder);
+    allowedFolders.push_back(real);
+    // Hugging Face's cache links each file of a snapshot to a sibling folder.
+    if (size_t at = real.rfind("/snapshots/"); at != std::string::npos)
+      allowedFolders.push_back(realPath(real.substr(0, at) + "/blobs"));
+  }
   llvm::erase(allowedFolders, "");
 }
 
 std::string ModelTensors::pathOf(StringRef location) const {
-  SmallString<256> joined(folder);
-  path::append(joined, location);
-  return joined.str().str();
+  auto within = [&](StringRef folder) {
+    SmallString<256> joined(folder);
+    path::append(joined, location);
+    return joined.str().str();
+  };
+  for (StringRef folder : folders)
+    if (fs::exists(within(folder)))
+      return within(folder);
+  return within(folders.front());
 }
 
 void ModelTensors::noteFilesOf(const onnx::GraphProto &graph) {

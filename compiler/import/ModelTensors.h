@@ -29,7 +29,8 @@ private:
   mlir::FailureOr<std::string> resolve(llvm::StringRef location,
                                        mlir::Location loc) const;
 
-  std::string folder;
+  /// Where external data is looked for, in this order.
+  std::vector<std::string> folders;
   /// Where external data may really lie, once links are followed.
   std::vector<std::string> allowedFolders;
   std::set<std::string> files;

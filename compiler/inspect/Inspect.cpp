@@ -2,11 +2,13 @@
 
 #include "compiler/inspect/Inspect.h"
 
+#include "codegen/emit/Files.h"
 #include "compiler/OutputFiles.h"
 #include "compiler/SavedIR.h"
 #include "compiler/inspect/Summary.h"
-#include "llvm/Support/FileUtilities.h"
+#include "support/Extension.h"
 #include "llvm/Support/Program.h"
+#include "llvm/Support/ToolOutputFile.h"
 
 using namespace mlir;
 
@@ -24,16 +26,13 @@ static LogicalResult writeSvg(Compilation &compilation) {
   FailureOr<std::string> picture = files.add(output);
   if (failed(picture))
     return failure();
-  std::string source = *picture + ".dot";
-  llvm::FileRemover remover(source);
-  if (llvm::Error error = llvm::writeToOutput(source, [&](raw_ostream &os) {
+  llvm::CleanupInstaller source(*picture + ".dot");
+  if (failed(emit::writeFile(loc, source.Filename, [&](raw_ostream &os) {
         printPicture(compilation.module(), os);
-        return llvm::Error::success();
-      }))
-    return report(loc, Problem::CannotWrite)
-           << "cannot write: " << toString(std::move(error));
+      })))
+    return failure();
   if (llvm::sys::ExecuteAndWait(*program, {*program, "-Tsvg"}, std::nullopt,
-                                {source, *picture, std::nullopt}))
+                                {source.Filename, *picture, std::nullopt}))
     return report(loc, Problem::CannotWrite) << *program << " failed";
   return files.commit();
 }
@@ -42,7 +41,7 @@ static LogicalResult writePicture(Compilation &compilation) {
   StringRef output = compilation.options.output;
   if (failed(compilation.runThrough(Phase::Configure)))
     return failure();
-  if (output.ends_with(".svg"))
+  if (extensionOf(output) == ".svg")
     return writeSvg(compilation);
   return compilation.writeFile(output, [&](raw_ostream &os) {
     printPicture(compilation.module(), os);
@@ -55,7 +54,7 @@ LogicalResult inspect(Compilation &compilation, bool json) {
   if (isIRFile(compilation.options.model))
     return report(UnknownLoc::get(&compilation.context), Problem::NotOnnx)
            << "inspect reads an ONNX model, and not saved IR";
-  if (!output.empty() && !output.ends_with(".json"))
+  if (!output.empty() && extensionOf(output) != ".json")
     return writePicture(compilation);
   FailureOr<Summary> summary = summarize(compilation);
   if (failed(summary))

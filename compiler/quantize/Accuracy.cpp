@@ -4,7 +4,7 @@
 
 #include "compiler/quantize/Calibrate.h"
 #include "compiler/quantize/Samples.h"
-#include "compiler/run/LoadedModel.h"
+#include "dialects/nn/Interface.h"
 #include "dialects/onnx/ElementTypes.h"
 
 using namespace mlir;
@@ -61,6 +61,35 @@ FailureOr<std::vector<Data>> run(const LoadedModel &model, Sample sample,
   return call.results();
 }
 
+/// Labels and indices count only if there is no float output.
+SmallVector<size_t> judgedOutputs(const LoadedModel &model,
+                                  MLIRContext *context) {
+  SmallVector<size_t> judged;
+  for (auto [index, output] : llvm::enumerate(model.outputs()))
+    if (isa_and_present<FloatType>(onnxir::elementType(context, output.type)))
+      judged.push_back(index);
+  return judged.empty() ? llvm::to_vector(llvm::seq(model.outputs().size()))
+                        : judged;
+}
+
+/// `values`, with floats in place of those that `--io-type int8` has quantized.
+std::vector<Data> dequantized(std::vector<Data> values, ModuleOp module) {
+  auto grids = module->getAttrOfType<DictionaryAttr>(nn::kGridsAttr);
+  for (Data &data : values) {
+    auto grid = grids ? grids.getAs<DenseF32ArrayAttr>(data.name) : nullptr;
+    if (!grid)
+      continue;
+    float scale = grid[0], zeroPoint = grid[1];
+    std::vector<float> reals;
+    for (char level : data.bytes)
+      reals.push_back(scale * (float(int8_t(level)) - zeroPoint));
+    const auto *bytes = reinterpret_cast<const char *>(reals.data());
+    data.bytes.assign(bytes, bytes + reals.size() * sizeof(float));
+    data.type = ONNXC_TYPE_FLOAT;
+  }
+  return values;
+}
+
 class Study {
 public:
   Study(Compilation &compilation, Samples samples, size_t threads)
@@ -75,12 +104,7 @@ public:
     auto model = open(plain);
     if (failed(model))
       return failure();
-    for (auto [index, output] : llvm::enumerate((*model)->outputs()))
-      if (isa_and_present<FloatType>(
-              onnxir::elementType(&compilation.context, output.type)))
-        judged.push_back(index);
-    if (judged.empty())
-      llvm::append_range(judged, llvm::seq((*model)->outputs().size()));
+    judged = judgedOutputs(**model, &compilation.context);
     return samples.forEach((*model)->inputs(), "running in float",
                            [&](Sample sample, Location loc) {
                              auto results =
@@ -121,7 +145,6 @@ public:
     return numbers;
   }
 
-  /// Labels and indices count only if there is no float output.
   double worst(const Errors &errors) const {
     double error = 0;
     for (size_t index : judged)
@@ -247,6 +270,34 @@ FailureOr<Study> startStudy(Compilation &compilation, size_t threads) {
 }
 
 } // namespace
+
+FailureOr<std::pair<std::string, double>>
+worstOutputError(Compilation &compilation, const LoadedModel &model,
+                 const std::vector<Data> &inputs) {
+  const Options &options = compilation.options;
+  Location loc = UnknownLoc::get(&compilation.context);
+  Compilation plain(floatOptions(options));
+  plain.options.ioLayout = options.ioLayout;
+  if (options.ioType != IOType::Int8)
+    plain.options.ioType = options.ioType;
+  auto floatModel = LoadedModel::open(plain, model.threads());
+  plain.findings.repeatErrors(&compilation.context);
+  if (failed(floatModel))
+    return failure();
+  auto actual = run(model, inputs, loc);
+  auto exact =
+      run(**floatModel, dequantized(inputs, compilation.module()), loc);
+  if (failed(actual) || failed(exact))
+    return failure();
+
+  Errors errors;
+  compare(errors, dequantized(*actual, compilation.module()), *exact);
+  std::pair<std::string, double> worst;
+  for (size_t index : judgedOutputs(**floatModel, &compilation.context))
+    if (errors[index].relative() >= worst.second)
+      worst = {(*exact)[index].name, errors[index].relative()};
+  return worst;
+}
 
 FailureOr<Accuracy> measureAccuracy(Compilation &compilation, size_t threads) {
   if (failed(compilation.runThrough(Phase::Import)) ||

@@ -8,7 +8,7 @@
 #ifndef ONNXC_COMPILER_QUANTIZE_ACCURACY_H
 #define ONNXC_COMPILER_QUANTIZE_ACCURACY_H
 
-#include "compiler/Compilation.h"
+#include "compiler/run/LoadedModel.h"
 #include "lowering/onnx/quantize/Quantize.h"
 
 namespace onnxc {
@@ -29,6 +29,12 @@ struct Accuracy {
   /// Worst first.
   std::vector<LayerAccuracy> layers;
 };
+
+/// Runs `model`, which `compilation` gave, and the float model. Returns the
+/// name and the error of the output in which they differ most.
+mlir::FailureOr<std::pair<std::string, double>>
+worstOutputError(Compilation &compilation, const LoadedModel &model,
+                 const std::vector<Data> &inputs);
 
 // These take a model that has just been imported, and run copies of it on
 // `options.samples` on this machine's CPU.

@@ -4,7 +4,9 @@
 
 #include "compiler/Findings.h"
 #include "compiler/run/DataFiles.h"
+#include "compiler/run/InputFiles.h"
 #include "dialects/onnx/ElementTypes.h"
+#include "support/Extension.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -20,34 +22,61 @@ static constexpr int kDeepestFolder = 8;
 /// A batch of more elements is run in parts, which bounds the memory.
 static constexpr int64_t kLargestBatch = 1 << 18;
 
+static void skip(StringRef file, const Twine &reason, MLIRContext *context) {
+  report(fileLocation(context, file), Problem::SampleSkipped)
+      << "skipped, as " << reason;
+}
+
+/// Takes `kind`_0.pb and those that follow it out of a folder's `entries`.
+static Group takeNumbered(std::vector<std::string> &entries, StringRef kind) {
+  for (Group taken;;) {
+    std::string name = (kind + "_" + Twine(taken.size()) + ".pb").str();
+    auto entry = llvm::find_if(entries, [&](StringRef file) {
+      return path::filename(file).equals_insensitive(name);
+    });
+    if (entry == entries.end())
+      return taken;
+    taken.push_back(*entry);
+    entries.erase(entry);
+  }
+}
+
 LogicalResult Samples::addFolder(const std::string &folder, int depth) {
   std::vector<std::string> entries;
-  for (size_t i = 0;; ++i) {
-    std::string file = folder + "/input_" + std::to_string(i) + ".pb";
-    if (!fs::exists(file))
-      break;
-    entries.push_back(file);
-  }
-  if (!entries.empty()) {
-    groups.push_back(entries);
-    return success();
-  }
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error))
-    if (!path::filename(entry->path()).starts_with("."))
-      entries.push_back(entry->path());
+    entries.push_back(entry->path());
   if (error)
     return report(fileLocation(context, folder), Problem::CannotRead)
            << error.message();
   llvm::sort(entries,
              [](StringRef a, StringRef b) { return a.compare_numeric(b) < 0; });
-  for (const std::string &entry : entries)
-    if (!fs::is_directory(entry) && isDataFile(entry))
+
+  Group testInputs = takeNumbered(entries, "input");
+  if (!testInputs.empty()) {
+    groups.push_back(testInputs);
+    takeNumbered(entries, "output"); // They belong to the sample.
+  }
+  for (const std::string &entry : entries) {
+    bool isFolder = fs::is_directory(entry);
+    if (path::filename(entry).starts_with("."))
+      skip(entry, "it is hidden", context);
+    else if (!testInputs.empty())
+      skip(entry,
+           "its folder is one sample, of input_0.pb and those that follow",
+           context);
+    else if (!isFolder && !isDataFile(entry))
+      skip(entry, "it is not a .npy, .npz, .pb or .safetensors file", context);
+    else if (!isFolder)
       groups.push_back({entry});
-    else if (fs::is_directory(entry) && depth < kDeepestFolder &&
-             failed(addFolder(entry, depth + 1)))
+    else if (depth == kDeepestFolder)
+      skip(entry,
+           "it lies more than " + Twine(kDeepestFolder) + " folders deep",
+           context);
+    else if (failed(addFolder(entry, depth + 1)))
       return failure();
+  }
   return success();
 }
 
@@ -84,7 +113,7 @@ std::vector<std::string> Samples::files() const {
 /// names, each tensor is a sample if the model has one input.
 static FailureOr<std::vector<Sample>> assign(std::vector<Data> found,
                                              ArrayRef<onnxc_tensor_info> inputs,
-                                             bool isInOrder, Location loc) {
+                                             const Group &files, Location loc) {
   auto find = [&](const onnxc_tensor_info &input) {
     return llvm::find_if(found, [&](Data &d) { return d.name == input.name; });
   };
@@ -92,7 +121,15 @@ static FailureOr<std::vector<Sample>> assign(std::vector<Data> found,
     return find(input) == found.end() && !(input.flags & ONNXC_TENSOR_OPTIONAL);
   });
   std::vector<Sample> samples;
-  if (missing == inputs.end()) {
+  bool isRepeated =
+      inputs.size() == 1 && found.size() > 1 &&
+      llvm::all_of(found, [&](Data &d) { return d.name == inputs[0].name; });
+  if (missing == inputs.end() && !isRepeated) {
+    // Of several files, each has given one tensor.
+    for (auto [file, data] : llvm::zip(files, found))
+      if (auto index = findInput(inputs, data.name);
+          files.size() > 1 && (!index || &*find(inputs[*index]) != &data))
+        skip(file, "other files give all the inputs", loc.getContext());
     samples.emplace_back();
     for (const onnxc_tensor_info &input : inputs)
       samples[0].push_back(
@@ -100,12 +137,13 @@ static FailureOr<std::vector<Sample>> assign(std::vector<Data> found,
   } else if (inputs.size() == 1 && !found.empty()) {
     for (Data &data : found)
       samples.emplace_back().push_back(std::move(data));
-  } else if (isInOrder && found.size() == inputs.size()) {
+  } else if (files.size() > 1 && found.size() == inputs.size()) {
     samples.push_back(std::move(found));
   } else {
     return report(loc, Problem::BadInputData)
            << "there is no tensor named '" << Twine(missing->name)
-           << "' here; a sample is an archive of all the model's inputs";
+           << "' here; a sample is an archive of all the model's inputs, or a "
+              "folder of files that are named after them";
   }
   return samples;
 }
@@ -188,18 +226,45 @@ private:
 };
 } // namespace
 
+/// Joins the files of one folder that each hold one of several inputs, and are
+/// named after it.
+static std::vector<Group> joinNamedFiles(ArrayRef<Group> groups,
+                                         ArrayRef<onnxc_tensor_info> inputs) {
+  std::vector<Group> joined;
+  llvm::StringMap<size_t> byFolder;
+  for (const Group &files : groups) {
+    bool isOneInput =
+        inputs.size() > 1 && files.size() == 1 &&
+        llvm::is_contained({".npy", ".pb"}, extensionOf(files[0])) &&
+        inputsNamedBy(files, inputs)[0];
+    size_t place = joined.size();
+    if (isOneInput)
+      place = byFolder.try_emplace(path::parent_path(files[0]), place)
+                  .first->second;
+    joined.resize(std::max(joined.size(), place + 1));
+    llvm::append_range(joined[place], files);
+  }
+  return joined;
+}
+
 static FailureOr<std::vector<Sample>>
-readGroup(ArrayRef<std::string> files, ArrayRef<onnxc_tensor_info> inputs,
+readGroup(const Group &files, ArrayRef<onnxc_tensor_info> inputs,
           Location loc) {
   std::vector<Data> found;
-  for (auto [i, file] : llvm::enumerate(files)) {
-    auto values = readDataFile(file, i < inputs.size() ? inputs[i].flags : 0,
-                               loc.getContext());
+  auto namesakes = inputsNamedBy(files, inputs);
+  for (auto [i, file, namesake] : llvm::enumerate(files, namesakes)) {
+    size_t likely = namesake.value_or(i);
+    auto values =
+        readDataFile(file, likely < inputs.size() ? inputs[likely].flags : 0,
+                     loc.getContext());
     if (failed(values))
       return failure();
+    if (namesake && values->size() == 1 &&
+        !findInput(inputs, values->front().name))
+      values->front().name = inputs[*namesake].name;
     llvm::move(*values, std::back_inserter(found));
   }
-  return assign(std::move(found), inputs, files.size() > 1, loc);
+  return assign(std::move(found), inputs, files, loc);
 }
 
 LogicalResult Samples::forEach(ArrayRef<onnxc_tensor_info> inputs,
@@ -211,12 +276,16 @@ LogicalResult Samples::forEach(ArrayRef<onnxc_tensor_info> inputs,
   };
   llvm::scope_exit clear([&] { show(""); });
   size_t runs = 0;
-  for (auto [number, files] : llvm::enumerate(groups)) {
+  std::vector<Group> joined = joinNamedFiles(groups, inputs);
+  for (auto [number, files] : llvm::enumerate(joined)) {
     Location loc = fileLocation(context, files.front());
     FailureOr<std::vector<Sample>> samples = readGroup(files, inputs, loc);
     if (failed(samples))
       return failure();
     for (auto [position, whole] : llvm::enumerate(*samples)) {
+      for (auto [data, input] : llvm::zip(whole, inputs))
+        if (failed(fitToInput(data, input, loc)))
+          return failure();
       Stack stack(std::move(whole), inputs);
       for (int64_t i = 0; i < stack.count; ++i) {
         if (runs++ == limit)
@@ -224,7 +293,7 @@ LogicalResult Samples::forEach(ArrayRef<onnxc_tensor_info> inputs,
         double within = (double(position) + double(i) / double(stack.count)) /
                         double(samples->size());
         double share =
-            std::max((double(number) + within) / double(groups.size()),
+            std::max((double(number) + within) / double(joined.size()),
                      double(runs - 1) / double(limit));
         show(activity + ": " + Twine(int(100 * share)) + "%");
         if (failed(visit(stack[i], loc)))

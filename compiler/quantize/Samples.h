@@ -11,8 +11,12 @@ namespace onnxc {
 /// The inputs of one run, in the model's order.
 using Sample = std::vector<Data>;
 
+/// Files that are read together.
+using Group = std::vector<std::string>;
+
 /// Files are read one at a time. Each holds all of the model's inputs, for one
-/// run or stacked for several; so does a folder of input_N.pb files.
+/// run or stacked for several; so does a folder of input_N.pb files, or of
+/// files that are named after the inputs.
 class Samples {
 public:
   /// Each path is such a file, or a folder that is searched for them.
@@ -35,8 +39,7 @@ private:
   mlir::LogicalResult addFolder(const std::string &folder, int depth);
 
   mlir::MLIRContext *context;
-  /// The files that are read together.
-  std::vector<std::vector<std::string>> groups;
+  std::vector<Group> groups;
 };
 
 } // namespace onnxc

@@ -47,6 +47,18 @@ static const llvm::fltSemantics *semanticsOf(onnxc_type type) {
   }
 }
 
+/// Rounds to nearest. Returns false if the number overflows.
+static bool storeFloat(double number, const llvm::fltSemantics &semantics,
+                       char *address) {
+  APFloat value(number);
+  bool isInexact = false;
+  APFloat::opStatus status =
+      value.convert(semantics, APFloat::rmNearestTiesToEven, &isInexact);
+  llvm::APInt bits = value.bitcastToAPInt();
+  std::memcpy(address, bits.getRawData(), bits.getBitWidth() / 8);
+  return !(status & APFloat::opOverflow);
+}
+
 static bool isSigned(onnxc_type type) {
   return onnxir::elementTypeName(type).starts_with("int");
 }
@@ -134,6 +146,22 @@ std::optional<std::string> difference(const Data &actual, const Data &expected,
       .str();
 }
 
+std::optional<int64_t> roundFloats(Data &data, onnxc_type type) {
+  auto isWideFloat = [](onnxc_type each) {
+    return semanticsOf(each) && onnxir::storageBits(each) > 8;
+  };
+  if (data.type == type || !isWideFloat(data.type) || !isWideFloat(type))
+    return std::nullopt;
+  int64_t count = data.count(), width = onnxir::storageBits(type) / 8;
+  std::vector<char> bytes(count * width);
+  for (int64_t i = 0; i < count; ++i)
+    if (!storeFloat(data.numberAt(i), *semanticsOf(type), &bytes[i * width]))
+      return i;
+  data.type = type;
+  data.bytes = std::move(bytes);
+  return std::nullopt;
+}
+
 void fillWithSamples(Data &data) {
   if (data.type == ONNXC_TYPE_STRING)
     return data.strings.resize(data.count());
@@ -142,15 +170,11 @@ void fillWithSamples(Data &data) {
   std::minstd_rand random; // NOLINT: timings should not depend on a seed.
   std::uniform_real_distribution<float> uniform(-1, 1);
   for (size_t at = 0; width > 0 && at < data.bytes.size(); at += width) {
-    uint64_t bits = 1;
     if (const llvm::fltSemantics *semantics = semanticsOf(data.type);
-        semantics && width > 1) {
-      APFloat value(uniform(random));
-      bool isInexact = false;
-      value.convert(*semantics, APFloat::rmNearestTiesToEven, &isInexact);
-      bits = value.bitcastToAPInt().getZExtValue();
-    }
-    std::memcpy(&data.bytes[at], &bits, width);
+        semantics && width > 1)
+      storeFloat(uniform(random), *semantics, &data.bytes[at]);
+    else
+      data.bytes[at] = 1;
   }
 }
 

@@ -42,6 +42,11 @@ struct Tolerance {
 std::optional<std::string> difference(const Data &actual, const Data &expected,
                                       Tolerance tolerance);
 
+/// Rounds floats to the float type `type`, as NumPy's astype does. Returns the
+/// index of an element that is too large for it, and then changes nothing.
+/// Other types, and floats of a byte or less, stay as they are.
+std::optional<int64_t> roundFloats(Data &data, onnxc_type type);
+
 /// Floats from -1 to 1, the same each time. Other numbers are 1, which suits a
 /// mask and a token, and strings are empty.
 void fillWithSamples(Data &data);

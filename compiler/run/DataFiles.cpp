@@ -3,8 +3,8 @@
 #include "compiler/run/DataFiles.h"
 
 #include "compiler/Findings.h"
+#include "support/Extension.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
 
 using namespace mlir;
 
@@ -12,7 +12,7 @@ namespace onnxc {
 
 bool isDataFile(StringRef path) {
   return llvm::is_contained({".npy", ".npz", ".pb", ".safetensors"},
-                            llvm::sys::path::extension(path));
+                            extensionOf(path));
 }
 
 FailureOr<std::vector<Data>> readDataFile(StringRef path, int32_t flags,
@@ -23,12 +23,12 @@ FailureOr<std::vector<Data>> readDataFile(StringRef path, int32_t flags,
   if (!buffer)
     return report(loc, Problem::CannotRead) << buffer.getError().message();
   StringRef file = (*buffer)->getBuffer();
-  if (path.ends_with(".npz"))
+  if (extensionOf(path) == ".npz")
     return readNpz(file, loc);
-  if (path.ends_with(".safetensors"))
+  if (extensionOf(path) == ".safetensors")
     return readSafetensors(file, loc);
-  FailureOr<Data> one =
-      path.ends_with(".npy") ? readNpy(file, loc) : readPb(file, flags, loc);
+  FailureOr<Data> one = extensionOf(path) == ".npy" ? readNpy(file, loc)
+                                                    : readPb(file, flags, loc);
   if (failed(one))
     return failure();
   return std::vector{std::move(*one)};
@@ -36,15 +36,15 @@ FailureOr<std::vector<Data>> readDataFile(StringRef path, int32_t flags,
 
 static FailureOr<std::string> encode(ArrayRef<Data> values, StringRef path,
                                      Location loc) {
-  if (path.ends_with(".npz"))
+  if (extensionOf(path) == ".npz")
     return writeNpz(values, loc);
-  if (path.ends_with(".safetensors"))
+  if (extensionOf(path) == ".safetensors")
     return writeSafetensors(values, loc);
   if (values.size() != 1)
     return report(loc, Problem::BadOption)
            << "this format holds one tensor, but the model gives "
            << values.size() << "; use .npz, .safetensors or --outputs";
-  if (path.ends_with(".npy"))
+  if (extensionOf(path) == ".npy")
     return writeNpy(values.front(), loc);
   return writePb(values.front());
 }

@@ -4,8 +4,8 @@
 
 #include "codegen/emit/Emit.h"
 #include "compiler/SavedIR.h"
+#include "compiler/TemporaryFolder.h"
 #include "compiler/import/ModelFile.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -110,16 +110,13 @@ LoadedModel::open(Compilation &compilation, size_t threads) {
   Location loc = UnknownLoc::get(&compilation.context);
   Options &options = compilation.options;
   std::string library = options.model;
-  SmallString<256> folder;
-  llvm::scope_exit cleanUp([&] {
-    if (!folder.empty())
-      (void)fs::remove_directories(folder);
-  });
+  TemporaryFolder folder;
   if (!isLibrary(library)) {
-    if (std::error_code error = fs::createUniqueDirectory("onnxc", folder))
+    if (std::error_code error =
+            folder.create({"model.so", "model.h", "model.safetensors"}))
       return report(loc, Problem::CannotWrite)
              << "cannot make a temporary folder: " << error.message();
-    library = options.output = (folder + "/model.so").str();
+    library = options.output = folder.path() + "/model.so";
     if (options.target.cpu.empty() && !isIRFile(options.model))
       options.target.cpu = "native";
     if (failed(compilation.writeOutputs()))

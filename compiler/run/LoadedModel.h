@@ -12,7 +12,9 @@
 
 namespace onnxc {
 
-inline bool isLibrary(llvm::StringRef path) { return path.ends_with(".so"); }
+inline bool isLibrary(llvm::StringRef path) {
+  return path.ends_with_insensitive(".so");
+}
 
 /// Runs the same machine code that users link, through its descriptor.
 class LoadedModel {

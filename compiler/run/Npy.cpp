@@ -15,27 +15,91 @@ namespace {
 
 constexpr StringLiteral magic = "\x93NUMPY";
 
+/// NumPy's names for each type. It writes the first, and other writers any.
 constexpr std::pair<StringLiteral, onnxc_type> codes[] = {
-    {"b1", ONNXC_TYPE_BOOL},   {"i1", ONNXC_TYPE_INT8},
-    {"i2", ONNXC_TYPE_INT16},  {"i4", ONNXC_TYPE_INT32},
-    {"i8", ONNXC_TYPE_INT64},  {"u1", ONNXC_TYPE_UINT8},
-    {"u2", ONNXC_TYPE_UINT16}, {"u4", ONNXC_TYPE_UINT32},
-    {"u8", ONNXC_TYPE_UINT64}, {"f2", ONNXC_TYPE_FLOAT16},
-    {"f4", ONNXC_TYPE_FLOAT},  {"f8", ONNXC_TYPE_DOUBLE}};
+    {"b1 ? bool bool_", ONNXC_TYPE_BOOL},
+    {"i1 b int8 byte", ONNXC_TYPE_INT8},
+    {"i2 h int16 short", ONNXC_TYPE_INT16},
+    {"i4 i int32 intc", ONNXC_TYPE_INT32},
+    {"i8 l q p n int64 int int_ intp long longlong", ONNXC_TYPE_INT64},
+    {"u1 B uint8 ubyte", ONNXC_TYPE_UINT8},
+    {"u2 H uint16 ushort", ONNXC_TYPE_UINT16},
+    {"u4 I uint32 uintc", ONNXC_TYPE_UINT32},
+    {"u8 L Q P N uint64 uint uintp ulong ulonglong", ONNXC_TYPE_UINT64},
+    {"f2 e float16 half", ONNXC_TYPE_FLOAT16},
+    {"f4 f float32 single", ONNXC_TYPE_FLOAT},
+    {"f8 d float64 float double", ONNXC_TYPE_DOUBLE}};
 
-/// What follows a key in the header, which is a Python dictionary.
-StringRef valueOf(StringRef header, StringRef key) {
-  return header.split(("'" + key + "':").str()).second.ltrim();
+/// The strings and words of each value in a Python dictionary, without their
+/// punctuation. Of `{'descr': '<f4', "shape" : (2, 3L,)}`, that is `<f4` for
+/// descr, and `2` and `3L` for shape.
+llvm::StringMap<SmallVector<StringRef>> parseDictionary(StringRef text) {
+  constexpr StringLiteral kSpacing = " \t\f\r\n\\{}(),", kOthers = ":#'\"";
+  llvm::StringMap<SmallVector<StringRef>> entries;
+  StringRef key;
+  while (!(text = text.ltrim(kSpacing)).empty()) {
+    SmallVector<StringRef> &words = entries[key];
+    if (text.starts_with("#")) {
+      text = text.split('\n').second;
+    } else if (text.consume_front(":")) {
+      key = words.empty() ? "" : words.pop_back_val();
+      entries[key].clear();
+    } else if (text.starts_with("'") || text.starts_with("\"")) {
+      std::tie(words.emplace_back(), text) = text.drop_front().split(text[0]);
+    } else {
+      StringRef word = text.take_until(
+          [&](char c) { return kSpacing.contains(c) || kOthers.contains(c); });
+      text = text.drop_front(word.size());
+      if (!word.equals_insensitive("u") &&
+          !word.equals_insensitive("r")) // A string's prefix.
+        words.push_back(word);
+    }
+  }
+  return entries;
 }
 
-bool parseShape(StringRef text, std::vector<int64_t> &shape) {
-  if (!text.consume_front("(") || !text.contains(')'))
-    return false;
-  for (StringRef extent : llvm::split(text.split(')').first, ','))
-    if (!extent.trim().empty() &&
-        !llvm::to_integer(extent.trim(), shape.emplace_back(), 10))
-      return false;
-  return true;
+struct Header {
+  /// Such as `<f4`; empty for a type with fields.
+  StringRef descriptor;
+  bool isColumnMajor = false;
+  std::vector<int64_t> shape;
+};
+
+std::optional<Header> parseHeader(StringRef text) {
+  auto entries = parseDictionary(text);
+  SmallVector<StringRef> type = entries.lookup("descr"),
+                         order = entries.lookup("fortran_order");
+  if (type.empty() || !entries.contains("shape") || order.size() != 1 ||
+      !llvm::is_contained({"True", "False"}, order[0]))
+    return std::nullopt;
+  Header header{type.size() == 1 ? type[0] : "", order[0] == "True", {}};
+  for (StringRef word : entries["shape"]) {
+    std::string digits = word.ltrim('+').rtrim('L').str();
+    llvm::erase(digits, '_');
+    if (!llvm::to_integer(digits, header.shape.emplace_back()))
+      return std::nullopt;
+  }
+  return header;
+}
+
+/// How an element is stored: in `width` bytes, of which each `unit` has a byte
+/// order. The width is 0 for a type that no model takes.
+struct Element {
+  onnxc_type type = ONNXC_TYPE_NONE;
+  size_t unit = 0, width = 0;
+};
+
+Element elementOf(StringRef descriptor) {
+  StringRef code = descriptor.ltrim("<>=|");
+  for (auto [names, type] : codes)
+    if (size_t width = onnxir::storageBits(type) / 8;
+        llvm::is_contained(llvm::split(names, ' '), code))
+      return {type, width, width};
+  size_t unit = code.consume_front("U") ? 4 : code.consume_front("S");
+  uint32_t length = 0;
+  return llvm::to_integer(code, length, 10)
+             ? Element{ONNXC_TYPE_STRING, unit, unit * length}
+             : Element();
 }
 
 std::vector<char> fromColumnMajor(ArrayRef<char> bytes, ArrayRef<int64_t> shape,
@@ -52,15 +116,20 @@ std::vector<char> fromColumnMajor(ArrayRef<char> bytes, ArrayRef<int64_t> shape,
   return result;
 }
 
-/// Strings have a fixed width, in UTF-32, and are padded with zeros.
-bool decodeStrings(Data &data, size_t width) {
-  for (size_t at = 0; at < data.bytes.size(); at += width) {
-    std::vector<llvm::UTF32> points(width / 4);
-    std::memcpy(points.data(), &data.bytes[at], width);
-    while (!points.empty() && points.back() == 0)
-      points.pop_back();
-    if (!llvm::convertUTF32ToUTF8String(points, data.strings.emplace_back()))
-      return false;
+/// Strings have a fixed width, in bytes or in UTF-32, and are padded with
+/// zeros.
+bool decodeStrings(Data &data, Element element) {
+  for (size_t at = 0; at < data.bytes.size(); at += element.width) {
+    std::string &text = data.strings.emplace_back();
+    if (element.unit == 1) {
+      text.assign(&data.bytes[at], element.width);
+    } else {
+      std::vector<llvm::UTF32> points(element.width / 4);
+      std::memcpy(points.data(), &data.bytes[at], element.width);
+      if (!llvm::convertUTF32ToUTF8String(points, text))
+        return false;
+    }
+    text.erase(text.find_last_not_of('\0') + 1);
   }
   data.bytes.clear();
   return true;
@@ -93,45 +162,41 @@ FailureOr<Data> readNpy(StringRef file, Location loc) {
   size_t length = isShort ? endian::read16le(file.data() + 2)
                           : endian::read32le(file.data() + 2);
   file = file.drop_front(isShort ? 4 : 6);
-  StringRef header = file.take_front(length), body = file.substr(length);
+  StringRef body = file.substr(length);
+  std::optional<Header> header = parseHeader(file.take_front(length));
+  if (!header)
+    return report(loc, Problem::DamagedFile)
+           << "the header lacks a valid 'descr', 'fortran_order' or 'shape'";
 
-  StringRef descriptor = valueOf(header, "descr").substr(1).split('\'').first;
-  StringRef code = descriptor.substr(1);
-  Data data;
-  for (auto [known, type] : codes)
-    if (code == known)
-      data.type = type;
-  size_t unit = onnxir::storageBits(data.type) / 8, width = unit;
-  if (uint32_t points = 0;
-      code.consume_front("U") && llvm::to_integer(code, points, 10)) {
-    data.type = ONNXC_TYPE_STRING;
-    unit = 4;
-    width = unit * points;
-  }
-  if (width == 0)
+  Element element = elementOf(header->descriptor);
+  if (element.width == 0)
     return report(loc, Problem::BadInputData)
-           << "NumPy's type '" << descriptor
-           << "' is not one that a model takes";
-  if (!parseShape(valueOf(header, "shape"), data.shape) || !data.byteSize() ||
-      body.size() != llvm::SaturatingMultiply<size_t>(data.count(), width))
+           << (header->descriptor.empty()
+                   ? "a NumPy type with fields"
+                   : "NumPy's type '" + header->descriptor.str() + "'")
+           << " is not one that a model takes; convert the array with astype";
+  Data data{"", element.type, header->shape};
+  if (!data.byteSize() || body.size() != llvm::SaturatingMultiply<size_t>(
+                                             data.count(), element.width))
     return report(loc, Problem::DamagedFile)
            << "the array's data does not match its shape";
 
   data.bytes.assign(body.begin(), body.end());
-  for (size_t at = 0; descriptor[0] == '>' && at < body.size(); at += unit)
-    std::reverse(&data.bytes[at], &data.bytes[at] + unit);
-  if (valueOf(header, "fortran_order").starts_with("True"))
-    data.bytes = fromColumnMajor(data.bytes, data.shape, width);
-  if (data.type == ONNXC_TYPE_STRING && !decodeStrings(data, width))
+  if (header->descriptor.starts_with(">"))
+    for (size_t at = 0; at < body.size(); at += element.unit)
+      std::reverse(&data.bytes[at], &data.bytes[at] + element.unit);
+  if (header->isColumnMajor)
+    data.bytes = fromColumnMajor(data.bytes, data.shape, element.width);
+  if (data.type == ONNXC_TYPE_STRING && !decodeStrings(data, element))
     return report(loc, Problem::DamagedFile) << "a string is not valid Unicode";
   return data;
 }
 
 FailureOr<std::string> writeNpy(const Data &data, Location loc) {
   std::string code, body(data.bytes.begin(), data.bytes.end());
-  for (auto [known, type] : codes)
+  for (auto [names, type] : codes)
     if (data.type == type)
-      code = known;
+      code = names.split(' ').first;
   if (data.type == ONNXC_TYPE_STRING)
     code = encodeStrings(data.strings, body);
   if (code.empty())

@@ -1,6 +1,7 @@
 //===- Safetensors.cpp - Tensors after a JSON header ----------------------===//
 
 #include "compiler/run/DataFiles.h"
+#include "dialects/onnx/ElementTypes.h"
 #include "support/Diagnostics.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/JSON.h"
@@ -11,14 +12,27 @@ namespace json = llvm::json;
 namespace onnxc {
 
 static constexpr std::pair<StringLiteral, onnxc_type> codes[] = {
-    {"BOOL", ONNXC_TYPE_BOOL},          {"I8", ONNXC_TYPE_INT8},
-    {"I16", ONNXC_TYPE_INT16},          {"I32", ONNXC_TYPE_INT32},
-    {"I64", ONNXC_TYPE_INT64},          {"U8", ONNXC_TYPE_UINT8},
-    {"U16", ONNXC_TYPE_UINT16},         {"U32", ONNXC_TYPE_UINT32},
-    {"U64", ONNXC_TYPE_UINT64},         {"F16", ONNXC_TYPE_FLOAT16},
-    {"BF16", ONNXC_TYPE_BFLOAT16},      {"F32", ONNXC_TYPE_FLOAT},
-    {"F64", ONNXC_TYPE_DOUBLE},         {"F8_E4M3", ONNXC_TYPE_FLOAT8E4M3FN},
-    {"F8_E5M2", ONNXC_TYPE_FLOAT8E5M2}, {"F8_E8M0", ONNXC_TYPE_FLOAT8E8M0}};
+    {"BOOL", ONNXC_TYPE_BOOL},
+    {"I8", ONNXC_TYPE_INT8},
+    {"I16", ONNXC_TYPE_INT16},
+    {"I32", ONNXC_TYPE_INT32},
+    {"I64", ONNXC_TYPE_INT64},
+    {"U8", ONNXC_TYPE_UINT8},
+    {"U16", ONNXC_TYPE_UINT16},
+    {"U32", ONNXC_TYPE_UINT32},
+    {"U64", ONNXC_TYPE_UINT64},
+    {"F16", ONNXC_TYPE_FLOAT16},
+    {"BF16", ONNXC_TYPE_BFLOAT16},
+    {"F32", ONNXC_TYPE_FLOAT},
+    {"F64", ONNXC_TYPE_DOUBLE},
+    {"F8_E4M3", ONNXC_TYPE_FLOAT8E4M3FN},
+    {"F8_E5M2", ONNXC_TYPE_FLOAT8E5M2},
+    {"F8_E8M0", ONNXC_TYPE_FLOAT8E8M0},
+    {"F8_E4M3FNUZ", ONNXC_TYPE_FLOAT8E4M3FNUZ},
+    {"F8_E5M2FNUZ", ONNXC_TYPE_FLOAT8E5M2FNUZ},
+    {"F6_E2M3", ONNXC_TYPE_FLOAT6E2M3},
+    {"F6_E3M2", ONNXC_TYPE_FLOAT6E3M2},
+    {"F4", ONNXC_TYPE_FLOAT4E2M1}};
 
 static constexpr size_t lengthBytes = 8;
 
@@ -96,7 +110,8 @@ FailureOr<std::string> writeSafetensors(ArrayRef<Data> values, Location loc) {
   for (const Data &data : values) {
     const auto *code = llvm::find_if(
         codes, [&](const auto &known) { return known.second == data.type; });
-    if (code == std::end(codes) || !json::isUTF8(data.name))
+    bool fillsItsBytes = data.count() * onnxir::storageBits(data.type) % 8 == 0;
+    if (code == std::end(codes) || !fillsItsBytes || !json::isUTF8(data.name))
       return report(loc, Problem::BadOption)
              << "safetensors cannot hold '" << data.name << "', which is "
              << data.typeText() << "; use .pb";

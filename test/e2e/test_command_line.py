@@ -1,6 +1,7 @@
 """Exit statuses, the files that a compile writes, saved IR and the doctor."""
 
 import json
+import re
 
 import numpy as np
 import onnx
@@ -172,6 +173,7 @@ def test_saved_ir_is_checked(folder):
     text = (folder / "ir.mlir").read_text()
     for damaged, code in [
         (text.replace("version = 1", "version = 99"), "E109"),
+        (re.sub('onnxc.release = "[^"]*",', "", text), "E109"),
         (text[:99], "E103"),
         (text.replace("@main", "@other"), "E103"),
     ]:

@@ -7,6 +7,7 @@ import pytest
 from harness import (
     Graph,
     assert_close,
+    compile_model,
     networks,
     onnxruntime,
     parse,
@@ -20,6 +21,8 @@ from harness.traps import TRAPS, unpack_trap
 
 NEWEST = onnx.defs.onnx_opset_version()
 NEWEST_IN_ONNXRUNTIME = 28
+WITHOUT_STANDARD_FORM = {"contrib_inverse", "tokenizer_with_separators"}
+EXPORTED_TRAPS = [trap for trap in TRAPS if trap.stem not in WITHOUT_STANDARD_FORM]
 
 
 def opset_of(model):
@@ -45,7 +48,7 @@ def test_newest_opset():
     assert_close(reference(export(model, opset=NEWEST))(inputs), onnxruntime(model)(inputs))
 
 
-@pytest.mark.parametrize("trap", sample(TRAPS, 12, seed=0), ids=lambda path: path.stem)
+@pytest.mark.parametrize("trap", sample(EXPORTED_TRAPS, 12, seed=0), ids=lambda path: path.stem)
 def test_trap(trap, tmp_path):
     path, data_sets = unpack_trap(trap, tmp_path)
     run = onnxruntime(export(path))
@@ -57,7 +60,8 @@ def test_batch_norm_folds_and_the_window_is_written_out():
     graph = Graph()
     y = graph.Conv(graph.input(["N", 3, 6, 6]), graph.weight([4, 3, 3, 3]))
     y = graph.BatchNormalization(y, *(graph.weight([4]) for _ in range(3)), [1.0, 2, 3, 4])
-    graph.output(graph.Add(graph.Mul(y, graph.weight([4, 1, 1])), graph.weight([1, 4, 1, 1])))
+    factors = np.float32([0.5, 3, 1.5, 2]).reshape(4, 1, 1)
+    graph.output(graph.Add(graph.Mul(y, factors), graph.weight([1, 4, 1, 1])))
     (conv,) = check_export(graph.model(), dims=[{"N": 2}]).graph.node
     assert {"kernel_shape", "strides", "pads", "dilations"} <= {a.name for a in conv.attribute}
 
@@ -78,6 +82,27 @@ def test_shapes_fold_and_extents_stay_dynamic():
     assert shape_of(exported.graph.output[0]) == ["batch", "seq", 2, 4]
     assert exported.metadata_props == model.metadata_props
     assert shape_of(export(model, dim={"batch": 5}).graph.output[0]) == [5, "seq", 2, 4]
+
+
+def test_extents_of_one_name_may_differ():
+    model = parse(
+        """(float[n, n] x, float[n] v) => (int64 ratio, int64[2] sizes, float[?] rest, float[n, n] y) {
+          shape = Shape(x)
+          height = Gather(shape, zero)  width = Gather(shape, one)
+          ratio = Div(width, height)
+          rows = Shape<end = 1>(x)  length = Shape(v)
+          sizes = Concat<axis = 0>(rows, length)
+          rest = Slice(v, rows, length)
+          turned = Transpose(x)
+          y = Reshape(turned, shape)
+        }""",
+        zero=0,
+        one=1,
+    )
+    inputs = {"x": np.arange(8, dtype=np.float32).reshape(2, 4), "v": np.float32([1, 2, 3, 4, 5])}
+    graph = check_export(model, inputs).graph
+    assert [shape_of(value) for value in graph.input] == [["n", "n"], ["n"]]
+    assert shape_of(graph.output[3]) == ["n", "n"]
 
 
 def test_a_known_branch_is_inlined():
@@ -202,7 +227,12 @@ def test_quantized_weights_stay_small(scheme, tmp_path):
         np.savez(tmp_path / "sample.npz", **inputs)
         run_onnxc("calibrate", "model.onnx", "sample.npz", "-o", "model.profile", cwd=tmp_path)
         options["calibration"] = tmp_path / "model.profile"
-    exported = check_export(model, inputs, rtol=0.5 if scheme == "w4" else 0.08, **options)
+    exported = export(model, **options)
+    (actual,), (exact,) = onnxruntime(exported)(inputs), onnxruntime(model)(inputs)
+    assert np.linalg.norm(actual - exact) < (0.11 if scheme == "w4" else 0.02) * np.linalg.norm(
+        exact
+    )
+    assert_close([actual], compile_model(model, **options).run(inputs))
     assert exported.ByteSize() < model.ByteSize() / (5 if scheme == "w4" else 3)
     assert opset_of(exported) == (21 if scheme == "w4" else 17)
 

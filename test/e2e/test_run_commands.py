@@ -56,6 +56,99 @@ def test_input_formats(library, folder):
             assert_same_bits([outputs["y"], outputs["z"]], [-A, 2 * B], files)
 
 
+def test_a_file_named_after_an_input_binds_to_it(folder):
+    text = "(int64[2] input_1, int64[2] input_2) => (int64[2] y) { y = Sub(input_1, input_2) }"
+    onnx.save(parse(text), "net.onnx")
+    run_onnxc("net.onnx", "-o", "net.so", "--cpu=native")
+    (folder / "numbered").mkdir()
+    for name in "input_1.npy", "other.npy", "numbered/input_0.npy":
+        np.save(name, 3 * B)
+    for name in "input_2.npy", "Input-2.npy", "numbered/input_1.npy":
+        np.save(name, B)
+    for files in [
+        "input_2.npy input_1.npy",
+        "Input-2.npy other.npy",
+        "b.npy input_1.npy",
+        "input_2=numbered/input_1.npy other.npy",
+        "numbered/input_0.npy numbered/input_1.npy",
+    ]:
+        assert run_onnxc("run", "net.so", *files.split()).stdout == "y: int64[2] = 20 40\n", files
+
+
+@pytest.mark.parametrize(
+    ("header", "array"),
+    [
+        ("{'descr': '<f4', 'fortran_order' : True, 'shape' : (2, 3), }", A.T),
+        ('{"shape":(2,3),"fortran_order":False,"descr":"float32"}', A),
+        ("{u'descr': u'>f', u'fortran_order': False, u'shape': (2L, 3L)}", A.astype(">f4")),
+        (
+            "{'descr': '=f8',\n 'fortran_order': (True), # 'shape': ()\n 'shape': (0x2, +3)}",
+            A.T * np.float64(1),
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Reading")
+def test_npy_headers(library, folder, header, array):
+    start = b"\x93NUMPY\1\0" + struct.pack("<H", len(header) + 1)
+    (folder / "a.npy").write_bytes(start + header.encode() + b"\n" + array.tobytes())
+    assert np.array_equal(np.load("a.npy"), A)
+    assert "= -0 -1 -2 -3 -4 -5\n" in run_onnxc("run", library, "a.npy", "b.npy").stdout
+
+
+@pytest.mark.parametrize(
+    ("code", "element", "data", "values"),
+    [
+        ("F8_E4M3FNUZ", "float8e4m3fnuz", b"\x40\xc8\x44\0", "1 -2 1.5 0"),
+        ("F8_E5M2FNUZ", "float8e5m2fnuz", b"\x40\xc4\x42\0", "1 -2 1.5 0"),
+        ("F4", "float4e2m1", b"\xc2\x03", "1 -2 1.5 0"),
+    ],
+)
+def test_narrow_floats_in_safetensors(folder, code, element, data, values):
+    onnx.save(parse(f"({element}[4] x) => (float[4] y) {{ y = Cast<to = 1>(x) }}", 23), "m.onnx")
+    header = json.dumps({"x": {"dtype": code, "shape": [4], "data_offsets": [0, len(data)]}})
+    (folder / "x.safetensors").write_bytes(struct.pack("<Q", len(header)) + header.encode() + data)
+    assert run_onnxc("run", "m.onnx", "x.safetensors").stdout == f"y: float[4] = {values}\n"
+
+
+def test_extensions_in_capitals(library, folder):
+    (folder / "NET.ONNX").write_bytes(library.with_suffix(".onnx").read_bytes())
+    (folder / "a.npy").rename("A.NPY")
+    for source, output in (
+        ("NET.ONNX", "SLIM.Onnx"),
+        ("SLIM.Onnx", "IR.MLIRBC"),
+        ("IR.MLIRBC", "NET.SO"),
+    ):
+        run_onnxc(source, "-o", output, "--cpu=native")
+    run_onnxc("run", "NET.SO", "b.npy", "A.NPY", "-o", "OUT.NPZ")
+    with np.load("OUT.NPZ") as outputs:
+        assert_same_bits(outputs["y"], -A)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_text_as_windows_saves_it(folder, encoding):
+    text = (
+        '<ir_version: 8, opset_import: ["" : 17]>\ng (int64[2] b) => (int64[2] y) { y = Neg(b) }\n'
+    )
+    (folder / "net.onnxtxt").write_text(text, encoding, newline="\r\n")
+    assert run_onnxc("run", "net.onnxtxt", "b.npy").stdout == "y: int64[2] = -10 -20\n"
+
+
+def test_a_link_to_a_model_in_a_hugging_face_cache(folder):
+    blobs, snapshot = folder / "models--a--b/blobs", folder / "models--a--b/snapshots/1f/onnx"
+    blobs.mkdir(parents=True)
+    snapshot.mkdir(parents=True)
+    model = parse("(int64[2] b) => (int64[2] y) { y = Mul(b, w) }", w=B)
+    onnx.save(
+        model, snapshot / "m.onnx", save_as_external_data=True, location="m.data", size_threshold=0
+    )
+    for digest, name in ("0a", "m.onnx"), ("0b", "m.data"):
+        (snapshot / name).rename(blobs / digest)
+        (snapshot / name).symlink_to(f"../../../blobs/{digest}")
+    (folder / "mine.onnx").symlink_to((snapshot / "m.onnx").relative_to(folder))
+    for path in snapshot / "m.onnx", "mine.onnx":
+        assert run_onnxc("run", path, "b.npy").stdout == "y: int64[2] = 100 400\n"
+
+
 def test_output_formats(library, folder):
     run_onnxc("run", library, "a.npy", "b.npy", "-o", "out.safetensors")
     data = (folder / "out.safetensors").read_bytes()
@@ -97,18 +190,22 @@ def test_strings():
     np.save("s.npy", np.array(["déjà", "", "vu"]))
     run_onnxc("run", "text.onnx", "s.npy", "-o", "t.npy")
     assert np.load("t.npy").tolist() == ["déjà", "", "vu"]
+    np.save("s.npy", np.array(["déjà".encode(), b"vu"]))
+    assert run_onnxc("run", "text.onnx", "s.npy").stdout == 't: string[2] = "déjà" "vu"\n'
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ("a.npy", "input 'b' is missing"),
-        ("b.npy a.npy", "input 'a' is int64[2], but the model takes float[N, 3]"),
+        ("a=b.npy b=a.npy", "input 'a' is int64[2], but the model takes float[N, 3]"),
         ("a.npy three.npy", "'N' is 2 elsewhere"),
         ("five.npy b.npy", "'N' must be from 1 to 4"),
         ("q=a.npy", "no input 'q'"),
         ("a=a.npy a=a.npy", "given twice"),
         ("short.npy b.npy", "does not match its shape"),
+        ("huge.npy b.npy", "element 1 is 1e+300, which is too large for the float of input 'a'"),
+        ("unordered.npy b.npy", "lacks a valid 'descr', 'fortran_order' or 'shape'"),
         ("short.npz", "not a .npz"),
         ("short.safetensors", "not a safetensors"),
         ("deep.safetensors", "not a safetensors"),
@@ -118,6 +215,10 @@ def test_strings():
     ],
 )
 def test_bad_inputs(library, folder, arguments, cause):
+    np.save("huge.npy", A.astype(np.float64) * 1e300)
+    (folder / "unordered.npy").write_bytes(
+        (folder / "a.npy").read_bytes().replace(b"False", b"Maybe")
+    )
     np.save("three.npy", np.int64([1, 2, 3]))
     np.save("five.npy", np.zeros((5, 3), np.float32))
     (folder / "deep.safetensors").write_bytes(struct.pack("<Q", 10**6) + b"[ " * 10**6)

@@ -7,9 +7,9 @@
 #include "compiler/SavedIR.h"
 #include "compiler/run/DataFiles.h"
 #include "compiler/run/LoadedModel.h"
+#include "support/Extension.h"
 #include "support/Suggest.h"
 #include "tools/onnxc/Flags.h"
-#include "llvm/Support/Path.h"
 
 using llvm::ArrayRef;
 using llvm::createStringError;
@@ -73,7 +73,7 @@ Error checkCompile(const Options &options) {
                              ".c, .cu, .ptx, .onnx, .ll, .s, .mlir or .mlirbc");
   if (options.stopAfter && !isIRFile(options.output))
     return createStringError("--stop-after needs a .mlir or .mlirbc output");
-  if (!options.header.empty() && options.output.ends_with(".ptx"))
+  if (!options.header.empty() && extensionOf(options.output) == ".ptx")
     return createStringError("a .ptx output has a launch plan, and no header");
   if (options.opset && !isOnnxFile(options.output))
     return createStringError("--opset needs an .onnx output");
@@ -85,14 +85,14 @@ Error checkCompile(const Options &options) {
     return createStringError("--state and --header need an output of code");
   if (options.portable && !options.gpu.empty())
     return createStringError("--portable is for the CPU");
-  if (options.portable && !options.output.ends_with(".c"))
+  if (options.portable && extensionOf(options.output) != ".c")
     return createStringError("--portable needs a .c output");
   return Error::success();
 }
 
 Error checkInspect(StringRef output) {
-  if (output.empty() || llvm::is_contained({".json", ".dot", ".svg"},
-                                           llvm::sys::path::extension(output)))
+  if (output.empty() ||
+      llvm::is_contained({".json", ".dot", ".svg"}, extensionOf(output)))
     return Error::success();
   return createStringError("'" + output + "' must end in .json, .dot or .svg");
 }
@@ -116,7 +116,8 @@ Error checkQuantization(const CommandLine &line) {
            (!options.calibration.empty() || options.maxError ||
             !options.quantize.keepFloat.empty()),
        "--calibration, --keep-float and --max-error need --quantize"},
-      {options.maxError && options.samples.empty(),
+      {options.maxError && options.samples.empty() &&
+           line.command != Command::Verify,
        "--max-error needs --samples to measure the error on"},
       {!options.samples.empty() && !options.maxError && !measures,
        "--samples is for --max-error; to calibrate, run `onnxc calibrate`"},

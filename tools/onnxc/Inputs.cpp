@@ -3,6 +3,7 @@
 #include "tools/onnxc/Inputs.h"
 
 #include "compiler/run/DataFiles.h"
+#include "compiler/run/InputFiles.h"
 #include "support/Suggest.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -22,52 +23,87 @@ std::pair<StringRef, StringRef> splitOperand(StringRef operand) {
   return {"", operand};
 }
 
-std::optional<size_t> findInput(const LoadedModel &model, StringRef name) {
-  for (auto [index, info] : llvm::enumerate(model.inputs()))
-    if (!name.empty() && name == info.name)
+/// Gives each input its tensor: first those that name one, then the others.
+class Binder {
+public:
+  Binder(ArrayRef<onnxc_tensor_info> infos, MLIRContext *context)
+      : inputs(infos.size()), infos(infos), context(context) {}
+
+  /// `name` is the NAME of NAME=FILE, and `namesake` the input that the file is
+  /// named after.
+  LogicalResult read(StringRef path, StringRef name,
+                     std::optional<size_t> namesake);
+  LogicalResult bindUnnamed();
+
+  Inputs inputs;
+
+private:
+  LogicalResult bind(Data data, std::optional<size_t> index, Location loc);
+  /// The input without a tensor that follows `skipped` others.
+  std::optional<size_t> freeInput(size_t skipped) const;
+
+  ArrayRef<onnxc_tensor_info> infos;
+  MLIRContext *context;
+  std::vector<std::pair<Data, Location>> unnamed;
+};
+
+std::optional<size_t> Binder::freeInput(size_t skipped) const {
+  for (auto [index, input] : llvm::enumerate(inputs))
+    if (!input && skipped-- == 0)
       return index;
   return std::nullopt;
 }
 
-LogicalResult readOperand(StringRef operand, const LoadedModel &model,
-                          Inputs &inputs, Compilation &compilation) {
-  auto [name, path] = splitOperand(operand);
-  compilation.addSource(path.str());
-  Location loc = fileLocation(&compilation.context, path);
-  auto firstFree = [&]() -> size_t {
-    return llvm::find(inputs, std::nullopt) - inputs.begin();
-  };
-  size_t likely = findInput(model, name).value_or(firstFree());
-  int32_t flags = likely < inputs.size() ? model.inputs()[likely].flags : 0;
+LogicalResult Binder::read(StringRef path, StringRef name,
+                           std::optional<size_t> namesake) {
+  Location loc = fileLocation(context, path);
+  std::optional<size_t> meant =
+      name.empty() ? namesake : findInput(infos, name);
+  std::optional<size_t> likely = meant ? meant : freeInput(unnamed.size());
   FailureOr<std::vector<Data>> values =
-      readDataFile(path, flags, &compilation.context);
+      readDataFile(path, likely ? infos[*likely].flags : 0, context);
   if (failed(values))
     return failure();
 
+  bool isAlone = values->size() == 1;
   for (Data &data : *values) {
-    bool isAlone = values->size() == 1;
     if (isAlone && !name.empty())
       data.name = name;
-    std::optional<size_t> index = findInput(model, data.name);
+    std::optional<size_t> index = findInput(infos, data.name);
+    if (!index && isAlone)
+      index = meant;
     // NumPy calls the arrays that it saves without names arr_0 and on.
     bool goesByPosition = isAlone || StringRef(data.name).starts_with("arr_");
-    if (!index && goesByPosition && name.empty() && firstFree() < inputs.size())
-      index = firstFree();
-    if (!index)
-      return report(loc, Problem::BadInputData)
-             << "the model has no input "
-             << (data.name.empty() ? "left for this" : "'" + data.name + "'")
-             << suggest(data.name,
-                        llvm::map_range(model.inputs(),
-                                        [](auto &info) { return info.name; }));
-    if (inputs[*index])
-      return report(loc, Problem::BadInputData)
-             << "input '" << Twine(model.inputs()[*index].name)
-             << "' is given twice";
-    data.name = model.inputs()[*index].name;
-    inputs[*index] = std::move(data);
+    if (!index && goesByPosition && name.empty())
+      unnamed.emplace_back(std::move(data), loc);
+    else if (failed(bind(std::move(data), index, loc)))
+      return failure();
   }
   return success();
+}
+
+LogicalResult Binder::bindUnnamed() {
+  for (auto &[data, loc] : unnamed)
+    if (failed(bind(std::move(data), freeInput(0), loc)))
+      return failure();
+  return success();
+}
+
+LogicalResult Binder::bind(Data data, std::optional<size_t> index,
+                           Location loc) {
+  if (!index)
+    return report(loc, Problem::BadInputData)
+           << "the model has no input "
+           << (data.name.empty() ? "left for this" : "'" + data.name + "'")
+           << suggest(data.name, llvm::map_range(infos, [](auto &info) {
+                        return info.name;
+                      }));
+  data.name = infos[*index].name;
+  if (inputs[*index])
+    return report(loc, Problem::BadInputData)
+           << "input '" << data.name << "' is given twice";
+  return fitToInput(inputs[*index].emplace(std::move(data)), infos[*index],
+                    loc);
 }
 
 } // namespace
@@ -75,11 +111,24 @@ LogicalResult readOperand(StringRef operand, const LoadedModel &model,
 FailureOr<Inputs> readInputs(ArrayRef<std::string> operands,
                              const LoadedModel &model,
                              Compilation &compilation) {
-  Inputs inputs(model.inputs().size());
-  for (StringRef operand : operands)
-    if (failed(readOperand(operand, model, inputs, compilation)))
-      return failure();
-  return inputs;
+  std::vector<std::string> names, paths;
+  for (StringRef operand : operands) {
+    auto [name, path] = splitOperand(operand);
+    names.push_back(name.str());
+    paths.push_back(path.str());
+    compilation.addSource(path.str());
+  }
+  auto namesakes = inputsNamedBy(paths, model.inputs());
+  // How a .pb is read depends on its input, so the nameless are read last.
+  Binder binder(model.inputs(), &compilation.context);
+  for (bool isNamed : {true, false})
+    for (auto [path, name, namesake] : llvm::zip(paths, names, namesakes))
+      if (isNamed == (!name.empty() || namesake) &&
+          failed(binder.read(path, name, namesake)))
+        return failure();
+  if (failed(binder.bindUnnamed()))
+    return failure();
+  return std::move(binder.inputs);
 }
 
 LogicalResult
@@ -99,12 +148,13 @@ withSamples(ArrayRef<std::string> operands, const LoadedModel &model,
   for (auto [read, input] : llvm::zip(*given, inputs))
     if (!read)
       madeUp.push_back("'" + input.name + "' as " + input.typeText());
-  if (!madeUp.empty() && compilation.findings.has(Problem::RunFailed))
-    report(UnknownLoc::get(&compilation.context), Problem::RunFailed)
-        << "onnxc made up "
-        << llvm::join(ArrayRef(madeUp).take_front(kMostListed), ", ")
-        << (madeUp.size() > kMostListed ? " and more" : "")
-        << "; give real inputs with --input NAME=FILE, or extents with --dim";
+  for (Problem problem : {Problem::RunFailed, Problem::TooInaccurate})
+    if (!madeUp.empty() && compilation.findings.has(problem))
+      report(UnknownLoc::get(&compilation.context), problem)
+          << "onnxc made up "
+          << llvm::join(ArrayRef(madeUp).take_front(kMostListed), ", ")
+          << (madeUp.size() > kMostListed ? " and more" : "")
+          << "; give real inputs with --input NAME=FILE, or extents with --dim";
   return failure();
 }
 

@@ -10,8 +10,8 @@ namespace onnxc {
 /// In the model's order.
 using Inputs = std::vector<std::optional<Data>>;
 
-/// Reads `[NAME=]FILE` operands. An archive's tensors go by their names, and a
-/// bare file to the first input that has nothing yet.
+/// Reads `[NAME=]FILE` operands. A tensor goes to the input that NAME, its own
+/// name or its file's name says, or else to the first that has nothing.
 mlir::FailureOr<Inputs> readInputs(llvm::ArrayRef<std::string> operands,
                                    const LoadedModel &model,
                                    Compilation &compilation);

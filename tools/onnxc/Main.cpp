@@ -2,12 +2,15 @@
 
 #include "compiler/Doctor.h"
 #include "compiler/SavedIR.h"
+#include "compiler/TemporaryFolder.h"
 #include "compiler/inspect/Inspect.h"
 #include "compiler/quantize/Calibrate.h"
 #include "tools/onnxc/Commands.h"
 #include "tools/onnxc/Help.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"
+
+#include <csignal>
 
 using namespace onnxc;
 
@@ -73,16 +76,8 @@ ExitStatus execute(const CommandLine &line) {
   return compilation.findings.hasErrors() ? ModelAtFault : Done;
 }
 
-} // namespace
-
-int main(int argc, const char **argv) {
-  llvm::InitLLVM initialization(argc, argv);
-  // LLVM's handler would abort, where `execute` can explain.
-  std::set_new_handler(nullptr);
-  llvm::setBugReportMsg("onnxc has crashed. Please report this with the model "
-                        "and the command line.\n");
-  llvm::Expected<CommandLine> line =
-      parseCommandLine(llvm::ArrayRef(argv, argc).drop_front());
+ExitStatus interpret(llvm::ArrayRef<const char *> arguments) {
+  llvm::Expected<CommandLine> line = parseCommandLine(arguments);
   if (!line) {
     llvm::errs() << "onnxc: error: " << printable(toString(line.takeError()))
                  << "\n  onnxc --help lists the commands and options\n";
@@ -103,4 +98,32 @@ int main(int argc, const char **argv) {
   else
     return execute(*line);
   return Done;
+}
+
+/// Whether all that was printed has arrived. LLVM would abort at exit if not.
+bool flushStandardStreams() {
+  llvm::outs().flush();
+  std::error_code error = llvm::outs().error();
+  if (const ProblemInfo &info = describe(Problem::CannotWrite); error)
+    llvm::errs() << "standard output: error[" << info.code
+                 << "]: cannot write: " << error.message()
+                 << "\n  remedy: " << info.remedy << "\n";
+  llvm::outs().clear_error();
+  llvm::errs().clear_error();
+  return !error;
+}
+
+} // namespace
+
+int main(int argc, const char **argv) {
+  TemporaryFolder::removeOnInterrupt();
+  llvm::InitLLVM initialization(argc, argv);
+  // LLVM's handlers would abort, where a failed allocation or a write past the
+  // limit on file sizes can be explained.
+  std::set_new_handler(nullptr);
+  std::signal(SIGXFSZ, SIG_IGN);
+  llvm::setBugReportMsg("onnxc has crashed. Please report this with the model "
+                        "and the command line.\n");
+  ExitStatus status = interpret(llvm::ArrayRef(argv, argc).drop_front());
+  return flushStandardStreams() ? status : ModelAtFault;
 }

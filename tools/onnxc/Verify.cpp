@@ -1,7 +1,10 @@
 //===- Verify.cpp - onnxc verify: compares with ONNX's test data ----------===//
 
+#include "compiler/SavedIR.h"
+#include "compiler/quantize/Accuracy.h"
 #include "compiler/run/DataFiles.h"
 #include "compiler/run/Divergence.h"
+#include "compiler/run/InputFiles.h"
 #include "tools/onnxc/Commands.h"
 #include "tools/onnxc/Inputs.h"
 #include "llvm/Support/FileSystem.h"
@@ -77,8 +80,12 @@ LogicalResult verifyDataSet(StringRef set, const LoadedModel &model,
   auto inputs = readValues(set, "input", model.inputs(), context);
   auto expected = readValues(set, "output", model.outputs(), context);
   Call call(model, loc);
-  if (failed(inputs) || failed(expected) ||
-      failed(call.bind(std::move(*inputs))) || failed(call.run()))
+  if (failed(inputs) || failed(expected))
+    return failure();
+  for (auto [data, info] : llvm::zip(*inputs, model.inputs()))
+    if (failed(fitToInput(data, info, loc)))
+      return failure();
+  if (failed(call.bind(std::move(*inputs))) || failed(call.run()))
     return failure();
   LogicalResult result = success();
   for (auto [actual, wanted] : llvm::zip(call.results(), *expected))
@@ -104,21 +111,49 @@ Tolerance toleranceOf(const CommandLine &line, Tolerance usual = {}) {
           line.atol.value_or(usual.absolute)};
 }
 
+/// -O0 quantizes too, so only the float model shows what that costs.
+LogicalResult verifyQuantization(const CommandLine &line,
+                                 Compilation &compilation,
+                                 const LoadedModel &model,
+                                 const std::vector<Data> &inputs) {
+  // Rounding one layer's weights to 4 bits costs about 0.1.
+  constexpr double kUsualLimit = 0.25;
+  auto worst = worstOutputError(compilation, model, inputs);
+  if (failed(worst))
+    return failure();
+  auto [output, error] = *worst;
+  double limit = line.options.maxError.value_or(kUsualLimit);
+  llvm::outs() << llvm::formatv(
+      "{0} against the float model: relative error {1:e2}: {2}\n",
+      printable(line.options.model), error, error <= limit ? "ok" : "FAILED");
+  if (error <= limit)
+    return success();
+  return report(UnknownLoc::get(&compilation.context), Problem::TooInaccurate)
+         << llvm::formatv("output '{0}' has a relative error of {1:e2}, and "
+                          "--max-error is {2:e2}; "
+                          "`onnxc accuracy` lists the layers that cause it",
+                          output, error, limit)
+                .str();
+}
+
 LogicalResult verifyWithoutData(const CommandLine &line,
                                 Compilation &compilation,
                                 const LoadedModel &model) {
   auto compare = [&](const std::vector<Data> &inputs) {
-    return compareWithUnoptimized(
+    bool agrees = succeeded(compareWithUnoptimized(
         model, line.options, inputs,
         toleranceOf(line, {usualRtol(compilation.options)}),
-        &compilation.context);
+        &compilation.context));
+    if (!agrees && !compilation.findings.has(Problem::WrongResult))
+      return failure();
+    llvm::outs() << printable(line.options.model)
+                 << " against -O0: " << (agrees ? "ok\n" : "FAILED\n");
+    if (line.options.quantize.scheme != Scheme::None &&
+        !isIRFile(line.options.model))
+      agrees &= succeeded(verifyQuantization(line, compilation, model, inputs));
+    return success(agrees);
   };
-  LogicalResult result =
-      withSamples(line.inputs, model, compilation, /*usual=*/5, compare);
-  if (succeeded(result) || compilation.findings.has(Problem::WrongResult))
-    llvm::outs() << printable(line.options.model) << " against -O0: "
-                 << (succeeded(result) ? "ok\n" : "FAILED\n");
-  return result;
+  return withSamples(line.inputs, model, compilation, /*usual=*/5, compare);
 }
 
 } // namespace

@@ -5,16 +5,19 @@
 #include "codegen/emit/llvm/MachineCode.h"
 
 #include "lld/Common/Driver.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/BinaryFormat/ELF.h"
 #include "llvm/InterfaceStub/ELFObjHandler.h"
 #include "llvm/InterfaceStub/IFSHandler.h"
 #include "llvm/InterfaceStub/IFSStub.h"
 #include "llvm/Object/ArchiveWriter.h"
+#include "llvm/Support/ToolOutputFile.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 
+#include <list>
 #include <mutex>
+#include <thread>
+#include <unistd.h>
 
 LLD_HAS_DRIVER(elf)
 
@@ -41,9 +44,51 @@ bool carriesShimFor(const llvm::Triple &triple) {
          !triple.isAndroid();
 }
 
+/// Copies to `path` what `write` writes to the file that it is given, which is
+/// a pipe. Given a regular file, LLVM and lld map a temporary one beside it:
+/// that crashes on a full disk, and fails in a folder with a % in its name.
+LogicalResult writeThroughPipe(Location loc, StringRef path,
+                               function_ref<LogicalResult(StringRef)> write) {
+  int ends[2];
+  if (pipe(ends) != 0)
+    return cannotWrite(loc, path, llvm::errnoAsErrorCode().message());
+  auto drain = [&](raw_ostream &os) {
+    std::vector<char> chunk(1 << 16);
+    while (size_t size = llvm::expectedToOptional(
+                             llvm::sys::fs::readNativeFile(ends[0], chunk))
+                             .value_or(0))
+      os.write(chunk.data(), size);
+  };
+  LogicalResult produced = failure();
+  LogicalResult written = writeFile(loc, path, [&](raw_ostream &os) {
+    std::thread reader([&] { drain(os); });
+    produced = write("/dev/fd/" + std::to_string(ends[1]));
+    close(std::exchange(ends[1], -1));
+    reader.join();
+  });
+  for (int end : ends)
+    if (end >= 0)
+      close(end);
+  return success(succeeded(produced) && succeeded(written));
+}
+
+LogicalResult runLinker(Location loc, ArrayRef<std::string> arguments) {
+  static std::mutex mutex; // lld keeps its state in globals.
+  std::lock_guard lock(mutex);
+  std::string messages;
+  llvm::raw_string_ostream os(messages);
+  lld::Result result = lld::lldMain(
+      llvm::map_to_vector(arguments, [](auto &text) { return text.c_str(); }),
+      os, os, {{lld::Gnu, &lld::elf::link}});
+  if (result.retCode)
+    return report(loc, Problem::LinkFailed) << StringRef(messages).trim().str();
+  return success();
+}
+
 /// An empty library: linking to it records a dependency on the real one, which
 /// this machine need not have.
-llvm::Error writeStub(const Target &target, StringRef soname, StringRef path) {
+LogicalResult writeStub(Location loc, const Target &target, StringRef soname,
+                        StringRef path) {
   llvm::ifs::IFSStub stub;
   stub.SoName = soname.str();
   stub.Target = llvm::ifs::parseTriple(target.triple);
@@ -52,7 +97,11 @@ llvm::Error writeStub(const Target &target, StringRef soname, StringRef path) {
     stub.Target.Arch = triple.isX86()     ? llvm::ELF::EM_386
                        : triple.isRISCV() ? llvm::ELF::EM_RISCV
                                           : llvm::ELF::EM_ARM;
-  return llvm::ifs::writeBinaryStub(path, stub);
+  return writeThroughPipe(loc, path, [&](StringRef pipe) {
+    llvm::Error error = llvm::ifs::writeBinaryStub(pipe, stub);
+    return error ? cannotWrite(loc, path, toString(std::move(error)))
+                 : success();
+  });
 }
 
 } // namespace
@@ -76,19 +125,18 @@ LogicalResult archive(Location loc, const Options &options, StringRef object,
 LogicalResult linkShared(Location loc, const Target &target, StringRef object,
                          StringRef path, bool needsShim) {
   SmallVector<std::string> arguments = {
-      "ld.lld",         "-shared", "--threads=1", "-Bsymbolic",
-      "--eh-frame-hdr", "-z",      "now",         "--exclude-libs=ALL",
-      "--strip-debug",  "-o",      path.str(),    object.str()};
-  size_t firstTemporary = arguments.size();
-  llvm::scope_exit removeTemporaries([&] {
-    for (const std::string &file : llvm::drop_begin(arguments, firstTemporary))
-      (void)llvm::sys::fs::remove(file);
-  });
+      "ld.lld",         "-shared",   "--threads=1", "-Bsymbolic",
+      "--eh-frame-hdr", "-z",        "now",         "--exclude-libs=ALL",
+      "--strip-debug",  object.str()};
+  std::list<llvm::CleanupInstaller> temporaries;
+  auto addInput = [&](StringRef suffix) -> StringRef {
+    arguments.push_back((object + "." + suffix).str());
+    return temporaries.emplace_back(arguments.back()).Filename;
+  };
   llvm::Triple triple(target.triple);
   SmallVector<StringRef> libraries = systemLibraries(triple);
   if (needsShim && carriesShimFor(triple)) {
-    arguments.push_back((object + ".a").str());
-    if (failed(writeFile(loc, arguments.back(),
+    if (failed(writeFile(loc, addInput("a"),
                          [](raw_ostream &os) { os << shimArchive(); })))
       return failure();
     if (!triple.isMusl())
@@ -96,21 +144,18 @@ LogicalResult linkShared(Location loc, const Target &target, StringRef object,
   } else if (needsShim) {
     libraries.push_back("libonnxc-shim.so");
   }
-  for (StringRef soname : libraries) {
-    arguments.push_back((object + "." + soname).str());
-    if (llvm::Error error = writeStub(target, soname, arguments.back()))
-      return cannotWrite(loc, arguments.back(), toString(std::move(error)));
-  }
+  for (StringRef soname : libraries)
+    if (failed(writeStub(loc, target, soname, addInput(soname))))
+      return failure();
 
-  static std::mutex mutex; // lld keeps its state in globals.
-  std::lock_guard lock(mutex);
-  std::string messages;
-  llvm::raw_string_ostream os(messages);
-  lld::Result result = lld::lldMain(
-      llvm::map_to_vector(arguments, [](auto &text) { return text.c_str(); }),
-      os, os, {{lld::Gnu, &lld::elf::link}});
-  if (result.retCode)
-    return report(loc, Problem::LinkFailed) << StringRef(messages).trim().str();
+  if (failed(writeThroughPipe(loc, path, [&](StringRef pipe) {
+        arguments.append({"-o", pipe.str()});
+        return runLinker(loc, arguments);
+      })))
+    return failure();
+  // As linkers do. A file system without permissions may refuse.
+  namespace fs = llvm::sys::fs;
+  (void)fs::setPermissions(path, fs::perms(fs::all_all & ~fs::getUmask()));
   return success();
 }
 

@@ -47,13 +47,84 @@ def test_every_form_of_samples_gives_the_same_profile(tmp_path):
         for number, x in enumerate([a, b]):
             tensor = onnx.numpy_helper.from_array(x[i : i + 1])
             onnx.save_tensor(tensor, tmp_path / f"sets/test_data_set_{i}/input_{number}.pb")
-    (tmp_path / "rows/README.txt").write_text("not a sample")
+    np.savez(tmp_path / "doubles.npz", a=a.astype(np.float64), b=b.astype(np.float64))
+    for half, rows in ("first", slice(6)), ("second", slice(6, 12)):
+        (tmp_path / "named" / half).mkdir(parents=True)
+        np.save(tmp_path / "named" / half / "a.npy", a[rows])
+        np.save(tmp_path / "named" / half / "b.npy", b[rows])
+    (tmp_path / "rows/0/0.npz").rename(tmp_path / "rows/0/0.NPZ")
     profiles = set()
-    for arguments in ["all.npz"], ["stacked.npz"], ["rows"], ["sets"], ["all.npz", "--dim=N=4"]:
-        done = run_onnxc("calibrate", "model.onnx", *arguments, "-o", "profile", cwd=tmp_path)
+    for arguments in (
+        "all.npz",
+        "stacked.npz",
+        "doubles.npz",
+        "rows",
+        "sets",
+        "named",
+        "all.npz --dim=N=4",
+    ):
+        done = run_onnxc(
+            "calibrate", "model.onnx", *arguments.split(), "-o", "profile", cwd=tmp_path
+        )
         assert done.stdout + done.stderr == ""
         profiles.add((tmp_path / "profile").read_bytes())
     assert len(profiles) == 1
+
+
+def test_no_file_is_skipped_in_silence(tmp_path):
+    onnx.save(two_inputs(), tmp_path / "model.onnx")
+    (tmp_path / "samples/set").mkdir(parents=True)
+    for file, name in (
+        ("input_0", "b"),
+        ("input_1", "a"),
+        ("input_2", "c"),
+        ("input_4", "a"),
+        ("output_0", "y"),
+    ):
+        tensor = onnx.numpy_helper.from_array(np.ones([1, 6], np.float32), name)
+        onnx.save_tensor(tensor, tmp_path / f"samples/set/{file}.pb")
+    for name in "cat.jpg", ".old.npy":
+        (tmp_path / "samples" / name).touch()
+    done = run_onnxc("calibrate", "model.onnx", "samples", "-o", "profile", cwd=tmp_path)
+    skipped = re.findall(r"^samples/(.*): warning\[W131\]", done.stderr, re.MULTILINE)
+    assert sorted(skipped) == [".old.npy", "cat.jpg", "set/input_2.pb", "set/input_4.pb"]
+
+
+def test_each_numbered_file_is_a_sample_of_a_single_input(tmp_path):
+    images, name = digit_images(), onnx.load(DIGITS).graph.input[0].name
+    np.save(tmp_path / "all.npy", images)
+    (tmp_path / "set").mkdir()
+    for number, image in enumerate(images):
+        tensor = onnx.numpy_helper.from_array(image[None], name)
+        onnx.save_tensor(tensor, tmp_path / f"set/input_{number}.pb")
+    for samples in "all.npy", "set":
+        run_onnxc("calibrate", DIGITS, samples, "-o", f"{samples}.profile", cwd=tmp_path)
+    assert (tmp_path / "set.profile").read_bytes() == (tmp_path / "all.npy.profile").read_bytes()
+
+
+def test_verify_measures_the_distance_from_the_float_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = two_inputs()
+    onnx.save(model, "model.onnx")
+    a, b = random_array(np.random.default_rng(1), [2, 12, 6])
+    np.savez("usual.npz", a=a, b=b)
+    np.savez("large.npz", a=100 * a, b=100 * b)
+    run_onnxc("calibrate", "model.onnx", "usual.npz", "-o", "profile")
+
+    def error(*arguments, status=0):
+        int8 = "--quantize=int8", "--calibration=profile"
+        done = run_onnxc("verify", "model.onnx", *int8, *arguments, status=status)
+        assert ("E530" in done.stderr) == ("FAILED" in done.stdout) == bool(status)
+        return float(re.search("against the float model: relative error (.*):", done.stdout)[1])
+
+    (exact,) = onnxruntime(model)({"a": a, "b": b})
+    (actual,) = onnxc.compile(model, quantize="int8", calibration="profile").run([a, b])
+    expected = np.linalg.norm(actual - exact) / np.linalg.norm(exact)
+    assert error("--input=usual.npz") == pytest.approx(expected, rel=0.01)
+    assert error("--input=large.npz", status=1) > 0.9
+    assert error("--input=large.npz", "--max-error=1") > 0.9
+    np.savez("levels.npz", a=np.int8(20 * a), b=np.int8(20 * b))
+    assert error("--input=levels.npz", "--io-type=int8") < 0.03
 
 
 def test_a_terminal_shows_the_progress(tmp_path):
@@ -104,7 +175,7 @@ def test_bad_profiles(damage, message, tmp_path):
     ("samples", "message"),
     [
         ({"a": np.ones([1, 6], np.float32)}, "no tensor named 'b'"),
-        (dict.fromkeys("ab", np.ones([2, 6])), r"'a' is double\[2, 6\], but"),
+        (dict.fromkeys("ab", np.ones([2, 6], np.int64)), r"'a' is int64\[2, 6\], but"),
         (dict.fromkeys("ab", np.ones([2, 5], np.float32)), r"takes float\[N, 6\]"),
         (dict.fromkeys("ab", np.full([2, 6], np.nan, np.float32)), "no finite numbers"),
         (ROOT / "docs", "there is none here"),
