@@ -6,7 +6,6 @@
 #include "llvm/Support/Path.h"
 
 #include <atomic>
-#include <csignal>
 #include <unistd.h>
 
 namespace onnxc {
@@ -35,17 +34,9 @@ TemporaryFolder::~TemporaryFolder() {
   innermost = outer;
 }
 
-void TemporaryFolder::removeOnInterrupt() {
-  auto removeAll = [](int signal) {
-    for (const TemporaryFolder *each = innermost; each; each = each->outer)
-      rmdir(each->folder.c_str());
-    std::signal(signal, SIG_DFL);
-    std::raise(signal);
-  };
-  // What the parent has us ignore, as nohup does, stays ignored.
-  for (int signal : {SIGINT, SIGTERM, SIGHUP})
-    if (std::signal(signal, removeAll) == SIG_IGN)
-      std::signal(signal, SIG_IGN);
+void TemporaryFolder::removeEmptyFolders() {
+  for (const TemporaryFolder *each = innermost; each; each = each->outer)
+    rmdir(each->folder.c_str());
 }
 
 } // namespace onnxc

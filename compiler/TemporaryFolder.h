@@ -21,9 +21,8 @@ public:
   std::error_code create(llvm::ArrayRef<llvm::StringRef> names);
   const std::string &path() const { return folder; }
 
-  /// Has an interrupt remove the folders too. Call it before InitLLVM, whose
-  /// handler removes the files and then passes the signal on.
-  static void removeOnInterrupt();
+  /// Removes the folders that are empty. A signal handler may call this.
+  static void removeEmptyFolders();
 
 private:
   std::string folder;

@@ -86,7 +86,8 @@ def test_shapes_fold_and_extents_stay_dynamic():
 
 def test_extents_of_one_name_may_differ():
     model = parse(
-        """(float[n, n] x, float[n] v) => (int64 ratio, int64[2] sizes, float[?] rest, float[n, n] y) {
+        """(float[n, n] x, float[n] v) =>
+           (int64 ratio, int64[2] sizes, float[?] rest, float[n, n] y) {
           shape = Shape(x)
           height = Gather(shape, zero)  width = Gather(shape, one)
           ratio = Div(width, height)

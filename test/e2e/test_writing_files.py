@@ -43,7 +43,7 @@ def run_with_limit(size, *arguments):
 
 def test_a_limit_on_the_size_of_files(folder):
     before = contents(folder)
-    forms = "o a so c cu ptx onnx ll s mlir mlirbc".split()
+    forms = ["o", "a", "so", "c", "cu", "ptx", "onnx", "ll", "s", "mlir", "mlirbc"]
     for arguments in [
         *(f"m.onnx -o m2.{form}" for form in forms),
         "m.onnx -o m2.o --weights=external",
@@ -85,24 +85,30 @@ def test_a_percent_sign_in_a_folder(folder):
     assert_close(onnxc.load(folder / "net.so").run([x]), [x])
     run_onnxc("run", "m.onnx", "x.npy", "-o", folder / "y.npy")
     assert_close(np.load("y.npy"), x)
-    assert sorted(os.listdir()) == "m.h m.onnx m.so net.h net.so x.npy y.npy".split()
+    assert sorted(os.listdir()) == ["m.h", "m.onnx", "m.so", "net.h", "net.so", "x.npy", "y.npy"]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "number"),
-    [("big.onnx -o m.so", signal.SIGINT), ("bench big.onnx", signal.SIGTERM)],
-)
-def test_an_interrupt_leaves_nothing(folder, arguments, number):
-    onnx.save(networks.cnn(), "big.onnx")
-    before = contents(folder)
-
-    def heed_the_signal():
-        signal.signal(number, signal.SIG_DFL)
-
+def interrupt(folder, arguments, number, disposition=signal.SIG_DFL):
+    """Sends the signal while the object is being written, and returns the exit status."""
     command = [compiler_path(), *arguments.split()]
-    with subprocess.Popen(command, preexec_fn=heed_the_signal) as process:
+    with subprocess.Popen(
+        command, preexec_fn=lambda: signal.signal(number, disposition)
+    ) as process:
         while process.poll() is None and not any(folder.rglob(".*.o")):
             time.sleep(0.001)
         process.send_signal(number)
-    assert process.returncode == -number
+    return process.returncode
+
+
+def test_an_interrupt_leaves_nothing(folder):
+    onnx.save(networks.cnn(), "big.onnx")
+    before = contents(folder)
+    assert interrupt(folder, "big.onnx -o m.so", signal.SIGINT) == -signal.SIGINT
+    assert interrupt(folder, "bench big.onnx", signal.SIGTERM) == -signal.SIGTERM
     assert contents(folder) == before
+
+
+def test_an_ignored_hangup_does_no_harm(folder):
+    assert interrupt(folder, "m.onnx -o net.so", signal.SIGHUP, signal.SIG_IGN) == 0
+    x = np.load("x.npy")
+    assert_close(onnxc.load(folder / "net.so").run([x]), [x])

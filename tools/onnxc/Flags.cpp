@@ -211,7 +211,7 @@ constexpr Flag flags[] = {
     {"--block-size", "2|4|8|...", all, "how many weights share a scale in w4 (default: 32)", setBlockSize},
     {"--keep-float", "NODE,OPERATOR", all, "do not quantize these nodes or kinds of them",
      [](Line l, Text t) { return addNames(l.options.quantize.keepFloat, t); }},
-    {"--max-error", "X", all, "keep the worst layers in float until no output's relative error exceeds this, such as 0.01",
+    {"--max-error", "X", all, "keep the worst layers in float until no output's relative error exceeds this, such as 0.01; also the limit of verify --quantize (default: 0.25)",
      [](Line l, Text t) { return setTolerance(l.options.maxError.emplace(), t); }},
     {"--samples", "PATH", all, "a folder or archive of inputs, on which --max-error is measured",
      [](Line l, Text t) { return setText(l.options.samples.emplace_back(), t); }},

@@ -113,15 +113,27 @@ bool flushStandardStreams() {
   return !error;
 }
 
+/// LLVM's handler has removed the temporary files when it passes the signal on.
+void endByInterrupt(int signal) {
+  TemporaryFolder::removeEmptyFolders();
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
 } // namespace
 
 int main(int argc, const char **argv) {
-  TemporaryFolder::removeOnInterrupt();
+  // A write past the limit on file sizes then fails like any other. And what
+  // the parent has us ignore, as nohup does, stays ignored.
+  llvm::SmallVector<int> ignored = {SIGXFSZ};
+  for (int signal : {SIGINT, SIGTERM, SIGHUP})
+    if (std::signal(signal, endByInterrupt) == SIG_IGN)
+      ignored.push_back(signal);
   llvm::InitLLVM initialization(argc, argv);
-  // LLVM's handlers would abort, where a failed allocation or a write past the
-  // limit on file sizes can be explained.
+  for (int signal : ignored)
+    std::signal(signal, SIG_IGN);
+  // LLVM's handler would abort, where `execute` can explain.
   std::set_new_handler(nullptr);
-  std::signal(SIGXFSZ, SIG_IGN);
   llvm::setBugReportMsg("onnxc has crashed. Please report this with the model "
                         "and the command line.\n");
   ExitStatus status = interpret(llvm::ArrayRef(argv, argc).drop_front());

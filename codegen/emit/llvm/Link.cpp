@@ -5,6 +5,7 @@
 #include "codegen/emit/llvm/MachineCode.h"
 
 #include "lld/Common/Driver.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/BinaryFormat/ELF.h"
 #include "llvm/InterfaceStub/ELFObjHandler.h"
 #include "llvm/InterfaceStub/IFSHandler.h"
@@ -62,9 +63,11 @@ LogicalResult writeThroughPipe(Location loc, StringRef path,
   LogicalResult produced = failure();
   LogicalResult written = writeFile(loc, path, [&](raw_ostream &os) {
     std::thread reader([&] { drain(os); });
+    llvm::scope_exit finish([&] {
+      close(std::exchange(ends[1], -1));
+      reader.join();
+    });
     produced = write("/dev/fd/" + std::to_string(ends[1]));
-    close(std::exchange(ends[1], -1));
-    reader.join();
   });
   for (int end : ends)
     if (end >= 0)

@@ -117,6 +117,8 @@ def _access(words, kind, first, second):
         return f"{first} = ({_c_type(kind)}){address}"
     if "shared" in words:
         address = f"ptx_shared() + int32_t({address} - ptx_shared_address())"
+    if "local" in words:
+        address = f"ptx_local + int32_t({address} - uint64_t(ptx_local))"
     lanes = f"Lanes<{_c_type(kind)}, {len(registers)}>"
     if words[0] == "st":
         values = ", ".join(f"{_c_type(kind)}({register})" for register in registers)
@@ -202,7 +204,7 @@ def _instruction(name, operands):
 def _declaration(text):
     if local := re.fullmatch(r"\.local \.align (\d+) \.b8\s+(\w+)\[(\d+)\]", text):
         alignment, name, size = local.groups()
-        return f"alignas({alignment}) char {name}_[{size}]; uint64_t {name} = (uint64_t){name}_"
+        return f"alignas({alignment}) char ptx_local[{size}]; uint64_t {name} = (uint64_t)ptx_local"
     if text.startswith(".pragma"):
         return ""
     _, kind, names = text.split(None, 2)
