@@ -86,7 +86,7 @@ static Tensor attendMasked(const Node &node, Attention &attention, Tensor mask,
   if (mask)
     attention.mask(allowedKeys(mask, attention.key),
                    node.getFloat("mask_filter_value", -10000));
-  if (node.getFlag("unidirectional"))
+  if (node.getFlag("unidirectional") && attention.query.dim(2) != 1)
     attention.mask(causalKeys(attention.query, attention.key, past),
                    -kInfinity);
   return mergeHeads(attention.attend(node));
