@@ -2,11 +2,14 @@
 
 #include "compiler/Doctor.h"
 
+#include "codegen/emit/rules/Rules.h"
 #include "compiler/TypeText.h"
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/ONNX.h"
 #include "dialects/onnx/read/GraphReader.h"
 #include "lowering/onnx/Matching.h"
+
+#include "llvm/ADT/IntEqClasses.h"
 
 using namespace mlir;
 
@@ -119,6 +122,39 @@ static void examinePrimitives(func::FuncOp main) {
   });
 }
 
+/// States the rules that a run holds the dims to. Those that make dims equal
+/// are summed up, as a decoder may have one for each of its caches.
+static void examineDims(func::FuncOp main) {
+  constexpr size_t kMostListed = 4;
+  FailureOr<emit::Interface> model = emit::Interface::of(main, "model");
+  if (failed(model))
+    return;
+  auto inputWith = [&](unsigned dim) -> Location {
+    for (const emit::Port &port : model->ports)
+      if (!port.isOutput &&
+          llvm::is_contained(port.shape, model->dims[dim].symbol))
+        return onnxir::tensorLocation(main.getContext(), port.onnxName,
+                                      "input");
+    return main.getLoc();
+  };
+  llvm::IntEqClasses equal(model->dims.size());
+  for (const emit::Rule &rule : emit::rulesOf(*model))
+    if (rule.joinsDims)
+      equal.join(rule.dims[0], rule.dims[1]);
+    else
+      report(inputWith(rule.dims[0]), Problem::ExtentRule) << rule.message();
+
+  std::map<unsigned, SmallVector<std::string>> classes;
+  for (auto [i, dim] : llvm::enumerate(model->dims))
+    classes[equal.findLeader(i)].push_back(dim.symbol.pretty());
+  for (const auto &[first, names] : classes)
+    if (names.size() > 1)
+      report(inputWith(first), Problem::SameExtents)
+          << names.size() << " extents must agree: "
+          << llvm::join(ArrayRef(names).take_front(kMostListed), ", ")
+          << (names.size() > kMostListed ? ", ..." : "");
+}
+
 void examine(Compilation &compilation) {
   (void)compilation.runThrough(Phase::Simplify);
   if (!compilation.module())
@@ -133,7 +169,8 @@ void examine(Compilation &compilation) {
     examineOutputs(main(), hints);
     examinePrimitives(main());
   }
-  (void)compilation.runThrough(Phase::Schedule);
+  if (succeeded(compilation.runThrough(Phase::Schedule)))
+    examineDims(main());
 }
 
 } // namespace onnxc

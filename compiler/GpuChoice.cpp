@@ -45,11 +45,12 @@ static LogicalResult checkPorts(Location loc, StringRef side, ArrayAttr ports) {
   bool isFine = true;
   for (auto port : ports.getAsRange<DictionaryAttr>()) {
     auto declared = port.getAs<TypeAttr>(nn::kDeclaredAttr);
-    if (declared && holdsStrings(declared.getValue()))
+    bool isMap = declared && isa<onnxir::MapType>(declared.getValue());
+    if (isMap || (declared && holdsStrings(declared.getValue())))
       isFine = succeeded(report(loc, Problem::NotOnGpu)
                          << "the " << side << " '"
                          << port.getAs<StringAttr>(nn::kNameAttr).getValue()
-                         << "' holds strings");
+                         << (isMap ? "' is a map" : "' holds strings"));
   }
   return success(isFine);
 }

@@ -26,12 +26,16 @@ std::string typeText(Type type) {
     return "seq(" + typeText(sequence.getElementType()) + ")";
   if (auto optional = dyn_cast_if_present<onnxir::OptionalType>(type))
     return "optional(" + typeText(optional.getElementType()) + ")";
+  auto nameOf = [](Type element) {
+    return onnxir::elementTypeName(onnxir::elementTypeNumber(element)).str();
+  };
+  if (auto map = dyn_cast_if_present<onnxir::MapType>(type))
+    return "map(" + nameOf(map.getKeyType()) + ", " +
+           nameOf(map.getValueType()) + ")";
   auto tensor = dyn_cast_if_present<TensorType>(type);
   if (!tensor)
     return "unknown";
-  std::string text = onnxir::elementTypeName(
-                         onnxir::elementTypeNumber(tensor.getElementType()))
-                         .str();
+  std::string text = nameOf(tensor.getElementType());
   return hasExtents(type) ? text + nn::pretty(nn::shapeOf(type)) : text;
 }
 

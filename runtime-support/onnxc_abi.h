@@ -46,7 +46,7 @@ static inline const char *onnxc_status_text(onnxc_status status) {
   case ONNXC_UNSUPPORTED_CPU:
     return "this CPU lacks instructions that the model was compiled for";
   case ONNXC_WRONG_WEIGHTS:
-    return "the weights are missing or come from another build";
+    return "the weights are missing, damaged or from another build";
   case ONNXC_BAD_ARGUMENT:
     return "an argument is null or has a value that the model cannot take";
   case ONNXC_EXTERN_FAILED:
@@ -90,7 +90,7 @@ typedef struct onnxc_context {
   size_t weights_bytes;
   void *gpu;     /* the handle that NAME_open makes */
   void *stream;  /* a CUstream or cudaStream_t; default: the legacy stream */
-  uint64_t seed; /* for random operators */
+  uint64_t seed; /* of random operators; default: new numbers in every run */
   uint64_t reserved[7];
 } onnxc_context;
 
@@ -212,7 +212,10 @@ typedef struct onnxc_model {
   void (*free_tensor)(const onnxc_context *context, onnxc_tensor *tensor);
   const char *weights_file;   /* its name when the weights are external */
   const onnxc_gpu_calls *gpu; /* NULL for the CPU */
-  const void *reserved[6];
+  /* For `dims` that are in bounds but not valid: the rule that they break, or
+   * NULL. It writes 1 to `concerned` for each dim of that rule. May be NULL. */
+  const char *(*broken_rule)(const int64_t *dims, uint8_t *concerned);
+  const void *reserved[5];
 } onnxc_model;
 
 #ifdef __cplusplus
@@ -220,3 +223,16 @@ typedef struct onnxc_model {
 #endif
 
 #endif /* ONNXC_ABI_H */
+
+/* Maps. These stand outside the guard above, which a header from a release
+ * without maps may have set.
+ *
+ * A map is an onnxc_tensor of ONNXC_TYPE_MAP whose data is two onnxc_tensor of
+ * rank 1 and one length: the keys and the values. In an onnxc_tensor_info, the
+ * type is that of its values, and the keys are int64 unless they are strings.
+ */
+#ifndef ONNXC_TYPE_MAP
+#define ONNXC_TYPE_MAP 1001
+#define ONNXC_TENSOR_MAP 8
+#define ONNXC_TENSOR_STRING_KEYS 16
+#endif

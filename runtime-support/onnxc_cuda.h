@@ -37,7 +37,8 @@ enum {
   ONNXC_CUDA_VECTOR_BYTES = 16,
   /* Where things lie in the `words` of a program. */
   ONNXC_CUDA_STATUS_AT = 0,
-  ONNXC_CUDA_SEED_AT = 16
+  ONNXC_CUDA_SEED_AT = 16,
+  ONNXC_CUDA_REPEATABLE_SEED_AT = 32
 };
 
 typedef struct onnxc_cuda_module {
@@ -88,6 +89,13 @@ ONNXC_CUDA_API onnxc_status onnxc_cuda_run(
     const onnxc_cuda_module *module, onnxc_cuda_program program,
     const onnxc_context *context, const int64_t *dims, void *const *tensors,
     const size_t *bytes, int32_t on_host, const void *weights);
+/* The same with `seeds` in place of the context's. They lie as they are to lie
+ * in the words, from ONNXC_CUDA_SEED_AT on. */
+ONNXC_CUDA_API onnxc_status onnxc_cuda_run_seeded(
+    const onnxc_cuda_module *module, onnxc_cuda_program program,
+    const onnxc_context *context, const int64_t *dims, void *const *tensors,
+    const size_t *bytes, int32_t on_host, const void *weights,
+    const uint64_t *seeds);
 
 /* The steps of a program, which take the context's `gpu`. After one has failed
  * the others do nothing, and the run ends with its status. */

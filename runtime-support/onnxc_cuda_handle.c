@@ -1,4 +1,5 @@
 /* Opens and closes handles, and does what a caller asks of one between runs. */
+#include "onnxc_checksum.h"
 #include "onnxc_cuda_state.h"
 
 #include <stdio.h>
@@ -114,7 +115,7 @@ static void find_functions(cuda_handle *gpu) {
 
 /* What goes on the device. Only the first handle has `weights`. */
 static void furnish(cuda_handle *gpu, const void *weights) {
-  enum { WORDS = 8 };
+  enum { WORDS = 12 };
   if (weights) {
     size_t bytes = (size_t)gpu->module->weights_bytes;
     find_functions(gpu);
@@ -203,6 +204,13 @@ void onnxc_cuda_close(onnxc_context *context) {
   free(gpu);
 }
 
+/* Whether `weights` lie in the context's file, and that is damaged. */
+static int are_damaged(const void *weights, const onnxc_context *context) {
+  uintptr_t offset = (uintptr_t)weights - (uintptr_t)context->weights;
+  return context->weights && offset < context->weights_bytes &&
+         onnxc_is_damaged(context->weights, context->weights_bytes);
+}
+
 onnxc_status onnxc_cuda_open(const onnxc_cuda_module *module,
                              onnxc_context *context, const onnxc_context *share,
                              const void *weights) {
@@ -210,6 +218,9 @@ onnxc_status onnxc_cuda_open(const onnxc_cuda_module *module,
   if (share && (!other || other->module != module))
     return onnxc_cuda_fail(ONNXC_BAD_ARGUMENT,
                            "only a handle of this model can be shared", "");
+  if (!share && are_damaged(weights, context))
+    return onnxc_cuda_fail(ONNXC_WRONG_WEIGHTS,
+                           "the file does not match its checksum", "");
   cuda_handle *gpu = new_handle(module);
   if (gpu)
     gpu->shared = other ? other->shared : new_shared(module);

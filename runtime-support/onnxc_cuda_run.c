@@ -87,7 +87,7 @@ onnxc_status onnxc_cuda_read(void *handle, void *host, const void *device,
   return gpu->status;
 }
 
-/* The arguments of onnxc_cuda_run. */
+/* The arguments of onnxc_cuda_run_seeded. */
 typedef struct {
   onnxc_cuda_program program;
   const onnxc_context *context;
@@ -96,6 +96,7 @@ typedef struct {
   const size_t *bytes;
   size_t inputs, count;
   int on_host;
+  const uint64_t *seeds;
 } cuda_call;
 
 /* Whether kernels get a copy of the tensor in place of the caller's memory. */
@@ -144,12 +145,18 @@ static char *place_workspace(cuda_handle *gpu, const cuda_call *call) {
   return given + -(uintptr_t)given % WORKSPACE_ALIGNMENT;
 }
 
+static void send_seed(cuda_handle *gpu, const cuda_call *call, size_t at) {
+  uint64_t seed = call->seeds[(at - ONNXC_CUDA_SEED_AT) / sizeof seed];
+  for (size_t half = 0; half < 2; ++half)
+    ONNXC_DRIVE(gpu, cuMemsetD32Async, (char *)gpu->words + at + 4 * half,
+                (unsigned)(seed >> 32 * half), 1, gpu->stream);
+}
+
 static void send_arguments(cuda_handle *gpu, const cuda_call *call) {
-  if (gpu->module->flags & ONNXC_CUDA_READS_SEED)
-    for (size_t half = 0; half < 2; ++half)
-      ONNXC_DRIVE(gpu, cuMemsetD32Async,
-                  (char *)gpu->words + ONNXC_CUDA_SEED_AT + 4 * half,
-                  (unsigned)(call->context->seed >> 32 * half), 1, gpu->stream);
+  if (gpu->module->flags & ONNXC_CUDA_READS_SEED) {
+    send_seed(gpu, call, ONNXC_CUDA_SEED_AT);
+    send_seed(gpu, call, ONNXC_CUDA_REPEATABLE_SEED_AT);
+  }
   for (size_t i = 0; i < call->inputs; ++i) {
     if (!call->on_host)
       onnxc_cuda_copy(gpu, gpu->places[i], call->tensors[i], call->bytes[i]);
@@ -230,6 +237,17 @@ onnxc_status onnxc_cuda_run(const onnxc_cuda_module *module,
                             const onnxc_context *context, const int64_t *dims,
                             void *const *tensors, const size_t *bytes,
                             int32_t on_host, const void *weights) {
+  const uint64_t seeds[] = {context->seed, 0, context->seed};
+  return onnxc_cuda_run_seeded(module, program, context, dims, tensors, bytes,
+                               on_host, weights, seeds);
+}
+
+onnxc_status onnxc_cuda_run_seeded(const onnxc_cuda_module *module,
+                                   onnxc_cuda_program program,
+                                   const onnxc_context *context,
+                                   const int64_t *dims, void *const *tensors,
+                                   const size_t *bytes, int32_t on_host,
+                                   const void *weights, const uint64_t *seeds) {
   size_t inputs = (size_t)module->input_count;
   cuda_call call = {program,
                     context,
@@ -238,7 +256,8 @@ onnxc_status onnxc_cuda_run(const onnxc_cuda_module *module,
                     bytes,
                     inputs,
                     inputs + (size_t)module->output_count,
-                    on_host};
+                    on_host,
+                    seeds};
   if (context->gpu && ((const cuda_handle *)context->gpu)->module != module)
     return onnxc_cuda_fail(ONNXC_BAD_ARGUMENT,
                            "the context has another model's GPU handle", "");

@@ -31,10 +31,15 @@ const onnxc_executor *onnxc_pool_executor(const onnxc_pool *pool);
 /* Stops the workers. No run may be using the pool. NULL is allowed. */
 void onnxc_pool_destroy(onnxc_pool *pool);
 
-/* Maps the file at `path` read-only and makes it the context's `weights`. If it
- * cannot be mapped, returns ONNXC_WRONG_WEIGHTS with the cause in errno and
- * leaves the context alone. The model checks the contents when it runs. */
+/* Maps the file at `path` read-only, reads it once to compare it with its
+ * checksum, and makes it the context's `weights`. On failure it returns
+ * ONNXC_WRONG_WEIGHTS and leaves the context alone; errno has the cause, which
+ * is EBADMSG for a damaged file. A run checks that the file is the model's. */
 onnxc_status onnxc_map_weights(onnxc_context *context, const char *path);
+
+/* For `weights` that you have read yourself: returns ONNXC_WRONG_WEIGHTS if
+ * they differ from their checksum. */
+onnxc_status onnxc_check_weights(const onnxc_context *context);
 
 /* Undoes onnxc_map_weights. A context without weights is allowed. */
 void onnxc_unmap_weights(onnxc_context *context);

@@ -1,8 +1,9 @@
-/* Maps an external weights file into a context. */
+/* Maps an external weights file into a context, and checks it. */
 #ifndef _POSIX_C_SOURCE
 #define _POSIX_C_SOURCE 200809L
 #endif
 
+#include "onnxc_checksum.h"
 #include "onnxc_shim.h"
 
 #include <errno.h>
@@ -37,8 +38,22 @@ onnxc_status onnxc_map_weights(onnxc_context *context, const char *path) {
   errno = cause;
   if (weights == MAP_FAILED)
     return ONNXC_WRONG_WEIGHTS;
+  if (onnxc_is_damaged(weights, bytes)) {
+    munmap(weights, bytes);
+    errno = EBADMSG;
+    return ONNXC_WRONG_WEIGHTS;
+  }
   context->weights = weights;
   context->weights_bytes = bytes;
+  return ONNXC_OK;
+}
+
+onnxc_status onnxc_check_weights(const onnxc_context *context) {
+  if (!context)
+    return ONNXC_BAD_ARGUMENT;
+  if (!context->weights ||
+      onnxc_is_damaged(context->weights, context->weights_bytes))
+    return ONNXC_WRONG_WEIGHTS;
   return ONNXC_OK;
 }
 

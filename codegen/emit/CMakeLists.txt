@@ -17,8 +17,8 @@ endfunction()
 embed_text(AbiText.inc onnxc_abi.h)
 embed_text(CudaDeclarations.inc onnxc_cuda.h)
 embed_text(CudaDefinitions.inc
-  onnxc_cuda_state.h onnxc_cuda_driver.c onnxc_cuda_handle.c onnxc_cuda_graphs.c onnxc_cuda_run.c
-  onnxc_cuda_boxes.c)
+  onnxc_checksum.h onnxc_cuda_state.h onnxc_cuda_driver.c onnxc_cuda_handle.c onnxc_cuda_graphs.c
+  onnxc_cuda_run.c onnxc_cuda_boxes.c)
 add_custom_command(OUTPUT ShimArchive.inc
   COMMAND ${CMAKE_COMMAND} -DINPUT=$<TARGET_FILE:onnxc-shim> -DOUTPUT=ShimArchive.inc
           -P ${PROJECT_SOURCE_DIR}/cmake/EmbedFile.cmake

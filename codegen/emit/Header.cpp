@@ -3,9 +3,12 @@
 #include "codegen/emit/Header.h"
 
 #include "codegen/emit/Names.h"
+#include "codegen/emit/rules/Rules.h"
 #include "dialects/onnx/ElementTypes.h"
 #include "dialects/schedule/Schedule.h"
 #include "runtime-support/onnxc_abi.h"
+
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 
@@ -52,6 +55,7 @@ private:
   void declare(const Signature &function, StringRef comment) {
     os << "/* " << comment << " */\n" << function.str() << ";\n\n";
   }
+  std::string typeOf(const Port &port) const;
   void printDims();
   void printPort(const Port &port, size_t index);
   void printMemory(const Options &options, const Footprint &footprint);
@@ -65,30 +69,53 @@ private:
 void HeaderPrinter::printDims() {
   if (model.dims.empty())
     return;
+  SmallVector<Rule, 0> rules = rulesOf(model);
+  llvm::SetVector<StringRef> advice;
+  for (const Rule &rule : rules)
+    if (!rule.advice.empty())
+      advice.insert(rule.advice);
   os << "/* The extents that are chosen at run time.";
-  for (const Extent &condition : model.conditions)
-    os << "\n * Required: " << escaped(condition.pretty()) << " >= 0";
+  for (StringRef text : advice)
+    os << "\n * Hint: " << text << ".";
   os << " */\ntypedef struct " << model.symbol("dims") << " {\n";
-  for (const Dim &dim : model.dims) {
+  for (auto [i, dim] : llvm::enumerate(model.dims)) {
+    for (const Rule &rule : rules)
+      if (rule.dims.front() == int32_t(i))
+        os << "  /* Required: " << escaped(rule.text) << ". */\n";
     const nn::Atom &symbol = *dim.symbol.asSymbol();
+    std::string axis = firstAxisOf(model, dim.symbol);
     os << "  int64_t " << dim.field << "; /* " << quoted(symbol.name) << ", "
-       << symbol.range.min << " to " << symbol.range.max << " */\n";
+       << symbol.range.min << " to " << symbol.range.max
+       << (axis.empty() ? "" : ": ") << escaped(axis) << " */\n";
   }
   os << "} " << model.symbol("dims") << ";\n\n";
 }
 
+/// Such as `optional sequence of float[batch, 3]`.
+std::string HeaderPrinter::typeOf(const Port &port) const {
+  std::string element = onnxir::elementTypeName(port.type).str();
+  if (port.flags & ONNXC_TENSOR_MAP)
+    return (port.flags & ONNXC_TENSOR_STRING_KEYS ? "map from string to "
+                                                  : "map from int64 to ") +
+           element;
+  auto extents = llvm::map_to_vector(port.shape, [&](const Extent &extent) {
+    return model.followsFromDims(extent) ? escaped(extent.pretty()) : "?";
+  });
+  return std::string(port.flags & ONNXC_TENSOR_OPTIONAL ? "optional " : "") +
+         (port.flags & ONNXC_TENSOR_SEQUENCE ? "sequence of " : "") + element +
+         "[" + (port.hasRank ? llvm::join(extents, ", ") : "...") + "]";
+}
+
 void HeaderPrinter::printPort(const Port &port, size_t index) {
-  SmallVector<std::string> extents, numbers;
-  for (const Extent &extent : port.shape) {
-    bool isKnown = model.followsFromDims(extent);
-    extents.push_back(isKnown ? escaped(extent.pretty()) : "?");
+  SmallVector<std::string> numbers;
+  for (const Extent &extent : port.shape)
     numbers.push_back(std::to_string(extent.constant().value_or(-1)));
-  }
   os << "/* " << (port.isOutput ? "Output " : "Input ") << quoted(port.onnxName)
-     << ": " << (port.flags & ONNXC_TENSOR_OPTIONAL ? "optional " : "")
-     << (port.flags & ONNXC_TENSOR_SEQUENCE ? "sequence of " : "")
-     << onnxir::elementTypeName(port.type) << "["
-     << (port.hasRank ? llvm::join(extents, ", ") : "...") << "]";
+     << ": " << typeOf(port);
+  if (port.flags & ONNXC_TENSOR_MAP)
+    os << "\n * Pass an ONNXC_TYPE_MAP whose data is two onnxc_tensor: the "
+          "keys "
+          "and the values.";
   if (port.isBoxed() && port.isOutput)
     os << "\n * The run allocates its data: give it back with "
        << model.freeTensor().name << ".";

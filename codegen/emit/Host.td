@@ -78,6 +78,14 @@ def Host_OnceOp : Host_Op<"once",
   "The result of a function, never zero, which any thread may remember for all",
   (ins FlatSymbolRefAttr:$callee), (outs I32:$result), "$callee">;
 
+def Host_CountOp : Host_Op<"count",
+  "How often any thread has come here before; atomic where there are threads",
+  (ins), (outs Index:$result), "">;
+
+def Host_ClockOp : Host_Op<"clock",
+  "A number that changes with the time of day, as finely as the C library allows",
+  (ins), (outs I64:$result), "">;
+
 def Host_CpuidOp : Host_Op<"cpuid", "x86's cpuid",
   (ins I32:$leaf, I32:$subleaf), (outs I32:$eax, I32:$ebx, I32:$ecx, I32:$edx),
   "$leaf `,` $subleaf">;

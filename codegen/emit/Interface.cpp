@@ -96,6 +96,12 @@ void chooseNames(Interface &model) {
 
 /// Sets what follows from the type by which the caller knows `port`.
 void showAs(Port &port, Type type) {
+  if (auto map = dyn_cast<onnxir::MapType>(type)) {
+    port.flags |= ONNXC_TENSOR_BOXED | ONNXC_TENSOR_MAP;
+    if (isa<nn::StringType>(map.getKeyType()))
+      port.flags |= ONNXC_TENSOR_STRING_KEYS;
+    type = UnrankedTensorType::get(map.getValueType());
+  }
   if (auto optional = dyn_cast<onnxir::OptionalType>(type)) {
     port.flags |= ONNXC_TENSOR_BOXED | ONNXC_TENSOR_OPTIONAL;
     type = optional.getElementType();

@@ -6,6 +6,7 @@
 #include "codegen/target/Gpu.h"
 #include "dialects/nn/Array.h"
 #include "dialects/schedule/Schedule.h"
+#include "runtime-support/onnxc_checksum.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/StringExtras.h"
@@ -56,8 +57,9 @@ std::string hashOf(StringRef stored, int64_t bytes) {
 
 } // namespace
 
-FailureOr<Weights> Weights::of(ModuleOp module) {
+FailureOr<Weights> Weights::of(ModuleOp module, bool inFile) {
   Weights weights;
+  std::string hashes;
   llvm::StringMap<Entry> byHash;
   int64_t alignment = Gpu::of(module) ? Gpu::kLineBytes : schedule::kAlignment;
   WalkResult result = module.walk([&](schedule::ConstantOp op) -> WalkResult {
@@ -79,7 +81,7 @@ FailureOr<Weights> Weights::of(ModuleOp module) {
     weights.entries.push_back(entry);
     weights.offsets[value] = entry.offset;
     weights.totalBytes = entry.offset + bytes;
-    weights.hashes += known->first();
+    hashes += known->first();
     return success();
   });
   if (result.wasInterrupted())
@@ -87,25 +89,47 @@ FailureOr<Weights> Weights::of(ModuleOp module) {
   // There is always a byte, so that even an empty constant has an address.
   weights.totalBytes =
       llvm::alignTo(std::max<int64_t>(weights.totalBytes, 1), sizeof(int64_t));
+  if (inFile)
+    weights.header = weights.makeHeader(hashes);
   return weights;
 }
 
-std::string Weights::fileHeader() const {
-  auto fingerprint =
-      llvm::BLAKE3::hash<16>(llvm::arrayRefFromStringRef(hashes));
-  std::string header(sizeof(uint64_t), '\0');
-  llvm::raw_string_ostream(header)
-      << R"({"__metadata__":{"about":")" << kGeneratedMarker
-      << R"(","version":"1","build":")" << llvm::toHex(fingerprint, true)
-      << R"("},"weights":{"dtype":"U8","shape":[)" << size()
-      << R"(],"data_offsets":[0,)" << size() << "]}}";
-  header.resize(llvm::alignTo(header.size(), schedule::kAlignment), ' ');
-  llvm::support::endian::write64le(header.data(),
-                                   header.size() - sizeof(uint64_t));
-  return header;
+uint64_t Weights::checksum() const {
+  constexpr size_t kPiece = 1 << 16;
+  uint64_t sum = 0, words = 0;
+  std::string pending; // A chunk may end within a word.
+  auto add = [&](StringRef chunk) {
+    for (; !chunk.empty(); chunk = chunk.substr(kPiece)) {
+      pending += chunk.take_front(kPiece);
+      size_t count = pending.size() / sizeof(uint64_t);
+      sum += onnxc_checksum(pending.data(), words, count);
+      words += count;
+      pending.erase(0, count * sizeof(uint64_t));
+    }
+  };
+  read(add, [](ElementsAttr) {});
+  return sum;
 }
 
-void Weights::drain(function_ref<void(StringRef)> sink) {
+std::string Weights::makeHeader(StringRef hashes) const {
+  auto fingerprint =
+      llvm::BLAKE3::hash<16>(llvm::arrayRefFromStringRef(hashes));
+  std::string text(sizeof(uint64_t), '\0');
+  llvm::raw_string_ostream(text)
+      << R"({"__metadata__":{"about":")" << kGeneratedMarker
+      << R"(","version":"1","build":")" << llvm::toHex(fingerprint, true)
+      << R"(",)" << ONNXC_CHECKSUM_KEY << llvm::utohexstr(checksum(), true, 16)
+      << R"("},"weights":{"dtype":"U8","shape":[)" << size()
+      << R"(],"data_offsets":[0,)" << size() << "]}}";
+  text.resize(llvm::alignTo(text.size(), schedule::kAlignment), ' ');
+  llvm::support::endian::write64le(text.data(), text.size() - sizeof(uint64_t));
+  return text;
+}
+
+void Weights::drain(function_ref<void(StringRef)> sink) { read(sink, release); }
+
+void Weights::read(function_ref<void(StringRef)> sink,
+                   function_ref<void(ElementsAttr)> done) const {
   StringRef zero("\0", 1);
   int64_t position = 0;
   for (auto [value, offset] : entries) {
@@ -117,7 +141,7 @@ void Weights::drain(function_ref<void(StringRef)> sink) {
       sink(stored);
     else
       repeat(stored, bytesOf(value), sink);
-    release(value);
+    done(value);
   }
   repeat(zero, totalBytes - position, sink);
 }

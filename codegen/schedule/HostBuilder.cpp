@@ -79,7 +79,11 @@ void HostBuilder::lower(Block &block) {
         .Case([&](nn::ConstantOp op) {
           place(op, ConstantOp::create(code, pointer, op.getValue()));
         })
-        .Case([&](nn::SeedOp op) { place(op, SeedOp::create(code, pointer)); })
+        .Case([&](nn::SeedOp op) {
+          auto seed = SeedOp::create(code, pointer);
+          seed->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+          place(op, seed);
+        })
         .Case<DispatchOp, nn::BindOp, nn::CheckOp, nn::IfOp, nn::LoopOp>(
             [&](auto op) { lower(op); })
         .Default([&](Operation *op) { lowerView(op); });

@@ -47,7 +47,17 @@ void InputTypes::nameExtents(MutableArrayRef<Input> inputs) {
     }
 }
 
-/// A named extent that `--shape` replaces is replaced in the other inputs too.
+/// Whether a `--dim` or a `--shape` has an extent of that name.
+static bool isMentioned(StringRef name, const ImportOptions &options) {
+  return llvm::any_of(options.dims,
+                      [&](const DimOption &dim) { return dim.name == name; }) ||
+         llvm::any_of(options.shapes, [&](const ShapeOption &shape) {
+           return llvm::is_contained(shape.extents, name);
+         });
+}
+
+/// A named extent that `--shape` replaces is replaced in the other inputs too,
+/// unless an option speaks of it: `--shape a=N --shape b=M` splits N in two.
 void InputTypes::applyShape(const ShapeOption &option, onnx::TypeProto &type) {
   onnx::TensorShapeProto shape;
   bool keepsRank = dimsOf(type).size() == std::ssize(option.extents);
@@ -60,10 +70,8 @@ void InputTypes::applyShape(const ShapeOption &option, onnx::TypeProto &type) {
     if (!keepsRank)
       continue;
     const Dimension &old = dimsOf(type)[static_cast<int>(axis)];
-    bool isSetByDim = llvm::any_of(options.dims, [&](const DimOption &given) {
-      return given.name == old.dim_param();
-    });
-    if (isNamed(old) && !isSetByDim && (isNumber(dim) || isNamed(dim)))
+    if (isNamed(old) && !isMentioned(old.dim_param(), options) &&
+        (isNumber(dim) || isNamed(dim)))
       extents.try_emplace(old.dim_param(),
                           isNumber(dim) ? dim.dim_value() : extentOf(text));
     else if (isNamed(old) && !isNumber(dim) && !isNamed(dim))
@@ -91,7 +99,8 @@ static std::string describeUnsupported(const onnx::TypeProto &type) {
   if (type.has_optional_type())
     return describeUnsupported(type.optional_type().elem_type());
   if (type.has_map_type())
-    return "it holds a map";
+    return "a map must stand alone, with int64 or string keys, and int64, "
+           "string, float or double values";
   if (type.has_sparse_tensor_type())
     return "it holds a sparse tensor";
   StringRef element = onnxir::elementTypeName(type.tensor_type().elem_type());

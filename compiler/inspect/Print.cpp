@@ -27,6 +27,7 @@ std::string amount(int64_t number, StringRef unit) {
 /// A formula can be long, so this gives its value at each extent's bound, or
 /// without one at its least.
 std::string amount(nn::Extent formula, StringRef unit) {
+  constexpr size_t kMostListed = 4;
   if (dependsOnValues(formula))
     return "depends on tensor values";
   nn::Shape symbols;
@@ -39,6 +40,10 @@ std::string amount(nn::Extent formula, StringRef unit) {
     settings.push_back(symbol.pretty() + "=" + std::to_string(size));
   }
   llvm::sort(settings);
+  if (size_t count = settings.size(); count > kMostListed + 1) {
+    settings.resize(kMostListed);
+    settings.push_back("and " + std::to_string(count - kMostListed) + " more");
+  }
   return amount(formula.value(), unit) + (settings.empty() ? "" : " at ") +
          llvm::join(settings, ", ");
 }
@@ -57,8 +62,9 @@ void printTable(raw_ostream &os, StringRef title,
 json::Value toJson(const std::optional<nn::Extent> &extent) {
   if (!extent)
     return nullptr;
-  return extent->isConstant() ? json::Value(extent->value())
-                              : utf8(extent->pretty());
+  if (extent->isConstant())
+    return extent->value();
+  return dependsOnValues(*extent) ? "?" : utf8(extent->formula());
 }
 
 json::Array toJson(ArrayRef<std::string> names) {

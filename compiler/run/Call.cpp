@@ -81,7 +81,7 @@ onnxc_tensor Call::box(Data &data) {
   onnxc_tensor tensor{
       {}, data.type, static_cast<int32_t>(data.shape.size()), nullptr};
   llvm::copy(data.shape, tensor.shape);
-  if (data.type == ONNXC_TYPE_SEQUENCE) {
+  if (data.type == ONNXC_TYPE_SEQUENCE || data.type == ONNXC_TYPE_MAP) {
     std::vector<onnxc_tensor> &elements = boxes.emplace_back();
     for (Data &element : data.elements)
       elements.push_back(box(element));
@@ -100,13 +100,29 @@ onnxc_tensor Call::box(Data &data) {
   return tensor;
 }
 
+static InFlightDiagnostic refuse(Location loc, const onnxc_tensor_info &info,
+                                 const Data &data) {
+  return report(loc, Problem::BadInputData)
+         << "input '" << Twine(info.name) << "' is " << data.typeText()
+         << ", but ";
+}
+
+LogicalResult Call::checkMap(const onnxc_tensor_info &info, Data &data) {
+  Data empty = emptyMap(info);
+  if (data.type == ONNXC_TYPE_MAP && data.elements[0].count() == 0)
+    data = empty; // A file cannot say which type its values would have.
+  if (data.type == ONNXC_TYPE_MAP &&
+      data.elements[0].type == empty.elements[0].type &&
+      data.elements[1].type == info.type)
+    return success();
+  return refuse(loc, info, data)
+         << "the model takes a map from "
+         << onnxir::elementTypeName(empty.elements[0].type) << " to "
+         << onnxir::elementTypeName(info.type) << ", as a MapProto in a .pb";
+}
+
 LogicalResult Call::checkInput(const onnxc_tensor_info &info,
                                const Data &data) {
-  auto refuse = [&] {
-    return report(loc, Problem::BadInputData)
-           << "input '" << Twine(info.name) << "' is " << data.typeText()
-           << ", but ";
-  };
   auto isElement = [&](const Data &element) {
     return element.type == info.type && element.shape.size() <= ONNXC_MAX_RANK;
   };
@@ -122,22 +138,64 @@ LogicalResult Call::checkInput(const onnxc_tensor_info &info,
   for (int32_t axis = 0; fits && !isBoxed && axis < info.rank; ++axis)
     fits = info.shape[axis] < 0 || info.shape[axis] == data.shape[axis];
   if (!fits)
-    return refuse() << "the model takes " << typeText(info, loaded.dims());
+    return refuse(loc, info, data)
+           << "the model takes " << typeText(info, loaded.dims());
+  return isBoxed ? success() : takeExtents(info, data);
+}
 
-  for (int32_t axis = 0; !isBoxed && axis < info.rank; ++axis) {
-    if (info.dims[axis] < 0)
+/// Such as `axis 1 of input 'x'`: the first whose extent is `dim`.
+static std::string firstAxisOf(int32_t dim,
+                               ArrayRef<onnxc_tensor_info> inputs) {
+  for (const onnxc_tensor_info &info : inputs)
+    for (int32_t axis = 0; axis < info.rank; ++axis)
+      if (info.dims[axis] == dim)
+        return llvm::formatv("axis {0} of input '{1}'", axis, info.name);
+  llvm_unreachable("an input has set the dim");
+}
+
+LogicalResult Call::takeExtents(const onnxc_tensor_info &info,
+                                const Data &data) {
+  for (auto [axis, extent] : llvm::enumerate(data.shape)) {
+    int32_t index = info.dims[axis];
+    if (index < 0)
       continue;
-    const onnxc_dim_info &dim = model.dims[info.dims[axis]];
-    int64_t extent = data.shape[axis];
-    int64_t before = std::exchange(dims[info.dims[axis]], extent);
+    const onnxc_dim_info &dim = model.dims[index];
+    std::string subject = llvm::formatv("its axis {0} ({1})", axis, dim.name);
+    int64_t before = std::exchange(dims[index], extent);
     if (before >= 0 && before != extent)
-      return refuse() << "'" << Twine(dim.name) << "' is " << before
-                      << " elsewhere";
+      return refuse(loc, info, data)
+             << subject << " must be " << before << ", as "
+             << firstAxisOf(index, loaded.inputs())
+             << " has the same name; if they may differ, give them two names "
+                "with --shape";
     if (extent < dim.min || extent > dim.max)
-      return refuse() << "'" << Twine(dim.name) << "' must be from " << dim.min
-                      << " to " << dim.max;
+      return refuse(loc, info, data)
+             << subject
+             << (extent < dim.min ? " must be at least " : " must be at most ")
+             << std::clamp(extent, dim.min, dim.max);
   }
   return success();
+}
+
+/// Finds the size of the workspace, or else which rule the dims break.
+LogicalResult Call::checkDims() {
+  context.workspace_bytes =
+      model.workspace_bytes(dims.data(), loaded.threads());
+  if (context.workspace_bytes != SIZE_MAX)
+    return success();
+  std::vector<uint8_t> concerned(dims.size());
+  const char *rule = model.broken_rule
+                         ? model.broken_rule(dims.data(), concerned.data())
+                         : nullptr;
+  if (!rule)
+    return check(ONNXC_BAD_EXTENT);
+  SmallVector<std::string> extents;
+  for (auto [dim, extent, matters] : llvm::zip(loaded.dims(), dims, concerned))
+    if (matters)
+      extents.push_back(dim.name + ("=" + std::to_string(extent)));
+  return report(loc, Problem::RunFailed)
+         << "the model cannot take " << llvm::join(extents, ", ") << ": "
+         << Twine(rule);
 }
 
 LogicalResult Call::bindOutput(size_t index) {
@@ -170,7 +228,8 @@ LogicalResult Call::bind(std::vector<Data> given) {
   inputs = std::move(given);
   dims.assign(model.dim_count, -1);
   for (auto [info, data] : llvm::zip_equal(loaded.inputs(), inputs)) {
-    if (failed(checkInput(info, data)))
+    if (failed(info.flags & ONNXC_TENSOR_MAP ? checkMap(info, data)
+                                             : checkInput(info, data)))
       return failure();
     if (info.partner >= 0)
       data = resized(data, layoutOf(info));
@@ -179,14 +238,12 @@ LogicalResult Call::bind(std::vector<Data> given) {
                            ? boxes.emplace_back(1, tensor).data()
                            : tensor.data);
   }
+  if (failed(checkDims()))
+    return failure();
   outputs.resize(model.output_count);
   for (size_t index = 0; index < outputs.size(); ++index)
     if (failed(bindOutput(index)))
       return failure();
-  context.workspace_bytes =
-      model.workspace_bytes(dims.data(), loaded.threads());
-  if (context.workspace_bytes == SIZE_MAX)
-    return check(ONNXC_BAD_EXTENT);
   if (!loaded.isOnGpu())
     context.workspace = buffers.emplace_back(context.workspace_bytes).data();
   return success();

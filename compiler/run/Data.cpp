@@ -94,6 +94,9 @@ std::string Data::typeText() const {
     return "nothing";
   if (type == ONNXC_TYPE_SEQUENCE)
     return "a sequence of " + std::to_string(elements.size());
+  if (type == ONNXC_TYPE_MAP)
+    return "a map from " + elements[0].typeText() + " to " +
+           elements[1].typeText();
   return llvm::formatv("{0}[{1}]", onnxir::elementTypeName(type),
                        llvm::make_range(shape.begin(), shape.end()));
 }

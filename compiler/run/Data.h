@@ -13,7 +13,8 @@
 
 namespace onnxc {
 
-/// A tensor, a sequence or, with type ONNXC_TYPE_NONE, an empty optional.
+/// A tensor, a sequence or, with type ONNXC_TYPE_NONE, an empty optional. A map
+/// has two elements: its keys and its values.
 struct Data {
   std::string name;
   onnxc_type type = ONNXC_TYPE_NONE;

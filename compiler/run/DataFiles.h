@@ -12,7 +12,7 @@ namespace onnxc {
 bool isDataFile(llvm::StringRef path);
 
 /// A .pb file does not say which message it holds, so `flags` does, with
-/// ONNXC_TENSOR_SEQUENCE and ONNXC_TENSOR_OPTIONAL.
+/// ONNXC_TENSOR_SEQUENCE, ONNXC_TENSOR_OPTIONAL and ONNXC_TENSOR_MAP.
 mlir::FailureOr<std::vector<Data>>
 readDataFile(llvm::StringRef path, int32_t flags, mlir::MLIRContext *context);
 

@@ -100,9 +100,12 @@ LogicalResult LoadedModel::mapWeights(StringRef library,
   compilation.addSource(file.str().str());
   if (onnxc_map_weights(&context, file.c_str()) == ONNXC_OK)
     return success();
-  std::string cause = std::strerror(errno);
-  return report(fileLocation(&compilation.context, file), Problem::CannotRead)
-         << cause;
+  int cause = errno;
+  Location loc = fileLocation(&compilation.context, file);
+  if (cause == EBADMSG)
+    return report(loc, Problem::DamagedFile)
+           << "the weights do not match their checksum";
+  return report(loc, Problem::CannotRead) << Twine(std::strerror(cause));
 }
 
 FailureOr<std::unique_ptr<LoadedModel>>
@@ -139,7 +142,16 @@ LoadedModel::open(Compilation &compilation, size_t threads) {
   if (!loaded->pool)
     return report(loc, Problem::RunFailed) << "cannot start the threads";
   loaded->context.executor = onnxc_pool_executor(loaded->pool);
+  loaded->setSeed(1);
   return loaded;
+}
+
+Data emptyMap(const onnxc_tensor_info &info) {
+  onnxc_type keys = info.flags & ONNXC_TENSOR_STRING_KEYS ? ONNXC_TYPE_STRING
+                                                          : ONNXC_TYPE_INT64;
+  Data map{info.name, ONNXC_TYPE_MAP};
+  map.elements = {{"", keys, {0}}, {"", info.type, {0}}};
+  return map;
 }
 
 /// State that grows starts half full.
@@ -170,6 +182,8 @@ LoadedModel::completeInputs(std::vector<std::optional<Data>> given,
 
   std::vector<Data> all;
   for (auto [info, data] : llvm::zip(inputs(), given)) {
+    if (!data && info.flags & ONNXC_TENSOR_MAP)
+      data = emptyMap(info);
     if (!data) {
       data = Data{info.name, info.type};
       for (int32_t axis = 0; axis < info.rank; ++axis)

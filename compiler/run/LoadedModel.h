@@ -14,6 +14,9 @@ namespace onnxc {
 
 inline bool isLibrary(llvm::StringRef path) { return path.ends_with(".so"); }
 
+/// A map without entries, of the types that the input takes.
+Data emptyMap(const onnxc_tensor_info &info);
+
 /// Runs the same machine code that users link, through its descriptor.
 class LoadedModel {
 public:
@@ -39,6 +42,10 @@ public:
            input.dims[axis] != outputs()[input.partner].dims[axis];
   }
   size_t threads() const { return context.executor->workers; }
+
+  /// The seed of later calls. Unless it is set to 0, all draw the same random
+  /// numbers, so that the results of two builds can be compared.
+  void setSeed(uint64_t seed) { context.seed = seed; }
 
   bool isOnGpu() const { return model->gpu; }
   /// The inputs that are `given`, in the model's order, and samples for the
@@ -89,6 +96,10 @@ public:
 private:
   mlir::LogicalResult checkInput(const onnxc_tensor_info &info,
                                  const Data &data);
+  mlir::LogicalResult checkMap(const onnxc_tensor_info &info, Data &data);
+  mlir::LogicalResult takeExtents(const onnxc_tensor_info &info,
+                                  const Data &data);
+  mlir::LogicalResult checkDims();
   std::vector<int64_t> layoutOf(const onnxc_tensor_info &input) const;
   mlir::LogicalResult bindOutput(size_t index);
   mlir::LogicalResult check(onnxc_status status) const;

@@ -1,4 +1,4 @@
-//===- Pb.cpp - Tensors, sequences and optionals in protobuf --------------===//
+//===- Pb.cpp - Tensors, sequences, optionals and maps in protobuf --------===//
 
 #include "compiler/run/DataFiles.h"
 #include "dialects/onnx/read/TensorReader.h"
@@ -53,6 +53,32 @@ FailureOr<Data> read(const onnx::OptionalProto &optional, Location loc) {
   return data;
 }
 
+/// The values of an empty map are said to be floats.
+FailureOr<Data> read(const onnx::MapProto &map, Location loc) {
+  FailureOr<Data> list = read(map.values(), loc);
+  if (failed(list))
+    return failure();
+  int64_t count = std::ssize(list->elements);
+  Data keys{"", map.key_type(), {count}},
+      values{"", count ? list->elements[0].type : ONNXC_TYPE_FLOAT, {count}};
+  keys.strings.assign(map.string_keys().begin(), map.string_keys().end());
+  llvm::append_range(
+      keys.bytes, StringRef(reinterpret_cast<const char *>(map.keys().data()),
+                            map.keys_size() * sizeof(int64_t)));
+  bool isWhole =
+      count == (keys.type == ONNXC_TYPE_STRING ? map.string_keys_size()
+                                               : map.keys_size());
+  for (const Data &value : list->elements) {
+    isWhole &= value.type == values.type && value.count() == 1;
+    llvm::append_range(values.bytes, value.bytes);
+    llvm::append_range(values.strings, value.strings);
+  }
+  if (!isWhole)
+    return report(loc, Problem::BadTensor)
+           << "the map needs one value for each key, and all of one type";
+  return Data{map.name(), ONNXC_TYPE_MAP, {}, {}, {}, {keys, values}};
+}
+
 /// One message may parse as another, but then leaves fields unknown.
 template <typename Message>
 FailureOr<Data> parse(StringRef file, Location loc) {
@@ -82,6 +108,8 @@ onnx::TensorProto toTensor(const Data &data) {
 FailureOr<Data> readPb(StringRef file, int32_t flags, Location loc) {
   if (flags & ONNXC_TENSOR_OPTIONAL)
     return parse<onnx::OptionalProto>(file, loc);
+  if (flags & ONNXC_TENSOR_MAP)
+    return parse<onnx::MapProto>(file, loc);
   if (flags & ONNXC_TENSOR_SEQUENCE)
     return parse<onnx::SequenceProto>(file, loc);
   return parse<onnx::TensorProto>(file, loc);

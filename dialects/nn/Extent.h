@@ -93,7 +93,10 @@ public:
 
   /// Text such as `2*batch*seq{1 to 512} + floordiv(width + 1, 2)`.
   std::string str() const;
-  /// The same without ranges, for messages and comments.
+  /// The same without ranges, and with `?` for each symbol of the compiler's.
+  std::string formula() const;
+  /// For messages and comments: the formula, or if that is too long to read,
+  /// only what it depends on, as in `f(height, width)`.
   std::string pretty() const;
 
   friend bool operator==(const Extent &a, const Extent &b);

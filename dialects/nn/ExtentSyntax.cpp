@@ -41,8 +41,11 @@ static void printAtom(raw_ostream &os, const Atom &atom, bool exact) {
     return;
   }
   auto isPlain = [](char c) { return llvm::isAlnum(c) || c == '_'; };
-  if (!exact || (!atom.name.empty() && !llvm::isDigit(atom.name.front()) &&
-                 llvm::all_of(atom.name, isPlain))) {
+  if (!exact && atom.name.find_first_of("$%") == 0) {
+    os << '?';
+  } else if (!exact ||
+             (!atom.name.empty() && !llvm::isDigit(atom.name.front()) &&
+              llvm::all_of(atom.name, isPlain))) {
     os << atom.name;
   } else {
     llvm::printEscapedString(atom.name, os << '"');
@@ -80,11 +83,30 @@ std::string Extent::str() const {
   return text;
 }
 
-std::string Extent::pretty() const {
+std::string Extent::formula() const {
   std::string text;
   llvm::raw_string_ostream os(text);
   print(os, *this, /*exact=*/false);
   return text;
+}
+
+std::string Extent::pretty() const {
+  constexpr size_t kMostOperands = 8, kMostNames = 3;
+  std::string text = formula();
+  auto startsOperand = [](char c) { return StringRef("+-*(,").contains(c); };
+  if (asSymbol() || size_t(llvm::count_if(text, startsOperand)) < kMostOperands)
+    return text;
+  Shape symbols;
+  collectSymbols(symbols);
+  SmallVector<std::string> names;
+  for (const Extent &symbol : symbols)
+    if (!llvm::is_contained(names, symbol.formula()))
+      names.push_back(symbol.formula());
+  if (names.size() > kMostNames) {
+    names.resize(kMostNames);
+    names.emplace_back("...");
+  }
+  return "f(" + llvm::join(names, ", ") + ")";
 }
 
 raw_ostream &onnxc::nn::operator<<(raw_ostream &os, const Extent &extent) {

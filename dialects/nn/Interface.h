@@ -30,6 +30,10 @@ inline constexpr llvm::StringLiteral kExternAttr = "nn.extern";
 /// stored as another.
 inline constexpr llvm::StringLiteral kDeclaredAttr = "nn.declared";
 
+/// On a seed: where the caller gives none, it is the number of the run. So it
+/// changes from run to run, but takes the same values in every process.
+inline constexpr llvm::StringLiteral kRepeatableAttr = "nn.repeatable";
+
 /// On an argument: the result that may share its buffer, and the reverse.
 inline constexpr llvm::StringLiteral kStateAttr = "nn.state";
 /// On such an argument: the run writes only past the part that it reads.

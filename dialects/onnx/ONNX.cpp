@@ -9,30 +9,37 @@ using namespace mlir;
 namespace onnxc::onnxir {
 
 struct ContainerStorage : TypeStorage {
-  using KeyTy = Type;
-  explicit ContainerStorage(Type element) : element(element) {}
-  bool operator==(Type other) const { return element == other; }
+  /// The types of a map's keys, which is otherwise null, and of the elements.
+  using KeyTy = std::pair<Type, Type>;
+  explicit ContainerStorage(KeyTy types)
+      : key(types.first), element(types.second) {}
+  bool operator==(KeyTy other) const { return KeyTy(key, element) == other; }
   static ContainerStorage *construct(TypeStorageAllocator &allocator,
-                                     Type element) {
-    return new (allocator.allocate<ContainerStorage>())
-        ContainerStorage(element);
+                                     KeyTy types) {
+    return new (allocator.allocate<ContainerStorage>()) ContainerStorage(types);
   }
-  Type element;
+  Type key, element;
 };
 
 SequenceType SequenceType::get(Type element) {
-  return Base::get(element.getContext(), element);
+  return Base::get(element.getContext(), Type(), element);
 }
 Type SequenceType::getElementType() const { return getImpl()->element; }
 
 OptionalType OptionalType::get(Type element) {
-  return Base::get(element.getContext(), element);
+  return Base::get(element.getContext(), Type(), element);
 }
 Type OptionalType::getElementType() const { return getImpl()->element; }
 
+MapType MapType::get(Type key, Type value) {
+  return Base::get(key.getContext(), key, value);
+}
+Type MapType::getKeyType() const { return getImpl()->key; }
+Type MapType::getValueType() const { return getImpl()->element; }
+
 ONNXDialect::ONNXDialect(MLIRContext *context)
     : Dialect(getDialectNamespace(), context, TypeID::get<ONNXDialect>()) {
-  addTypes<ValueType, SequenceType, OptionalType>();
+  addTypes<ValueType, SequenceType, OptionalType, MapType>();
   allowUnknownOperations();
   context->getOrLoadDialect("nn");
 }
@@ -40,6 +47,13 @@ ONNXDialect::ONNXDialect(MLIRContext *context)
 Type ONNXDialect::parseType(DialectAsmParser &parser) const {
   if (succeeded(parser.parseOptionalKeyword("value")))
     return ValueType::get(getContext());
+  if (succeeded(parser.parseOptionalKeyword("map"))) {
+    Type key, value;
+    if (parser.parseLess() || parser.parseType(key) || parser.parseComma() ||
+        parser.parseType(value) || parser.parseGreater())
+      return {};
+    return MapType::get(key, value);
+  }
   bool isSequence = succeeded(parser.parseOptionalKeyword("sequence"));
   Type element;
   if ((!isSequence && parser.parseKeyword("optional")) || parser.parseLess() ||
@@ -54,6 +68,8 @@ void ONNXDialect::printType(Type type, DialectAsmPrinter &printer) const {
     printer << "sequence<" << sequence.getElementType() << ">";
   else if (auto optional = dyn_cast<OptionalType>(type))
     printer << "optional<" << optional.getElementType() << ">";
+  else if (auto map = dyn_cast<MapType>(type))
+    printer << "map<" << map.getKeyType() << ", " << map.getValueType() << ">";
   else
     printer << "value";
 }

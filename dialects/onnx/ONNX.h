@@ -43,7 +43,8 @@
 //
 // The model is `@main`, and `nn.name` holds each argument's and result's ONNX
 // name. An argument is a ranked tensor whose dynamic extents are symbols, an
-// `!onnx.sequence` or an `!onnx.optional`. ElementTypes.h lists the elements.
+// `!onnx.sequence`, an `!onnx.optional` or an `!onnx.map`. ElementTypes.h lists
+// the elements.
 //
 //===----------------------------------------------------------------------===//
 
@@ -91,6 +92,15 @@ struct OptionalType
   static constexpr llvm::StringLiteral name = "onnx.optional";
   static OptionalType get(mlir::Type element);
   mlir::Type getElementType() const;
+};
+
+/// `!onnx.map<K, V>`, where both are element types.
+struct MapType : mlir::Type::TypeBase<MapType, mlir::Type, ContainerStorage> {
+  using Base::Base;
+  static constexpr llvm::StringLiteral name = "onnx.map";
+  static MapType get(mlir::Type key, mlir::Type value);
+  mlir::Type getKeyType() const;
+  mlir::Type getValueType() const;
 };
 
 /// On an op: the names of the tensors that it defines.

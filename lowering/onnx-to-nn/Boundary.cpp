@@ -4,6 +4,7 @@
 
 #include "dialects/nn/Interface.h"
 #include "lowering/onnx-to-nn/Boxes.h"
+#include "lowering/onnx-to-nn/Maps.h"
 #include "lowering/onnx-to-nn/Strings.h"
 
 #include <numeric>
@@ -57,11 +58,13 @@ void Boundary::addResult(Tensor value, mlir::StringAttr name, Type declared) {
 
 Lowered Boundary::addInput(Type type, mlir::StringAttr name) {
   auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type);
-  if (!tensor)
-    return readBox(
-        strings,
-        addArgument(tensorType({kBoxWords}, builder.getI64Type()), name, type),
-        Form::of(type));
+  if (!tensor) {
+    Tensor box =
+        addArgument(tensorType({kBoxWords}, builder.getI64Type()), name, type);
+    auto map = llvm::dyn_cast<onnxir::MapType>(type);
+    return map ? readMap(strings, box, map)
+               : readBox(strings, box, Form::of(type));
+  }
   if (llvm::isa<StringType>(tensor.getElementType())) {
     Shape words = shapeOf(type);
     words.push_back(kStringWords);
@@ -85,6 +88,8 @@ void Boundary::addOutput(const Lowered &value, mlir::StringAttr name,
                          mlir::Attribute labels) {
   if (!value)
     fail(Problem::UndefinedValue, "it has no value");
+  if (llvm::isa<onnxir::MapType>(value.type()))
+    fail(Problem::UnsupportedType, "a map can only be an input");
   if (!value.isTensor() || isString(value.tensor()))
     return addResult(writeBox(builder, strings, value, std::ssize(results)),
                      name, value.type());

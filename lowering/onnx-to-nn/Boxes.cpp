@@ -58,19 +58,19 @@ static void copyElements(Buffer from, Buffer to, const Arg &count) {
 // Inputs
 //===----------------------------------------------------------------------===//
 
+Text textOfRecord(Buffer records, const Extent &index) {
+  Code &code = records.base.code();
+  Val length = asSizes(records).load(2 * index + 1).to(code.getI64Type(), true);
+  // A length that no pool can hold must fail the run, not wrap around.
+  length = select(length < 0, kUnbounded + 1, minimum(length, kUnbounded + 1));
+  return {{asPointers(records).load(2 * index), code.getI8Type()}, length};
+}
+
 Tensor readStringRecords(StringPool &pool, Tensor records, ShapeRef shape) {
-  return makeStrings(
-      pool, shape, records, [](RoutineScope &s, const Writer &writer) {
-        Val length = asSizes(s.inputs[0])
-                         .load(2 * s.item + 1)
-                         .to(s.code.getI64Type(), true);
-        // A length that no pool can hold must fail the run, not wrap around.
-        length =
-            select(length < 0, kUnbounded + 1, minimum(length, kUnbounded + 1));
-        writer.put(
-            Text{{asPointers(s.inputs[0]).load(2 * s.item), s.code.getI8Type()},
-                 length});
-      });
+  return makeStrings(pool, shape, records,
+                     [](RoutineScope &s, const Writer &writer) {
+                       writer.put(textOfRecord(s.inputs[0], s.item));
+                     });
 }
 
 /// Fills a row of a sequence's table, with the tensor's count for its offset.

@@ -9,7 +9,7 @@
 #define ONNXC_LOWERING_ONNX_TO_NN_BOXES_H
 
 #include "lowering/onnx-to-nn/Containers.h"
-#include "lowering/onnx-to-nn/Routines.h"
+#include "lowering/onnx-to-nn/Strings.h"
 
 namespace onnxc::lowering {
 
@@ -36,6 +36,8 @@ private:
   Buffer words;
 };
 
+/// Number `index` of an array of onnxc_string.
+Text textOfRecord(Buffer records, const Extent &index);
 /// The strings of `shape` that an array of onnxc_string refers to.
 Tensor readStringRecords(StringPool &pool, Tensor records, ShapeRef shape);
 /// The sequence or optional that an onnxc_tensor holds. The run fails unless it

@@ -180,8 +180,10 @@ const Sequence *asSequence(const Lowered &value) {
 }
 
 const Optional *asOptional(const Lowered &value) {
-  return asSequence(value) ? nullptr
-                           : static_cast<const Optional *>(value.asComposite());
+  const Composite *composite = value.asComposite();
+  return composite && llvm::isa<onnxir::OptionalType>(composite->type())
+             ? static_cast<const Optional *>(composite)
+             : nullptr;
 }
 
 Lowered unwrap(const Lowered &value) {

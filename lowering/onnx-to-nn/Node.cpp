@@ -14,7 +14,7 @@ namespace onnxc::lowering {
 Tensor Lowered::tensor() const {
   if (composite)
     fail(Problem::TypeMismatch,
-         "a sequence or an optional is given where a tensor is needed");
+         "a sequence, an optional or a map is given where a tensor is needed");
   return dense;
 }
 

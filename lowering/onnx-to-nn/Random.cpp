@@ -1,11 +1,13 @@
 //===- Random.cpp - Random operators --------------------------------------===//
 //
-// Each number is a hash (SplitMix64) of the context's seed, the node, the trips
-// of the loops around it and the element's position. So there is no state, and
-// a run gives the same values on any number of threads.
+// Each number is a hash (SplitMix64) of the run's seed, the node, the trips of
+// the loops around it and the element's position. So kernels have no state, and
+// a seed gives the same values on any number of threads. The host program
+// chooses the seed: see codegen/emit/host/Seeds.cpp.
 //
 //===----------------------------------------------------------------------===//
 
+#include "dialects/nn/Interface.h"
 #include "lowering/onnx-to-nn/Operators.h"
 #include "lowering/onnx-to-nn/Routines.h"
 
@@ -21,7 +23,8 @@ static Tensor splitMix(Tensor key, Tensor position) {
   return x ^ (x >> 31);
 }
 
-/// Nodes with equal `seed` attributes draw equal numbers; others never do.
+/// Nodes with equal `seed` attributes draw equal numbers; others never do. As
+/// in ONNX Runtime, that attribute fixes a series of draws, one for each run.
 static Tensor keyOf(Node &node) {
   Builder &b = node.builder;
   Shape path = {0, node.state.randomStreams++};
@@ -31,6 +34,8 @@ static Tensor keyOf(Node &node) {
     path = {1, std::bit_cast<int64_t>(node.getFloat("seed"))};
   path.append(node.state.trips);
   Tensor key = b.seed();
+  if (node.has("seed"))
+    key.value().getDefiningOp()->setAttr(kRepeatableAttr, b.getUnitAttr());
   for (const Extent &step : path)
     key = splitMix(key, b.scalar(step, key.elementType()));
   return key;

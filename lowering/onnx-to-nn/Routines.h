@@ -34,6 +34,9 @@ Tensor orderKeys(Tensor x);
 /// The same for one float, as an element of `type`: f32 or f64.
 int64_t orderKey(double value, Type type);
 
+/// The positions of the `count` least keys along the last axis, in order.
+Tensor leastPositions(Tensor keys, const Extent &count);
+
 /// The positions at which a bool tensor, read as flat, is true.
 Tensor truePositions(Tensor mask);
 /// Running results of `combine` along `axis`.

@@ -6,8 +6,7 @@
 
 namespace onnxc::lowering {
 
-/// The positions of the `count` least keys along the last axis, in order.
-static Tensor leastPositions(Tensor keys, const Extent &count) {
+Tensor leastPositions(Tensor keys, const Extent &count) {
   Builder &b = keys.builder();
   Shape shape = keys.shape();
   Extent length = shape.pop_back_val(), rows = product(shape) * min(count, 1);

@@ -196,6 +196,53 @@ static void putReal(const Writer &writer, Val x) {
       });
 }
 
+/// A whole number that has at most 40 significant bits, and is below 10^39.
+static void putWhole(const Writer &writer, Val x) {
+  constexpr int64_t kLimbDigits = 13, kLimb = 10'000'000'000'000;
+  Code &code = x.code();
+  Val zero = code.get(0, code.getI64Type());
+  // It is halved until it fits one limb, and then doubled again in decimal.
+  Variable rest(x), halvings(zero);
+  code.loopWhile([&] { return rest.get() >= 0x1p40; },
+                 [&] {
+                   rest.set(rest.get() * 0.5);
+                   increment(halvings);
+                 });
+  Variable low(rest.get().to(zero.type())), middle(zero), high(zero);
+  code.loopFrom(0, halvings.get(), 128, [&](const Extent &) {
+    Val carry = zero;
+    for (const Variable &limb : {low, middle, high}) {
+      Val doubled = limb.get() * 2 + carry;
+      limb.set(doubled % kLimb);
+      carry = doubled / kLimb;
+    }
+  });
+  putDigits(writer, high.get(), 0, 0);
+  putDigits(writer, middle.get(), select(high.get() > 0, kLimbDigits, zero), 0);
+  putDigits(writer, low.get(), select(x >= kLimb, kLimbDigits, zero + 1), 0);
+}
+
+Tensor formatFixed(Node &node, Tensor x) {
+  constexpr int64_t kPlaces = 6, kScale = 1'000'000;
+  auto write = [&](RoutineScope &s, const Writer &writer) {
+    Code &code = s.code;
+    Type i64 = code.getI64Type();
+    Val value = s.inputs[0].load(s.item), size = applyFn(Fn::Abs, {value});
+    code.when(value.bitcast(i64) < 0, [&] { writer.put('-'); });
+    code.when(~equal(size, size), [&] { putText(writer, "nan"); });
+    code.when(equal(size, kInfinity), [&] { putText(writer, "inf"); });
+    code.when(size < kInfinity, [&] {
+      // For an f32, the f64 product is exact.
+      Val whole = applyFn(Fn::Floor, {size});
+      Val fraction = applyFn(Fn::Round, {(size - whole) * kScale}).to(i64);
+      putWhole(writer, select(equal(fraction, kScale), whole + 1, whole));
+      writer.put('.');
+      putDigits(writer, fraction % kScale, kPlaces, 0);
+    });
+  };
+  return makeStrings(node.state.strings, x.shape(), toF64(x), write);
+}
+
 Tensor castStrings(Node &node, Tensor x, Type declared) {
   if (isString(x))
     return llvm::isa<StringType>(declared) ? x

@@ -34,6 +34,8 @@ Tensor findStrings(Node &node, Tensor x, ArrayRef<StringRef> keys);
 Tensor equalStrings(Node &node, Tensor a, Tensor b);
 /// Cast, where the source or the target is a string.
 Tensor castStrings(Node &node, Tensor x, Type declared);
+/// Each f32 of `x` as printf's "%f" writes it.
+Tensor formatFixed(Node &node, Tensor x);
 
 /// A string within a routine.
 struct Text {

@@ -158,7 +158,8 @@ def test_bad_graphs(tmp_path, body, message):
         ("float[] x", "--shape x="),
         ("float[4294967296, 4294967296] x", "overflows"),
         ("float[1,1,1,1,1,1,1,1,1,1,1,1,1] x", "rank is 13"),
-        ("map(int64, float) x", "map"),
+        ("map(int32, float) x", "int64 or string keys"),
+        ("seq(map(int64, float)) x", "a map must stand alone"),
     ],
 )
 def test_bad_inputs(tmp_path, declared, cause):

@@ -7,7 +7,16 @@ import numpy as np
 import pytest
 
 import onnxc
-from harness import ROOT, Graph, assert_close, build_program, onnxruntime, parse, run_program
+from harness import (
+    ROOT,
+    Graph,
+    assert_close,
+    build_program,
+    onnxruntime,
+    parse,
+    run_onnxc,
+    run_program,
+)
 from harness.programs import C99
 from harness.traps import TRAPS, unpack_trap
 
@@ -113,6 +122,23 @@ def test_weights_from_another_build(tmp_path):
     assert run_program(program, "net.safetensors", cwd=tmp_path).stdout == OK
     for arguments in [[], ["other.safetensors"], ["short"]]:
         assert run_program(program, *arguments, cwd=tmp_path).stdout == WRONG_WEIGHTS
+
+
+@pytest.mark.parametrize("options", [{"cpu": "native"}, {"gpu": "sm_80"}], ids=["cpu", "gpu"])
+def test_damaged_weights(tmp_path, options):
+    library, weights = tmp_path / "net.so", tmp_path / "net.safetensors"
+    onnxc.build(network(3), library, weights="external", **options)
+    damaged = bytearray(weights.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    weights.write_bytes(damaged)
+
+    with pytest.raises(onnxc.LoadError, match="net.safetensors is damaged"):
+        onnxc.load(library)
+    assert "safetensors: error[E103]" in run_onnxc("bench", library, status=1).stderr
+    program = build_program(tmp_path, PROGRAMS / "read_weights.c", library, *SHIM)
+    assert run_program(program, weights).stdout.split() == [WRONG_WEIGHTS] * (
+        1 + ("gpu" in options)
+    )
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 CPU")

@@ -104,8 +104,8 @@ def test_strings():
     [
         ("a.npy", "input 'b' is missing"),
         ("b.npy a.npy", "input 'a' is int64[2], but the model takes float[N, 3]"),
-        ("a.npy three.npy", "'N' is 2 elsewhere"),
-        ("five.npy b.npy", "'N' must be from 1 to 4"),
+        ("a.npy three.npy", "axis 0 (N) must be 2, as axis 0 of input 'a' has the same name"),
+        ("five.npy b.npy", "its axis 0 (N) must be at most 4"),
         ("q=a.npy", "no input 'q'"),
         ("a=a.npy a=a.npy", "given twice"),
         ("short.npy b.npy", "does not match its shape"),

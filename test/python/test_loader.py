@@ -105,7 +105,7 @@ def test_state_is_copied_unless_in_place(model):
         (inputs(x=np.zeros((1, 2))), "'x' has type float64, but the model takes float32"),
         (inputs(x=np.zeros(2, np.float32)), "'x' has shape [2], but the model takes [rows, 2]"),
         (inputs(x=np.zeros((1, 3), np.float32)), "'x' has shape [1, 3]"),
-        (inputs(x=np.zeros((101, 2), np.float32)), "with rows in 0..100"),
+        (inputs(x=np.zeros((101, 2), np.float32)), "its axis 0 (rows) must be at most 100"),
         (inputs(past=np.zeros((2, 4), np.int32)), "do not fit the model: rows=3, past=4"),
         (inputs(past=[[0.5], [1]]), "'past' has values that int32 cannot hold"),
         (inputs(words=[1, 2]), "'words' must hold only str or bytes"),

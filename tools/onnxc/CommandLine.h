@@ -35,6 +35,8 @@ struct CommandLine {
   /// Where `run` writes.
   std::string results;
   size_t threads = 0;
+  /// For `run`; 0 means new random numbers.
+  uint64_t seed = 0;
   /// For `bench`; 0 means as many as fit in a second.
   size_t runs = 0;
   /// Where `bench` writes a Chrome trace.

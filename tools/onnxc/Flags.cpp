@@ -249,6 +249,8 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return llvm::to_integer(t, l.threads, 10) && l.threads <= maxThreads; }},
     {"--input", "[NAME=]FILE", running, "an input; run and bench also take these after MODEL",
      [](Line l, Text t) { return setText((l.command == Command::Verify ? l.inputs : l.operands).emplace_back(), t); }},
+    {"--seed", "N", run, "a seed above 0 for random operators (default: new numbers)",
+     [](Line l, Text t) { return llvm::to_integer(t, l.seed, 10) && l.seed > 0; }},
     {"--rtol", "X", verify, "the relative tolerance for floats (default: 1e-3)",
      [](Line l, Text t) { return setTolerance(l.rtol.emplace(), t); }},
     {"--atol", "X", verify, "the absolute tolerance for floats (default: 1e-5)",

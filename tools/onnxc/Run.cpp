@@ -42,6 +42,7 @@ LogicalResult runCommand(const CommandLine &line, Compilation &compilation) {
     inputs.push_back(std::move(data).value_or(Data()));
   }
 
+  (*model)->setSeed(line.seed);
   Call call(**model, loc);
   if (failed(call.bind(std::move(inputs))) || failed(call.run()))
     return failure();

@@ -18,6 +18,24 @@ constexpr llvm::StringLiteral kCpuQueries = R"(#if {0}
 #define XCR(a) (a = ~0u)
 #endif)";
 
+constexpr llvm::StringLiteral kCount =
+    R"(#if defined(__GNUC__) && __GCC_ATOMIC_POINTER_LOCK_FREE == 2
+#define COUNT(n) __atomic_fetch_add(&n, 1, __ATOMIC_RELAXED)
+#else
+#define COUNT(n) n++
+#endif)";
+
+constexpr llvm::StringLiteral kClock = R"(#include <time.h>
+static uint64_t {0}(void) {{
+#ifdef TIME_UTC
+  struct timespec now = {{0, 0};
+  timespec_get(&now, TIME_UTC);
+  return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+#else /* C99 */
+  return ((uint64_t)time(NULL) << 32) + (uint64_t)clock();
+#endif
+})";
+
 static bool needsNoCast(StringRef cType) {
   return cType.empty() || cType == "onnxc_task" || cType == "void *";
 }
@@ -146,6 +164,16 @@ void FunctionPrinter::printHostOp(Operation *op) {
                     op.getCallee()));
         close();
         result("__atomic_load_n(&known, __ATOMIC_RELAXED)", "int32_t");
+      })
+      .Case([&](host::CountOp) {
+        syntax.prelude.macros["COUNT"] = kCount;
+        line("static size_t count;");
+        result("COUNT(count)", "size_t");
+      })
+      .Case([&](host::ClockOp) {
+        Text name = modelName.str() + "_read_clock";
+        syntax.prelude.macros[name] = format(kClock.data(), name);
+        result(name + "()", "uint64_t");
       })
       .Case<host::CpuidOp, host::XcrOp>(
           [&](Operation *op) { printCpuQuery(op); });

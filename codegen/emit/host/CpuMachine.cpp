@@ -98,11 +98,7 @@ public:
 
   void prepare(func::FuncOp main) override;
   Val workers() override { return workerCount; }
-  Val seed() override {
-    kernel::Buffer seed = code.stack(1, code.getI64Type());
-    seed.store(0, code.field(context, "onnxc_context.seed"));
-    return seed.base;
-  }
+  Val seeds() override { return chosenSeeds; }
   Val status() override {
     llvm::report_fatal_error("only a GPU's kernels leave a status");
   }
@@ -117,7 +113,7 @@ public:
 
 private:
   HostCode &code;
-  Val context, executor, workerCount, blocks, closure;
+  Val context, executor, workerCount, blocks, closure, chosenSeeds;
 };
 
 void CpuMachine::prepare(func::FuncOp main) {
@@ -129,6 +125,8 @@ void CpuMachine::prepare(func::FuncOp main) {
   });
   if (words)
     closure = code.stack(words, code.pointerType).base;
+  if (drawsRandomNumbers(main))
+    chosenSeeds = chooseSeeds(code, context);
 }
 
 void CpuMachine::copy(schedule::CopyOp op, Val bytes) {

@@ -62,7 +62,8 @@ void defineDescriptor(HostCode &code, const GenericEntries &entries,
       FlatSymbolRefAttr::get(entries.freeTensor),
       options.externalWeights ? code.getStringAttr(options.weightsName) : null,
       entries.gpu ? entries.gpu : null,
-      code.getArrayAttr(SmallVector<Attribute>(6, null)),
+      entries.brokenRule ? FlatSymbolRefAttr::get(entries.brokenRule) : null,
+      code.getArrayAttr(SmallVector<Attribute>(5, null)),
   });
   Attribute descriptor = code.global("descriptor", "onnxc_model", fields);
   code.function(model.descriptor(),

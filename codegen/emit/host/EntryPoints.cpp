@@ -2,6 +2,7 @@
 
 #include "codegen/emit/host/EntryPoints.h"
 
+#include "codegen/emit/rules/Rules.h"
 #include "runtime-support/onnxc_abi.h"
 
 #include "llvm/Support/Endian.h"
@@ -58,6 +59,35 @@ void EntryPoints::returnIfBadDims(Val dims, std::optional<Arg> result) {
   Val status = code.call(
       code.helper({"onnxc_status", "check_dims", {kDims}}, body), {dims});
   code.returnIf(~equal(status, +ONNXC_OK), result.value_or(status));
+}
+
+/// The `broken_rule` of onnxc_model; null if there is no rule.
+func::FuncOp EntryPoints::defineBrokenRule() {
+  SmallVector<Rule, 0> rules = rulesOf(model);
+  if (rules.empty())
+    return {};
+  Attribute texts = code.global(
+      "rules", "char *const",
+      llvm::map_to_vector(rules, [&](const Rule &rule) -> Attribute {
+        return code.getStringAttr(rule.message());
+      }));
+  auto body = [&](ValsRef args) {
+    Evaluator evaluator = evaluatorAt(args[0]);
+    for (auto [i, rule] : llvm::enumerate(rules)) {
+      Val isBroken = code.get(0, code.getI1Type());
+      for (const Extent &margin : rule.margins)
+        isBroken = isBroken | (evaluator.value(margin) < 0);
+      code.when(isBroken, [&] {
+        for (int32_t dim : rule.dims)
+          kernel::Buffer(args[1], code.getI8Type()).store(dim, 1);
+      });
+      code.returnIf(isBroken, code.pointers(code.address(texts)).load(i));
+    }
+    return code.null();
+  };
+  return code.helper(
+      {"const char *", "broken_rule", {kDims, {"uint8_t *", "concerned"}}},
+      body);
 }
 
 Val EntryPoints::workspaceBytes(Val dims, Val workers) {
@@ -127,7 +157,7 @@ Val EntryPoints::findWeights(Val context) {
   if (!options.externalWeights)
     return code.make<host::WeightsOp>();
   auto refuse = [&](Val bad) { code.returnIf(bad, +ONNXC_WRONG_WEIGHTS); };
-  std::string header = weights.fileHeader();
+  const std::string &header = weights.fileHeader();
   Val file = code.field(context, "onnxc_context.weights");
   Val bytes = code.field(context, "onnxc_context.weights_bytes");
   refuse(code.isNull(file) | ~equal(bytes, header.size() + weights.size()));
@@ -206,6 +236,7 @@ void EntryPoints::define() {
     freeTensor(a[0], a[1]);
     return Val();
   });
+  entries.brokenRule = defineBrokenRule();
   defineRuns();
   forward(model.workspaceQuery(), entries.workspaceBytes);
   forward(model.shapeQuery(), entries.outputShape);

@@ -44,6 +44,7 @@ protected:
 private:
   Val orDefault(Val context);
   void returnIfBadDims(Val dims, std::optional<Arg> result = std::nullopt);
+  mlir::func::FuncOp defineBrokenRule();
   Val workspaceBytes(Val dims, Val workers);
   Val outputShape(Val dims, Val output, Val shape);
   void freeTensor(Val context, Val tensor);

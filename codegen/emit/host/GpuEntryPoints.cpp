@@ -62,11 +62,11 @@ int32_t flagsOf(func::FuncOp main, const Gpu &gpu, const Options &options) {
   int32_t flags = options.profile ? 0 : ONNXC_CUDA_REPEATS;
   if (gpu.hasGroupMma())
     flags |= ONNXC_CUDA_ONE_DEVICE;
+  if (drawsRandomNumbers(main))
+    flags |= ONNXC_CUDA_READS_SEED;
   main.walk([&](Operation *op) {
     if (isa<schedule::StatusOp>(op))
       flags |= ONNXC_CUDA_SETS_STATUS;
-    if (isa<schedule::SeedOp>(op))
-      flags |= ONNXC_CUDA_READS_SEED;
     if (isReadBack(op) || isa<schedule::BoxOp>(op))
       flags &= ~ONNXC_CUDA_REPEATS;
   });
@@ -80,7 +80,7 @@ public:
                  ArrayRef<func::FuncOp> kernels, StringRef ptx,
                  const Weights &weights, const Options &options)
       : EntryPoints(code, weights, options), main(main), kernels(kernels),
-        ptx(ptx) {}
+        ptx(ptx), needsSeeds(drawsRandomNumbers(main)) {}
 
 private:
   void defineRuns() override;
@@ -101,6 +101,7 @@ private:
   func::FuncOp main, program;
   ArrayRef<func::FuncOp> kernels;
   StringRef ptx;
+  bool needsSeeds;
   Attribute module;
 };
 
@@ -158,18 +159,25 @@ Val GpuEntryPoints::run(Val context, Val dims, Val tensors, bool onHost) {
       onHost ? weightsIf(code.isNull(code.field(context, "onnxc_context.gpu")),
                          context)
              : code.null();
-  return code.call(shim("onnxc_status", "run",
-                        {kModule,
-                         {"onnxc_cuda_program", "program"},
-                         kContext,
-                         kDims,
-                         kTensors,
-                         {"const size_t *", "bytes"},
-                         {"int32_t", "on_host"},
-                         kWeights}),
-                   {code.address(module),
-                    code.address(FlatSymbolRefAttr::get(program)), context,
-                    dims, tensors, bytes.base, onHost, source});
+  SmallVector<Parameter> parameters = {kModule,
+                                       {"onnxc_cuda_program", "program"},
+                                       kContext,
+                                       kDims,
+                                       kTensors,
+                                       {"const size_t *", "bytes"},
+                                       {"int32_t", "on_host"},
+                                       kWeights};
+  Val entry = code.address(FlatSymbolRefAttr::get(program));
+  SmallVector<Arg> arguments = {
+      code.address(module), entry,  context, dims, tensors,
+      bytes.base,           onHost, source};
+  if (needsSeeds) {
+    parameters.push_back({"const uint64_t *", "seeds"});
+    arguments.push_back(chooseSeeds(code, context));
+  }
+  return code.call(
+      shim("onnxc_status", needsSeeds ? "run_seeded" : "run", parameters),
+      arguments);
 }
 
 func::FuncOp GpuEntryPoints::defineOpen() {

@@ -21,7 +21,7 @@ public:
 
   void prepare(func::FuncOp main) override;
   Val workers() override { return code.eval(1); }
-  Val seed() override { return code.advance(words, +ONNXC_CUDA_SEED_AT); }
+  Val seeds() override { return code.advance(words, +ONNXC_CUDA_SEED_AT); }
   Val status() override { return code.advance(words, +ONNXC_CUDA_STATUS_AT); }
   Val block(int64_t number, Val bytes, bool keep) override {
     return callShim(

@@ -63,7 +63,8 @@ FailureOr<LoweredModel> layOutModel(ModuleOp module, const Options &options) {
       next->workspace = nn::max(next->workspace, model->workspace);
     model = std::move(*next);
   }
-  FailureOr<Weights> weights = Weights::of(module);
+  FailureOr<Weights> weights =
+      Weights::of(module, options.externalWeights || options.form == Form::Ptx);
   if (failed(weights))
     return failure();
 

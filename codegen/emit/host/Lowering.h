@@ -101,6 +101,17 @@ Val growBlock(HostCode &code, Val context, Val blocks, int64_t block, Val bytes,
 void releaseBlocks(HostCode &code, Val context, Val blocks, int64_t count);
 
 //===----------------------------------------------------------------------===//
+// Seeds.cpp
+//===----------------------------------------------------------------------===//
+
+bool drawsRandomNumbers(mlir::func::FuncOp main);
+/// The address of this run's seeds, which lie as a GPU's do from
+/// ONNXC_CUDA_SEED_AT on.
+Val chooseSeeds(HostCode &code, Val context);
+/// The address of the one among `seeds` that `op` stands for.
+Val seedFor(HostCode &code, schedule::SeedOp op, Val seeds);
+
+//===----------------------------------------------------------------------===//
 // CpuCheck.cpp
 //===----------------------------------------------------------------------===//
 
@@ -114,6 +125,8 @@ Val chooseLevel(HostCode &code, llvm::ArrayRef<Target> levels);
 /// The functions of an onnxc_model.
 struct GenericEntries {
   mlir::func::FuncOp run, workspaceBytes, outputShape, freeTensor;
+  /// Null if the dims have no rules.
+  mlir::func::FuncOp brokenRule;
   /// Its onnxc_gpu_calls, or null.
   mlir::Attribute gpu;
 };

@@ -18,7 +18,8 @@ public:
   virtual void prepare(mlir::func::FuncOp main) = 0;
 
   virtual Val workers() = 0;
-  virtual Val seed() = 0;
+  /// The address of the run's seeds, where kernels can read them.
+  virtual Val seeds() = 0;
   virtual Val status() = 0;
   /// The aligned memory of a numbered block of at least `bytes`, or null.
   virtual Val block(int64_t number, Val bytes, bool keep) = 0;

@@ -34,7 +34,7 @@ public:
     machine->prepare(main);
   }
   Val workers() override { return machine->workers(); }
-  Val seed() override { return machine->seed(); }
+  Val seeds() override { return machine->seeds(); }
   Val status() override { return machine->status(); }
   Val block(int64_t number, Val bytes, bool keep) override {
     return machine->block(number, bytes, keep);

@@ -162,7 +162,7 @@ Val ProgramLowering::lower(Operation *op) {
   using namespace schedule;
   Val result;
   llvm::TypeSwitch<Operation *>(op)
-      .Case([&](SeedOp) { result = machine.seed(); })
+      .Case([&](SeedOp op) { result = seedFor(code, op, machine.seeds()); })
       .Case([&](StatusOp) { result = machine.status(); })
       .Case([&](HeapOp op) {
         Val bytes = checkedSize(op.getBytes(), op.getBytes() * 2 + kAlignment);

@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/IR/InlineAsm.h"
+#include "llvm/TargetParser/Triple.h"
 
 using namespace mlir;
 
@@ -50,6 +51,42 @@ llvm::Value *callOnce(Translator &t, host::OnceOp op) {
   return read();
 }
 
+/// A microcontroller may have no atomic instructions.
+llvm::Value *count(Translator &t, host::CountOp op) {
+  llvm::Type *type = t.typeOf(op.getType());
+  llvm::Constant *one = llvm::ConstantInt::get(type, 1);
+  auto *counter = new llvm::GlobalVariable(
+      t.output, type, /*isConstant=*/false, llvm::GlobalValue::InternalLinkage,
+      llvm::Constant::getNullValue(type), "count");
+  if (!t.target.isBareMetal())
+    return t.CreateAtomicRMW(llvm::AtomicRMWInst::Add, counter, one, {},
+                             llvm::AtomicOrdering::Monotonic);
+  llvm::Value *before = t.CreateLoad(type, counter);
+  t.CreateStore(t.CreateAdd(before, one), counter);
+  return before;
+}
+
+/// Calls C11's timespec_get. Its struct fits in two words on every target.
+llvm::Value *readClock(Translator &t) {
+  constexpr int32_t kTimeUtc = 1;
+  llvm::Type *word = t.getInt64Ty();
+  llvm::IRBuilder<> entry(
+      &t.GetInsertBlock()->getParent()->getEntryBlock().front());
+  llvm::Value *seconds = entry.CreateAlloca(word, t.getInt32(2));
+  llvm::Value *nanoseconds = t.CreateConstGEP1_32(word, seconds, 1);
+  t.CreateStore(t.getInt64(0), seconds);
+  t.CreateStore(t.getInt64(0), nanoseconds);
+  StringRef name = llvm::Triple(t.target.triple).isOSWindows()
+                       ? "_timespec64_get"
+                       : "timespec_get";
+  t.CreateCall(t.output.getOrInsertFunction(name, t.getInt32Ty(), t.getPtrTy(),
+                                            t.getInt32Ty()),
+               {seconds, t.getInt32(kTimeUtc)});
+  llvm::Value *whole =
+      t.CreateMul(t.CreateLoad(word, seconds), t.getInt64(1'000'000'001));
+  return t.CreateAdd(whole, t.CreateLoad(word, nanoseconds));
+}
+
 /// Runs an x86 instruction that takes and gives 32-bit registers.
 SmallVector<llvm::Value *> assembly(Translator &t, StringRef instruction,
                                     StringRef registers, unsigned resultCount,
@@ -94,6 +131,8 @@ llvm::Value *Translator::translateHost(Operation *op) {
         return nullptr;
       })
       .Case([&](OnceOp op) { return callOnce(*this, op); })
+      .Case([&](CountOp op) { return count(*this, op); })
+      .Case([&](ClockOp) { return readClock(*this); })
       .Case([&](CpuidOp op) {
         bind(op.getResults(),
              assembly(*this, "cpuid", "={ax},={bx},={cx},={dx},0,2", 4, x));

@@ -121,14 +121,32 @@ static Type readTensorType(const onnx::TypeProto::Tensor &tensor,
   return RankedTensorType::get(shape, element);
 }
 
+/// The maps that ONNX's operators take. Their values are single elements,
+/// whatever shape the file gives them: skl2onnx writes [1].
+static Type readMapType(const onnx::TypeProto::Map &map, MLIRContext *context) {
+  using Types = onnx::TensorProto;
+  int32_t key = map.key_type(),
+          value = map.value_type().tensor_type().elem_type();
+  if (!llvm::is_contained({Types::INT64, Types::STRING}, key) ||
+      !llvm::is_contained(
+          {Types::INT64, Types::STRING, Types::FLOAT, Types::DOUBLE}, value))
+    return {};
+  return MapType::get(elementType(context, key), elementType(context, value));
+}
+
 Type readType(const onnx::TypeProto &type, MLIRContext *context) {
+  auto readElement = [&](const onnx::TypeProto &element) {
+    return element.has_map_type() ? Type() : readType(element, context);
+  };
   if (type.has_tensor_type())
     return readTensorType(type.tensor_type(), context);
+  if (type.has_map_type())
+    return readMapType(type.map_type(), context);
   if (type.has_sequence_type())
-    if (Type element = readType(type.sequence_type().elem_type(), context))
+    if (Type element = readElement(type.sequence_type().elem_type()))
       return SequenceType::get(element);
   if (type.has_optional_type())
-    if (Type element = readType(type.optional_type().elem_type(), context))
+    if (Type element = readElement(type.optional_type().elem_type()))
       return OptionalType::get(element);
   return {};
 }
@@ -141,6 +159,10 @@ onnx::TypeProto writeType(Type type) {
   } else if (auto optional = dyn_cast_if_present<OptionalType>(type)) {
     *proto.mutable_optional_type()->mutable_elem_type() =
         writeType(optional.getElementType());
+  } else if (auto map = dyn_cast_if_present<MapType>(type)) {
+    proto.mutable_map_type()->set_key_type(elementTypeNumber(map.getKeyType()));
+    *proto.mutable_map_type()->mutable_value_type() =
+        writeType(RankedTensorType::get({}, map.getValueType()));
   } else if (auto tensor = dyn_cast_if_present<TensorType>(type)) {
     proto.mutable_tensor_type()->set_elem_type(
         elementTypeNumber(tensor.getElementType()));

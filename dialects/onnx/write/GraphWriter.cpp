@@ -61,7 +61,7 @@ onnx::TypeProto writeNamedType(Type type) {
   for (auto [dim, extent] : llvm::zip(dims, nn::shapeOf(type)))
     if (!extent.isConstant() && !extent.anySymbol(isOurs))
       dim.set_dim_param(extent.asSymbol() ? extent.asSymbol()->name
-                                          : extent.pretty());
+                                          : extent.formula());
   return proto;
 }
 

@@ -58,12 +58,12 @@ class CheckedModel:
     def __getattr__(self, name):
         return getattr(self.models[0], name)
 
-    def run(self, inputs, **arguments):
+    def run(self, inputs, seed=1, **arguments):
         results = []
         for model in self.models:
             for memory in [GuardedMemory(True), GuardedMemory(False)] if self.guard else [None]:
                 model.memory = memory or model.memory
-                results.append(model.run(inputs, **arguments))
+                results.append(model.run(inputs, seed=seed, **arguments))
         for other in results[1:]:
             assert_same_bits(other, results[0], "another placement or thread count")
         return results[0]

@@ -8,9 +8,9 @@ int main(int argc, char **argv) {
   static float x[NET_X_COUNT], y[NET_Y_COUNT];
   static int64_t picks[NET_PICKS_COUNT];
   onnxc_context context = {0};
-  if (argc > 1)
-    CHECK(onnxc_map_weights(&context, argv[1]) == ONNXC_OK);
-  printf("%d", (int)net_run(&context, x, picks, y));
+  onnxc_status status =
+      argc > 1 ? onnxc_map_weights(&context, argv[1]) : ONNXC_OK;
+  printf("%d", (int)(status ? status : net_run(&context, x, picks, y)));
   onnxc_unmap_weights(&context);
   return 0;
 }

@@ -21,11 +21,21 @@ BAD_EXTENT = 1
 NO_MEMORY = 4
 
 TYPE_NONE = 0
+TYPE_INT64 = 7
+TYPE_STRING = 8
 TYPE_SEQUENCE = 1000
+TYPE_MAP = 1001
 
 TENSOR_BOXED = 1
 TENSOR_SEQUENCE = 2
 TENSOR_OPTIONAL = 4
+TENSOR_MAP = 8
+TENSOR_STRING_KEYS = 16
+
+
+def context_seed(seed: int | None) -> int:
+    """A context's 0 means that there is no seed, so the seed 0 goes as another number."""
+    return 0 if seed is None else c_uint64(seed).value or 1 << 63
 
 
 class Executor(Structure):
@@ -107,5 +117,6 @@ class Model(Structure):
         ("free_tensor", CFUNCTYPE(None, c_void_p, c_void_p)),
         ("weights_file", c_char_p),
         ("gpu", POINTER(GpuCalls)),
-        ("reserved", c_void_p * 6),
+        ("broken_rule", CFUNCTYPE(c_char_p, c_void_p, c_void_p)),
+        ("reserved", c_void_p * 5),
     )

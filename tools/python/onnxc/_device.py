@@ -140,7 +140,7 @@ class Binding:
             )
         )
 
-    def enqueue(self, *, seed: int = 0) -> None:
+    def enqueue(self, *, seed: int | None = None) -> None:
         """Puts a run on the stream. It waits only where the model must read a value back."""
         self._handle.call("enqueue", self._dims, self._pointers, seed=seed)
         for index, tensor in self._boxes.items():

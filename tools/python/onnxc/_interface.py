@@ -3,12 +3,12 @@
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from onnxc import _abi
-from onnxc._elements import Shape, element_of
+from onnxc._elements import Array, Element, Shape, element_of
 from onnxc._errors import InputError
 
 
@@ -24,9 +24,17 @@ class Dim:
         return self.name
 
 
+class MapEntries(NamedTuple):
+    """A dict as two vectors of one length."""
+
+    keys: Array
+    values: Array
+
+
 class TensorInfo:
     """An input or output. For a sequence, `dtype` and `shape` are those of its elements.
 
+    For a map, `dtype` is that of its values, and `key_dtype`, otherwise None, that of its keys.
     An extent in `shape` is an int if it is fixed, else a Dim if it equals one, else None.
     """
 
@@ -43,20 +51,28 @@ class TensorInfo:
         self.shape = tuple(map(extent, range(info.rank))) if info.rank >= 0 else None
         self.is_sequence = bool(info.flags & _abi.TENSOR_SEQUENCE)
         self.is_optional = bool(info.flags & _abi.TENSOR_OPTIONAL)
+        self.is_map = bool(info.flags & _abi.TENSOR_MAP)
+        has_strings = info.flags & _abi.TENSOR_STRING_KEYS
+        self.key_element = element_of(_abi.TYPE_STRING if has_strings else _abi.TYPE_INT64)
+        self.key_dtype = self.key_element.dtype if self.is_map else None
         self.is_boxed = bool(info.flags & _abi.TENSOR_BOXED) or self.is_sequence or self.is_optional
         self.partner: int | None = info.partner if info.partner >= 0 else None
 
     def __repr__(self) -> str:
+        if self.is_map:
+            return f"<{self.name!r}: map from {_kind(self.key_element)} to {_kind(self.element)}>"
         kind = "optional " * self.is_optional + "sequence of " * self.is_sequence
         return f"<{self.name!r}: {kind}{self.dtype}{_format_shape(self.shape)}>"
 
     def coerce(self, value: Any) -> Any:
-        """The value as an array of the right type, a list of them, or None."""
+        """The value as an array of the right type, a list of them, MapEntries, or None."""
         try:
             if value is None:
                 if self.is_optional:
                     return None
                 raise InputError("is None, but is not optional")
+            if self.is_map:
+                return self._entries(value)
             if not self.is_sequence:
                 return self.element.coerce(value)
             if not isinstance(value, list | tuple):
@@ -65,9 +81,20 @@ class TensorInfo:
         except InputError as error:
             raise InputError(f"input {self.name!r} {error}") from None
 
+    def _entries(self, value: Any) -> MapEntries:
+        wanted = f"a dict from {_kind(self.key_element)} to {_kind(self.element)}"
+        if not isinstance(value, Mapping):
+            raise InputError(f"is a map: pass {wanted}")
+        count = len(value)
+        try:
+            keys = self.key_element.coerce(list(value)).reshape(count)
+            return MapEntries(keys, self.element.coerce(list(value.values())).reshape(count))
+        except ValueError:
+            raise InputError(f"has a key or a value of another type: pass {wanted}") from None
+
     def shapes_in(self, value: Any) -> tuple[Shape, ...]:
         """The shapes of the arrays in a coerced value."""
-        if value is None:
+        if value is None or self.is_map:
             return ()
         return tuple(item.shape for item in value) if self.is_sequence else (value.shape,)
 
@@ -126,23 +153,32 @@ class Interface:
 
 
 def _match_shape(info: TensorInfo, shape: Shape, found: dict[Dim, tuple[int, str]]) -> None:
+    """`found` has the size of each dim so far, and the axis that gave it."""
     if info.shape is None:
         return
-    mismatch = (
-        f"input {info.name!r} has shape {_format_shape(shape)}, "
-        f"but the model takes {_format_shape(info.shape)}"
-    )
+    but = f"input {info.name!r} has shape {_format_shape(shape)}, but"
+    mismatch = f"{but} the model takes {_format_shape(info.shape)}"
     if len(shape) != len(info.shape):
         raise InputError(mismatch)
-    for size, extent in zip(shape, info.shape, strict=True):
+    for axis, (size, extent) in enumerate(zip(shape, info.shape, strict=True)):
         if isinstance(extent, Dim):
-            if not extent.min <= size <= extent.max:
-                raise InputError(f"{mismatch} with {extent} in {extent.min}..{extent.max}")
-            known, source = found.setdefault(extent, (size, info.name))
+            must = f"{but} its axis {axis} ({extent}) must be"
+            if size < extent.min:
+                raise InputError(f"{must} at least {extent.min}")
+            if size > extent.max:
+                raise InputError(f"{must} at most {extent.max}")
+            known, source = found.setdefault(extent, (size, f"axis {axis} of input {info.name!r}"))
             if size != known:
-                raise InputError(f"{mismatch}, and {extent} is {known} in input {source!r}")
+                raise InputError(
+                    f"{must} {known}, as {source} has the same name; "
+                    "if they may differ, give them two names with --shape (shape= in Python)"
+                )
         elif extent is not None and size != extent:
-            raise InputError(mismatch)
+            raise InputError(f"{mismatch}: its axis {axis} must be {extent}")
+
+
+def _kind(element: Element) -> str:
+    return "str" if element.number == _abi.TYPE_STRING else element.dtype.name
 
 
 def _format_shape(shape: Sequence[int | Dim | None] | None) -> str:

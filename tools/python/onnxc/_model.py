@@ -1,6 +1,7 @@
 """Runs a compiled model through its descriptor."""
 
 import ctypes
+import itertools
 import os
 import shutil
 import tempfile
@@ -15,7 +16,7 @@ from onnxc import _abi, _device
 from onnxc._device import Binding
 from onnxc._elements import Array, Element, Shape, address, box, unbox
 from onnxc._errors import InputError, LoadError
-from onnxc._interface import Dim, Interface, TensorInfo
+from onnxc._interface import Dim, Interface, MapEntries, TensorInfo
 from onnxc._native import Handle, Library, MappedFile, Pool
 
 StrPath = str | os.PathLike[str]
@@ -106,12 +107,16 @@ class Model:
         return _restore, (self._library.file.read(), self.name, self._threads_wanted, weights)
 
     def run(
-        self, inputs: Mapping[str, Any] | Sequence[Any], *, seed: int = 0, in_place: bool = False
+        self,
+        inputs: Mapping[str, Any] | Sequence[Any],
+        *,
+        seed: int | None = None,
+        in_place: bool = False,
     ) -> list[Any]:
         """Returns the outputs in graph order, given the inputs by name or in graph order.
 
-        `seed` is for random operators. With `in_place`, a state input that an earlier run
-        returned is updated where it lies instead of being copied.
+        Random operators draw new numbers in every run, unless `seed` is given. With `in_place`,
+        a state input that an earlier run returned is updated where it lies instead of being copied.
         """
         values = self._interface.coerce(inputs)
         plan = self._plan(tuple(map(TensorInfo.shapes_in, self.inputs, values)))
@@ -122,7 +127,7 @@ class Model:
             scratch = _Scratch(self._context, len(self.inputs) + len(self.outputs), gpu)
         try:
             scratch.reserve(plan.workspace_bytes, self.memory)
-            scratch.context.seed = seed
+            scratch.context.seed = _abi.context_seed(seed)
             return self._call(values, plan, scratch, in_place)
         finally:
             self._idle.append(scratch)
@@ -189,10 +194,18 @@ class Model:
         dims = (ctypes.c_int64 * len(extents))(*extents)
         workspace_bytes = self._descriptor.workspace_bytes(dims, self.threads)
         if workspace_bytes == _abi.SIZE_MAX:
-            listed = ", ".join(f"{dim}={size}" for dim, size in zip(self.dims, dims, strict=True))
-            raise InputError(f"the inputs' extents do not fit the model: {listed}")
+            raise InputError(self._why_refused(dims))
         shapes = [self._output_shape(dims, index) for index in range(len(self.outputs))]
         return _Plan(dims, workspace_bytes, shapes)
+
+    def _why_refused(self, dims: ctypes.Array[ctypes.c_int64]) -> str:
+        sizes = [f"{dim}={size}" for dim, size in zip(self.dims, dims, strict=True)]
+        concerned = (ctypes.c_uint8 * len(dims))()
+        rule = self._descriptor.broken_rule and self._descriptor.broken_rule(dims, concerned)
+        if not rule:
+            return f"the inputs' extents do not fit the model: {', '.join(sizes)}"
+        listed = ", ".join(itertools.compress(sizes, concerned))
+        return f"the model cannot take {listed}: {rule.decode(errors='replace')}"
 
     def _output_shape(self, dims: ctypes.Array[ctypes.c_int64], index: int) -> Shape:
         info = self.outputs[index]
@@ -207,7 +220,9 @@ class Model:
         keep: list[object] = []
         buffers: list[Any] = []
         for info, value in zip(self.inputs, values, strict=True):
-            if info.is_boxed:
+            if info.is_map:
+                buffers.append(self._box_map(info, value, keep))
+            elif info.is_boxed:
                 buffers.append(self._box(info.element, value, keep))
             elif info.partner is not None:
                 buffers.append(self._state(info, value, keep, in_place))
@@ -257,6 +272,12 @@ class Model:
         stored = self.memory.input(element.encode(value, keep))
         keep.append(stored)
         return box(element.number, value.shape, address(stored))
+
+    def _box_map(self, info: TensorInfo, entries: MapEntries, keep: list[object]) -> _abi.Tensor:
+        keys = self._box(info.key_element, entries.keys, keep)
+        columns = (_abi.Tensor * 2)(keys, self._box(info.element, entries.values, keep))
+        keep.append(columns)
+        return box(_abi.TYPE_MAP, (), ctypes.addressof(columns))
 
     def _growing_dims(self, info: TensorInfo) -> list[Dim | None]:
         """For each axis of a state's input, its dim if the output has another extent there."""

@@ -1,6 +1,7 @@
 """Owners of native resources: a model's library, a thread pool, mapped files, a GPU's handle."""
 
 import ctypes
+import errno
 import functools
 import os
 import re
@@ -65,9 +66,10 @@ class MappedFile:
     def __init__(self, path: Path, contents: str) -> None:
         self.context = _abi.Context()
         if _shim().onnxc_map_weights(self.context, os.fsencode(path)) != _abi.OK:
-            raise LoadError(
-                f"cannot map the {contents} in {path}: {os.strerror(ctypes.get_errno())}"
-            )
+            cause = ctypes.get_errno()
+            if cause == errno.EBADMSG:
+                raise LoadError(f"{path} is damaged: the {contents} do not match their checksum")
+            raise LoadError(f"cannot map the {contents} in {path}: {os.strerror(cause)}")
         _release_with(self, _shim().onnxc_unmap_weights, self.context)
 
     def read(self) -> bytes:
@@ -129,10 +131,10 @@ class Handle:
         library, context = held
         library.descriptor.gpu.contents.close(ctypes.addressof(context))
 
-    def call(self, name: str, *arguments: object, seed: int = 0) -> None:
+    def call(self, name: str, *arguments: object, seed: int | None = None) -> None:
         """Calls a member of onnxc_gpu_calls, and raises if it fails."""
         with self._lock:
-            self.context.seed = seed
+            self.context.seed = _abi.context_seed(seed)
             status = getattr(self._calls, name)(self._address, *arguments)
         if status != _abi.OK:
             raise self._library.error(status)

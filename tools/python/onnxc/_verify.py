@@ -91,8 +91,9 @@ def _usual_rtol(options: Mapping[str, Any]) -> float:
 
 
 def _complete(infos: Sequence[TensorInfo], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Floats from -1 to 1. Other numbers are 1, which suits a mask and a token."""
-    feeds = {**given, **{i.name: i.coerce(given[i.name]) for i in infos if i.name in given}}
+    """Floats from -1 to 1. Other numbers are 1, which suits a mask and a token. Maps are empty."""
+    feeds: dict[str, Any] = {info.name: {} for info in infos if info.is_map} | dict(given)
+    feeds |= {i.name: i.coerce(given[i.name]) for i in infos if i.name in given and not i.is_map}
     extents: dict[object, int] = {}
     for info in infos:
         for shape in info.shapes_in(feeds.get(info.name)):

@@ -144,6 +144,11 @@ def _newest_opset(domain: str) -> int:
 
 
 def _describe(name: str, value: Any) -> onnx.ValueInfoProto:
+    if isinstance(value, Mapping) and value:
+        key, item = (_describe(name, x).type for x in next(iter(value.items())))
+        return helper.make_value_info(
+            name, helper.make_map_type_proto(key.tensor_type.elem_type, item)
+        )
     if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
         element = helper.np_dtype_to_tensor_dtype(value[0].dtype)
         return helper.make_tensor_sequence_value_info(name, element, [None] * value[0].ndim)
