@@ -43,7 +43,8 @@ Tensor mean(Tensor x, IntsRef axes) {
   Extent count = 1;
   for (int64_t axis : axes)
     count *= std::exchange(shape[x.axis(axis)], 1);
-  return cast(sum(widened(x), axes) / count, x.elementType());
+  // The mean of nothing is 0, as in ONNX Runtime.
+  return cast(sum(widened(x), axes) / max(count, 1), x.elementType());
 }
 
 Tensor softmax(Tensor x, int64_t axis, bool logarithm) {
@@ -153,6 +154,69 @@ static Shape slide(Tensor x, Window &window, const Extent &channels) {
   return shape;
 }
 
+/// The windows of `size` over [N, space..., C], as [N, windows..., size..., C].
+static Tensor unfold(Tensor x, ShapeRef size, const Window &window) {
+  Builder &builder = x.builder();
+  int64_t rank = std::ssize(size);
+  for (int64_t i = rank; i-- > 0;) {
+    auto setting = [&](const auto &list, int64_t fallback) {
+      return list.empty() ? Extent(fallback) : Extent(list[i]);
+    };
+    Extent stride = setting(window.strides, 1),
+           dilation = setting(window.dilations, 1),
+           span = (size[i] - 1) * dilation + 1;
+    x = padAxis(x, i + 1, setting(window.low, 0), setting(window.high, 0));
+    builder.requireLessEqual(1, size[i], "1 and the window's extent");
+    builder.requireLessEqual(span, x.dim(i + 1),
+                             "the window must fit the padded input");
+    Extent count = floorDiv(x.dim(i + 1) - span, stride) + 1;
+    if (size[i] == 1)
+      x = unsqueeze(sliceAxis(x, i + 1, 0, count, stride), i + 2);
+    else
+      x = take(x,
+               unsqueeze(builder.arange(count), 1) * stride +
+                   builder.arange(size[i]) * dilation,
+               i + 1);
+    x = moveAxis(x, i + 2, rank + 1);
+  }
+  return x;
+}
+
+/// A convolution as a matrix product over its unfolded input (im2col), which
+/// takes weights of any dynamic shape.
+static Tensor convAsProduct(Tensor x, Tensor weights, const Window &window,
+                            int64_t groups) {
+  int64_t rank = x.rank() - 2;
+  Shape size(ShapeRef(weights.shape()).take_front(rank));
+  Extent inputs = weights.dim(-2), outputs = floorDiv(weights.dim(-1), groups);
+  Tensor patches = unfold(x, size, window);
+  Shape shape(ShapeRef(patches.shape()).take_front(rank + 1));
+  Extent pixels = product(shape), depth = product(size) * inputs;
+  patches = moveAxis(splitAxis(patches, -1, {groups, inputs}), -2, 0);
+  Tensor filters = moveAxis(splitAxis(weights, -1, {groups, outputs}), -2, 0);
+  Tensor y = matmul(reshape(patches, {groups, pixels, depth}),
+                    reshape(filters, {groups, depth, outputs}));
+  shape.push_back(weights.dim(-1));
+  return reshape(moveAxis(y, 0, 1), shape);
+}
+
+/// `weights`, with the constants that the window and the input give for their
+/// dynamic extents.
+static Tensor pinWeights(Tensor weights, IntsRef size, const Extent &channels) {
+  Shape shape = weights.shape(), implied = toShape(size);
+  for (auto [axis, extent] : llvm::enumerate(shape)) {
+    Extent wanted = axis < implied.size()      ? implied[axis]
+                    : axis == shape.size() - 2 ? channels
+                                               : extent;
+    if (!extent.isConstant() && wanted.isConstant()) {
+      weights.builder().requireEqual(extent, wanted,
+                                     "an extent of the weights");
+      extent = wanted;
+    }
+  }
+  return reshape(weights, shape);
+}
+
 Tensor conv(Tensor x, Tensor weights, Window window, int64_t groups) {
   requireSameType({x, weights});
   Builder &builder = x.builder();
@@ -160,9 +224,10 @@ Tensor conv(Tensor x, Tensor weights, Window window, int64_t groups) {
     fail(Problem::ShapeMismatch,
          "the input has rank " + Twine(x.rank()) + " and the weights " +
              Twine(weights.rank()) + ", which must be the same and at least 3");
+  weights = pinWeights(weights, window.size, floorDiv(x.dim(-1), groups));
   std::optional<Ints> filter = toConstants(weights.shape());
   if (!filter)
-    fail(Problem::NeedsConstant, "the weights' shape must be fixed");
+    return convAsProduct(x, weights, window, groups);
   int64_t outputs = filter->pop_back_val(), inputs = filter->pop_back_val();
   if (groups < 1 || outputs % groups)
     fail(Problem::BadAttribute, Twine(outputs) +

@@ -15,12 +15,9 @@ namespace onnxc::lowering {
 Pattern Pattern::of(ShapeRef shape) {
   Pattern pattern{Ranked, {}};
   // A symbol that the model binds may not outlive its branch or trip.
-  auto isLocal = [](const Atom &symbol) {
-    return symbol.name.starts_with('$');
-  };
   for (const Extent &extent : shape)
-    pattern.extents.push_back(
-        extent.anySymbol(isLocal) ? std::nullopt : std::optional(extent));
+    pattern.extents.push_back(dependsOnValues(extent) ? std::nullopt
+                                                      : std::optional(extent));
   return pattern;
 }
 

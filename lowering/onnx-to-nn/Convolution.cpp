@@ -38,7 +38,11 @@ static Tensor finish(Tensor y, Tensor bias) {
 }
 
 Tensor convolve(const Node &node, Tensor x, Tensor weights, Tensor bias) {
-  Window window = paddedWindow(node, x, kernelSize(node, weights));
+  requireRankAtLeast(weights, 3, "the weights");
+  Shape size(ShapeRef(weights.shape()).drop_front(2));
+  Window window = toConstants(size) || !node.getInts("kernel_shape").empty()
+                      ? paddedWindow(node, x, kernelSize(node, weights))
+                      : dynamicWindow(node, x, size);
   Ints order = axisRange(2, weights.rank());
   order.append({1, 0});
   return finish(conv(channelsLast(x), transpose(weights, order), window,

@@ -17,13 +17,8 @@ using mlir::Operation;
 using onnxir::eraseUnusedNodes;
 using onnxir::operatorName;
 
-namespace {
-/// Thrown for a node whose input failed to lower, which has been reported.
-struct MissingInput {};
-} // namespace
-
-/// All ops of `block` but the last, which yields.
-static auto nodesIn(Block &block) { return llvm::drop_end(block); }
+/// Fails a node without a message, as the fault has been reported already.
+[[noreturn]] static void failSilently() { fail(Problem::UndefinedValue, ""); }
 
 static bool isSupported(Operation *op) {
   StringRef name = operatorName(op);
@@ -66,7 +61,7 @@ Values Graph::lookUp(mlir::ValueRange operands) const {
   for (mlir::Value operand : operands) {
     auto found = lowered.find(operand);
     if (found == lowered.end())
-      throw MissingInput();
+      failSilently();
     values.push_back(found->second);
   }
   return values;
@@ -76,86 +71,46 @@ Values Graph::apply(Node &node) {
   StringRef name = operatorName(node.op);
   if (name == "None")
     return Lowered();
+  if (name == "Yield")
+    return node.values;
   if (name == "Invalid")
-    throw MissingInput();
+    failSilently();
+  if (isExtern(node.op))
+    return lowerExtern(node);
   const Lowering *lowering = OperatorTable::get().find(name);
-  Values outputs = isExtern(node.op) ? lowerExtern(node)
-                   : lowering        ? (*lowering)(node)
-                                     : expand(node);
-  outputs.resize(node.outputCount());
-  for (auto [index, output] : llvm::enumerate(outputs))
-    if (!output && node.uses(index))
-      fail(Problem::BadOperands,
-           "output " + Twine(index) + " is used, but has no value here");
-  return outputs;
+  return lowering ? (*lowering)(node) : expand(node);
 }
 
-void Graph::lowerNode(Operation *op) {
-  llvm::scope_exit restore(
-      [this, outer = builder.getLoc()] { builder.setLoc(outer); });
+Operation *Graph::lowerNode(Operation *op) {
+  return lowerNode(op, [this](Node &node) { return apply(node); });
+}
+
+Operation *Graph::lowerNode(Operation *op,
+                            llvm::function_ref<Values(Node &)> lowering) {
+  mlir::Location outer = builder.getLoc();
   builder.setLoc(op->getLoc());
   Node node(*this, builder, op, lookUp(op->getOperands()));
-  try {
-    Values outputs = apply(node);
-    for (auto [result, output] : llvm::zip(op->getResults(), outputs))
+  Values outputs = lowering(node);
+  if (!node.resumeAt) {
+    mlir::ResultRange results = nodeAt(op)->getResults();
+    outputs.resize(results.size());
+    for (auto [index, result, output] : llvm::enumerate(results, outputs))
+      if (!output && !result.use_empty() && !onnxir::isAbsent(result))
+        fail(Problem::BadOperands,
+             "output " + Twine(index) + " is used, but has no value here");
+    for (auto [result, output] : llvm::zip(results, outputs))
       bind(result, output);
-  } catch (BuildError &error) {
-    throw NodeError{std::move(error), op->getLoc()};
   }
-}
-
-Values Graph::lowerFrom(Operation *first) {
-  Operation *yield = &first->getBlock()->back();
-  for (Operation *op = first; op != yield; op = op->getNextNode())
-    lowerNode(op);
-  return lookUp(yield->getOperands());
+  builder.setLoc(outer);
+  return node.resumeAt ? node.resumeAt : nodeAt(op)->getNextNode();
 }
 
 Values Graph::lowerBlock(Block &block, ArrayRef<Lowered> arguments) {
   bindArguments(block, arguments);
-  try {
-    return lowerFrom(&block.front());
-  } catch (const GraphFinished &finished) {
-    if (state.inlined.contains(block.getParentOp()))
-      throw;
-    return finished.results;
-  }
-}
-
-Values Graph::lowerRestWith(Operation *op, const Values &outputs) {
-  llvm::scope_exit forget([&] {
-    for (Operation *node = op; node; node = node->getNextNode())
-      for (mlir::Value result : node->getResults())
-        lowered.erase(result);
-  });
-  for (auto [result, output] : llvm::zip(op->getResults(), outputs))
-    bind(result, output);
-  try {
-    Values results = lowerFrom(op->getNextNode());
-    Operation *parent = op->getParentOp();
-    llvm::SaveAndRestore inlined(state.inlined);
-    return state.inlined.erase(parent) ? lowerRestWith(parent, results)
-                                       : results;
-  } catch (const GraphFinished &finished) {
-    return finished.results;
-  }
-}
-
-bool Graph::restLowersWith(Operation *op, const Values &outputs) {
-  Block trial;
-  mlir::OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToEnd(&trial);
-  llvm::SaveAndRestore strings(state.strings);
-  llvm::SaveAndRestore dropped(state.droppedBranches);
-  try {
-    lowerRestWith(op, outputs);
-    return true;
-  } catch (const NodeError &failure) {
-    // Another open rank says nothing against these outputs.
-    return failure.error.problem == Problem::DynamicRank;
-  } catch (const MissingInput &) {
-    return false;
-  }
+  llvm::SaveAndRestore inner(terminator, &block.back());
+  for (Operation *op = &block.front(); op != terminator;)
+    op = lowerNode(op);
+  return lookUp(terminator->getOperands());
 }
 
 Values Graph::expand(const Node &node) {
@@ -171,7 +126,7 @@ Values Graph::expand(const Node &node) {
   bodyBuilder.setInsertionPointToEnd(&body);
   auto results = onnxir::expandFunction(node.op, types, bodyBuilder);
   if (failed(results))
-    throw MissingInput();
+    failSilently();
   SmallVector<mlir::Value> used;
   for (auto [index, result] : llvm::enumerate(*results))
     if (result && node.uses(index))
@@ -199,29 +154,29 @@ mlir::FailureOr<Values> Graph::lowerModel(Block &block,
                                           ArrayRef<Lowered> arguments) {
   bindArguments(block, arguments);
   bool anyFailed = reportUnsupported(block);
-  std::optional<Values> results;
-  for (Operation &op : nodesIn(block)) {
+  terminator = &block.back();
+  for (Operation *op = &block.front(); op != terminator;) {
+    mlir::Location outer = builder.getLoc();
     auto resume = builder.saveInsertionPoint();
     try {
-      lowerNode(&op);
-      continue;
-    } catch (const GraphFinished &finished) {
-      results = finished.results;
-      break;
-    } catch (const NodeError &failure) {
-      if (failure.error.problem != Problem::UnsupportedOperator || !anyFailed)
-        report(failure.location, failure.error.problem)
-            << failure.error.message;
-    } catch (const MissingInput &) { // NOLINT(bugprone-empty-catch)
+      op = lowerNode(op);
+    } catch (const BuildError &error) {
+      bool isReported =
+          error.message.empty() ||
+          (anyFailed && error.problem == Problem::UnsupportedOperator);
+      if (!isReported)
+        report(builder.getLoc(), error.problem) << error.message;
+      anyFailed = true;
+      builder.setLoc(outer);
+      builder.restoreInsertionPoint(resume);
+      op = nodeAt(op)->getNextNode();
     }
-    anyFailed = true;
-    builder.restoreInsertionPoint(resume);
   }
   if (anyFailed)
     return mlir::failure();
   for (auto &[location, why] : state.droppedBranches)
     report(location, Problem::BranchDropped) << why;
-  return results ? *results : lookUp(block.back().getOperands());
+  return lookUp(terminator->getOperands());
 }
 
 } // namespace onnxc::lowering

@@ -97,19 +97,34 @@ Ints checkedAxes(IntsRef axes, int64_t rank) {
   return checked;
 }
 
-Ints constantInts(Tensor x, const Twine &what) {
-  std::optional<Ints> values = x.ints();
-  if (!values)
-    fail(Problem::NeedsConstant, what + " must be known at compile time");
-  return *values;
+bool dependsOnValues(const Extent &extent) {
+  return extent.anySymbol(
+      [](const Atom &symbol) { return symbol.name.starts_with('$'); });
+}
+
+/// The most that a short length can be, if a slice's clamping makes it vary.
+static std::optional<int64_t> unclampedLength(const Extent &length) {
+  auto isClamp = [](const Term &term) {
+    Atom::Kind kind = term.factors.front()->kind;
+    return kind == Atom::Min || kind == Atom::Max || kind == Atom::Broadcast;
+  };
+  if (llvm::all_of(length.terms(), isClamp))
+    for (int64_t most = 1; most <= 2 * ONNXC_MAX_RANK; ++most)
+      if (provesLessEqual(length, most))
+        return most;
+  return std::nullopt;
 }
 
 int64_t constantCount(Tensor x, const Twine &what) {
-  std::optional<int64_t> count = x.count().constant();
-  if (!count)
+  Extent count = x.count();
+  if (count.isConstant())
+    return count.value();
+  std::optional<int64_t> full = unclampedLength(count);
+  if (!full)
     fail(Problem::DynamicRank, "the length of " + what + " is " +
-                                   x.count().pretty() + ", not a constant");
-  return *count;
+                                   count.pretty() + ", not a constant");
+  x.builder().requireLessEqual(*full, count, "the length of " + what);
+  return *full;
 }
 
 Extent bindScalar(Tensor x, int64_t min, int64_t max) {

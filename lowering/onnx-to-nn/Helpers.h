@@ -51,10 +51,10 @@ int64_t checkedAxis(int64_t axis, int64_t rank);
 /// The same for several, which must differ.
 Ints checkedAxes(IntsRef axes, int64_t rank);
 
-/// The elements of `x`, which `what` names, if they are known now. Fails if
-/// not.
-Ints constantInts(Tensor x, const Twine &what);
-/// The length of a list whose length decides a rank.
+/// Whether `extent` has a symbol that the model binds as it runs.
+bool dependsOnValues(const Extent &extent);
+/// The length of a list whose length decides a rank. A list that was sliced
+/// from another, such as `v[i:i+1]`, fails the run if it falls short.
 int64_t constantCount(Tensor x, const Twine &what);
 /// The one element of an integer tensor; see Builder::bind.
 Extent bindScalar(Tensor x, int64_t min = 0, int64_t max = kUnbounded);

@@ -1,11 +1,16 @@
 //===- Loops.cpp - Loop, Scan and SequenceMap -----------------------------===//
 
+#include "dialects/onnx/ONNX.h"
+#include "lowering/onnx-to-nn/Forks.h"
 #include "lowering/onnx-to-nn/Operators.h"
 #include "lowering/onnx-to-nn/Subgraphs.h"
 
 #include "llvm/ADT/ScopeExit.h"
 
 namespace onnxc::lowering {
+
+/// The most trips that are written out one by one.
+constexpr int64_t kMostUnrolledTrips = 32;
 
 namespace {
 /// What one trip gives. `goesOn` is null where the loop has no condition.
@@ -14,7 +19,12 @@ struct Trip {
   Values carried;
   Tensors stacked;
 };
-using TripBuilder = function_ref<Trip(const Extent &, const Values &)>;
+
+struct Body {
+  function_ref<Trip(const Extent &number, const Values &carried)> lower;
+  /// The positions of the carried values that it passes on unchanged.
+  SmallVector<size_t> invariants;
+};
 
 /// What a loop carries. It starts as little as may be, and grows until the body
 /// fits it.
@@ -23,7 +33,41 @@ struct Carry {
   bool condition = false, strings = false;
   bool operator==(const Carry &) const = default;
 };
+
+/// A loop after the trips that have been written out.
+struct Progress {
+  Extent tripsLeft;
+  Values carried;
+  int64_t tripsDone = 0;
+  /// For each output that is stacked, its parts so far.
+  SmallVector<Tensors> stacks;
+};
 } // namespace
+
+/// Which of the `count` carried values the node's body only passes on. They
+/// start at these positions among the body's inputs and outputs.
+static SmallVector<size_t> findInvariants(const Node &node, size_t count,
+                                          size_t firstInput,
+                                          size_t firstOutput) {
+  mlir::Block &block = node.op->getRegion(0).front();
+  mlir::ValueRange inputs = block.getArguments(),
+                   outputs = block.back().getOperands();
+  if (inputs.size() < firstInput + count ||
+      outputs.size() < firstOutput + count)
+    return {};
+  return llvm::filter_to_vector(llvm::seq(count), [&](size_t index) {
+    mlir::Value output = outputs[firstOutput + index];
+    while (onnxir::operatorName(output.getDefiningOp()) == "Identity")
+      output = output.getDefiningOp()->getOperand(0);
+    return output == inputs[firstInput + index];
+  });
+}
+
+static Values withoutInvariants(const Body &body, Values values) {
+  for (size_t index : llvm::reverse(body.invariants))
+    values.erase(values.begin() + index);
+  return values;
+}
 
 static Trip lowerTrip(Node &node, const Extent &number, const Values &arguments,
                       size_t carried, bool hasCondition) {
@@ -46,15 +90,16 @@ static Trip lowerTrip(Node &node, const Extent &number, const Values &arguments,
   return trip;
 }
 
-/// Throws the Carry that is needed, if `carry` is not enough.
-static Values buildLoopWith(Node &node, const Carry &carry, const Extent &trips,
-                            const Values &inits, TripBuilder buildTrip) {
+/// The loop's results, if `carry` is enough for the body. Sets `needed` to what
+/// is enough.
+static Values buildLoopWith(Node &node, const Body &body, const Progress &from,
+                            const Carry &carry, Carry &needed) {
   Builder &b = node.builder;
   StringPool &strings = node.state.strings;
   auto pack = [&](Tensor goesOn, const Values &values) {
     Tensors parts(carry.condition,
                   goesOn ? goesOn : b.scalar(1, b.getI1Type()));
-    flatten(b, carry.forms, values, parts);
+    flatten(b, carry.forms, withoutInvariants(body, values), parts);
     if (carry.strings)
       parts.push_back(strings.bytes(b));
     return parts;
@@ -62,82 +107,151 @@ static Values buildLoopWith(Node &node, const Carry &carry, const Extent &trips,
   auto unpack = [&](TensorsRef parts) {
     parts = parts.drop_front(carry.condition);
     Values values = rebuild(carry.forms, parts);
+    for (size_t index : body.invariants)
+      values.insert(values.begin() + index, from.carried[index]);
     if (carry.strings)
       strings = StringPool(parts.consume_front());
     llvm::append_range(values, parts);
     return values;
   };
-  auto body = [&](const Extent &number, TensorsRef parts) {
+  auto buildTrip = [&](const Extent &number, TensorsRef parts) {
+    // Only the last time that the body is built counts.
+    node.state.droppedBranches.clear();
     Values carried = unpack(parts);
     StringPool before = strings;
-    Trip trip = buildTrip(number, carried);
-    Carry needed = {join(carry.forms, trip.carried),
-                    carry.condition ||
-                        (trip.goesOn && trip.goesOn.splat() != 1),
-                    carry.strings || strings != before};
+    Trip trip = body.lower(from.tripsDone + number, carried);
+    needed = {join(carry.forms, withoutInvariants(body, trip.carried)),
+              carry.condition || (trip.goesOn && trip.goesOn.splat() != 1),
+              carry.strings || strings != before};
     if (needed != carry)
-      throw needed;
+      return Tensors(parts);
     Tensors next = pack(trip.goesOn, trip.carried);
     next.append(trip.stacked);
     return next;
   };
-  return unpack(b.loop(trips, pack({}, inits), body, carry.condition));
+  return unpack(b.loop(from.tripsLeft, pack({}, from.carried), buildTrip,
+                       carry.condition));
 }
 
-static Values buildLoop(Node &node, const Extent &trips, const Values &inits,
-                        TripBuilder buildTrip) {
-  Carry carry = {formsOf(inits), /*condition=*/trips == kUnbounded};
-  StringPool before = node.state.strings;
-  while (true) {
-    try {
-      return buildLoopWith(node, carry, trips, inits, buildTrip);
-    } catch (const Carry &needed) {
-      carry = needed;
-      node.state.strings = before;
-    }
-    if (findRankConflict(carry.forms))
-      fail(Problem::DynamicRank,
-           "a carried value changes its rank from trip to trip");
+/// The trips that are left, as an nn.loop. Empty if a carried value would
+/// change its rank.
+static std::optional<Values> buildLoop(Node &node, const Body &body,
+                                       const Progress &from) {
+  Carry needed = {formsOf(withoutInvariants(body, from.carried)),
+                  /*condition=*/from.tripsLeft == kUnbounded};
+  while (!findRankConflict(needed.forms)) {
+    Carry carry = needed;
+    Draft draft(node);
+    draft.build([&] { return buildLoopWith(node, body, from, carry, needed); });
+    if (needed == carry)
+      return draft.keep();
   }
+  return std::nullopt;
 }
 
-/// Writes out a short loop, unless its condition turns out to be unknown. That
-/// keeps a sequence a list, and lets a rank change.
-static std::optional<Values> unroll(Node &node, int64_t trips, Values carried,
-                                    TripBuilder buildTrip) {
-  bool isKnown = true;
+[[noreturn]] static void failChangingRank() {
+  fail(Problem::DynamicRank,
+       "a carried value keeps changing its rank from trip to trip");
+}
+
+/// Writes out one more trip.
+static Progress advance(Builder &b, const Body &body, Progress loop) {
+  Trip trip = body.lower(loop.tripsDone++, loop.carried);
+  loop.carried = trip.carried;
+  loop.stacks.resize(trip.stacked.size());
+  for (auto [stack, value] : llvm::zip(loop.stacks, trip.stacked))
+    stack.push_back(unsqueeze(value, 0));
+  loop.tripsLeft = max(loop.tripsLeft - 1, 0);
+  if (trip.goesOn && loop.tripsLeft != 0)
+    loop.tripsLeft = bindScalar(
+        where(trip.goesOn, b.scalar(loop.tripsLeft, b.getI64Type()), 0));
+  return loop;
+}
+
+/// The results of a loop that ends here.
+static Values resultsOf(const Progress &loop) {
+  Values results = loop.carried;
+  for (const Tensors &stack : loop.stacks)
+    results.push_back(concat(stack, 0));
+  return results;
+}
+
+/// Writes out all trips, unless the condition turns out to be unknown.
+static std::optional<Values> unroll(Node &node, const Body &body,
+                                    Progress loop) {
   Draft draft(node);
   bool succeeds = draft.attempt([&] {
-    SmallVector<Tensors> stacks;
-    for (int64_t number = 0; number < trips; ++number) {
-      Trip trip = buildTrip(number, carried);
-      carried = trip.carried;
-      stacks.resize(trip.stacked.size());
-      for (auto [stack, value] : llvm::zip(stacks, trip.stacked))
-        stack.push_back(unsqueeze(value, 0));
-      std::optional<double> goesOn = trip.goesOn ? trip.goesOn.splat() : 1;
-      isKnown = goesOn || number == trips - 1;
-      if (goesOn != 1)
-        break;
-    }
-    for (const Tensors &stack : stacks)
-      carried.push_back(concat(stack, 0));
-    return carried;
+    while (loop.tripsLeft.constant() > 0)
+      loop = advance(node.builder, body, loop);
+    return resultsOf(loop);
   });
-  return succeeds && isKnown ? std::optional(draft.keep()) : std::nullopt;
+  return succeeds && loop.tripsLeft == 0 ? std::optional(draft.keep())
+                                         : std::nullopt;
 }
 
-/// A loop, which is written out if it is short and carries a sequence.
-static Values repeat(Node &node, const Extent &trips, const Values &inits,
-                     TripBuilder buildTrip) {
-  constexpr int64_t kMostUnrolledTrips = 32;
+/// `results` of the trips that were left, with the earlier trips' parts in
+/// front of each stack.
+static Values prependStacks(Progress loop, Values results) {
+  for (auto [stack, result] :
+       llvm::zip(loop.stacks, llvm::drop_begin(results, loop.carried.size()))) {
+    // A stack of no trips may lack its other extents.
+    Shape shape = stack.front().shape();
+    shape.front() = result.tensor().dim(0);
+    stack.push_back(reshape(result.tensor(), shape));
+    result = concat(stack, 0);
+  }
+  return results;
+}
+
+/// Peels trips off the front of the loop until the ranks of its carried values
+/// settle, as when a sum starts from the scalar 0. The results' ranks then
+/// depend on whether each of those trips is made.
+static Values finishLoop(Node &node, const Body &body, Progress loop) {
+  Builder &b = node.builder;
+  if (std::optional<Values> results = buildLoop(node, body, loop))
+    return prependStacks(loop, *results);
+  if (loop.tripsDone > kMostUnrolledTrips)
+    failChangingRank();
+  Progress next;
+  Draft peeled(node);
+  peeled.build([&] {
+    next = advance(b, body, loop);
+    return Values();
+  });
+  auto lower = [&](Node &forked, unsigned side) {
+    if (side == 0) {
+      peeled.keep();
+      return finishLoop(forked, body, next);
+    }
+    for (const Tensors &stack :
+         llvm::drop_begin(next.stacks, loop.stacks.size())) {
+      Shape empty = Pattern::of(stack.front().shape()).smallest();
+      empty.front() = 0;
+      loop.stacks.push_back({b.full(empty, 0, stack.front().elementType())});
+    }
+    return resultsOf(loop);
+  };
+  auto assume = [&](unsigned) {
+    b.requireLessEqual(1, loop.tripsLeft, "1 and the number of trips");
+  };
+  return lowerFork(node,
+                   {.condition = b.scalar(loop.tripsLeft, b.getI64Type()) > 0,
+                    .lower = lower,
+                    .assume = assume,
+                    .needsLikelier = true});
+}
+
+/// A loop, which is written out if it is short and carries a sequence. That
+/// keeps the sequence a list.
+static Values repeat(Node &node, const Body &body, const Extent &trips,
+                     const Values &inits) {
   int64_t count = trips.constant().value_or(0);
   // Loops within loops stay, so that the model cannot grow without bound.
   if (count >= 1 && count <= kMostUnrolledTrips && node.state.trips.empty() &&
       llvm::any_of(inits, asSequence))
-    if (std::optional<Values> results = unroll(node, count, inits, buildTrip))
+    if (std::optional<Values> results = unroll(node, body, {trips, inits}))
       return *results;
-  return buildLoop(node, trips, inits, buildTrip);
+  return finishLoop(node, body, {trips, inits});
 }
 
 static Values lowerLoop(Node &node) {
@@ -152,17 +266,16 @@ static Values lowerLoop(Node &node) {
   for (size_t index = 2; index < node.values.size(); ++index)
     inits.push_back(node.value(index));
 
-  auto buildTrip = [&](const Extent &number, const Values &carried) {
+  // As in ONNX Runtime, the body can end a loop that has no condition input.
+  auto lower = [&](const Extent &number, const Values &carried) {
     // The body runs only while its condition holds.
     Values arguments = {b.scalar(number, b.getI64Type()),
                         b.scalar(1, b.getI1Type())};
     arguments.append(carried);
-    Trip trip = lowerTrip(node, number, arguments, carried.size(), true);
-    if (limit && !starts) // The standard makes this a plain for-loop.
-      trip.goesOn = b.scalar(1, b.getI1Type());
-    return trip;
+    return lowerTrip(node, number, arguments, carried.size(), true);
   };
-  return repeat(node, trips, inits, buildTrip);
+  return repeat(node, {lower, findInvariants(node, inits.size(), 2, 1)}, trips,
+                inits);
 }
 
 static Values lowerSequenceMap(Node &node) {
@@ -178,20 +291,19 @@ static Values lowerSequenceMap(Node &node) {
                  Sequence(node.builder, first->element, {}));
   if (first->length() == 0)
     return empties;
-  return repeat(node, first->length(), empties,
-                [&](const Extent &number, const Values &outputs) {
-                  Values arguments = node.values;
-                  for (Lowered &argument : arguments)
-                    if (const Sequence *sequence = asSequence(argument))
-                      argument = sequence->at(number);
-                  Trip trip;
-                  Tensors items =
-                      lowerTrip(node, number, arguments, 0, false).stacked;
-                  for (auto [output, item] : llvm::zip(outputs, items))
-                    trip.carried.push_back(asSequence(output)->inserted(
-                        asSequence(output)->length(), item));
-                  return trip;
-                });
+  auto lower = [&](const Extent &number, const Values &outputs) {
+    Values arguments = node.values;
+    for (Lowered &argument : arguments)
+      if (const Sequence *sequence = asSequence(argument))
+        argument = sequence->at(number);
+    Trip trip;
+    Tensors items = lowerTrip(node, number, arguments, 0, false).stacked;
+    for (auto [output, item] : llvm::zip(outputs, items))
+      trip.carried.push_back(
+          asSequence(output)->inserted(asSequence(output)->length(), item));
+    return trip;
+  };
+  return repeat(node, {lower}, first->length(), empties);
 }
 
 static Values lowerScan(Node &node) {
@@ -216,19 +328,22 @@ static Values lowerScan(Node &node) {
                               "the scanned inputs' lengths");
   }
   inputs.truncate(states);
-  Values results =
-      buildLoop(node, series.front().dim(0), inputs,
-                [&](const Extent &number, Values arguments) {
-                  for (Tensor x : series)
-                    arguments.push_back(pick(x, 0, number));
-                  return lowerTrip(node, number, arguments, states, false);
-                });
-  for (auto [i, result] : llvm::enumerate(llvm::drop_begin(results, states))) {
+  auto lower = [&](const Extent &number, Values arguments) {
+    for (Tensor x : series)
+      arguments.push_back(pick(x, 0, number));
+    return lowerTrip(node, number, arguments, states, false);
+  };
+  std::optional<Values> results =
+      buildLoop(node, {lower, findInvariants(node, states, 0, 0)},
+                {series.front().dim(0), inputs});
+  if (!results)
+    failChangingRank();
+  for (auto [i, result] : llvm::enumerate(llvm::drop_begin(*results, states))) {
     Tensor y = result.tensor();
     result = moveAxis(setting("scan_output_directions", i) ? flip(y, 0) : y, 0,
                       setting("scan_output_axes", i));
   }
-  return results;
+  return *results;
 }
 
 void addLoops(OperatorTable &table) {

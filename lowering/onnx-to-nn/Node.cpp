@@ -29,8 +29,8 @@ Type Lowered::type() const {
 }
 
 Node::Node(Graph &graph, Builder &builder, mlir::Operation *op, Values inputs)
-    : builder(builder), state(graph.state), op(op), values(std::move(inputs)),
-      graph(graph) {}
+    : graph(graph), builder(builder), state(graph.state), op(op),
+      values(std::move(inputs)) {}
 
 Lowered Node::value(unsigned index) const {
   return index < values.size() ? values[index] : Lowered();
@@ -153,13 +153,5 @@ Values Node::lowerRegion(unsigned index, ArrayRef<Lowered> arguments) const {
 }
 
 Values Node::expand() const { return graph.expand(*this); }
-
-Values Node::lowerRestWith(const Values &outputs) const {
-  return graph.lowerRestWith(op, outputs);
-}
-
-bool Node::restLowersWith(const Values &outputs) const {
-  return graph.restLowersWith(op, outputs);
-}
 
 } // namespace onnxc::lowering

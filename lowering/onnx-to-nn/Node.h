@@ -66,17 +66,6 @@ struct Values : SmallVector<Lowered, 2> {
   Values(const Tensors &values) { append(values.begin(), values.end()); }
 };
 
-/// A BuildError on its way out of the subgraph in which it arose.
-struct NodeError {
-  BuildError error;
-  mlir::Location location;
-};
-
-/// Thrown by a node that has lowered the rest of its graph itself.
-struct GraphFinished {
-  Values results;
-};
-
 /// One ONNX node, with its inputs lowered.
 class Node {
 public:
@@ -119,25 +108,20 @@ public:
   mlir::ElementsAttr getElements(StringRef name) const;
 
   /// Lowers a subgraph at the builder's insertion point, as often as wanted.
-  /// Throws NodeError if one of its nodes fails.
   Values lowerRegion(unsigned index, ArrayRef<Lowered> arguments = {}) const;
   /// Lowers the standard's function body for this node.
   Values expand() const;
-  /// Lowers the nodes after this one in its graph as if it gave `outputs`, and
-  /// returns what the graph yields.
-  Values lowerRestWith(const Values &outputs) const;
-  /// Whether that could succeed. Nothing that is built stays.
-  bool restLowersWith(const Values &outputs) const;
 
+  Graph &graph;
   Builder &builder;
   State &state;
   mlir::Operation *const op;
   Values values;
   /// The first input's type, if that was f16 or bf16 and has been widened.
   Type half;
-
-private:
-  Graph &graph;
+  /// Where lowering goes on, if not at the next node: in the known branch of an
+  /// If, or past a fork. The node then returns no outputs.
+  mlir::Operation *resumeAt = nullptr;
 };
 
 } // namespace onnxc::lowering

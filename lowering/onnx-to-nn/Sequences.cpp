@@ -72,11 +72,11 @@ static Tensor movePieces(Tensor source, Tensor sizes, Tensor offsets,
 
 /// The extent of each piece that SplitToSequence cuts from `total`.
 static Tensor pieceSizes(Builder &b, Tensor split, const Extent &total) {
-  if (!split)
-    return b.full({total}, 1, b.getI64Type());
   if (split.rank() == 0) {
     Extent size = bindScalar(split, 1);
     b.requireLessEqual(1, size, "1 and split");
+    if (std::optional<Extent> count = exactDiv(total, size))
+      return b.full({*count}, size, b.getI64Type());
     return minimum(total - b.arange(ceilDiv(total, size)) * size, size);
   }
   Tensor sizes = flatten(toI64(split));
@@ -87,38 +87,73 @@ static Tensor pieceSizes(Builder &b, Tensor split, const Extent &total) {
   return sizes;
 }
 
+/// The extent that all of `sizes` are known to have.
+static std::optional<Extent> commonSize(Tensor sizes) {
+  if (auto spread = sizes.value().getDefiningOp<BroadcastOp>())
+    sizes = sizes.builder().wrap(spread.getInput());
+  std::optional<Shape> known = sizes.extents();
+  if (!known || known->empty() || !llvm::all_equal(*known))
+    return std::nullopt;
+  return known->front();
+}
+
+/// The packed sequence of the slices along the first axis of `x`.
+static Sequence unstack(Tensor x) {
+  Builder &b = x.builder();
+  Shape shape = x.shape();
+  Extent count = shape.front();
+  shape.erase(shape.begin());
+  Tensor extents = broadcastTo(b.extents(shape), {count, std::ssize(shape)});
+  return {
+      {flatten(x), sequenceTable(b.arange(count) * product(shape), extents)},
+      Pattern::of(shape)};
+}
+
+/// The packed sequence of the pieces of `x` that have these `sizes`.
+static Sequence splitUnevenly(Tensor x, int64_t axis, Tensor sizes) {
+  Builder &b = x.builder();
+  Shape shape = x.shape();
+  shape[axis] = 1;
+  Tensor offsets = (cumulativeSum(sizes, 0) - sizes) * product(shape);
+  Tensor extents = where(equal(b.arange(x.rank()), axis), unsqueeze(sizes, 1),
+                         b.extents(shape));
+  Pattern pattern = Pattern::of(shape);
+  pattern.extents[axis].reset();
+  return {{movePieces(x, sizes, offsets, x.shape(), axis, false),
+           sequenceTable(offsets, extents)},
+          pattern};
+}
+
 static Lowered lowerSplit(Node &node) {
   Builder &b = node.builder;
   Tensor x = node.input(0), split = node.optional(1);
   int64_t axis = x.axis(node.getInt("axis"));
-  bool keepsAxis = split || node.getFlag("keepdims");
-  Tensor sizes = pieceSizes(b, split, x.dim(axis));
+  // The standard ignores keepdims beside a split. But ONNX Runtime heeds it for
+  // a scalar 1, which is how PyTorch writes unbind.
+  bool dropsAxis =
+      !node.getFlag("keepdims") &&
+      (!split || (split.rank() == 0 && split.splat().value_or(1) == 1));
+  if (split && dropsAxis)
+    b.require(equal(split, 1), ONNXC_BAD_EXTENT, "split must be 1");
+  Tensor sizes =
+      pieceSizes(b, split && !dropsAxis ? split : b.scalar(1, b.getI64Type()),
+                 x.dim(axis));
   Extent count = sizes.dim(0);
   if (count.isConstant() && count.value() <= kLongestList) {
     Tensors pieces;
     Extent start = 0;
-    for (const Extent &size : split ? b.bind(sizes) : Shape(count.value(), 1)) {
+    for (const Extent &size : b.bind(sizes)) {
       Tensor piece = sliceAxis(x, axis, start, size);
-      pieces.push_back(keepsAxis ? piece : squeeze(piece, axis));
+      pieces.push_back(dropsAxis ? squeeze(piece, axis) : piece);
       start += size;
     }
     return Sequence(b, x.elementType(), pieces);
   }
-  Shape shape = x.shape();
-  shape[axis] = 1;
-  Tensor offsets = (cumulativeSum(sizes, 0) - sizes) * product(shape);
-  if (!keepsAxis)
-    shape.erase(shape.begin() + axis);
-  Pattern pattern = Pattern::of(shape);
-  Tensor extents = broadcastTo(b.extents(shape), {count, std::ssize(shape)});
-  if (split) {
-    extents =
-        where(equal(b.arange(x.rank()), axis), unsqueeze(sizes, 1), extents);
-    pattern.extents[axis].reset();
-  }
-  return Sequence({movePieces(x, sizes, offsets, x.shape(), axis, false),
-                   sequenceTable(offsets, extents)},
-                  pattern);
+  if (dropsAxis)
+    return unstack(moveAxis(x, axis, 0));
+  if (std::optional<Extent> size = commonSize(sizes))
+    return unstack(moveAxis(splitAxis(x, axis, {count, *size}), axis, 0));
+  return splitUnevenly(x, axis, sizes);
 }
 
 static Tensor concatPacked(const Sequence &sequence, int64_t axis,

@@ -1,6 +1,7 @@
 //===- Shapes.cpp - Operators that read or change only a shape ------------===//
 
 #include "lowering/onnx-to-nn/Axes.h"
+#include "lowering/onnx-to-nn/Forks.h"
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Operators.h"
 
@@ -34,13 +35,53 @@ static Tensor resolveShape(Tensor x, Tensor wanted, bool allowZero) {
   return shape;
 }
 
-/// An entry that is computed from extents is taken literally even when it turns
-/// out as 0: the tensor is then empty, and the shape stays simple.
+/// Whether a computed entry of Reshape's shape may stand for a 0 or a -1, as
+/// one does that a comparison picks. Any other is taken as a size, even if it
+/// turns out as 0: the tensor is then empty, and the shape stays simple.
+static bool mayBeWildcard(const Extent &entry, const Extent &count) {
+  auto isChoice = [](const Term &term) {
+    return term.coefficient < 0 || llvm::any_of(
+                                       term.factors,
+                                       [](const AtomRef &factor) {
+                                         return factor->kind == Atom::Mod ||
+                                                factor->range.max <= 1;
+                                       });
+  };
+  return llvm::any_of(entry.terms(), isChoice) && !provesLess(0, entry) &&
+         !exactDiv(count, entry);
+}
+
+/// Gives the rest of `count` elements to the one of `axes` that turns out as
+/// -1, if any does.
+static void resolveMinusOne(Builder &b, Shape &shape, IntsRef axes,
+                            const Extent &count) {
+  Shape others = shape;
+  if (axes.size() == 1) {
+    others[axes[0]] = 1;
+    // Beside extents that are not 0, only one value can be right.
+    if (provesLess(0, product(others))) {
+      Extent rest = floorDiv(count, product(others));
+      Extent given = std::exchange(shape[axes[0]], rest);
+      b.requireEqual(given + indicator(given, -1) * (rest + 1), rest,
+                     "a new extent and the elements that are left for it");
+      return;
+    }
+  }
+  for (int64_t axis : axes)
+    others[axis] = max(shape[axis], -shape[axis]);
+  for (int64_t axis : axes)
+    shape[axis] = max(shape[axis], 0) +
+                  indicator(shape[axis], -1) * floorDiv(count, product(others));
+}
+
 static Tensor lowerReshape(Node &node) {
-  Tensor x = node.input(0), wanted = flatten(toI64(node.input(1)));
+  Builder &b = node.builder;
+  Tensor x = node.input(0), wanted = toI64(node.input(1));
   bool allowZero = node.getFlag("allowzero");
   Shape shape(constantCount(wanted, "the shape"), 1);
+  wanted = reshape(wanted, {std::ssize(shape)});
   Extent *open = nullptr;
+  Ints maybeOpen;
   Tensor resolved;
   for (auto [axis, extent] : llvm::enumerate(shape)) {
     auto at = static_cast<int64_t>(axis);
@@ -52,18 +93,25 @@ static Tensor lowerReshape(Node &node) {
       open = &extent;
     } else if (known->front() == 0 && !allowZero) {
       extent = x.dim(at);
-    } else if (provesLess(known->front(), 0)) {
+    } else if (known->front().isConstant() && known->front().value() < 0) {
       fail(Problem::BadValue,
            "the shape may have one -1, and no other negative entry");
+    } else if (extent = known->front(); mayBeWildcard(extent, x.count())) {
+      if (!allowZero && at < x.rank())
+        extent += indicator(extent, 0) * indicator(0, extent) * x.dim(at);
+      maybeOpen.push_back(at);
     } else {
-      extent = known->front();
-      node.builder.requireLessEqual(0, extent, "0 and a new extent");
+      b.requireLessEqual(0, extent, "0 and a new extent");
     }
   }
+  for (int64_t axis : maybeOpen)
+    b.requireLessEqual(open ? 0 : -1, shape[axis], "a new extent");
   if (open && product(shape) == 0)
     fail(Problem::BadValue, "a -1 beside an extent of 0 has no one meaning");
   if (open)
     *open = floorDiv(x.count(), product(shape));
+  else
+    resolveMinusOne(b, shape, maybeOpen, x.count());
   return reshape(x, shape);
 }
 
@@ -76,37 +124,49 @@ static Tensor lowerFlatten(Node &node) {
                      product(ShapeRef(shape).drop_front(axis))});
 }
 
-/// An extent that may be 1 would leave the rank open, unless the nodes that
-/// follow cannot do without its axis, or it depends on values, which no flag
-/// could settle: then a run in which it is 1 fails.
-static Ints axesOfOne(Node &node, Tensor x) {
-  Ints axes = llvm::filter_to_vector(
-      axisRange(0, x.rank()), [&](int64_t axis) { return x.dim(axis) == 1; });
-  Tensor kept = dropAxes(x, axes);
-  bool isSettled = node.state.choices.contains(node.op);
-  auto isComputed = [](const Atom &symbol) {
-    return symbol.name.starts_with('$');
-  };
-  Shape shape = kept.shape();
-  for (auto [axis, extent] : llvm::enumerate(shape)) {
-    if (provesDifferent(extent, 1))
-      continue;
-    if (!isSettled && !extent.anySymbol(isComputed) &&
-        (node.restLowersWith(pick(kept, int64_t(axis), 0)) ||
-         !node.restLowersWith(kept)))
-      fail(Problem::DynamicRank, "no axes are given, and the extent " +
-                                     extent.pretty() + " may or may not be 1");
-    node.builder.requireLessEqual(1, max(extent - 1, 1 - extent),
-                                  "an extent that Squeeze keeps");
-    node.state.choices[node.op] = 0;
-  }
-  return axes;
+/// `x` without the axes that have this extent, which is 1.
+static Tensor dropAxesOf(Tensor x, const Extent &extent) {
+  return dropAxes(
+      x, llvm::filter_to_vector(axisRange(0, x.rank()), [&](int64_t axis) {
+        return x.dim(axis) == extent;
+      }));
 }
 
-static Tensor lowerSqueeze(Node &node) {
+/// Drops every axis of extent 1. Each extent that may or may not be 1, and is
+/// not among those to be `kept`, is a fork.
+static Values squeezeAll(Node &node, Tensor x, Shape kept = {}) {
+  Builder &b = node.builder;
+  x = dropAxesOf(x, 1);
+  Shape shape = x.shape();
+  const Extent *open = llvm::find_if(shape, [&](const Extent &extent) {
+    return !provesDifferent(extent, 1) && !llvm::is_contained(kept, extent);
+  });
+  if (open == shape.end())
+    return x;
+  kept.push_back(*open);
+  auto lower = [&](Node &forked, unsigned side) {
+    return squeezeAll(forked, side == 0 ? dropAxesOf(x, *open) : x, kept);
+  };
+  auto assume = [&](unsigned side) {
+    if (side == 0)
+      b.requireEqual(*open, 1, "an extent that Squeeze drops and 1");
+    else
+      b.requireLessEqual(1, max(*open - 1, 1 - *open),
+                         "an extent that Squeeze keeps");
+  };
+  return lowerFork(node,
+                   {.condition = equal(b.scalar(*open, b.getI64Type()), 1),
+                    .lower = lower,
+                    .assume = assume,
+                    .likelier = 1,
+                    .squeezed = *open});
+}
+
+/// As in ONNX Runtime, an empty list of axes is the same as none.
+static Values lowerSqueeze(Node &node) {
   Tensor x = node.input(0), axes = node.optional(1);
-  if (!axes)
-    return dropAxes(x, axesOfOne(node, x));
+  if (!axes || axes.count() == 0)
+    return squeezeAll(node, x);
   if (std::optional<Ints> known = axes.ints())
     return dropAxes(x, *known);
   return squeezeMasked(x, axisMask(axes, x.rank()),

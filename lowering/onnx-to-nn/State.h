@@ -38,13 +38,10 @@ struct State {
   /// The counters of the loops around the node.
   nn::Shape trips;
   int64_t randomStreams = 0;
-  /// What nodes whose rank is open chose by looking ahead, so that they look
-  /// only once. For an If, it is the branch that is compiled.
+  /// How many forks are open around the node; see Forks.h.
+  int64_t openForks = 0;
+  /// The side that was compiled, for each If or fork that lost the other.
   llvm::DenseMap<mlir::Operation *, unsigned> choices;
-  /// The Ifs whose known branch is being lowered, as a part of their own graph.
-  llvm::DenseSet<mlir::Operation *> inlined;
-  /// How often the rest of a graph was lowered once for each branch of an If.
-  int64_t forks = 0;
   /// Why an If lost a branch. It is reported once, at the end.
   llvm::MapVector<mlir::Location, std::string> droppedBranches;
 };

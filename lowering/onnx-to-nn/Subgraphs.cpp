@@ -37,29 +37,71 @@ std::optional<unsigned> findRankConflict(const Forms &forms) {
   return std::nullopt;
 }
 
-bool Draft::attempt(function_ref<Values()> build) {
-  mlir::OpBuilder::InsertionGuard guard(node.builder);
-  llvm::scope_exit restore([this, before = node.state.strings] {
-    strings = std::exchange(node.state.strings, before);
-  });
-  node.builder.setInsertionPointToEnd(&block);
+bool Failure::isMisfit() const {
+  return llvm::is_contained(
+      {Problem::ShapeMismatch, Problem::BadValue, Problem::BadAttribute},
+      error.problem);
+}
+
+void Failure::rethrow(Builder &builder) const {
+  builder.setLoc(location);
+  fail(error.problem, error.message);
+}
+
+Draft::Draft(Node &node)
+    : strings(node.state.strings), builder(node.builder), state(node.state) {}
+
+void Draft::build(function_ref<Values()> step) {
+  auto swapState = [&] {
+    std::swap(strings, state.strings);
+    std::swap(droppedBranches, state.droppedBranches);
+  };
+  swapState();
+  llvm::scope_exit restore(swapState);
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(&block);
+  results = step();
+}
+
+bool Draft::attempt(function_ref<Values()> step) {
+  mlir::Location outer = builder.getLoc();
   try {
-    results = build();
-  } catch (const NodeError &failure) {
-    if (!llvm::is_contained(
-            {Problem::ShapeMismatch, Problem::BadValue, Problem::BadAttribute},
-            failure.error.problem))
-      throw;
-    error = failure;
+    build(step);
+  } catch (const BuildError &error) {
+    failure = {error, builder.getLoc()};
+    builder.setLoc(outer);
   }
-  return !error;
+  return !failure;
 }
 
 Values Draft::keep() {
-  node.builder.getInsertionBlock()->getOperations().splice(
-      node.builder.getInsertionPoint(), block.getOperations());
-  node.state.strings = strings;
+  builder.getInsertionBlock()->getOperations().splice(
+      builder.getInsertionPoint(), block.getOperations());
+  state.strings = strings;
+  for (const auto &dropped : droppedBranches)
+    state.droppedBranches.insert(dropped);
   return results;
+}
+
+Values joinBranches(Node &node, Tensor condition, Draft &onTrue,
+                    Draft &onFalse) {
+  Builder &b = node.builder;
+  Forms forms = join(formsOf(onTrue.results), onFalse.results);
+  StringPool &strings = node.state.strings;
+  bool addsStrings = onTrue.strings != strings || onFalse.strings != strings;
+  auto build = [&](Draft &branch) {
+    Tensors parts;
+    flatten(b, forms, branch.keep(), parts);
+    if (addsStrings)
+      parts.push_back(strings.bytes(b));
+    return parts;
+  };
+  Tensors results = b.ifElse(
+      condition, [&] { return build(onTrue); }, [&] { return build(onFalse); });
+  if (addsStrings)
+    strings = StringPool(results.back());
+  TensorsRef parts = results;
+  return rebuild(forms, parts);
 }
 
 } // namespace onnxc::lowering

@@ -33,9 +33,7 @@ Trial::Trial(FuncOp model) : scratch(mlir::ModuleOp::create(model.getLoc())) {
 
   State state;
   state.module = *scratch;
-  auto hasGuessed = [&] {
-    return !state.choices.empty() || !state.droppedBranches.empty();
-  };
+  auto hasGuessed = [&] { return !state.choices.empty(); };
   state.observe = [&](Value value, const Lowered &lowered) {
     // The values of an operator's function body do not last.
     Operation *parent = value.getParentBlock()->getParentOp();

@@ -53,6 +53,16 @@ void fitWindows(Window &window, size_t axis, const Extent &extent,
   window.high[axis] = high.isConstant() ? max(high, 0) : high;
 }
 
+/// The padding before and after an axis, by a `rule` of SAME_*.
+static std::pair<Extent, Extent> samePadding(StringRef rule,
+                                             const Extent &extent,
+                                             const Extent &reach,
+                                             int64_t stride) {
+  Extent total = max(reach - 1 - mod(extent - 1, stride), 0);
+  Extent low = floorDiv(total + (rule == "SAME_LOWER" ? 1 : 0), 2);
+  return {low, total - low};
+}
+
 Window paddedWindow(const Node &node, Tensor x, Ints size) {
   Window window = writtenWindow(node, x, std::move(size));
   StringRef rule = paddingRule(node);
@@ -61,10 +71,21 @@ Window paddedWindow(const Node &node, Tensor x, Ints size) {
   Shape shape = x.shape();
   for (auto [axis, extent] : llvm::enumerate(ShapeRef(shape).drop_front(2))) {
     int64_t stride = window.strides[axis];
-    Extent total = max(reach(window, axis) - 1 - mod(extent - 1, stride), 0);
-    window.low[axis] = floorDiv(total + (rule == "SAME_LOWER" ? 1 : 0), 2);
+    window.low[axis] =
+        samePadding(rule, extent, reach(window, axis), stride).first;
     fitWindows(window, axis, extent, ceilDiv(extent, stride));
   }
+  return window;
+}
+
+Window dynamicWindow(const Node &node, Tensor x, ShapeRef size) {
+  Window window = writtenWindow(node, x, Ints(size.size(), 1));
+  window.size.clear();
+  if (StringRef rule = paddingRule(node); rule.starts_with("SAME"))
+    for (auto [axis, taps] : llvm::enumerate(size))
+      std::tie(window.low[axis], window.high[axis]) = samePadding(
+          rule, x.shape()[axis + 2], (taps - 1) * window.dilations[axis] + 1,
+          window.strides[axis]);
   return window;
 }
 

@@ -30,6 +30,10 @@ Window writtenWindow(const Node &node, Tensor x, Ints size);
 /// The same, with the pads that `auto_pad` asks for.
 Window paddedWindow(const Node &node, Tensor x, Ints size);
 
+/// The same for a `size` that is known only at run time, which the window then
+/// leaves out.
+Window dynamicWindow(const Node &node, Tensor x, ShapeRef size);
+
 /// Moves the far end of the padding, so that `count` windows fit along an axis
 /// of `extent`.
 void fitWindows(Window &window, size_t axis, const Extent &extent,

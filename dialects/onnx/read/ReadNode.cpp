@@ -126,6 +126,20 @@ LogicalResult GraphReader::readAttribute(const AttributeProto &attribute,
   return success();
 }
 
+/// A Loop's counter and condition are scalars. Where its body declares them as
+/// vectors, ONNX Runtime gives them the shape [1], and so does this.
+static void reshapeLoopInputs(const onnx::GraphProto &graph, Block &body,
+                              Builder b) {
+  b.setInsertionPointToStart(&body);
+  for (auto [input, argument] :
+       llvm::zip(graph.input(), body.getArguments().take_front(2))) {
+    if (input.type().tensor_type().shape().dim_size() == 0)
+      continue;
+    Value vector = b.reshape(argument, b.integers({1}));
+    argument.replaceAllUsesExcept(vector, vector.getDefiningOp());
+  }
+}
+
 LogicalResult GraphReader::readRegions(const Subgraphs &subgraphs, Node &node,
                                        Builder &b) {
   auto names = llvm::to_vector(llvm::make_first_range(subgraphs));
@@ -137,6 +151,9 @@ LogicalResult GraphReader::readRegions(const Subgraphs &subgraphs, Node &node,
     node.regions.push_back(std::make_unique<Region>());
     if (failed(readSubgraph(subgraphs.at(name), *node.regions.back(), b)))
       return failure();
+    if (node.name == "Loop")
+      reshapeLoopInputs(*subgraphs.at(name).graph, node.regions.back()->front(),
+                        b);
   }
   return success();
 }

@@ -138,11 +138,6 @@ static std::optional<nn::Array> smallConstant(Value value) {
                                               : std::nullopt;
 }
 
-std::optional<Ints> intsOf(Value value) {
-  std::optional<nn::Array> array = smallConstant(value);
-  return array ? std::optional(array->ints()) : std::nullopt;
-}
-
 std::optional<double> splatOf(Value value) {
   std::optional<nn::Array> array = smallConstant(value);
   SmallVector<double> all = array ? array->floats() : SmallVector<double>();

@@ -100,8 +100,6 @@ private:
   std::vector<Operation *> graves;
 };
 
-/// The elements of a constant.
-std::optional<Ints> intsOf(Value value);
 /// The number that fills a small constant.
 std::optional<double> splatOf(Value value);
 

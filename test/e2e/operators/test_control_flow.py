@@ -34,36 +34,6 @@ def test_branch_that_cannot_be_lowered_fails_its_runs():
         compiled.run({"c": np.array(True), "x": x})
 
 
-@pytest.mark.parametrize(("order", "runs", "fails"), [("1,0", 1, 2), ("1,0,2", 2, 1)])
-def test_ranks_that_differ_are_settled_by_what_follows(order, runs, fails):
-    model = parse(
-        f"""(float[2,3,L] x) => (float[] y) {{
-        length = Shape<start=2>(x)
-        c = Equal(length, one)
-        v = If(c) <then_branch = t () => (float[] a) {{ a = Squeeze(x, last) }},
-                   else_branch = e () => (float[] b) {{ b = Identity(x) }}>
-        y = Transpose<perm=[{order}]>(v) }}""",
-        one=[1],
-        last=[2],
-    )
-    with pytest.warns(match="another rank"):
-        compiled = compile_model(model)
-    x = floats(2, 3, runs)
-    assert_close(compiled.run({"x": x}), [np.swapaxes(x[..., 0] if runs == 1 else x, 0, 1)])
-    with pytest.raises(onnxc.Error):
-        compiled.run({"x": floats(2, 3, fails)})
-
-
-def test_in_doubt_the_declared_rank_decides():
-    model = parse(
-        """(bool c, float[3] x) => (float[3] y) {
-        y = If(c) <then_branch = t () => (float[] a) { a = ReduceSum<keepdims=0>(x) },
-                   else_branch = e () => (float[] b) { b = Neg(x) }> }"""
-    )
-    with pytest.warns(match="takes then_branch fails"):
-        check(model, {"c": np.array(False), "x": floats(3)})
-
-
 def test_carried_values_grow_and_swap():
     model = parse("""(int64 n, bool go, float[N] x, float[2] z) => (float[?] p, float[?] q,
                                                                     int64[?] steps) {
@@ -149,25 +119,6 @@ def test_optionals_cross_the_boundary():
     assert_close(compiled.run({"o": None, "x": x}), [-x, None])
 
 
-def test_squeeze_keeps_an_axis_that_what_follows_needs():
-    model = parse("""(float[N,1,3] x) => (float[3,N] y) {
-        v = Squeeze(x)
-        y = Transpose<perm=[1,0]>(v) }""")
-    with pytest.raises(onnxc.InputError):
-        check(model, dims=[{"N": 4}]).run({"x": floats(1, 1, 3)})
-
-
-def test_ranks_that_differ_and_agree_again():
-    model = parse(
-        """(bool c, float[3] x) => (float[2,3] y) {
-        v = If(c) <then_branch = t () => (float[] a) { a = ReduceSum<keepdims=0>(x) },
-                   else_branch = e () => (float[] b) { b = Neg(x) }>
-        y = Add(v, w) }""",
-        w=floats(2, 3),
-    )
-    check(model, *({"c": np.array(c), "x": floats(3)} for c in (True, False)))
-
-
 def test_a_loop_fills_an_optional_sequence_with_several_ranks():
     model = parse(
         """(int64 n, optional(seq(float)) given, float[5] x) => (seq(float[]) all) {
@@ -215,3 +166,41 @@ def test_decoder_with_and_without_a_cache():
             for c, s, p in steps
         ),
     )
+
+
+def test_values_that_a_loop_only_passes_on():
+    """They stay known: here, as the axes of a Squeeze and as a list of tensors of two ranks."""
+    model = parse(
+        """(int64 n, float[1,N] x, float[N] z) => (int64[1] same, float[N] y) {
+        both = SequenceConstruct(x, z)
+        same, y, unused = Loop(n, "", zero, z, both) <body = b (int64 i, bool c, int64[1] axes,
+                float[N] v, seq(float[]) s) => (bool d, int64[1] axes2, float[N] w, seq(float[]) t) {
+            d = Identity(c)
+            axes2 = Identity(axes)
+            t = Identity(s)
+            row = SequenceAt(s, first)
+            flat = Squeeze(row, axes)
+            w = Add(v, flat) }> }""",
+        zero=[0],
+        first=0,
+    )
+    feeds = [{"n": np.array(n), "x": floats(1, 3), "z": floats(3, seed=1)} for n in (0, 4)]
+    assert not any(output.is_boxed for output in check(model, *feeds).outputs)
+
+
+def test_splits_into_equal_pieces():
+    model = parse(
+        """(float[2,N,4] x, int64 at) => (float[2,?,4] pair, float[2,?,4] one, float[2,N,4] y) {
+        n = Shape<start=1, end=2>(x)
+        twos = ConstantOfShape<value = int64[1] {2}>(n)
+        twice = Concat<axis=1>(x, x)
+        pairs = SplitToSequence<axis=1>(twice, twos)
+        pair = SequenceAt(pairs, at)
+        ones = SplitToSequence<axis=1>(x, unit)
+        one = SequenceAt(ones, at)
+        rows = SplitToSequence<axis=1, keepdims=0>(x, unit)
+        y = ConcatFromSequence<axis=1, new_axis=1>(rows) }""",
+        unit=1,
+    )
+    feeds = [{"x": floats(2, n, 4), "at": np.array(at)} for n, at in [(1, 0), (5, -2)]]
+    assert not any(output.is_boxed for output in check(model, *feeds).outputs[:2])

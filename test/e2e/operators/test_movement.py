@@ -30,6 +30,44 @@ def test_slice_with_run_time_bounds():
     check(model, *[{"x": x, **dict(zip(names, np.array(c)[:, None], strict=True))} for c in cases])
 
 
+def test_slices_of_a_fixed_length_at_run_time_positions():
+    graph = Graph()
+    v, i = graph.input(["N"], np.int64), graph.input([], np.int32)
+    start = graph.Cast(graph.Unsqueeze(i, [0]), to=7)
+    end = graph.Unsqueeze(graph.Cast(graph.Add(np.int32(2), i), to=7), [0])
+    graph.output(graph.Slice(v, start, end), graph.Slice(v, graph.Sub(start, [3]), end, [0], [2]))
+    feeds = [{"x0": np.arange(n), "x1": np.array(i, np.int32)} for n in (1, 6) for i in range(-8, 10)]
+    check(graph.model(), *feeds)
+
+
+def test_sliced_lists_as_shapes():
+    graph = Graph()
+    v, i = graph.input(["N"], np.int64), graph.input([1], np.int64)
+    pair, last = graph.Slice(v, i, graph.Add(i, [2])), graph.Slice(v, [-1], [INT64_MAX])
+    graph.output(graph.ConstantOfShape(pair))
+    graph.output(graph.Reshape(graph.input([12]), graph.Concat(last, [-1], axis=0)))
+    feeds = [{"x0": np.array([1, 2, 3]), "x1": np.array([i]), "x2": np.ones(12, "f")} for i in range(3)]
+    with pytest.raises(onnxc.RunError):  # the list falls short
+        check(graph.model(), *feeds[:2]).run(feeds[2])
+
+
+def test_reshape_with_a_computed_zero_or_minus_one():
+    graph = Graph()
+    x = graph.input(["N", "M", 2])
+    n, m = graph.Shape(x, end=1), graph.Shape(x, start=1, end=2)
+    is_tall, twice = graph.Greater(n, m), graph.Add(m, m)
+    for first, second in [
+        (graph.Where(is_tall, [-1], n), twice),
+        (graph.Where(is_tall, [-1], twice), graph.Where(is_tall, twice, [-1])),
+        (graph.Where(is_tall, [0], m), [-1]),
+        (graph.Neg(graph.Min(n, [1])), [2]),
+        (graph.Mod(n, [2]), [-1]),
+    ]:
+        graph.output(graph.Reshape(x, graph.Concat(first, second, axis=0)))
+    compiled = check(graph.model(), dims=[{"N": n, "M": m} for n, m in [(1, 1), (4, 3), (2, 5)]])
+    assert not any(output.is_boxed for output in compiled.outputs)
+
+
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "wrap"])
 def test_pad(mode):
     graph = Graph()
@@ -137,8 +175,7 @@ def test_einsum():
 def test_squeeze_keeps_an_extent_that_depends_on_values():
     model = parse("(float[N] x) => (int64[?] y) { found = NonZero(x) y = Squeeze(found) }")
     compiled = check(model, {"x": np.float32([0, 1, 1])}, {"x": np.float32([0, 0])})
-    with pytest.raises(onnxc.RunError):  # the result would have another rank
-        compiled.run({"x": np.float32([0, 1])})
+    assert compiled.run({"x": np.float32([0, 1])})[0].tolist() == [1]  # at the declared rank
 
 
 def test_extents_computed_as_floats():

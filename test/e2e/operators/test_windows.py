@@ -83,3 +83,15 @@ def test_scale_times_extent_is_rounded_as_a_float():
     graph = Graph()
     graph.output(graph.Resize(graph.input(["N"]), None, [0.7]))
     check(graph.model(), {"x0": np.arange(10, dtype=np.float32)})
+
+
+def test_convolution_with_weights_of_dynamic_extents():
+    graph = Graph()
+    x, w = graph.input([2, "C", "H", 7]), graph.input(["M", "C", "R", "S"])
+    graph.output(graph.Conv(x, w, graph.input(["M"]), pads=[1, 0, 2, 1], dilations=[1, 2]))
+    graph.output(graph.Conv(x, w, strides=[2, 3], auto_pad="SAME_LOWER"))
+    grouped = graph.input(["M", "C", 3])
+    graph.output(graph.Conv(graph.input([1, "D", 9]), grouped, group=2, strides=[2]))
+    graph.output(graph.ConvTranspose(x, graph.input(["C", "M", 3, 2]), strides=[2, 2]))
+    dims = [dict(zip("CDHMRS", d, strict=True)) for d in [(3, 6, 6, 4, 3, 2), (1, 2, 5, 2, 1, 4)]]
+    check(graph.model(), dims=dims)
