@@ -48,6 +48,8 @@ static bool provesByBounding(const Atom &atom, const Extent &cofactor,
     if (rising == (atom.kind == Atom::Max))
       return holdsWith(atom.lhs) || holdsWith(atom.rhs);
     return holdsWith(atom.lhs) && holdsWith(atom.rhs);
+  case Atom::Broadcast:
+    return holdsWith(atom.lhs) && holdsWith(atom.rhs);
   case Atom::FloorDiv: {
     if (!atom.rhs.isConstant())
       return false;

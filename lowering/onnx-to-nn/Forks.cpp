@@ -84,6 +84,7 @@ public:
 
 private:
   bool advance(unsigned index);
+  bool tryToEnd(bool mayKeepBoth);
   bool canJoinEarly(Value value) const;
   bool ranksAgree(ArrayRef<Value> live) const;
   unsigned preferredSide() const;
@@ -157,12 +158,12 @@ bool ForkLowering::canJoinEarly(Value value) const {
   if (!first.isTensor() || !second.isTensor())
     return false;
   for (Tensor x : {first.tensor(), second.tensor()})
-    if (x.extents() || isKnownEarly(x.value()))
+    if (x.extents() || x.splat() || isKnownEarly(x.value()))
       return false;
   Shape shape = second.tensor().shape();
   return llvm::equal(alignedShape(first.tensor().shape(), shape), shape,
                      [](const Extent &a, const Extent &b) {
-                       return a == b || dependsOnValues(b);
+                       return a == b || (b.asSymbol() && dependsOnValues(b));
                      });
 }
 
@@ -176,17 +177,23 @@ bool ForkLowering::ranksAgree(ArrayRef<Value> live) const {
   });
 }
 
-/// The type that the file declares for an output of a graph; or null.
-static Type declaredOutput(Operation *terminator, unsigned index) {
-  mlir::Attribute type;
-  if (llvm::isa<mlir::func::ReturnOp>(terminator))
-    type = llvm::cast<mlir::func::FuncOp>(terminator->getParentOp())
-               .getResultAttr(index, onnxir::declaredTypesAttr);
-  else if (auto types = terminator->getAttrOfType<mlir::ArrayAttr>(
-               onnxir::declaredTypesAttr))
-    type = index < types.size() ? types[index] : nullptr;
-  auto declared = llvm::dyn_cast_if_present<mlir::TypeAttr>(type);
-  return declared ? declared.getValue() : Type();
+/// The rank that the file declares for an output of a graph, or for that of the
+/// If whose branch it is.
+static std::optional<int64_t> declaredRank(Operation *terminator,
+                                           unsigned index) {
+  auto declaredBy = [&](Operation *op) -> mlir::Attribute {
+    if (auto model = llvm::dyn_cast_if_present<mlir::func::FuncOp>(op))
+      return model.getResultAttr(index, onnxir::declaredTypesAttr);
+    if (op != terminator && onnxir::operatorName(op) != "If")
+      return {};
+    auto types = op->getAttrOfType<mlir::ArrayAttr>(onnxir::declaredTypesAttr);
+    return types && index < types.size() ? types[index] : nullptr;
+  };
+  for (Operation *op : {terminator, terminator->getParentOp()})
+    if (auto type = llvm::dyn_cast_if_present<mlir::TypeAttr>(declaredBy(op)))
+      if (auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type.getValue()))
+        return tensor.getRank();
+  return std::nullopt;
 }
 
 /// At the end of the graph, the side that gives more of its outputs the ranks
@@ -195,11 +202,10 @@ unsigned ForkLowering::preferredSide() const {
   Operation *terminator = node.graph.terminator;
   std::array<int, 2> matches = {};
   for (auto [index, output] : llvm::enumerate(terminator->getOperands()))
-    if (auto declared = llvm::dyn_cast_if_present<mlir::RankedTensorType>(
-            declaredOutput(terminator, index)))
-      for (unsigned side : {0, 1})
-        if (Lowered value = valueOn(side, output); value.isTensor())
-          matches[side] += value.tensor().rank() == declared.getRank();
+    for (unsigned side : {0, 1})
+      if (Lowered value = valueOn(side, output); value.isTensor())
+        matches[side] +=
+            value.tensor().rank() == declaredRank(terminator, index);
   if (fork.needsLikelier || matches[0] == matches[1])
     return fork.likelier;
   return matches[1] > matches[0];
@@ -231,45 +237,50 @@ void ForkLowering::keepBoth(ArrayRef<Value> live) {
   node.resumeAt = path.at(sides[0].position);
 }
 
+/// Ends the fork where both sides have come to, if that can or must be done.
+bool ForkLowering::tryToEnd(bool mayKeepBoth) {
+  size_t position = sides[0].position;
+  SmallVector<Value> live, constants;
+  for (Value value : path.liveAt(position)) {
+    bool isConstant = onnxir::constantValue(value) || onnxir::isAbsent(value);
+    (isConstant ? constants : live).push_back(value);
+  }
+  if (path.isLast(position)) {
+    unsigned preferred = preferredSide();
+    restoresAxes = fork.squeezed && preferred == 1 &&
+                   llvm::isa<mlir::func::ReturnOp>(path.at(position));
+    if (!mayKeepBoth || !ranksAgree(live)) {
+      keepOnly(preferred);
+      return true;
+    }
+  } else if (!mayKeepBoth || !llvm::all_of(live, [&](Value value) {
+               return canJoinEarly(value);
+             })) {
+    return false;
+  }
+  keepBoth(live);
+  // Constants stay constant, by being lowered again after the join.
+  for (Value constant : constants)
+    node.graph.lowerNode(constant.getDefiningOp());
+  return true;
+}
+
 void ForkLowering::run(bool mayKeepBoth) {
   unsigned likelier = fork.likelier, other = !likelier;
+  const std::optional<Failure> &failure = sides[likelier].draft.failure;
   if (!advance(likelier))
-    sides[likelier].draft.failure->rethrow(node.builder);
-  while (true) {
-    // The likelier side goes second, so it is kept if a node fits neither.
-    bool isBehind = sides[likelier].position < sides[other].position;
-    if (!advance(isBehind ? likelier : other)) {
-      const std::optional<Failure> &failure = sides[likelier].draft.failure;
-      if (failure && (fork.needsLikelier || !failure->isMisfit()))
-        failure->rethrow(node.builder);
-      return keepOnly(failure ? other : likelier);
-    }
-    size_t position = sides[0].position;
-    if (position != sides[1].position)
-      continue;
-
-    // Constants stay constant, by being lowered again after the join.
-    SmallVector<Value> live, constants;
-    for (Value value : path.liveAt(position))
-      (onnxir::constantValue(value) || onnxir::isAbsent(value) ? constants
-                                                               : live)
-          .push_back(value);
-    if (path.isLast(position)) {
-      unsigned preferred = preferredSide();
-      restoresAxes = fork.squeezed && preferred == 1 &&
-                     llvm::isa<mlir::func::ReturnOp>(path.at(position));
-      if (!mayKeepBoth || !ranksAgree(live))
-        return keepOnly(preferred);
-    } else if (!mayKeepBoth || !llvm::all_of(live, [&](Value value) {
-                 return canJoinEarly(value);
-               })) {
-      continue;
-    }
-    keepBoth(live);
-    for (Value constant : constants)
-      node.graph.lowerNode(constant.getDefiningOp());
-    return;
-  }
+    failure->rethrow(node.builder);
+  // The other side tries each node first, so the likelier is left if a node
+  // fits neither.
+  auto laggingSide = [&] {
+    return sides[likelier].position < sides[other].position ? likelier : other;
+  };
+  while (advance(laggingSide()))
+    if (sides[0].position == sides[1].position && tryToEnd(mayKeepBoth))
+      return;
+  if (failure && (fork.needsLikelier || !failure->isMisfit()))
+    failure->rethrow(node.builder);
+  keepOnly(failure ? other : likelier);
 }
 
 Values lowerFork(Node &node, const Fork &fork) {

@@ -108,7 +108,7 @@ static std::optional<int64_t> unclampedLength(const Extent &length) {
     Atom::Kind kind = term.factors.front()->kind;
     return kind == Atom::Min || kind == Atom::Max || kind == Atom::Broadcast;
   };
-  if (llvm::all_of(length.terms(), isClamp))
+  if (llvm::any_of(length.terms(), isClamp))
     for (int64_t most = 1; most <= 2 * ONNXC_MAX_RANK; ++most)
       if (provesLessEqual(length, most))
         return most;

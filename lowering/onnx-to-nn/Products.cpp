@@ -8,8 +8,10 @@
 namespace onnxc::lowering {
 
 static Tensor lowerGemm(Node &node) {
-  Tensor a =
-      node.op->hasAttr(onnxir::matricesAttr) ? node.input(0, 2) : node.input(0);
+  Tensor a = node.input(0);
+  // ONNX Runtime reads a vector as one row, as when Squeeze drops a batch of 1.
+  if (node.op->hasAttr(onnxir::matricesAttr))
+    a = a.rank() == 1 ? unsqueeze(a, 0) : node.input(0, 2);
   Tensor b = node.input(1, 2), c = node.optional(2);
   if (node.getFlag("transA") && a.rank() > 1)
     a = swapAxes(a, -1, -2);

@@ -37,8 +37,12 @@ static Tensor resolveShape(Tensor x, Tensor wanted, bool allowZero) {
 
 /// Whether a computed entry of Reshape's shape may stand for a 0 or a -1, as
 /// one does that a comparison picks. Any other is taken as a size, even if it
-/// turns out as 0: the tensor is then empty, and the shape stays simple.
-static bool mayBeWildcard(const Extent &entry, const Extent &count) {
+/// turns out as 0, which keeps shapes simple. So is `n - 1`, unless it
+/// `isAlone` among constants.
+static bool mayBeWildcard(const Extent &entry, const Extent &count,
+                          bool isAlone) {
+  if (entry.isConstant() || provesLess(0, entry) || exactDiv(count, entry))
+    return false;
   auto isChoice = [](const Term &term) {
     return term.coefficient < 0 || llvm::any_of(
                                        term.factors,
@@ -47,8 +51,8 @@ static bool mayBeWildcard(const Extent &entry, const Extent &count) {
                                                 factor->range.max <= 1;
                                        });
   };
-  return llvm::any_of(entry.terms(), isChoice) && !provesLess(0, entry) &&
-         !exactDiv(count, entry);
+  return llvm::any_of(entry.terms(), isChoice) ||
+         (isAlone && entry.constantTerm() < 0);
 }
 
 /// Gives the rest of `count` elements to the one of `axes` that turns out as
@@ -74,44 +78,56 @@ static void resolveMinusOne(Builder &b, Shape &shape, IntsRef axes,
                   indicator(shape[axis], -1) * floorDiv(count, product(others));
 }
 
+/// The entries of Reshape's shape as extents. Those that only the run can give
+/// have had their 0 or -1 resolved.
+static Shape entriesOf(Tensor x, Tensor wanted, bool allowZero) {
+  int64_t rank = constantCount(wanted, "the shape");
+  wanted = reshape(toI64(wanted), {rank});
+  Shape entries;
+  Tensor resolved;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    std::optional<Shape> known = pick(wanted, 0, axis).extents();
+    if (!known && !resolved)
+      resolved = resolveShape(x, wanted, allowZero);
+    entries.append(
+        known ? *known : bindSizes(pick(resolved, 0, axis), "the new extents"));
+  }
+  return entries;
+}
+
 static Tensor lowerReshape(Node &node) {
   Builder &b = node.builder;
-  Tensor x = node.input(0), wanted = toI64(node.input(1));
+  Tensor x = node.input(0);
   bool allowZero = node.getFlag("allowzero");
-  Shape shape(constantCount(wanted, "the shape"), 1);
-  wanted = reshape(wanted, {std::ssize(shape)});
-  Extent *open = nullptr;
-  Ints maybeOpen;
-  Tensor resolved;
-  for (auto [axis, extent] : llvm::enumerate(shape)) {
-    auto at = static_cast<int64_t>(axis);
-    std::optional<Shape> known = pick(wanted, 0, at).extents();
-    if (!known) {
-      resolved = resolved ? resolved : resolveShape(x, wanted, allowZero);
-      extent = bindSizes(pick(resolved, 0, at), "the new extents").front();
-    } else if (known->front() == -1 && !open) {
-      open = &extent;
-    } else if (known->front() == 0 && !allowZero) {
-      extent = x.dim(at);
-    } else if (known->front().isConstant() && known->front().value() < 0) {
+  Shape shape = entriesOf(x, node.input(1), allowZero);
+  auto computed = llvm::count_if(shape, std::not_fn(&Extent::isConstant));
+  Extent *open = llvm::find(shape, -1);
+  bool hasOpen = open != shape.end();
+  Ints wildcards;
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    Extent &extent = shape[axis];
+    if (&extent == open) {
+      extent = 1;
+    } else if (extent == 0 && !allowZero) {
+      extent = x.dim(axis);
+    } else if (extent.isConstant() && extent.value() < 0) {
       fail(Problem::BadValue,
            "the shape may have one -1, and no other negative entry");
-    } else if (extent = known->front(); mayBeWildcard(extent, x.count())) {
-      if (!allowZero && at < x.rank())
-        extent += indicator(extent, 0) * indicator(0, extent) * x.dim(at);
-      maybeOpen.push_back(at);
+    } else if (mayBeWildcard(extent, x.count(), computed == 1)) {
+      if (!allowZero && axis < x.rank())
+        extent += indicator(extent, 0) * indicator(0, extent) * x.dim(axis);
+      b.requireLessEqual(hasOpen ? 0 : -1, extent, "a new extent");
+      wildcards.push_back(axis);
     } else {
       b.requireLessEqual(0, extent, "0 and a new extent");
     }
   }
-  for (int64_t axis : maybeOpen)
-    b.requireLessEqual(open ? 0 : -1, shape[axis], "a new extent");
-  if (open && product(shape) == 0)
+  if (!hasOpen)
+    resolveMinusOne(b, shape, wildcards, x.count());
+  else if (product(shape) == 0)
     fail(Problem::BadValue, "a -1 beside an extent of 0 has no one meaning");
-  if (open)
-    *open = floorDiv(x.count(), product(shape));
   else
-    resolveMinusOne(b, shape, maybeOpen, x.count());
+    *open = floorDiv(x.count(), product(shape));
   return reshape(x, shape);
 }
 
@@ -158,7 +174,7 @@ static Values squeezeAll(Node &node, Tensor x, Shape kept = {}) {
                    {.condition = equal(b.scalar(*open, b.getI64Type()), 1),
                     .lower = lower,
                     .assume = assume,
-                    .likelier = 1,
+                    .likelier = !provesLessEqual(*open, 1),
                     .squeezed = *open});
 }
 

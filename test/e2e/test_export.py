@@ -45,7 +45,12 @@ def test_newest_opset():
     assert_close(reference(export(model, opset=NEWEST))(inputs), onnxruntime(model)(inputs))
 
 
-@pytest.mark.parametrize("trap", sample(TRAPS, 12, seed=0), ids=lambda path: path.stem)
+# These rely on ONNX Runtime's reading, and must come out as any consumer reads them.
+LENIENT = ("loop_counter_", "loop_sum_", "squeeze_with_empty_", "unbind_")
+EXPORTED = {*sample(TRAPS, 12, seed=0), *(t for t in TRAPS if t.stem.startswith(LENIENT))}
+
+
+@pytest.mark.parametrize("trap", sorted(EXPORTED), ids=lambda path: path.stem)
 def test_trap(trap, tmp_path):
     path, data_sets = unpack_trap(trap, tmp_path)
     run = onnxruntime(export(path))

@@ -128,15 +128,19 @@ LogicalResult GraphReader::readAttribute(const AttributeProto &attribute,
 
 /// A Loop's counter and condition are scalars. Where its body declares them as
 /// vectors, ONNX Runtime gives them the shape [1], and so does this.
-static void reshapeLoopInputs(const onnx::GraphProto &graph, Block &body,
-                              Builder b) {
-  b.setInsertionPointToStart(&body);
+static void reshapeLoopInputs(const onnx::GraphProto &graph, Node &loop,
+                              Builder &b) {
+  Block &body = loop.regions.back()->front();
+  Builder inside = b;
+  inside.setInsertionPointToStart(&body);
   for (auto [input, argument] :
        llvm::zip(graph.input(), body.getArguments().take_front(2))) {
     if (input.type().tensor_type().shape().dim_size() == 0)
       continue;
-    Value vector = b.reshape(argument, b.integers({1}));
+    Value vector = inside.reshape(argument, inside.integers({1}));
     argument.replaceAllUsesExcept(vector, vector.getDefiningOp());
+    if (argument.getArgNumber() == 1 && loop.input(1))
+      loop.inputs[1] = b.reshape(loop.input(1), b.integers({}));
   }
 }
 
@@ -152,8 +156,7 @@ LogicalResult GraphReader::readRegions(const Subgraphs &subgraphs, Node &node,
     if (failed(readSubgraph(subgraphs.at(name), *node.regions.back(), b)))
       return failure();
     if (node.name == "Loop")
-      reshapeLoopInputs(*subgraphs.at(name).graph, node.regions.back()->front(),
-                        b);
+      reshapeLoopInputs(*subgraphs.at(name).graph, node, b);
   }
   return success();
 }

@@ -200,10 +200,14 @@ void GraphWriter::writeRegion(Region &region, StringRef name,
   attribute.set_type(onnx::AttributeProto::GRAPH);
   onnx::GraphProto &graph = *attribute.mutable_g();
   graph.set_name(node.name() + "_" + name.str());
-  for (Value argument : region.getArguments()) {
+  for (BlockArgument argument : region.getArguments()) {
     onnx::ValueInfoProto &input = *graph.add_input();
     input.set_name(names[argument] = tensorNames.take(graph.name() + "_input"));
-    declareLoosely(typeOf(argument), input);
+    Type type = typeOf(argument);
+    // ONNX Runtime needs the ranks of a Loop's counter and condition.
+    if (type && node.op_type() == "Loop" && argument.getArgNumber() < 2)
+      type = RankedTensorType::get({}, cast<ShapedType>(type).getElementType());
+    declareLoosely(type, input);
   }
   OperandRange results = region.front().back().getOperands();
   writeBlock(region.front(),

@@ -100,6 +100,20 @@ Values knownBranch(Rewriter &r) {
   return Values(taken.back().getOperands());
 }
 
+/// ONNX Runtime reads these two as if they had no second input, and other
+/// consumers need not.
+Values squeezeByNoAxes(Rewriter &r) {
+  ElementsAttr axes = constantValue(r.input(1));
+  return axes && axes.empty() ? Values{r.op("Squeeze", {r.x()})} : Values();
+}
+
+Values splitByOne(Rewriter &r) {
+  if (r.rankOf(r.input(1)) != 0 || splatOf(r.input(1)) != 1)
+    return {};
+  onnxir::Node node = r.copyAs("SplitToSequence", r.x());
+  return r.build(node);
+}
+
 /// Within a subgraph, where the trial evaluates nothing.
 Values knownShape(Rewriter &r) {
   std::optional<nn::Shape> shape = r.shapeOf(r.x());
@@ -291,6 +305,8 @@ ArrayRef<Rule> shorteningRules() {
       {"Div Pow", byNeutral<1>},
       {"Where", where},
       {"If", knownBranch},
+      {"Squeeze", squeezeByNoAxes},
+      {"SplitToSequence", splitByOne},
       {"Shape", knownShape},
       {"Transpose", transpose},
       {"Reshape Flatten Squeeze Unsqueeze Transpose", reshape},

@@ -204,3 +204,23 @@ def test_splits_into_equal_pieces():
     )
     feeds = [{"x": floats(2, n, 4), "at": np.array(at)} for n, at in [(1, 0), (5, -2)]]
     assert not any(output.is_boxed for output in check(model, *feeds).outputs[:2])
+
+
+def test_offsets_sliced_at_the_counter():
+    model = parse(
+        """(float[N] x, int64[K] offsets, int64 n) => (float[?] sums, int64[?] lasts) {
+        sums, lasts = Loop(n, "") <body = b (int64[1] i, bool c) => (bool d, float s, int64 last) {
+            d = Identity(c)
+            next = Add(i, one)
+            after = Add(next, one)
+            start = Slice(offsets, i, next)
+            end = Slice(offsets, next, after)
+            length = Sub(end, start)
+            ones = ConstantOfShape<value = float[1] {1}>(length)
+            bag = Slice(x, start, end)
+            more = Add(bag, ones)
+            s = ReduceSum<keepdims=0>(more)
+            last = Squeeze(end) }> }""",
+        one=[1],
+    )
+    check(model, {"x": floats(6), "offsets": np.array([0, 2, 2, 6]), "n": np.array(3)})

@@ -68,6 +68,22 @@ def test_reshape_with_a_computed_zero_or_minus_one():
     assert not any(output.is_boxed for output in compiled.outputs)
 
 
+def test_reshape_by_a_difference():
+    model = parse(
+        """(float[N,3] x, float[M] z) => (float[?,3] y) {
+        m = Shape(z)
+        rows = Sub(m, two)
+        shape = Concat<axis=0>(rows, three)
+        y = Reshape(x, shape) }""",
+        two=[2],
+        three=[3],
+    )
+    compiled = check(model, dims=[{"N": 4, "M": m} for m in (1, 2, 6)])
+    for m in (0, 3):
+        with pytest.raises(onnxc.InputError):
+            compiled.run({"x": np.ones((4, 3), "f"), "z": np.ones(m, "f")})
+
+
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "wrap"])
 def test_pad(mode):
     graph = Graph()

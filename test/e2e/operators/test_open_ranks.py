@@ -77,6 +77,17 @@ def test_the_rank_that_a_later_output_declares_decides(declared, runs, fails):
         compiled.run({"x": floats(3, fails)})
 
 
+def test_a_declared_rank_reaches_into_a_branch():
+    model = parse("""(bool c, bool d, float[3] x) => (float[3] y) {
+        y = If(c) <else_branch = e () => (float[] b) { b = Neg(x) },
+                   then_branch = t () => (float[] a) {
+            a = If(d) <then_branch = u () => (float[] p) { p = ReduceSum<keepdims=0>(x) },
+                       else_branch = v () => (float[] q) { q = Relu(x) }> }> }""")
+    feeds = [{"c": np.array(c), "d": np.array(False), "x": floats(3)} for c in (True, False)]
+    with pytest.warns(match="takes then_branch fails"):
+        check(model, *feeds)
+
+
 def test_ranks_agree_again_outside_a_known_branch():
     model = parse(
         """(float[N,3] x) => (float[?] y) {
@@ -129,6 +140,13 @@ def test_outputs_keep_an_axis_that_squeeze_would_drop():
     assert not any(output.is_boxed for output in compiled.outputs)
     single = {"x": floats(1, 4, 3, 3)}
     assert_close(compiled.run(single), [y[None] for y in onnxruntime(model)(single)])
+
+
+def test_gemm_reads_a_squeezed_batch_as_one_row():
+    graph = Graph()
+    features = graph.Squeeze(graph.GlobalAveragePool(graph.input(["N", 4, 3, 3])))
+    graph.output(graph.Gemm(features, graph.weight([2, 4]), graph.weight([2]), transB=1))
+    assert not check(graph.model(), dims=[{"N": 1}, {"N": 3}]).outputs[0].is_boxed
 
 
 def test_squeeze_of_several_open_extents():
