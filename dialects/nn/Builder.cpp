@@ -234,8 +234,12 @@ Shape Builder::bind(Tensor values, int64_t min, int64_t max,
                                    values.count().pretty() +
                                    ", which must be small and fixed");
   Shape symbols;
+  auto isStatic = [](Value part) {
+    return product(shapeOf(part)).isConstant();
+  };
   if (auto joined = values.value().getDefiningOp<ConcatOp>();
-      joined && joined.getAxis() == 0) {
+      joined && joined.getAxis() == 0 &&
+      llvm::all_of(joined.getInputs(), isStatic)) {
     // Some of the parts may be known.
     for (Value part : joined.getInputs())
       symbols.append(bind(wrap(part), min, max, status));

@@ -223,6 +223,7 @@ static Values finishLoop(Node &node, const Body &body, Progress loop) {
       peeled.keep();
       return finishLoop(forked, body, next);
     }
+    // Before the first trip, the stacks are empty.
     for (const Tensors &stack :
          llvm::drop_begin(next.stacks, loop.stacks.size())) {
       Shape empty = Pattern::of(stack.front().shape()).smallest();

@@ -105,7 +105,8 @@ static Tensor lowerSlice(Node &node) {
        llvm::zip(starts, ends, steps, longest, sizes)) {
     if (start == 0 && end == INT64_MAX && step == 1)
       continue;
-    bool hasFixedSpan = !start.isConstant() && most.constant() > 0;
+    bool hasFixedSpan = !start.isConstant() && most.isConstant() &&
+                        most.value() > 0 && most.value() <= kUnbounded;
     Extent stride = max(step, -step), backward = indicator(step, -1);
     node.builder.requireLessEqual(1, stride, "1 and the size of a step");
     // A longer step picks the same, and could overflow a 32-bit index.

@@ -174,7 +174,8 @@ def test_values_that_a_loop_only_passes_on():
         """(int64 n, float[1,N] x, float[N] z) => (int64[1] same, float[N] y) {
         both = SequenceConstruct(x, z)
         same, y, unused = Loop(n, "", zero, z, both) <body = b (int64 i, bool c, int64[1] axes,
-                float[N] v, seq(float[]) s) => (bool d, int64[1] axes2, float[N] w, seq(float[]) t) {
+                float[N] v, seq(float[]) s)
+                => (bool d, int64[1] axes2, float[N] w, seq(float[]) t) {
             d = Identity(c)
             axes2 = Identity(axes)
             t = Identity(s)
@@ -224,3 +225,22 @@ def test_offsets_sliced_at_the_counter():
         one=[1],
     )
     check(model, {"x": floats(6), "offsets": np.array([0, 2, 2, 6]), "n": np.array(3)})
+
+
+def test_split_by_a_fixed_number_of_sizes_from_two_dynamic_lists():
+    """As PyTorch writes tensor_split: the first N % 3 pieces are one longer."""
+    model = parse(
+        """(float[N,2] x) => (seq(float[?,2]) pieces) {
+        n = Shape<end=1>(x)
+        short = Div(n, three)
+        long = Add(short, one)
+        longs = Mod(n, three)
+        shorts = Sub(three, longs)
+        front = Tile(long, longs)
+        back = Tile(short, shorts)
+        sizes = Concat<axis=0>(front, back)
+        pieces = SplitToSequence(x, sizes) }""",
+        one=[1],
+        three=[3],
+    )
+    check(model, dims=[{"N": n} for n in (2, 6, 7)])

@@ -36,7 +36,9 @@ def test_slices_of_a_fixed_length_at_run_time_positions():
     start = graph.Cast(graph.Unsqueeze(i, [0]), to=7)
     end = graph.Unsqueeze(graph.Cast(graph.Add(np.int32(2), i), to=7), [0])
     graph.output(graph.Slice(v, start, end), graph.Slice(v, graph.Sub(start, [3]), end, [0], [2]))
-    feeds = [{"x0": np.arange(n), "x1": np.array(i, np.int32)} for n in (1, 6) for i in range(-8, 10)]
+    feeds = [
+        {"x0": np.arange(n), "x1": np.array(i, np.int32)} for n in (1, 6) for i in range(-8, 10)
+    ]
     check(graph.model(), *feeds)
 
 
@@ -46,7 +48,9 @@ def test_sliced_lists_as_shapes():
     pair, last = graph.Slice(v, i, graph.Add(i, [2])), graph.Slice(v, [-1], [INT64_MAX])
     graph.output(graph.ConstantOfShape(pair))
     graph.output(graph.Reshape(graph.input([12]), graph.Concat(last, [-1], axis=0)))
-    feeds = [{"x0": np.array([1, 2, 3]), "x1": np.array([i]), "x2": np.ones(12, "f")} for i in range(3)]
+    feeds = [
+        {"x0": np.array([1, 2, 3]), "x1": np.array([i]), "x2": np.ones(12, "f")} for i in range(3)
+    ]
     with pytest.raises(onnxc.RunError):  # the list falls short
         check(graph.model(), *feeds[:2]).run(feeds[2])
 
