@@ -98,8 +98,6 @@ private:
   std::vector<Operation *> graves;
 };
 
-/// The elements of a constant.
-std::optional<Ints> intsOf(Value value);
 /// The number that fills a small constant.
 std::optional<double> splatOf(Value value);
 
