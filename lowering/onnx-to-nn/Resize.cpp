@@ -1,4 +1,11 @@
 //===- Resize.cpp - Resampling, one axis at a time ------------------------===//
+//
+// Each output position maps to a position in the input. Interpolation computes
+// that in f64. Nearest computes it in f32, with ONNX Runtime's steps in their
+// order, because there a rounding error picks another pixel. From 14 to 78,
+// output 39 lies exactly on pixel 7, but 39 / f32(78 / 14) is just below 7.
+//
+//===----------------------------------------------------------------------===//
 
 #include "lowering/onnx-to-nn/Cast.h"
 #include "lowering/onnx-to-nn/Helpers.h"
@@ -7,11 +14,11 @@
 namespace onnxc::lowering {
 
 namespace {
-/// How one axis is resized. The tensors are f64 scalars.
+/// How one axis is resized. The tensors are scalars of the positions' type.
 struct Stretch {
   int64_t axis;
   Extent from, to;
-  /// The scale as a fraction, so that ties between neighbours are exact.
+  /// The scale as a fraction, so that a position on a pixel comes out exact.
   Tensor numerator, denominator;
   /// The region of interest, for tf_crop_and_resize.
   Tensor start, end;
@@ -28,11 +35,13 @@ public:
 
 private:
   Tensor real(const Operand &value) const {
-    return node.builder.scalar(value, node.builder.getF64Type());
+    return node.builder.scalar(value, positionType);
   }
   void readScales(Tensor scales);
   void readSizes(Tensor sizes);
   void readRegion();
+  Tensor keepsShape() const;
+  Tensor transformed(const Stretch &stretch, Tensor at) const;
   Tensor sourcePositions(const Stretch &stretch) const;
   bool onlyRepeats(int64_t scale) const;
   Tensor nearest(Tensor x, const Stretch &stretch, Tensor source) const;
@@ -42,7 +51,9 @@ private:
 
   Node &node;
   StringRef mode, transform, rounding;
-  bool byScales = false;
+  Type positionType;
+  /// Whether each scale is just the ratio of the extents.
+  bool scalesAreRatios = false;
   SmallVector<Stretch> stretches;
 };
 } // namespace
@@ -70,13 +81,15 @@ Resizer::Resizer(Node &node)
                           "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
       rounding(node.getChoice(
           "nearest_mode",
-          {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})) {
+          {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+      positionType(mode == "nearest" ? Type(node.builder.getF32Type())
+                                     : node.builder.getF64Type()) {
   Tensor x = node.input(0), scales = node.optional(2), sizes = node.optional(3);
   for (int64_t axis : node.has("axes")
                           ? checkedAxes(node.getInts("axes"), x.rank())
                           : axisRange(0, x.rank()))
     stretches.push_back({.axis = axis, .from = x.dim(axis)});
-  byScales = !sizes || sizes.count() == 0;
+  bool byScales = !sizes || sizes.count() == 0;
   if (byScales && !scales)
     fail(Problem::BadOperands, "either scales or sizes must be given");
   requireShape(byScales ? scales : sizes, {std::ssize(stretches)},
@@ -103,7 +116,7 @@ static Extent scaledExtent(const Extent &extent, Tensor scale) {
 
 void Resizer::readScales(Tensor scales) {
   for (auto [i, stretch] : llvm::enumerate(stretches)) {
-    stretch.numerator = toF64(pick(scales, 0, static_cast<int64_t>(i)));
+    stretch.numerator = real(pick(scales, 0, static_cast<int64_t>(i)));
     stretch.denominator = real(1);
     stretch.to = scaledExtent(stretch.from, stretch.numerator);
   }
@@ -120,21 +133,26 @@ void Resizer::readSizes(Tensor sizes) {
     std::optional<Extent> ratio = quotient(size, stretch.from);
     stretch.numerator = real(ratio.value_or(size));
     stretch.denominator = real(ratio ? 1 : stretch.from);
+    if (mode == "nearest") {
+      stretch.numerator = stretch.scale();
+      stretch.denominator = real(1);
+    }
     Fn tightest = policy == "not_larger" ? Fn::Min : Fn::Max;
     common =
         common ? map(tightest, {common, stretch.scale()}) : stretch.scale();
   }
-  if (policy == "stretch")
+  scalesAreRatios = policy == "stretch";
+  if (scalesAreRatios)
     return;
   for (Stretch &stretch : stretches) {
     stretch.numerator = common;
     stretch.denominator = real(1);
-    stretch.to = bindScalar(floor(common * stretch.from + 0.5));
+    stretch.to = bindScalar(floor(toF64(common * stretch.from) + 0.5));
   }
 }
 
 void Resizer::readRegion() {
-  Tensor region = toF64(node.input(1));
+  Tensor region = cast(node.input(1), positionType);
   int64_t count = std::ssize(stretches);
   requireShape(region, {2 * count}, "the region of interest");
   for (int64_t i = 0; i < count; ++i) {
@@ -143,40 +161,65 @@ void Resizer::readRegion() {
   }
 }
 
-/// Where in the input each position of the output lies.
-Tensor Resizer::sourcePositions(const Stretch &stretch) const {
-  Tensor at = toF64(node.builder.arange(stretch.to));
+/// Whether the scales are too near 1 to change any extent. PyTorch and ONNX
+/// Runtime then copy the input.
+Tensor Resizer::keepsShape() const {
+  Tensor keeps = node.builder.scalar(1, node.builder.getI1Type());
+  for (const Stretch &stretch : stretches) {
+    std::optional<double> scale = stretch.scale().splat();
+    if (scalesAreRatios || (scale && (*scale < 1 || *scale >= 2)))
+      return node.builder.scalar(0, node.builder.getI1Type());
+    keeps = keeps & equal(real(stretch.to), stretch.from);
+  }
+  return keeps;
+}
+
+/// The coordinate transformation of the output positions `at`.
+Tensor Resizer::transformed(const Stretch &stretch, Tensor at) const {
   Tensor several = real(stretch.to) > 1;
   Extent span = stretch.from - 1, gaps = max(stretch.to - 1, 1);
   auto unscaled = [&](Tensor position) {
-    return position * stretch.denominator / stretch.numerator;
+    Type type = position.elementType();
+    return position * cast(stretch.denominator, type) /
+           cast(stretch.numerator, type);
   };
   if (transform == "asymmetric")
     return unscaled(at);
   if (transform == "align_corners")
     return at * span / gaps;
   if (transform == "tf_half_pixel_for_nn")
-    return unscaled(at + 0.5);
+    return where(equal(stretch.scale(), 1), at, unscaled(at + 0.5));
   if (transform == "tf_crop_and_resize") {
-    Tensor width = (stretch.end - stretch.start) * span;
-    return stretch.start * span + where(several, at * width / gaps, width / 2);
+    Tensor step = at * (stretch.end - stretch.start) * span / gaps;
+    return where(several, stretch.start * span + step,
+                 (stretch.start + stretch.end) * span / 2);
+  }
+  if (transform == "half_pixel_symmetric") {
+    Tensor kept = stretch.to / (stretch.scale() * stretch.from);
+    Tensor offset = real(stretch.from) / 2 * (1 - kept);
+    return cast(toF64(offset) + unscaled(toF64(at) + 0.5) - 0.5, positionType);
   }
   Tensor centered = unscaled(at + 0.5) - 0.5;
-  if (transform == "pytorch_half_pixel")
-    return where(several, centered, 0);
-  if (transform == "half_pixel_symmetric")
-    return centered + (stretch.from - stretch.to / stretch.scale()) / 2;
-  return centered;
+  return transform == "pytorch_half_pixel" ? where(several, centered, 0)
+                                           : centered;
+}
+
+/// Where in the input each position of the output lies.
+Tensor Resizer::sourcePositions(const Stretch &stretch) const {
+  Tensor at = cast(node.builder.arange(stretch.to), positionType);
+  Tensor source = transformed(stretch, at);
+  return transform == "tf_crop_and_resize" ? source
+                                           : where(keepsShape(), at, source);
 }
 
 /// Whether resizing by a whole `scale` gives each element that many times.
 bool Resizer::onlyRepeats(int64_t scale) const {
   if (transform == "tf_crop_and_resize")
     return false;
-  if (transform == "tf_half_pixel_for_nn")
-    return mode == "nearest" && rounding == "floor";
   if (scale == 1)
     return true;
+  if (transform == "tf_half_pixel_for_nn")
+    return mode == "nearest" && rounding == "floor";
   if (mode != "nearest" || transform == "align_corners")
     return false;
   if (transform == "asymmetric")
@@ -190,13 +233,15 @@ static Tensor takeClipped(Tensor x, Tensor at, int64_t axis) {
 }
 
 Tensor Resizer::nearest(Tensor x, const Stretch &stretch, Tensor source) const {
-  // A given scale is only as exact as an f32, which matters at ties.
-  if (byScales)
-    source = toF64(toF32(source));
-  Tensor at = rounding == "floor"               ? floor(source)
-              : rounding == "ceil"              ? ceil(source)
-              : rounding == "round_prefer_ceil" ? floor(source + 0.5)
-                                                : ceil(source - 0.5);
+  // ONNX Runtime takes a position this near to the middle as a tie.
+  constexpr double tie = 1e-6;
+  Tensor at = rounding == "ceil" ? ceil(source) : floor(source);
+  if (rounding.starts_with("round")) {
+    Tensor pastMiddle = source - at - 0.5;
+    Tensor up =
+        rounding == "round_prefer_ceil" ? pastMiddle >= -tie : pastMiddle > tie;
+    at = where(up, at + 1, at);
+  }
   return takeClipped(x, at, stretch.axis);
 }
 
@@ -230,16 +275,22 @@ Tensor Resizer::interpolate(Tensor x, const Stretch &stretch,
     weights = weights / sum(weights, {1});
   weights = cast(weights, x.elementType());
 
+  // The scale of the batch or the channels may be known to be 1 only at run
+  // time. A NaN must then not reach the next image through a weight of 0.
+  bool mayStay = axis < 2 && !stretch.scale().splat();
+  auto weighted = [&](Tensor values, Tensor by) {
+    return mayStay ? where(equal(by, 0), 0, values * by) : values * by;
+  };
   if (radius != support) {
     Shape spaced = weights.shape();
     spaced.append(x.rank() - axis - 1, 1);
-    Tensor terms = takeClipped(x, at, axis) * reshape(weights, spaced);
+    Tensor terms = weighted(takeClipped(x, at, axis), reshape(weights, spaced));
     return squeeze(sum(terms, {axis + 1}), axis + 1);
   }
   Tensor total;
   for (int64_t tap = 0; tap < 2 * support; ++tap)
-    total = plus(takeClipped(x, pick(at, 1, tap), axis) *
-                     alongAxis(pick(weights, 1, tap), axis, x.rank()),
+    total = plus(weighted(takeClipped(x, pick(at, 1, tap), axis),
+                          alongAxis(pick(weights, 1, tap), axis, x.rank())),
                  total);
   return total;
 }

@@ -71,6 +71,34 @@ def test_resize(transform):
     check(graph.model(), dims=SIZES, oracle=oracle)
 
 
+@pytest.mark.parametrize("transform", [*TRANSFORMS, "align_corners", "tf_half_pixel_for_nn"])
+def test_nearest_pixel_is_onnx_runtimes(transform):
+    """At these sizes, some positions are a rounding error away from a pixel or from a tie."""
+    graph = Graph()
+    x, target = graph.input(["N"]), graph.input(["M"])
+    fixed = graph.input([14, 20])
+    for rounding in ("floor", "ceil", "round_prefer_floor", "round_prefer_ceil"):
+        settings = {"coordinate_transformation_mode": transform, "nearest_mode": rounding}
+        graph.output(graph.Resize(x, None, None, graph.Shape(target), **settings))
+        graph.output(graph.Resize(fixed, None, None, [78, 6], **settings))
+    pairs = itertools.product([2, 6, 14, 20, 26, 62], [1, 6, 21, 46, 78, 82, 111, 123])
+    check(graph.model(), dims=[{"N": n, "M": m} for n, m in pairs], rtol=0)
+
+
+def test_resize_copies_if_no_extent_changes():
+    graph = Graph()
+    x = image(graph)
+    for mode in ("nearest", "linear"):
+        graph.output(graph.Resize(x, None, [1.0, 1.0, 1.125, 1.1], mode=mode))
+    check(graph.model(), dims=[{"H": 7, "W": 9}, {"H": 8, "W": 9}])
+
+
+def test_resize_keeps_a_nan_in_its_row_of_the_batch():
+    graph = Graph()
+    graph.output(graph.Resize(graph.input(["N", 1, 2, 2]), None, None, [2, 1, 3, 3], mode="linear"))
+    check(graph.model(), {"x0": np.float32([1, np.nan]).repeat(4).reshape(2, 1, 2, 2)})
+
+
 def test_resize_with_antialiasing_to_a_fixed_size():
     graph = Graph()
     x = image(graph)
