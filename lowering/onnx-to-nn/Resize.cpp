@@ -1,9 +1,9 @@
 //===- Resize.cpp - Resampling, one axis at a time ------------------------===//
 //
-// Each output position maps to a position in the input. Interpolation computes
-// that in f64. Nearest computes it in f32, with ONNX Runtime's steps in their
-// order, because there a rounding error picks another pixel. From 14 to 78,
-// output 39 lies exactly on pixel 7, but 39 / f32(78 / 14) is just below 7.
+// Each output position maps to a position in the input. That is computed in
+// f32, with ONNX Runtime's steps in their order, because a rounding error can
+// pick another pixel or leave the image. From 14 to 78, output 39 lies exactly
+// on pixel 7, but 39 / f32(78 / 14) is just below 7.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,12 +18,10 @@ namespace {
 struct Stretch {
   int64_t axis;
   Extent from, to;
-  /// The scale as a fraction, so that a position on a pixel comes out exact.
-  Tensor numerator, denominator;
+  Tensor scale;
   /// The region of interest, for tf_crop_and_resize.
   Tensor start, end;
 
-  Tensor scale() const { return numerator / denominator; }
   /// The scale, if it is known to be a whole number.
   std::optional<int64_t> wholeScale() const;
 };
@@ -40,7 +38,7 @@ private:
   void readScales(Tensor scales);
   void readSizes(Tensor sizes);
   void readRegion();
-  Tensor keepsShape() const;
+  Tensor isCopied(const Stretch &stretch) const;
   Tensor transformed(const Stretch &stretch, Tensor at) const;
   Tensor sourcePositions(const Stretch &stretch) const;
   bool onlyRepeats(int64_t scale) const;
@@ -68,7 +66,7 @@ std::optional<int64_t> Stretch::wholeScale() const {
   std::optional<Extent> ratio = quotient(to, from);
   if (!ratio || !ratio->isConstant() || ratio->value() < 1)
     return std::nullopt;
-  bool exact = scale().splat() == double(ratio->value());
+  bool exact = scale.splat() == double(ratio->value());
   return exact ? ratio->constant() : std::nullopt;
 }
 
@@ -82,9 +80,10 @@ Resizer::Resizer(Node &node)
       rounding(node.getChoice(
           "nearest_mode",
           {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
-      positionType(mode == "nearest" ? Type(node.builder.getF32Type())
-                                     : node.builder.getF64Type()) {
+      positionType(node.builder.getF32Type()) {
   Tensor x = node.input(0), scales = node.optional(2), sizes = node.optional(3);
+  if (mode != "nearest" && x.elementType().isF64())
+    positionType = x.elementType();
   for (int64_t axis : node.has("axes")
                           ? checkedAxes(node.getInts("axes"), x.rank())
                           : axisRange(0, x.rank()))
@@ -116,9 +115,8 @@ static Extent scaledExtent(const Extent &extent, Tensor scale) {
 
 void Resizer::readScales(Tensor scales) {
   for (auto [i, stretch] : llvm::enumerate(stretches)) {
-    stretch.numerator = real(pick(scales, 0, static_cast<int64_t>(i)));
-    stretch.denominator = real(1);
-    stretch.to = scaledExtent(stretch.from, stretch.numerator);
+    stretch.scale = real(pick(scales, 0, static_cast<int64_t>(i)));
+    stretch.to = scaledExtent(stretch.from, stretch.scale);
   }
 }
 
@@ -131,22 +129,15 @@ void Resizer::readSizes(Tensor sizes) {
     stretch.to = size;
     // A common factor of the extents cancels, so that the scale is a constant.
     std::optional<Extent> ratio = quotient(size, stretch.from);
-    stretch.numerator = real(ratio.value_or(size));
-    stretch.denominator = real(ratio ? 1 : stretch.from);
-    if (mode == "nearest") {
-      stretch.numerator = stretch.scale();
-      stretch.denominator = real(1);
-    }
+    stretch.scale = ratio ? real(*ratio) : real(size) / stretch.from;
     Fn tightest = policy == "not_larger" ? Fn::Min : Fn::Max;
-    common =
-        common ? map(tightest, {common, stretch.scale()}) : stretch.scale();
+    common = common ? map(tightest, {common, stretch.scale}) : stretch.scale;
   }
   scalesAreRatios = policy == "stretch";
   if (scalesAreRatios)
     return;
   for (Stretch &stretch : stretches) {
-    stretch.numerator = common;
-    stretch.denominator = real(1);
+    stretch.scale = common;
     stretch.to = bindScalar(floor(toF64(common * stretch.from) + 0.5));
   }
 }
@@ -161,45 +152,45 @@ void Resizer::readRegion() {
   }
 }
 
-/// Whether the scales are too near 1 to change any extent. PyTorch and ONNX
-/// Runtime then copy the input.
-Tensor Resizer::keepsShape() const {
-  Tensor keeps = node.builder.scalar(1, node.builder.getI1Type());
-  for (const Stretch &stretch : stretches) {
-    std::optional<double> scale = stretch.scale().splat();
-    if (scalesAreRatios || (scale && (*scale < 1 || *scale >= 2)))
-      return node.builder.scalar(0, node.builder.getI1Type());
-    keeps = keeps & equal(real(stretch.to), stretch.from);
+/// Whether the scales are too near 1 to change any extent. ONNX Runtime and
+/// PyTorch then copy the input; with antialiasing, they decide for each axis.
+Tensor Resizer::isCopied(const Stretch &stretch) const {
+  Tensor yes = node.builder.scalar(1, node.builder.getI1Type()), copied = yes;
+  if (scalesAreRatios || transform == "tf_crop_and_resize")
+    return ~yes;
+  for (const Stretch &each :
+       node.getFlag("antialias") ? ArrayRef(stretch) : ArrayRef(stretches)) {
+    std::optional<double> scale = each.scale.splat();
+    if (scale && (*scale < 1 || *scale >= 2))
+      return ~yes;
+    if (each.to != each.from)
+      copied = copied & equal(real(each.to), each.from);
   }
-  return keeps;
+  return copied;
 }
 
 /// The coordinate transformation of the output positions `at`.
 Tensor Resizer::transformed(const Stretch &stretch, Tensor at) const {
   Tensor several = real(stretch.to) > 1;
   Extent span = stretch.from - 1, gaps = max(stretch.to - 1, 1);
-  auto unscaled = [&](Tensor position) {
-    Type type = position.elementType();
-    return position * cast(stretch.denominator, type) /
-           cast(stretch.numerator, type);
-  };
   if (transform == "asymmetric")
-    return unscaled(at);
+    return at / stretch.scale;
   if (transform == "align_corners")
     return at * span / gaps;
   if (transform == "tf_half_pixel_for_nn")
-    return where(equal(stretch.scale(), 1), at, unscaled(at + 0.5));
+    return where(equal(stretch.scale, 1), at, (at + 0.5) / stretch.scale);
   if (transform == "tf_crop_and_resize") {
     Tensor step = at * (stretch.end - stretch.start) * span / gaps;
     return where(several, stretch.start * span + step,
                  (stretch.start + stretch.end) * span / 2);
   }
   if (transform == "half_pixel_symmetric") {
-    Tensor kept = stretch.to / (stretch.scale() * stretch.from);
+    Tensor kept = stretch.to / (stretch.scale * stretch.from);
     Tensor offset = real(stretch.from) / 2 * (1 - kept);
-    return cast(toF64(offset) + unscaled(toF64(at) + 0.5) - 0.5, positionType);
+    Tensor center = (toF64(at) + 0.5) / toF64(stretch.scale);
+    return cast(toF64(offset) + center - 0.5, positionType);
   }
-  Tensor centered = unscaled(at + 0.5) - 0.5;
+  Tensor centered = (at + 0.5) / stretch.scale - 0.5;
   return transform == "pytorch_half_pixel" ? where(several, centered, 0)
                                            : centered;
 }
@@ -207,9 +198,7 @@ Tensor Resizer::transformed(const Stretch &stretch, Tensor at) const {
 /// Where in the input each position of the output lies.
 Tensor Resizer::sourcePositions(const Stretch &stretch) const {
   Tensor at = cast(node.builder.arange(stretch.to), positionType);
-  Tensor source = transformed(stretch, at);
-  return transform == "tf_crop_and_resize" ? source
-                                           : where(keepsShape(), at, source);
+  return where(isCopied(stretch), at, transformed(stretch, at));
 }
 
 /// Whether resizing by a whole `scale` gives each element that many times.
@@ -261,13 +250,14 @@ Tensor Resizer::interpolate(Tensor x, const Stretch &stretch,
   bool excludeOutside = node.getFlag("exclude_outside");
   int64_t axis = stretch.axis, support = mode == "linear" ? 1 : 2;
   // Antialiasing widens the filter by as much as the axis shrinks.
-  Tensor shrink = antialias ? minimum(stretch.scale(), 1) : real(1);
+  Tensor shrink = antialias ? minimum(stretch.scale, 1) : real(1);
   Extent radius = bindScalar(where(shrink > 0, ceil(support / shrink), 1), 1);
 
   // These are [output position, tap].
   Tensor center = unsqueeze(source, 1);
   Tensor at =
-      floor(center) + toF64(node.builder.arange(2 * radius) + (1 - radius));
+      floor(center) +
+      cast(node.builder.arange(2 * radius) + (1 - radius), positionType);
   Tensor weights = weigh(abs(at - center) * shrink);
   if (excludeOutside)
     weights = where((at >= 0) & (at < stretch.from), weights, 0);
@@ -277,7 +267,7 @@ Tensor Resizer::interpolate(Tensor x, const Stretch &stretch,
 
   // The scale of the batch or the channels may be known to be 1 only at run
   // time. A NaN must then not reach the next image through a weight of 0.
-  bool mayStay = axis < 2 && !stretch.scale().splat();
+  bool mayStay = axis < 2 && !stretch.scale.splat();
   auto weighted = [&](Tensor values, Tensor by) {
     return mayStay ? where(equal(by, 0), 0, values * by) : values * by;
   };

@@ -90,7 +90,39 @@ def test_resize_copies_if_no_extent_changes():
     x = image(graph)
     for mode in ("nearest", "linear"):
         graph.output(graph.Resize(x, None, [1.0, 1.0, 1.125, 1.1], mode=mode))
+    graph.output(graph.Resize(x, None, [1.0, 1.0, 1.125, 0.5], mode="linear", antialias=1))
     check(graph.model(), dims=[{"H": 7, "W": 9}, {"H": 8, "W": 9}])
+
+
+def test_crop_leaves_the_image_where_onnx_runtimes_does():
+    """Each region ends on the last pixel, give or take a rounding error."""
+    graph = Graph()
+    x = image(graph)
+    settings = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 9.0}
+    for start in (0.1, 0.3, 0.7):
+        region = [0.0, 0.0, start, start, 1.0, 1.0, 1.0, 1.0]
+        graph.output(graph.Resize(x, region, None, [1, 2, 4, 11], mode="linear", **settings))
+    check(graph.model(), dims=[{"H": n, "W": n + 7} for n in range(5, 40)])
+
+
+def test_interpolation_follows_onnx_runtime_across_a_wide_image():
+    graph = Graph()
+    graph.output(
+        graph.Resize(graph.input([1, 1, 1, 4000]), None, None, [1, 1, 1, 2100], mode="linear")
+    )
+    check(graph.model())
+
+
+def test_nearest_grid_sample_at_ties():
+    graph = Graph()
+    x, grid = graph.input([1, 1, 1, "W"]), graph.input([1, 1, "P", 2])
+    graph.output(graph.GridSample(x, grid, mode="nearest"))
+    feeds = []
+    for width in range(3, 40):
+        ties = np.float32(np.arange(width) * 2 / width) - 1
+        points = np.stack([ties, 0 * ties], -1)
+        feeds.append({"x0": np.float32([[[np.arange(width)]]]), "x1": points[None, None]})
+    check(graph.model(), *feeds, rtol=0)
 
 
 def test_resize_keeps_a_nan_in_its_row_of_the_batch():
