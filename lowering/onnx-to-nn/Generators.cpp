@@ -46,8 +46,9 @@ static Extent rangeLength(Tensor start, Tensor limit, Tensor delta) {
     return ceilDiv(max(*to - *from, 0), *step);
   if (from && to && step && provesLess(*step, 0))
     return ceilDiv(max(*from - *to, 0), -*step);
-  Tensor span = isFloat(start) ? limit - start : toI64(limit) - toI64(start);
-  return bindScalar(maximum(ceil(toF64(span) / toF64(delta)), 0));
+  Tensor span = isFloat(start) ? toF64(limit) - toF64(start)
+                               : toF64(toI64(limit) - toI64(start));
+  return bindScalar(maximum(ceil(span / toF64(delta)), 0));
 }
 
 static Tensor lowerRange(Node &node) {

@@ -161,3 +161,9 @@ def test_each_trip_draws_new_numbers():
             d = Identity(c)
             r = RandomUniform<shape=[2], seed=1.0>() }> }""")
     assert len(np.unique(compile_model(model).run({"n": np.array(9)})[0])) == 18
+
+
+def test_length_of_a_float_range_is_computed_in_double_precision():
+    model = parse("(float a, float b, float step) => (float[?] y) { y = Range(a, b, step) }")
+    for bounds in np.float32([[0.1, 1, 0.01], [0.1, 3, 0.1]]):
+        check(model, dict(zip(["a", "b", "step"], map(np.array, bounds), strict=True)))
