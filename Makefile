@@ -11,7 +11,7 @@ sources = $$(find $(wildcard support dialects lowering codegen compiler runtime-
   test examples) -name '*.c' -o -name '*.cpp' -o -name '*.h')
 
 .PHONY: build setup setup-bench test demo wheel bench bench-scenarios check-gpu check-models \
-  check-quantization lint format clean
+  check-exporters check-quantization lint format clean
 
 build: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -51,6 +51,10 @@ check-gpu: build setup-bench
 
 check-models: build setup-bench
 	$(run_bench_module) pretrained --cache $(BUILD)/pretrained $(ARGS)
+
+check-exporters: build setup-bench
+	@tools/setup.sh tensorflow
+	$(run_bench_module) exporters --cache $(BUILD)/exporters $(ARGS)
 
 check-quantization: build setup-bench
 	$(run_bench_module) pretrained.quantized --cache $(BUILD)/pretrained $(ARGS)

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs what building and testing need; `setup.sh bench` adds the benchmark's environment,
-# and `setup.sh compiler` installs only the system's packages that the compiler is built with.
+# `setup.sh tensorflow` adds tf2onnx's, and `setup.sh compiler` installs only the system's packages
+# that the compiler is built with.
 # Does nothing, quickly, when all is in place.
 set -eu
 cd "$(dirname "$0")/.."
@@ -91,4 +92,6 @@ make_venv .venv tools/requirements-headers.txt "--no-deps --upgrade --target .ve
 link_package .venv
 if [ "${1:-}" = bench ]; then
   make_venv .venv-bench tools/bench/requirements.txt
+elif [ "${1:-}" = tensorflow ]; then
+  make_venv .venv-tensorflow tools/exporters/requirements.txt
 fi

@@ -1,0 +1,1 @@
+"""The tables of programs. A parameter's name says which of `exporters.inputs` it takes."""
