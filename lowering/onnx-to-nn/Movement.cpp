@@ -1,6 +1,5 @@
 //===- Movement.cpp - Operators that rearrange, cut and join --------------===//
 
-#include "dialects/nn/ExtentCases.h"
 #include "lowering/onnx-to-nn/Axes.h"
 #include "lowering/onnx-to-nn/Helpers.h"
 #include "lowering/onnx-to-nn/Operators.h"
@@ -54,53 +53,6 @@ static Values lowerSplit(Node &node) {
   node.builder.requireEqual(start, x.dim(axis),
                             "the extents of the parts together and the input");
   return parts;
-}
-
-/// One of Slice's bounds, counted from the front and clamped to [low, high].
-static Extent sliceBound(const Extent &bound, const Extent &extent,
-                         const Extent &low, const Extent &high) {
-  if (bound.isConstant() && !extent.isConstant() &&
-      std::abs(bound.value()) >= kUnbounded)
-    return bound.value() > 0 ? high : min(low, high);
-  return min(max(bound + extent * indicator(bound, -1), low), high);
-}
-
-/// `end - start`, in a form that shows `x[-1:]` to have min(n, 1) elements.
-static Extent distance(const Extent &start, const Extent &end) {
-  const Atom *clamped = start.asAtom();
-  return clamped && clamped->kind == Atom::Max
-             ? min(end - clamped->lhs, end - clamped->rhs)
-             : end - start;
-}
-
-static Tensor lowerSlice(Node &node) {
-  Tensor x = node.input(0), axes = node.optional(3);
-  Shape givenStarts = bindOffsets(node.input(1), "the starts");
-  Shape givenEnds = bindOffsets(node.input(2), "the ends");
-  Shape givenSteps = node.optional(4) ? bindOffsets(node.input(4), "the steps")
-                                      : Shape(givenStarts.size(), 1);
-  if (givenEnds.size() != givenStarts.size() ||
-      givenSteps.size() != givenStarts.size())
-    fail(Problem::ShapeMismatch, "starts, ends and steps differ in length");
-  Shape starts = perAxis(givenStarts, axes, x.rank(), 0);
-  Shape ends = perAxis(givenEnds, axes, x.rank(), INT64_MAX);
-  Shape steps = perAxis(givenSteps, axes, x.rank(), 1);
-  Shape sizes = x.shape();
-  for (auto [start, end, step, size] : llvm::zip(starts, ends, steps, sizes)) {
-    if (start == 0 && end == INT64_MAX && step == 1)
-      continue;
-    Extent stride = max(step, -step), backward = indicator(step, -1);
-    node.builder.requireLessEqual(1, stride, "1 and the size of a step");
-    // A longer step picks the same, and could overflow a 32-bit index.
-    if (!step.isConstant())
-      stride = min(stride, max(size, 1));
-    start = sliceBound(start, size, 0, size - backward);
-    end = sliceBound(end, size, -backward, size - backward);
-    Extent span = backward == 0 ? distance(start, end)
-                                : (end - start) * (1 - 2 * backward);
-    size = simplifyByCases(ceilDiv(max(span, 0), stride));
-  }
-  return slice(x, starts, sizes, steps);
 }
 
 /// Pads with elements of `x` itself, after cropping by any negative amounts.
@@ -210,7 +162,6 @@ void addMovement(OperatorTable &table) {
   table.add("Transpose", lowerTranspose);
   table.add("Concat", lowerConcat);
   table.add("Split", lowerSplit);
-  table.add("Slice", lowerSlice);
   table.add("Pad", lowerPad);
   table.add("Expand", lowerExpand);
   table.add("Tile", lowerTile);

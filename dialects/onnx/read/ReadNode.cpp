@@ -126,6 +126,24 @@ LogicalResult GraphReader::readAttribute(const AttributeProto &attribute,
   return success();
 }
 
+/// A Loop's counter and condition are scalars. Where its body declares them as
+/// vectors, ONNX Runtime gives them the shape [1], and so does this.
+static void reshapeLoopInputs(const onnx::GraphProto &graph, Node &loop,
+                              Builder &b) {
+  Block &body = loop.regions.back()->front();
+  Builder inside = b;
+  inside.setInsertionPointToStart(&body);
+  for (auto [input, argument] :
+       llvm::zip(graph.input(), body.getArguments().take_front(2))) {
+    if (input.type().tensor_type().shape().dim_size() == 0)
+      continue;
+    Value vector = inside.reshape(argument, inside.integers({1}));
+    argument.replaceAllUsesExcept(vector, vector.getDefiningOp());
+    if (argument.getArgNumber() == 1 && loop.input(1))
+      loop.inputs[1] = b.reshape(loop.input(1), b.integers({}));
+  }
+}
+
 LogicalResult GraphReader::readRegions(const Subgraphs &subgraphs, Node &node,
                                        Builder &b) {
   auto names = llvm::to_vector(llvm::make_first_range(subgraphs));
@@ -137,6 +155,8 @@ LogicalResult GraphReader::readRegions(const Subgraphs &subgraphs, Node &node,
     node.regions.push_back(std::make_unique<Region>());
     if (failed(readSubgraph(subgraphs.at(name), *node.regions.back(), b)))
       return failure();
+    if (node.name == "Loop")
+      reshapeLoopInputs(*subgraphs.at(name).graph, node, b);
   }
   return success();
 }
