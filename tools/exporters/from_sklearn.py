@@ -17,21 +17,7 @@ from exporters.cases import Export, Feed, update_cases
 from exporters.programs import sklearn_estimators as estimators
 
 ROWS, TRAINING_ROWS = 90, 60
-WORDS = [
-    "the",
-    "a",
-    "cat",
-    "Cat",
-    "dogs",
-    "don't",
-    "runs,",
-    "fast.",
-    "naïve",
-    "Über",
-    "42",
-    "e-mail",
-    "x",
-]
+WORDS = ["the", "a", "cat", "Cat", "don't", "runs,", "fast.", "naïve", "Über", "42", "e-mail"]
 
 random = np.random.default_rng(0)
 numbers = random.standard_normal((ROWS, 5)).astype(np.float32)

@@ -31,6 +31,14 @@ def loop_with_break(v: Any) -> Any:
     return total
 
 
+def kept_in_array(rows: Any) -> Any:
+    kept = tf.TensorArray(tf.float32, 0, dynamic_size=True, element_shape=[6])
+    for row in rows:
+        if row[0] > 0:
+            kept = kept.write(kept.size(), row)
+    return kept.stack()
+
+
 ARITHMETIC: dict[str, Program] = {
     "division": lambda v, w, ints: (
         v // w,
@@ -155,6 +163,11 @@ CONTROL_FLOW: dict[str, Program] = {
     "scan": lambda rows: tf.scan(lambda state, row: state * 0.5 + row, rows, tf.zeros(6)),
     "foldl": lambda rows: tf.foldl(tf.maximum, rows, tf.zeros(6)),
     "written_to_array": written_to_array,
+    "kept_in_array": kept_in_array,
+    "nested_maps": lambda x: tf.map_fn(lambda a: tf.map_fn(tf.reduce_max, a), x),
+    "switch_case": lambda x, k: tf.case([(k < 2, lambda: x + 1), (k < 3, lambda: -x)], lambda: x),
+    "squeezed_indices": lambda rows, v: tf.gather(rows, tf.squeeze(tf.where(v > 0), 1)),
+    "squeezed_pool": lambda nhwc: tf.nn.softmax(tf.squeeze(tf.reduce_mean(nhwc, [1, 2], True))),
     "greedy_decoding": greedy_decoding,
     "loop_with_break": loop_with_break,
 }

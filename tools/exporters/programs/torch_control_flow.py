@@ -188,6 +188,126 @@ def fit_longer_side(image: Tensor) -> Tensor:
     return F.interpolate(image, size, mode="bilinear")
 
 
+@scripted
+def running_maximum(rows: Tensor) -> tuple[Tensor, Tensor]:
+    best, at = torch.tensor(-1e9), -1
+    for i, row in enumerate(rows):
+        if row.sum() > best:
+            best, at = row.sum(), i
+    return best, torch.tensor(at)
+
+
+@scripted
+def grown_from_empty(x: Tensor) -> Tensor:
+    result = torch.empty(0)
+    for t in range(x.size(1)):
+        result = torch.cat([result, x[:, t] * 2], 0)
+    return result
+
+
+@scripted
+def paired_rows(x: Tensor, y: Tensor) -> Tensor:
+    return torch.stack([a @ b.t() for a, b in zip(x, y)])  # noqa: B905
+
+
+@scripted
+def split_by_lengths(x: Tensor, lengths: Tensor) -> Tensor:
+    packed = x[torch.arange(x.size(1)) < lengths[:, None]]
+    start, means = 0, []
+    for length in lengths:
+        means.append(packed[start : start + int(length)].mean(0))
+        start += int(length)
+    return torch.stack(means)
+
+
+@scripted
+def overlap_add(x: Tensor) -> Tensor:
+    result = torch.zeros(x.size(0), 4 * x.size(1) + 4)
+    for t in range(x.size(1)):
+        result[:, 4 * t : 4 * t + 8] += x[:, t]
+    return result
+
+
+@scripted
+def viterbi(x: Tensor) -> Tensor:
+    score, steps = x[0, 0], []
+    for t in range(1, x.size(1)):
+        score, source = (score[:, None] * x[0, t]).max(0)
+        steps.append(source)
+    path = [score.argmax()]
+    for t in range(len(steps)):
+        path.append(steps[len(steps) - 1 - t][path[-1]])
+    return torch.stack(path).flip(0)
+
+
+@scripted
+def farthest_points(x: Tensor) -> Tensor:
+    chosen = torch.zeros(x.size(0), 3, dtype=torch.long)
+    distance = torch.full((x.size(0), x.size(1)), 1e9)
+    for i in range(1, 3):
+        last = x[torch.arange(x.size(0)), chosen[:, i - 1]].view(-1, 1, 8)
+        distance = torch.min(distance, (x - last).pow(2).sum(-1))
+        chosen[:, i] = distance.argmax(-1)
+    return chosen
+
+
+@scripted
+def tiles(image: Tensor) -> Tensor:
+    rows = []
+    for top in range(0, image.size(2), 5):
+        row = [
+            image[:, :, top : top + 5, left : left + 5].softmax(3)
+            for left in range(0, image.size(3), 5)
+        ]
+        rows.append(torch.cat(row, 3))
+    return torch.cat(rows, 2)
+
+
+@scripted
+def crops(image: Tensor, boxes: Tensor) -> Tensor:
+    result = torch.zeros(boxes.size(0), 4, 2, 2)
+    for i in range(boxes.size(0)):
+        box = boxes[i].long()
+        crop = image[:1, :, box[1] : box[3] + 1, box[0] : box[2] + 1]
+        result[i] = F.interpolate(crop, [2, 2])[0]
+    return result
+
+
+@scripted
+def until_end_token(ids: Tensor) -> Tensor:
+    tokens = [ids[0, :1]]
+    while True:
+        tokens.append((tokens[-1] * 3 + 1) % 7)
+        if len(tokens) > 8 or bool(tokens[-1] == 0):
+            break
+    return torch.cat(tokens)
+
+
+@scripted
+def optional_state(x: Tensor) -> Tensor:
+    state: Tensor | None = None
+    for t in range(x.size(1)):
+        state = x[:, t] if state is None else state * 0.5 + x[:, t]
+    assert state is not None
+    return state
+
+
+@scripted
+def checked_input(x: Tensor) -> Tensor:
+    if x.size(1) > 100:
+        raise ValueError("too long")
+    assert x.dim() == 3
+    return x.cumsum(1)
+
+
+@scripted
+def one_or_many(rows: Tensor, v: Tensor) -> Tensor:
+    found = (v > 0).nonzero().squeeze()
+    if found.dim() == 0:
+        found = found.unsqueeze(0)
+    return rows[found]
+
+
 HIGHER_ORDER: dict[str, Program] = {
     "cond": lambda x: torch.cond(x.sum() > 0, lambda a: a.sin(), lambda a: a * 2, (x,)),
     "cond_on_shape": lambda x: torch.cond(
