@@ -15,6 +15,7 @@ from onnx.backend.test import loader, runner
 
 import onnxc.backend
 from harness import compile_model
+from harness.compare import default_options
 from harness.replay import sample
 
 
@@ -55,6 +56,8 @@ with mock.patch.object(runner, "load_model_tests", load_cases):
 
 CASES = [name.removesuffix("_cpu") for name in vars(SUITE) if name.endswith("_cpu")]
 FAILURES = known_failures()
+if "gpu" in default_options():
+    FAILURES["test_attention_4d_causal_fp16_expanded"] = "Each of its kernels rounds to f16"
 
 
 def parameter(name):

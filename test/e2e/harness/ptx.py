@@ -70,6 +70,7 @@ _CALLS = {
     "cvt.rn.bf16x2.f32": "{0} = ptx_pack_bf16(FLOAT({2}), FLOAT({1}))",
     "cvt.rn.f16x2.f32": "{0} = ptx_pack_f16(FLOAT({2}), FLOAT({1}))",
     "cvt.rna.tf32.f32": "{0} = ptx_round_tf32(FLOAT({1}))",
+    "exit": "__builtin_trap()",  # LLVM's code for `unreachable`
     "fence.proxy.async.shared::cta": "ptx_publish_shared()",
     "griddepcontrol.launch_dependents": "ptx_release_next()",
     "griddepcontrol.wait": "ptx_await_previous()",
@@ -225,7 +226,7 @@ def _statement(text):
     name, *rest = text.split(None, 1)
     try:
         return f"{guard}{_instruction(name, _OPERAND.findall(''.join(rest)))}; /* {text} */"
-    except (KeyError, TypeError) as error:
+    except (LookupError, TypeError) as error:
         raise NotImplementedError(f"the emulation lacks the instruction {text}") from error
 
 

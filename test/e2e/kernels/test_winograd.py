@@ -53,7 +53,7 @@ def test_reads_the_parts_of_a_concat(graph):
         (37, 43, (31, 28), [0, 2, 3, 0], {"tile_for": "x86-64-v4"}),
         (24, 24, (26, 27), PADS, {"cc": "gcc -O1 -Wall -Wextra -Werror"}),
         (24, 24, (26, 27), PADS, {"cc": "gcc -O1", "portable": True}),
-        (160, 150, (7, 6), PADS, {}),
+        (160, 150, (7, 6), PADS, {"tile_for": "x86-64-v3"}),
     ],
     ids=str,
 )
@@ -62,7 +62,7 @@ def test_a_pixel_reaches_only_its_windows(channels, filters, plane, pads, option
     rng = np.random.default_rng(0)
     weights = random_array(rng, [filters, channels, 3, 3])
     model = convolution(weights, plane, pads)
-    assert uses_winograd(model, tmp_path)
+    assert uses_winograd(model, tmp_path, tile_for=options.get("tile_for"))
 
     x = random_array(rng, [12, channels, *plane])
     for image, value in zip(x, [np.nan, np.inf, -np.inf, 1e20, -3e38, -32768], strict=False):
