@@ -2,7 +2,7 @@
 
 #include "compiler/Compilation.h"
 
-#include "codegen/cpu/Levels.h"
+#include "codegen/cpu/configure/Levels.h"
 #include "compiler/GpuChoice.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Progress.h"

@@ -2,11 +2,11 @@
 
 #include "compiler/Doctor.h"
 
-#include "codegen/emit/rules/Rules.h"
+#include "codegen/emit/interface/rules/Rules.h"
 #include "compiler/TypeText.h"
+#include "compiler/onnx/read/GraphReader.h"
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/ONNX.h"
-#include "dialects/onnx/read/GraphReader.h"
 #include "lowering/onnx/Matching.h"
 
 #include "llvm/ADT/IntEqClasses.h"

@@ -3,7 +3,7 @@
 #include "compiler/ListOperators.h"
 
 #include "dialects/onnx/Schemas.h"
-#include "lowering/onnx-to-nn/Operators.h"
+#include "lowering/onnx-to-nn/core/Operators.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/ADT/StringExtras.h"

@@ -3,8 +3,8 @@
 #include "compiler/Pipeline.h"
 
 #include "codegen/cpu/Passes.h"
-#include "codegen/gpu/CostModel.h"
 #include "codegen/gpu/Passes.h"
+#include "codegen/gpu/configure/CostModel.h"
 #include "codegen/schedule/Passes.h"
 #include "lowering/nn/Passes.h"
 #include "lowering/onnx-to-nn/Passes.h"

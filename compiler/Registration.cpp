@@ -8,6 +8,7 @@
 #include "codegen/schedule/Passes.h"
 #include "codegen/target/Target.h"
 #include "compiler/ListOperators.h"
+#include "compiler/onnx/read/FunctionBody.h"
 #include "dialects/cuda/Cuda.h"
 #include "dialects/kernel/Kernel.h"
 #include "dialects/nn/NN.h"
@@ -34,6 +35,9 @@ void registerDialects(DialectRegistry &registry) {
               memref::MemRefDialect, scf::SCFDialect, vector::VectorDialect>();
   registry.insert<onnxir::ONNXDialect, nn::NNDialect, kernel::KernelDialect,
                   cuda::CudaDialect, schedule::ScheduleDialect>();
+  registry.addExtension(+[](MLIRContext *, onnxir::ONNXDialect *dialect) {
+    dialect->functionReader = onnxir::readFunctionBody;
+  });
   emit::registerDialects(registry);
 }
 

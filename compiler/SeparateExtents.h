@@ -8,7 +8,7 @@
 #ifndef ONNXC_COMPILER_SEPARATEEXTENTS_H
 #define ONNXC_COMPILER_SEPARATEEXTENTS_H
 
-#include "dialects/nn/Extent.h"
+#include "dialects/nn/NN.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringMap.h"

@@ -3,7 +3,7 @@
 #ifndef ONNXC_COMPILER_TYPETEXT_H
 #define ONNXC_COMPILER_TYPETEXT_H
 
-#include "dialects/nn/Extent.h"
+#include "dialects/nn/NN.h"
 #include "mlir/IR/Types.h"
 
 #include <string>

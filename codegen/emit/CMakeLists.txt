@@ -1,7 +1,5 @@
 find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 
-onnxc_dialect(Host host)
-
 # embed_text(OUTPUT files...) joins files of runtime-support/ into one string literal.
 function(embed_text output)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/runtime-support/)
@@ -23,7 +21,7 @@ add_custom_command(OUTPUT ShimArchive.inc
   COMMAND ${CMAKE_COMMAND} -DINPUT=$<TARGET_FILE:onnxc-shim> -DOUTPUT=ShimArchive.inc
           -P ${PROJECT_SOURCE_DIR}/cmake/EmbedFile.cmake
   DEPENDS onnxc-shim)
-set_property(SOURCE Shim.cpp PROPERTY OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/ShimArchive.inc)
+set_property(SOURCE interface/Shim.cpp PROPERTY OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/ShimArchive.inc)
 
 onnxc_library(onnxc-emit LINK
-  onnxc-dialect-onnx onnxc-dialect-schedule onnxc-target lldELF lldCommon)
+  onnxc-dialect-host onnxc-dialect-onnx onnxc-dialect-schedule onnxc-target lldELF lldCommon)

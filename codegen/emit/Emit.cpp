@@ -4,11 +4,11 @@
 
 #include "codegen/emit/Files.h"
 #include "codegen/emit/KernelIR.h"
-#include "codegen/emit/LaunchPlan.h"
 #include "codegen/emit/c/Source.h"
 #include "codegen/emit/host/Lowering.h"
 #include "codegen/emit/llvm/MachineCode.h"
 #include "codegen/emit/llvm/Ptx.h"
+#include "codegen/emit/plan/LaunchPlan.h"
 #include "runtime-support/onnxc_abi.h"
 
 #include "llvm/ADT/StringSwitch.h"

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "codegen/emit/Host.h"
 #include "codegen/emit/KernelIR.h"
 #include "dialects/cuda/Cuda.h"
+#include "dialects/host/Host.h"
 #include "dialects/schedule/Schedule.h"
 
 #include "llvm/ADT/StringSet.h"

@@ -6,8 +6,8 @@
 #include "compiler/import/ModelFile.h"
 #include "compiler/import/ModelTensors.h"
 #include "compiler/import/Part.h"
+#include "compiler/onnx/read/GraphReader.h"
 #include "dialects/nn/NN.h"
-#include "dialects/onnx/read/GraphReader.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "support/Diagnostics.h"
 

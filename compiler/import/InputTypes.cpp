@@ -2,10 +2,10 @@
 
 #include "compiler/import/InputTypes.h"
 
+#include "compiler/onnx/read/GraphReader.h"
 #include "dialects/nn/NN.h"
+#include "dialects/onnx/Attributes.h"
 #include "dialects/onnx/ElementTypes.h"
-#include "dialects/onnx/read/Attributes.h"
-#include "dialects/onnx/read/GraphReader.h"
 #include "runtime-support/onnxc_abi.h"
 #include "support/Diagnostics.h"
 #include "support/Suggest.h"

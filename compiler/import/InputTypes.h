@@ -4,7 +4,7 @@
 #define ONNXC_COMPILER_IMPORT_INPUTTYPES_H
 
 #include "compiler/Options.h"
-#include "dialects/nn/Extent.h"
+#include "dialects/nn/NN.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringSet.h"
 

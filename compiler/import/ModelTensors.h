@@ -3,7 +3,7 @@
 #ifndef ONNXC_COMPILER_IMPORT_MODELTENSORS_H
 #define ONNXC_COMPILER_IMPORT_MODELTENSORS_H
 
-#include "dialects/onnx/read/TensorReader.h"
+#include "compiler/onnx/read/TensorReader.h"
 #include "llvm/ADT/SetVector.h"
 
 #include <set>

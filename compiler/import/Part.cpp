@@ -3,10 +3,10 @@
 #include "compiler/import/Part.h"
 
 #include "compiler/import/Import.h"
+#include "compiler/onnx/read/GraphReader.h"
 #include "dialects/nn/Interface.h"
 #include "dialects/nn/NN.h"
-#include "dialects/onnx/read/Attributes.h"
-#include "dialects/onnx/read/GraphReader.h"
+#include "dialects/onnx/Attributes.h"
 #include "lowering/onnx-to-nn/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"

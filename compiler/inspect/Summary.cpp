@@ -3,8 +3,8 @@
 #include "compiler/inspect/Summary.h"
 
 #include "compiler/import/ModelFile.h"
+#include "compiler/onnx/read/GraphReader.h"
 #include "dialects/onnx/ElementTypes.h"
-#include "dialects/onnx/read/GraphReader.h"
 #include "dialects/schedule/Schedule.h"
 #include "lowering/onnx-to-nn/Trial.h"
 #include "lowering/onnx/Matching.h"

@@ -4,7 +4,7 @@
 #define ONNXC_COMPILER_INSPECT_SUMMARY_H
 
 #include "compiler/Compilation.h"
-#include "dialects/nn/Extent.h"
+#include "dialects/nn/NN.h"
 
 namespace onnxc {
 

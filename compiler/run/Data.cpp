@@ -2,8 +2,8 @@
 
 #include "compiler/run/Data.h"
 
+#include "compiler/onnx/read/TensorReader.h"
 #include "dialects/onnx/ElementTypes.h"
-#include "dialects/onnx/read/TensorReader.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -9,7 +9,7 @@
 
 #include "compiler/SavedIR.h"
 #include "compiler/import/ModelFile.h"
-#include "dialects/onnx/read/NodeOrder.h"
+#include "compiler/onnx/read/NodeOrder.h"
 
 #include <cmath>
 

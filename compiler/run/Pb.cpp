@@ -1,7 +1,7 @@
 //===- Pb.cpp - Tensors, sequences, optionals and maps in protobuf --------===//
 
+#include "compiler/onnx/read/TensorReader.h"
 #include "compiler/run/DataFiles.h"
-#include "dialects/onnx/read/TensorReader.h"
 #include "support/Diagnostics.h"
 
 #include <onnx/onnx-data.pb.h>

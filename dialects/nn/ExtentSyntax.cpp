@@ -1,4 +1,4 @@
-//===- ExtentSyntax.cpp - Extents as text ---------------------------------===//
+//===- ExtentSyntax.cpp - Extents in the IR's syntax ----------------------===//
 //
 //   sum    := ['-'] term (('+' | '-') term)*
 //   term   := factor ('*' factor)*
@@ -8,116 +8,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "dialects/nn/NN.h"
+#include "support/symbolic/ExtentText.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
-
-namespace {
-struct Function {
-  Atom::Kind kind;
-  StringLiteral name;
-  Extent (*build)(const Extent &, const Extent &);
-};
-} // namespace
-
-static constexpr Function kFunctions[] = {
-    {Atom::FloorDiv, "floordiv", floorDiv},
-    {Atom::Mod, "mod", mod},
-    {Atom::Min, "min", min},
-    {Atom::Max, "max", max},
-    {Atom::Broadcast, "broadcast", broadcastExtent}};
-
-static void print(raw_ostream &os, const Extent &extent, bool exact);
-
-static void printAtom(raw_ostream &os, const Atom &atom, bool exact) {
-  if (atom.kind != Atom::Symbol) {
-    os << kFunctions[atom.kind - Atom::FloorDiv].name << '(';
-    print(os, atom.lhs, exact);
-    print(os << ", ", atom.rhs, exact);
-    os << ')';
-    return;
-  }
-  auto isPlain = [](char c) { return llvm::isAlnum(c) || c == '_'; };
-  if (!exact && atom.name.find_first_of("$%") == 0) {
-    os << '?';
-  } else if (!exact ||
-             (!atom.name.empty() && !llvm::isDigit(atom.name.front()) &&
-              llvm::all_of(atom.name, isPlain))) {
-    os << atom.name;
-  } else {
-    llvm::printEscapedString(atom.name, os << '"');
-    os << '"';
-  }
-  if (exact && atom.limit)
-    os << "{below " << *atom.limit << '}';
-  else if (exact && (atom.range.min != 0 || atom.range.max != kUnbounded))
-    os << '{' << atom.range.min << " to " << atom.range.max << '}';
-}
-
-static void print(raw_ostream &os, const Extent &extent, bool exact) {
-  bool first = true;
-  auto printSign = [&](int64_t value) {
-    os << (value < 0 ? (first ? "-" : " - ") : (first ? "" : " + "));
-    first = false;
-    return llvm::AbsoluteValue(value);
-  };
-  for (const Term &term : extent.terms()) {
-    if (uint64_t size = printSign(term.coefficient); size != 1)
-      os << size << '*';
-    llvm::interleave(
-        term.factors, os,
-        [&](const AtomRef &atom) { printAtom(os, *atom, exact); }, "*");
-  }
-  if (first || extent.constantTerm()) {
-    uint64_t size = printSign(extent.constantTerm());
-    os << size;
-  }
-}
-
-std::string Extent::str() const {
-  std::string text;
-  llvm::raw_string_ostream(text) << *this;
-  return text;
-}
-
-std::string Extent::formula() const {
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  print(os, *this, /*exact=*/false);
-  return text;
-}
-
-std::string Extent::pretty() const {
-  constexpr size_t kMostOperands = 8, kMostNames = 3;
-  std::string text = formula();
-  auto startsOperand = [](char c) { return StringRef("+-*(,").contains(c); };
-  if (asSymbol() || size_t(llvm::count_if(text, startsOperand)) < kMostOperands)
-    return text;
-  Shape symbols;
-  collectSymbols(symbols);
-  SmallVector<std::string> names;
-  for (const Extent &symbol : symbols)
-    if (!llvm::is_contained(names, symbol.formula()))
-      names.push_back(symbol.formula());
-  if (names.size() > kMostNames) {
-    names.resize(kMostNames);
-    names.emplace_back("...");
-  }
-  return "f(" + llvm::join(names, ", ") + ")";
-}
-
-raw_ostream &onnxc::nn::operator<<(raw_ostream &os, const Extent &extent) {
-  print(os, extent, /*exact=*/true);
-  return os;
-}
-
-std::string onnxc::nn::pretty(ShapeRef shape) {
-  auto text = [](const Extent &extent) { return extent.pretty(); };
-  return "[" + llvm::join(llvm::map_range(shape, text), ", ") + "]";
-}
 
 static ParseResult parseSum(AsmParser &parser, Extent &result);
 
@@ -154,8 +51,8 @@ static ParseResult parseFactor(AsmParser &parser, bool negate, Extent &result) {
   if (parser.parseKeywordOrString(&name))
     return failure();
   const Function *function = llvm::find_if(
-      kFunctions, [&](const Function &f) { return f.name == name; });
-  if (function != std::end(kFunctions) && !parser.parseOptionalLParen()) {
+      kAtomFunctions, [&](const AtomFunction &f) { return f.name == name; });
+  if (function != std::end(kAtomFunctions) && !parser.parseOptionalLParen()) {
     Extent lhs, rhs;
     if (parseSum(parser, lhs) || parser.parseComma() || parseSum(parser, rhs) ||
         parser.parseRParen())

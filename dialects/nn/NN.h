@@ -9,13 +9,17 @@
 #ifndef ONNXC_DIALECTS_NN_NN_H
 #define ONNXC_DIALECTS_NN_NN_H
 
-#include "dialects/nn/Extent.h"
+#include "support/symbolic/Extent.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace onnxc::nn {
+using namespace symbolic;
+} // namespace onnxc::nn
 
 #include "dialects/nn/NNDialect.h.inc"
 #include "dialects/nn/NNEnums.h.inc"

@@ -64,6 +64,12 @@ public:
   mlir::Type parseType(mlir::DialectAsmParser &parser) const override;
   void printType(mlir::Type type,
                  mlir::DialectAsmPrinter &printer) const override;
+
+  /// Does the work of `expandFunction`. The standard's bodies are protobuf, so
+  /// the compiler's reader of model files supplies this.
+  mlir::FailureOr<llvm::SmallVector<mlir::Value>> (*functionReader)(
+      mlir::Operation *, llvm::ArrayRef<mlir::Type>,
+      mlir::OpBuilder &) = nullptr;
 };
 
 /// `!onnx.value`: a tensor, sequence or optional whose type is not yet known.

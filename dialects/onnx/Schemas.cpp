@@ -2,7 +2,7 @@
 
 #include "dialects/onnx/Schemas.h"
 
-#include "dialects/onnx/read/Attributes.h"
+#include "dialects/onnx/Attributes.h"
 #include "support/Diagnostics.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -227,6 +227,18 @@ FailureOr<int> checkNode(Node &node, ArrayRef<StringRef> graphs, int opset,
         << ", but the model imports opset " << opset;
   }
   return schema->since_version();
+}
+
+bool hasFunctionBody(Operation *op) {
+  ArrayRef<const onnx::OpSchema *> history = schemaHistory(operatorName(op));
+  return !history.empty() && (history.back()->HasFunction() ||
+                              history.back()->HasContextDependentFunction());
+}
+
+FailureOr<Values> expandFunction(Operation *op, ArrayRef<Type> operandTypes,
+                                 OpBuilder &builder) {
+  auto *dialect = op->getContext()->getLoadedDialect<ONNXDialect>();
+  return dialect->functionReader(op, operandTypes, builder);
 }
 
 } // namespace onnxc::onnxir

@@ -4,9 +4,9 @@
 
 #include "dialects/nn/Evaluate.h"
 #include "dialects/onnx/ONNX.h"
-#include "lowering/onnx-to-nn/Boundary.h"
-#include "lowering/onnx-to-nn/Graph.h"
 #include "lowering/onnx-to-nn/Passes.h"
+#include "lowering/onnx-to-nn/core/Boundary.h"
+#include "lowering/onnx-to-nn/core/Graph.h"
 
 namespace onnxc::lowering {
 

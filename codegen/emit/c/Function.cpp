@@ -2,8 +2,8 @@
 
 #include "codegen/emit/c/Function.h"
 
-#include "codegen/emit/Interface.h"
 #include "codegen/emit/KernelIR.h"
+#include "codegen/emit/interface/Interface.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "codegen/emit/Dots.h"
 #include "codegen/emit/c/Syntax.h"
+#include "codegen/emit/math/Dots.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -2,9 +2,9 @@
 
 #include "codegen/emit/c/Source.h"
 
-#include "codegen/emit/Names.h"
-#include "codegen/emit/Shim.h"
 #include "codegen/emit/c/Function.h"
+#include "codegen/emit/interface/Names.h"
+#include "codegen/emit/interface/Shim.h"
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/ElementTypes.h"
 

@@ -3,8 +3,8 @@
 #ifndef ONNXC_CODEGEN_EMIT_C_SOURCE_H
 #define ONNXC_CODEGEN_EMIT_C_SOURCE_H
 
-#include "codegen/emit/Header.h"
-#include "codegen/emit/Weights.h"
+#include "codegen/emit/interface/Header.h"
+#include "codegen/emit/interface/Weights.h"
 
 namespace onnxc::emit {
 

@@ -9,9 +9,9 @@
 #ifndef ONNXC_CODEGEN_EMIT_C_SYNTAX_H
 #define ONNXC_CODEGEN_EMIT_C_SYNTAX_H
 
-#include "codegen/emit/Host.h"
-#include "codegen/emit/Names.h"
+#include "codegen/emit/interface/Names.h"
 #include "codegen/target/Target.h"
+#include "dialects/host/Host.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"

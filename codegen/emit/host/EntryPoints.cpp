@@ -2,7 +2,7 @@
 
 #include "codegen/emit/host/EntryPoints.h"
 
-#include "codegen/emit/rules/Rules.h"
+#include "codegen/emit/interface/rules/Rules.h"
 #include "runtime-support/onnxc_abi.h"
 
 #include "llvm/Support/Endian.h"

@@ -3,8 +3,8 @@
 #ifndef ONNXC_CODEGEN_EMIT_HOST_HOSTCODE_H
 #define ONNXC_CODEGEN_EMIT_HOST_HOSTCODE_H
 
-#include "codegen/emit/Host.h"
-#include "codegen/emit/Interface.h"
+#include "codegen/emit/interface/Interface.h"
+#include "dialects/host/Host.h"
 #include "dialects/kernel/Code.h"
 
 namespace onnxc::emit {

@@ -2,7 +2,7 @@
 
 #include "codegen/emit/host/Lowering.h"
 
-#include "codegen/emit/Names.h"
+#include "codegen/emit/interface/Names.h"
 #include "support/Diagnostics.h"
 
 #include "llvm/ADT/SetVector.h"

@@ -12,8 +12,8 @@
 #define ONNXC_CODEGEN_EMIT_HOST_LOWERING_H
 
 #include "codegen/emit/Emit.h"
-#include "codegen/emit/Weights.h"
 #include "codegen/emit/host/Machine.h"
+#include "codegen/emit/interface/Weights.h"
 #include "codegen/target/Target.h"
 
 namespace onnxc::emit {

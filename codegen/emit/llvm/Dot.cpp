@@ -1,7 +1,7 @@
 //===- Dot.cpp - kernel.dot in LLVM IR ------------------------------------===//
 
-#include "codegen/emit/Dots.h"
 #include "codegen/emit/llvm/Translate.h"
+#include "codegen/emit/math/Dots.h"
 
 #include "llvm/IR/IntrinsicsAArch64.h"
 #include "llvm/IR/IntrinsicsWebAssembly.h"

@@ -1,7 +1,7 @@
 //===- Link.cpp - Archives and shared libraries ---------------------------===//
 
 #include "codegen/emit/Files.h"
-#include "codegen/emit/Shim.h"
+#include "codegen/emit/interface/Shim.h"
 #include "codegen/emit/llvm/MachineCode.h"
 
 #include "lld/Common/Driver.h"

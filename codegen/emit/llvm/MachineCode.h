@@ -3,8 +3,8 @@
 #ifndef ONNXC_CODEGEN_EMIT_LLVM_MACHINECODE_H
 #define ONNXC_CODEGEN_EMIT_LLVM_MACHINECODE_H
 
-#include "codegen/emit/Header.h"
-#include "codegen/emit/Weights.h"
+#include "codegen/emit/interface/Header.h"
+#include "codegen/emit/interface/Weights.h"
 #include "codegen/target/Target.h"
 
 namespace onnxc::emit {

@@ -8,9 +8,9 @@
 #ifndef ONNXC_CODEGEN_EMIT_LLVM_TRANSLATE_H
 #define ONNXC_CODEGEN_EMIT_LLVM_TRANSLATE_H
 
-#include "codegen/emit/Host.h"
 #include "codegen/target/Gpu.h"
 #include "codegen/target/Target.h"
+#include "dialects/host/Host.h"
 
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"

@@ -1,0 +1,75 @@
+//===- WinogradLimits.h - Where Winograd's errors would show ----*- C++ -*-===//
+//
+// Winograd's transforms mix all pixels of a patch, so each output gets rounding
+// errors from pixels outside its own window. Three checks keep that harmless.
+// Two are made at compile time, on the users of the result and on the weights.
+// The kernel makes the third, on each patch of the input.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ONNXC_CODEGEN_CPU_CONFIGURE_WINOGRADLIMITS_H
+#define ONNXC_CODEGEN_CPU_CONFIGURE_WINOGRADLIMITS_H
+
+#include "codegen/elemental/Lanes.h"
+#include "dialects/nn/Array.h"
+
+namespace onnxc::cpu {
+
+using namespace elemental;
+
+/// The ops whose float results reach a step that the last bit can tip, such as
+/// Equal, Floor or a cast to integers, with no further sum on the way.
+llvm::DenseSet<mlir::Operation *> findExactlyTested(mlir::Operation *root);
+
+/// The weights of a 3x3 convolution in f32, as [3, 3, C, M].
+class Filters {
+public:
+  explicit Filters(const nn::Array &weights);
+
+  /// False if a weight is not finite, or if a filter is sparse or has small
+  /// integers for weights. A direct convolution is often exact for those.
+  bool suitWinograd() const;
+  /// For each input channel, its largest weight over the largest of all. It is
+  /// never quite 0, so that a huge input counts in any channel.
+  llvm::SmallVector<double> gains() const;
+
+private:
+  float at(int64_t tap, int64_t channel, int64_t filter) const;
+  bool isSparse(int64_t filter) const;
+  bool hasSmallIntegers(int64_t filter) const;
+
+  nn::Array weights;
+  int64_t channels, filters;
+  /// The largest magnitudes.
+  llvm::SmallVector<float> ofChannel, ofFilter;
+  float largest = 0;
+  bool areFinite = true;
+};
+
+/// Tells whether a patch is even: finite, and with values of about the size of
+/// its largest in every window. The patch is cut into squares of 2x2 pixels,
+/// since any 3x3 window covers one of those whole. Each square has a vector
+/// that sums its pixels' magnitudes, weighted by the gains of their channels.
+class PatchMeter {
+public:
+  /// For a patch of `size` by `size` pixels, read `width` channels at a time.
+  PatchMeter(Code &code, int64_t size, int64_t width);
+
+  void clear() const;
+  /// Takes in some channels of one row of the patch.
+  void add(const Extent &row, ValsRef pixels, Val gains,
+           const Lanes &lanes) const;
+  /// Only so many rows and columns of the patch's outputs are in the image.
+  Val isEven(const Extent &rows, const Extent &columns) const;
+
+private:
+  Code &code;
+  /// Along one side.
+  int64_t squares;
+  int64_t width;
+  Buffer sums;
+};
+
+} // namespace onnxc::cpu
+
+#endif // ONNXC_CODEGEN_CPU_CONFIGURE_WINOGRADLIMITS_H

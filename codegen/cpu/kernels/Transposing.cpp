@@ -1,0 +1,155 @@
+//===- Transposing.cpp - Elementwise work that turns a tensor round -------===//
+//
+// A square is computed with its lanes along the axis on which the inputs are
+// adjacent, turned in registers, and stored along the result's last axis. So
+// both sides use whole cache lines.
+//
+//===----------------------------------------------------------------------===//
+
+#include "codegen/cpu/kernels/Generators.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::cpu {
+
+/// The edge of a square: a cache line of f32.
+constexpr int64_t kEdge = 16;
+
+/// Swaps the blocks off the diagonal, from halves down to single elements.
+static void transposeInRegisters(Vals &rows) {
+  auto count = int64_t(rows.size());
+  for (int64_t block = count / 2; block >= 1; block /= 2) {
+    SmallVector<int64_t> upper, lower;
+    for (int64_t lane = 0; lane < count; ++lane) {
+      upper.push_back(lane & block ? count + lane - block : lane);
+      lower.push_back(upper.back() + block);
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      if (i & block)
+        continue;
+      Code &code = rows[i].code();
+      Value a = rows[i].value(), b = rows[i + block].value();
+      rows[i] = code.make<vector::ShuffleOp>(a, b, upper);
+      rows[i + block] = code.make<vector::ShuffleOp>(a, b, lower);
+    }
+  }
+}
+
+static void transposeSquare(Buffer from, Buffer to, int64_t lanes) {
+  int64_t parts = kEdge / lanes;
+  from.base.code().loop(parts * parts, [&](const Extent &part) {
+    Extent top = floorDiv(part, parts) * lanes, left = mod(part, parts) * lanes;
+    Vals rows;
+    for (int64_t i = 0; i < lanes; ++i)
+      rows.push_back(from.load((top + i) * kEdge + left, lanes));
+    transposeInRegisters(rows);
+    for (int64_t i = 0; i < lanes; ++i)
+      to.store((left + i) * kEdge + top, rows[i]);
+  });
+}
+
+Work transposing(const Stage &stage, size_t axis) {
+  Value tensor = stage.tensors.result();
+  Type element = elementTypeOf(tensor);
+  Shape shape = shapeOf(tensor), grid = shape;
+  VectorLoop down{stage.code, shape[axis], kEdge};
+  VectorLoop across{stage.code, shape.back(), kEdge};
+  grid[axis] = down.pieces(1);
+  grid.back() = across.pieces(1);
+
+  auto emitItem = [=, &stage, &code = stage.code](const Extent &item) {
+    Shape at = delinearize(item, grid);
+    auto indexOf = [&](const Extent &row, const Extent &column) {
+      Shape index = at;
+      index[axis] = row;
+      index.back() = column;
+      return index;
+    };
+    // The lines of the square along one axis, with their positions on it.
+    auto forEachLine = [&](size_t along,
+                           function_ref<void(Extent, Extent)> body) {
+      Extent first = at[along] * kEdge;
+      code.loopFrom(first, min(first + kEdge, shape[along]), shape[along],
+                    [&](const Extent &line) { body(line - first, line); });
+    };
+    Buffer columns = code.stack(kEdge * kEdge, element);
+    Buffer rows = code.stack(kEdge * kEdge, element);
+    down.runPiece(at[axis], 1, [&](const Extent &top, const Lanes &lanes) {
+      forEachLine(shape.size() - 1, [&](const Extent &i, const Extent &column) {
+        Val line = stage.tensors.read(tensor, indexOf(top + lanes.lane, column),
+                                      lanes);
+        columns.store(i * kEdge, line.spread(lanes.count));
+      });
+    });
+    transposeSquare(columns, rows, std::min(stage.lanesOf(element), kEdge));
+    across.runPiece(at.back(), 1, [&](const Extent &left, const Lanes &lanes) {
+      forEachLine(axis, [&](const Extent &i, const Extent &row) {
+        stage.tensors.write(indexOf(row, left + lanes.lane),
+                            rows.load(i * kEdge, lanes.count), lanes);
+      });
+    });
+  };
+  return {product(grid), product(grid) * 32 * (stage.elementalCycles + 6),
+          emitItem};
+}
+
+/// Lane i of each of `parts` in turn, then lane i + 1, and so on.
+static Val interleave(ValsRef parts) {
+  Code &code = parts[0].code();
+  int64_t lanes = parts[0].lanes();
+  auto join = [&](Val a, Val b) {
+    return code.make<vector::ShuffleOp>(a.value(), b.value(),
+                                        llvm::to_vector(llvm::seq(2 * lanes)));
+  };
+  SmallVector<int64_t> order;
+  for (int64_t lane = 0; lane < lanes; ++lane)
+    for (int64_t part = 0; part < std::ssize(parts); ++part)
+      order.push_back(part * lanes + lane);
+  Val front = join(parts[0], parts[1]),
+      back = join(parts.end()[-2], parts.back());
+  if (parts.size() == 3)
+    back = join(parts[2], parts[2]);
+  return code.make<vector::ShuffleOp>(front.value(), back.value(), order);
+}
+
+Work interleaving(const Stage &stage, size_t axis) {
+  Value tensor = stage.tensors.result();
+  Shape shape = shapeOf(tensor), pixel(ShapeRef(shape).drop_front(axis + 1));
+  Shape grid(ShapeRef(shape).take_front(axis));
+  int64_t channels = product(pixel).value();
+  constexpr int64_t kVectorsPerItem = 64;
+  VectorLoop pixels{stage.code, shape[axis],
+                    stage.lanesOf(elementTypeOf(tensor)),
+                    /*narrowsTail=*/false};
+  grid.push_back(pixels.pieces(kVectorsPerItem));
+
+  auto emitItem = [=, &stage](const Extent &item) {
+    Shape row = delinearize(item, grid);
+    Extent piece = row.pop_back_val();
+    auto indexOf = [&](const Extent &position, int64_t channel) {
+      Shape index = row;
+      index.push_back(position);
+      index.append(delinearize(channel, pixel));
+      return index;
+    };
+    pixels.runPiece(
+        piece, kVectorsPerItem, [&](const Extent &start, const Lanes &lanes) {
+          Vals parts;
+          for (int64_t channel = 0; channel < channels; ++channel)
+            parts.push_back(
+                stage.tensors
+                    .read(tensor, indexOf(start + lanes.lane, channel), lanes)
+                    .spread(lanes.count));
+          Val mask =
+              lanes.mask ? interleave(Vals(channels, lanes.mask)) : Val();
+          stage.tensors.output().store(linearize(indexOf(start, 0), shape),
+                                       interleave(parts), mask);
+        });
+  };
+  return {product(grid),
+          ceilDiv(product(shape), pixels.width) * (stage.elementalCycles + 2),
+          emitItem};
+}
+
+} // namespace onnxc::cpu

@@ -1,0 +1,243 @@
+//===- Window.cpp - Depthwise convolution and pooling ---------------------===//
+//
+// The lanes are channels. An item is a run of neighbouring outputs along the
+// last spatial axis, which share their loads.
+//
+//===----------------------------------------------------------------------===//
+
+#include "codegen/cpu/kernels/Window.h"
+
+#include "codegen/cpu/microkernels/Tile.h"
+#include "dialects/nn/Indexing.h"
+#include "dialects/nn/Narrowing.h"
+#include "dialects/nn/Rewriting.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::cpu {
+namespace {
+
+/// Wider windows loop over their last axis too, and share no loads.
+constexpr int64_t kMostUnrolledTaps = 9;
+
+/// Whether the i32 elements of `tensor` are known to fit 16 bits.
+bool fitsShorts(Value tensor) {
+  if (Type narrow = typeBeforeWidening(tensor))
+    return narrow.isSignlessInteger(16) || narrow.isInteger(8);
+  Operation *op = sourceOfViews(tensor);
+  return isMap(op, Fn::Dequantize) &&
+         elementTypeOf(op->getOperand(2)).isInteger(8);
+}
+
+class WindowGenerator {
+public:
+  WindowGenerator(const Stage &stage, Operation *op, Channels channels)
+      : stage(stage), code(stage.code), channels(std::move(channels)),
+        element(elementTypeOf(op->getResult(0))),
+        inShape(shapeOf(op->getOperand(0))),
+        outShape(shapeOf(op->getResult(0))), width(outShape.end()[-2]) {
+    Window stated = windowOf(op);
+    std::tie(window, strides, dilations, low) =
+        std::tie(stated.size, stated.strides, stated.dilations, stated.low);
+    if (auto pool = dyn_cast<PoolOp>(op))
+      combine = pool.getCombine();
+    else
+      weights = op->getOperand(1);
+    // Enough sums to hide the latency of an FMA, with registers to spare.
+    int64_t most = stage.lanesOf(element) == 1 ? 1 : weights ? 8 : 4;
+    run = most;
+    if (width.isConstant() && width != 0)
+      run = ceilDiv(width, ceilDiv(width, most)).value();
+    runs = ceilDiv(width, run);
+    usesPairs = weights && element.isInteger(32) && stage.target.isX86() &&
+                fitsShorts(op->getOperand(0)) && fitsShorts(weights);
+  }
+
+  Work work(const Extent &cycles) const {
+    Shape grid(ShapeRef(outShape).drop_back(2));
+    grid.push_back(runs);
+    return {product(grid), cycles, [*this, grid](const Extent &item) {
+              Shape row = delinearize(item, grid);
+              Extent number = row.pop_back_val();
+              emitByPlace(row, number);
+            }};
+  }
+
+  void emitRow(ShapeRef row) const {
+    code.loop(runs, [&](const Extent &number) { emitByPlace(row, number); });
+  }
+
+private:
+  Extent source(size_t axis, const Extent &position, const Extent &tap) const {
+    return position * strides[axis] + tap * dilations[axis] - low[axis];
+  }
+
+  Val isInside(size_t axis, const Extent &position) const {
+    return code.lessEqual(0, position) &
+           code.lessEqual(position + 1, inShape[axis + 1]);
+  }
+
+  /// Gives runs at the border code of their own, so that the rest test nothing.
+  void emitByPlace(ShapeRef row, const Extent &number) const {
+    size_t last = window.size() - 1;
+    if (!width.isConstant()) {
+      Extent start = number * run;
+      Val interior =
+          isInside(last, source(last, start, 0)) &
+          isInside(last, source(last, start + run - 1, window[last] - 1)) &
+          code.lessEqual(start + run, width);
+      return code.when(
+          interior, [&] { emitRun(row, start, run, /*checked=*/false); },
+          [&] { emitRun(row, start, run, /*checked=*/true); });
+    }
+    // With constant positions, or a narrow range of them, the tests fold away.
+    Extent finalStart = (runs - 1) * run;
+    auto middle = [&] {
+      Extent inner = code.name(code.eval(number - 1), runs - 2);
+      emitRun(row, (inner + 1) * run, run, /*checked=*/true);
+    };
+    auto notLast = [&] {
+      code.when(
+          runs == 2 ? code.lessEqual(0, 0) : code.lessEqual(number, 0),
+          [&] { emitRun(row, 0, run, /*checked=*/true); }, middle);
+    };
+    code.when(
+        code.lessEqual(runs - 1, number),
+        [&] { emitRun(row, finalStart, (width - finalStart).value(), true); },
+        notLast);
+  }
+
+  void emitRun(ShapeRef row, const Extent &start, int64_t count,
+               bool checked) const {
+    VectorLoop across{code, channels.count,
+                      stage.lanesOf(element, element.isInteger(8) ? 4 : 1)};
+    across.run([&](const Extent &first, const Lanes &lanes) {
+      Site site{row, start, channels.first + first + lanes.lane, lanes,
+                checked};
+      Vals sums(count, identity().spread(lanes.count));
+      sums = emitTaps(site, {}, sums);
+      for (auto [i, sum] : llvm::enumerate(sums)) {
+        Shape index(row);
+        index.append({start + int64_t(i), site.channel});
+        code.when(code.lessEqual(checked ? index.end()[-2] + 1 : 0, width),
+                  [&] { stage.tensors.finish(index, sum, lanes); });
+      }
+    });
+  }
+
+  struct Site {
+    ShapeRef row;
+    Extent start, channel;
+    const Lanes &lanes;
+    bool checked;
+  };
+
+  /// Loops over the window's axes from `taps.size()` on.
+  Vals emitTaps(const Site &site, const Shape &taps, ValsRef sums) const {
+    size_t axis = taps.size();
+    bool isLast = axis + 1 == window.size();
+    if (isLast && window[axis] <= kMostUnrolledTaps)
+      return emitLine(site, taps,
+                      toShape(llvm::to_vector(llvm::seq(window[axis]))),
+                      Vals(sums));
+    return code.loop(window[axis], sums, [&](const Extent &tap, ValsRef sums) {
+      if (isLast)
+        return emitLine(site, taps, tap, Vals(sums));
+      Shape deeper = taps;
+      deeper.push_back(tap);
+      return code.choose(
+          isInside(axis, source(axis, site.row[axis + 1], tap)),
+          [&] { return emitTaps(site, deeper, sums); },
+          [&] { return Vals(sums); });
+    });
+  }
+
+  /// Reads each input of one line once, and adds it to all sums that it is in.
+  Vals emitLine(const Site &site, ShapeRef taps, ShapeRef lastTaps,
+                Vals sums) const {
+    size_t last = taps.size();
+    Shape index = {site.row[0]};
+    for (auto [axis, tap] : llvm::enumerate(taps))
+      index.push_back(source(axis, site.row[axis + 1], tap));
+    index.append({0, site.channel});
+
+    Vals factors;
+    std::map<int64_t, SmallVector<std::pair<size_t, size_t>>> uses;
+    for (auto [t, tap] : llvm::enumerate(lastTaps)) {
+      Shape entry(taps);
+      entry.append({tap, 0, site.channel});
+      if (weights)
+        factors.push_back(stage.tensors.read(weights, entry, site.lanes));
+      for (size_t i = 0; i < sums.size(); ++i)
+        uses[int64_t(i * strides[last] + t * dilations[last])].emplace_back(i,
+                                                                            t);
+    }
+    for (auto &[distance, users] : uses) {
+      index[last + 1] = source(last, site.start, lastTaps[0]) + distance;
+      Val inside =
+          site.checked ? isInside(last, index[last + 1]) : code.lessEqual(0, 0);
+      if (knownTruth(inside) == false)
+        continue;
+      Val x = code.choose(
+          inside, [&] { return Vals{channels.read(index, site.lanes)}; },
+          [&] { return Vals{identity()}; })[0];
+      for (auto [i, t] : users)
+        sums[i] = weights
+                      ? multiplyAdd(x, factors[t], sums[i])
+                      : kernel::apply(combine, {sums[i], x}, element, element);
+    }
+    return sums;
+  }
+
+  Val multiplyAdd(Val x, Val factor, Val sum) const {
+    if (!usesPairs || sum.lanes() < 4)
+      return fma(x, factor, sum);
+    // The second product of each pair is by zero.
+    Type half = code.getI16Type();
+    return Dot{half, half}(x.spread(sum.lanes()),
+                           (factor & 0xffff).spread(sum.lanes()), sum);
+  }
+
+  Val identity() const {
+    return kernel::scalarConstant(code, identityOf(combine, element));
+  }
+
+  const Stage &stage;
+  Code &code;
+  Channels channels;
+  Value weights;
+  Fn combine = Fn::Add;
+  Type element;
+  Ints window, strides, dilations;
+  Shape low, inShape, outShape;
+  Extent width, runs;
+  int64_t run;
+  /// Whether to multiply in 16 bits, which x86 does twice as fast.
+  bool usesPairs;
+};
+
+} // namespace
+
+void emitWindowRow(const Stage &stage, Operation *op, ShapeRef row,
+                   const Channels &channels) {
+  WindowGenerator(stage, op, channels).emitRow(row);
+}
+
+Extent windowCycles(const Stage &stage, Operation *op) {
+  Value result = op->getResult(0);
+  return ceilDiv(product(shapeOf(result)),
+                 stage.lanesOf(elementTypeOf(result))) *
+         (product(toShape(windowOf(op).size)) + stage.elementalCycles);
+}
+
+Work slideWindow(const Stage &stage, Operation *op) {
+  Value input = op->getOperand(0);
+  auto read = [&stage, input](ShapeRef index, const Lanes &lanes) {
+    return stage.tensors.read(input, index, lanes);
+  };
+  return WindowGenerator(stage, op, {read, 0, shapeOf(input).back()})
+      .work(windowCycles(stage, op));
+}
+
+} // namespace onnxc::cpu

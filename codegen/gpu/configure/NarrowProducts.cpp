@@ -1,0 +1,77 @@
+//===- NarrowProducts.cpp - Finds the operands that tensor cores take -----===//
+
+#include "codegen/gpu/Passes.h"
+#include "codegen/gpu/configure/CostModel.h"
+#include "dialects/nn/Narrowing.h"
+#include "dialects/nn/Rewriting.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::gpu {
+#define GEN_PASS_DEF_NARROWPRODUCTS
+#include "codegen/gpu/Passes.h.inc"
+
+namespace {
+
+/// Attention's queries and keys are often scaled first, each by a kernel of its
+/// own. This finds the half before that, and multiplies `scale` by the factor.
+Tensor beforeScaling(Tensor half, double &scale) {
+  Operation *op = half.value().getDefiningOp();
+  nn::Builder &builder = half.builder();
+  if (isView(op)) {
+    Tensor inner = beforeScaling(builder.wrap(op->getOperand(0)), scale);
+    return builder.wrap(
+        cloneWith(builder, op, inner.value(), half.elementType()));
+  }
+  auto map =
+      isMap(op, Fn::Cast) ? op->getOperand(0).getDefiningOp<MapOp>() : nullptr;
+  if (!map || (map.getFn() != Fn::Mul && map.getFn() != Fn::Div))
+    return half;
+  std::optional<double> factor = builder.wrap(map.getInputs()[1]).splat();
+  Tensor unscaled =
+      narrowed(builder.wrap(map.getInputs()[0]), half.elementType());
+  if (!factor || !std::isnormal(*factor) || !unscaled)
+    return half;
+  scale *= map.getFn() == Fn::Mul ? *factor : 1 / *factor;
+  return unscaled;
+}
+
+Tensor narrowProduct(nn::Builder &builder, Operation *op, const Gpu &gpu) {
+  auto conv = dyn_cast<ConvOp>(op);
+  if (conv ? isDepthwise(conv) : !isa<MatmulOp>(op))
+    return {};
+  Tensor x = builder.wrap(op->getOperand(0)),
+         weights = builder.wrap(op->getOperand(1));
+  Type sum = x.elementType(), narrow = typeBeforeWidening(x.value());
+  narrow = narrow ? narrow : typeBeforeWidening(weights.value());
+  if (!narrow || !formatOf(gpu, narrow, /*tf32=*/false) ||
+      byteWidth(sum) != 4 || sum.isInteger() != narrow.isInteger())
+    return {};
+  x = narrowed(x, narrow);
+  weights = narrowed(weights, narrow);
+  if (!x || !weights)
+    return {};
+  double scale = 1;
+  if (!conv && !narrow.isInteger()) {
+    x = beforeScaling(x, scale);
+    weights = beforeScaling(weights, scale);
+  }
+  Tensor result =
+      builder.wrap(cloneWith(builder, op, {x.value(), weights.value()}, sum));
+  return scale == 1 ? result : result * scale;
+}
+
+struct NarrowProducts : impl::NarrowProductsBase<NarrowProducts> {
+  void runOnOperation() override {
+    Gpu gpu = gpuOf(getOperation());
+    if (failed(rewriteGraph(getOperation(),
+                            [&](nn::Builder &builder, Operation *op) {
+                              return narrowProduct(builder, op, gpu);
+                            })))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace onnxc::gpu

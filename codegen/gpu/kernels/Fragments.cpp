@@ -1,0 +1,76 @@
+//===- Fragments.cpp - A warp's operands for mma.sync ---------------------===//
+
+#include "codegen/gpu/kernels/Fragments.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+using onnxc::kernel::extractLanes;
+
+namespace onnxc::gpu {
+
+/// Four matrices of eight chunks. Lanes 8 i to 8 i + 7 address the i-th.
+static Val loadFour(const Fragments &fragments, const SharedTile &tile,
+                    const Extent &row, const Extent &chunk, bool transposed) {
+  Code &code = fragments.stage.code;
+  Val words = code.make<cuda::LoadMatricesOp>(
+      VectorType::get(4, code.getI32Type()),
+      tile.address(code, row, chunk).value(), transposed);
+  if (fragments.format != cuda::Format::TF32)
+    return words;
+  return eachLane(words, [&](Val word) {
+    return code.make<cuda::RoundTF32Op>(
+        word.bitcast(code.getF32Type()).value());
+  });
+}
+
+static void appendHalves(Vals &fragments, Val four) {
+  fragments.append({extractLanes(four, 0, 2), extractLanes(four, 2, 2)});
+}
+
+Val Fragments::loadRows(const SharedTile &tile, const Extent &row,
+                        const Extent &chunk) const {
+  return loadFour(*this, tile, row + mod(stage.thread, 16),
+                  chunk + floorDiv(stage.lane(), 16), false);
+}
+
+Vals Fragments::loadColumns(const SharedTile &tile, const Extent &first,
+                            int64_t count, const Extent &chunk) const {
+  Extent row = first + floorDiv(stage.lane(), 16) * 8 + mod(stage.thread, 8);
+  Vals fragments;
+  for (int64_t i = 0; i < count; i += 2 * kColumns)
+    appendHalves(fragments,
+                 loadFour(*this, tile, row + i,
+                          chunk + mod(floorDiv(stage.thread, 8), 2), false));
+  return fragments;
+}
+
+Vals Fragments::loadTransposed(const SharedTile &tile, const Extent &row,
+                               int64_t count) const {
+  Vals fragments;
+  for (int64_t chunk = 0; chunk < count / kColumns; chunk += 2)
+    appendHalves(fragments, loadFour(*this, tile, row + mod(stage.thread, 16),
+                                     chunk + floorDiv(stage.lane(), 16), true));
+  return fragments;
+}
+
+Val Fragments::multiply(Val rows, Val columns, Val sums) const {
+  auto mma = [&](Val a, Val b, Val c) {
+    return stage.code.make<cuda::MmaOp>(format, a.value(), b.value(),
+                                        c.value());
+  };
+  if (stage.gpu.hasAsyncCopies())
+    return mma(rows, columns, sums);
+  // Turing takes one chunk at a time.
+  for (int64_t i = 0; i < kChunks; ++i)
+    sums = mma(extractLanes(rows, 2 * i, 2), laneOf(columns, i), sums);
+  return sums;
+}
+
+void Fragments::store(ValsRef sums, Buffer corner, int64_t pitch) const {
+  for (auto [number, fragment] : llvm::enumerate(sums))
+    for (int64_t i = 0; i < kSums; i += 2)
+      corner.store(rowOf(i) * pitch + columnOf(i) + int64_t(number) * kColumns,
+                   extractLanes(fragment, i, 2));
+}
+
+} // namespace onnxc::gpu

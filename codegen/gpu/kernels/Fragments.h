@@ -1,0 +1,48 @@
+//===- Fragments.h - A warp's operands for mma.sync -------------*- C++ -*-===//
+//
+// One instruction multiplies 16 rows by 8 columns over a depth of two chunks.
+// Lane l holds the sums of rows l / 4 and l / 4 + 8, in that order, each for
+// the columns 2 (l mod 4) and the next.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ONNXC_CODEGEN_GPU_KERNELS_FRAGMENTS_H
+#define ONNXC_CODEGEN_GPU_KERNELS_FRAGMENTS_H
+
+#include "codegen/gpu/configure/CostModel.h"
+#include "codegen/gpu/kernels/Staging.h"
+
+namespace onnxc::gpu {
+
+struct Fragments {
+  static constexpr int64_t kRows = 16, kColumns = 8, kChunks = 2, kSums = 4;
+
+  /// 16 rows of the left operand.
+  Val loadRows(const SharedTile &tile, const Extent &row,
+               const Extent &chunk) const;
+  /// `count` columns of the right operand, a multiple of 16: each is a row of
+  /// the tile.
+  Vals loadColumns(const SharedTile &tile, const Extent &first, int64_t count,
+                   const Extent &chunk) const;
+  /// The same for halves, from 16 rows of a tile that is not turned round.
+  Vals loadTransposed(const SharedTile &tile, const Extent &row,
+                      int64_t count) const;
+  Val multiply(Val rows, Val columns, Val sums) const;
+
+  /// Where sum `i` of this lane lies in its fragment.
+  Extent rowOf(int64_t i) const {
+    return nn::floorDiv(stage.lane(), 4) + i / 2 * 8;
+  }
+  Extent columnOf(int64_t i) const {
+    return nn::mod(stage.lane(), 4) * 2 + i % 2;
+  }
+  /// Stores a row of fragments, from `corner` of a matrix with rows of `pitch`.
+  void store(ValsRef sums, Buffer corner, int64_t pitch) const;
+
+  const Stage &stage;
+  cuda::Format format;
+};
+
+} // namespace onnxc::gpu
+
+#endif // ONNXC_CODEGEN_GPU_KERNELS_FRAGMENTS_H

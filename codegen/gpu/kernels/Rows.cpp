@@ -1,0 +1,131 @@
+//===- Rows.cpp - Softmax and normalization -------------------------------===//
+//
+// A team takes one row. If that fits its registers it is read once, and
+// otherwise once for each pass.
+//
+//===----------------------------------------------------------------------===//
+
+#include "codegen/elemental/RowFormulas.h"
+#include "codegen/gpu/kernels/Generators.h"
+#include "codegen/gpu/kernels/Team.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::gpu {
+namespace {
+
+class Row {
+public:
+  using Function = function_ref<Val(Val)>;
+
+  Row(Stage &stage, Value input)
+      : length(shapeOf(input).back()), stage(stage), input(input),
+        outer(ShapeRef(shapeOf(input)).drop_back()),
+        width(stage.lanesFor(length)), steps(floorDiv(length, width)),
+        team(stage, product(outer),
+             Team::sizeFor(stage.gpu, product(outer), steps)),
+        lanes(Lanes::first(stage.code, width, width)) {
+    if (steps.isConstant() && team.takesAtOnce(steps))
+      visit({}, [&](ArrayRef<Result> elements, ValsRef) {
+        held.assign(elements.begin(), elements.end());
+        return Vals();
+      });
+  }
+
+  /// Combines `function` of each element.
+  Val reduce(Fn combine, Function function) const {
+    Type element = elementTypeOf(input);
+    Val identity =
+        kernel::scalarConstant(stage.code, identityOf(combine, element));
+    auto merge = [&](Val a, Val b) {
+      return kernel::apply(combine, {a, b}, element, element);
+    };
+    Vals total =
+        visit(identity, [&](ArrayRef<Result> elements, ValsRef totals) {
+          Val sum = totals[0];
+          for (const Result &x : elements)
+            sum =
+                merge(sum, select(x.isReal, foldLanes(function(x.value), merge),
+                                  identity));
+          return Vals{sum};
+        });
+    return team.combine(combine, total[0], element);
+  }
+
+  /// The anchor's result is `function` of each element.
+  void finish(Function function) const {
+    visit({}, [&](ArrayRef<Result> elements, ValsRef) {
+      SmallVector<Result> results;
+      for (const Result &x : elements)
+        results.push_back(
+            {x.index, function(x.value), x.isReal & team.item.isReal});
+      stage.finish(results, lanes);
+      return Vals();
+    });
+  }
+
+  Extent length;
+
+private:
+  Vals visit(ValsRef inits,
+             function_ref<Vals(ArrayRef<Result>, ValsRef)> body) const {
+    if (!held.empty())
+      return body(held, inits);
+    return team.share(
+        steps, inits, [&](ArrayRef<Clamped> some, ValsRef carried) {
+          SmallVector<Result> elements;
+          for (const Clamped &step : some) {
+            Shape index = delinearize(team.item.index, outer);
+            index.push_back(step.index * width + lanes.lane);
+            elements.push_back(
+                {index, stage.tensors->read(input, index, lanes).spread(width),
+                 step.isReal});
+          }
+          return body(elements, carried);
+        });
+  }
+
+  Stage &stage;
+  Value input;
+  Shape outer;
+  int64_t width;
+  Extent steps;
+  Team team;
+  Lanes lanes;
+  SmallVector<Result> held;
+};
+
+} // namespace
+
+void generate(Stage &stage, SoftmaxOp op) {
+  Code &code = stage.code;
+  Row row(stage, op.getInput());
+  Val largest = row.reduce(Fn::Max, [](Val x) { return x; });
+  auto power = [&](Val x) {
+    return code.make<math::ExpOp>((x - largest).value());
+  };
+  if (!op.getLog()) {
+    Val scale = 1 / row.reduce(Fn::Add, power);
+    return row.finish([&](Val x) { return power(x) * scale; });
+  }
+  auto term = [&](Val x) { return LogSoftmaxTerm(x - largest, power(x)); };
+  Val rests = row.reduce(Fn::Add, [&](Val x) { return term(x).rest(); });
+  Val ties = row.reduce(Fn::Add, [&](Val x) { return term(x).tie(); });
+  Val amount = logOfSum(rests, ties);
+  row.finish([&](Val x) { return x - largest - amount; });
+}
+
+void generate(Stage &stage, NormalizeOp op) {
+  Row row(stage, op.getInput());
+  Val mean;
+  if (op.getCenter())
+    mean = row.reduce(Fn::Add, [](Val x) { return x; }) / row.length;
+  auto centered = [&](Val x) { return mean ? x - mean : x; };
+  Val squares =
+      row.reduce(Fn::Add, [&](Val x) { return centered(x) * centered(x); });
+  Val scale = normalizingScale(op, squares / row.length);
+  row.finish([&](Val x) { return centered(x) * scale; });
+}
+
+} // namespace onnxc::gpu

@@ -1,0 +1,2 @@
+onnxc_dialect(Host host)
+onnxc_library(onnxc-dialect-host LINK onnxc-dialect-kernel)

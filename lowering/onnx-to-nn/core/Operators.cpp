@@ -1,0 +1,52 @@
+//===- Operators.cpp - The table of lowerings -----------------------------===//
+
+#include "lowering/onnx-to-nn/core/Operators.h"
+
+#include "lowering/onnx-to-nn/Passes.h"
+#include "lowering/onnx-to-nn/core/Helpers.h"
+
+namespace onnxc::lowering {
+
+#define FAMILY(Name) void add##Name(OperatorTable &table);
+#include "lowering/onnx-to-nn/core/Families.def"
+
+const OperatorTable &OperatorTable::get() {
+  static const OperatorTable instance = [] {
+    OperatorTable table;
+#define FAMILY(Name) add##Name(table);
+#include "lowering/onnx-to-nn/core/Families.def"
+    return table;
+  }();
+  return instance;
+}
+
+void OperatorTable::add(StringRef name, Lowering lowering) {
+  [[maybe_unused]] bool isNew =
+      lowerings.try_emplace(name, std::move(lowering)).second;
+  assert(isNew && "an operator is defined once");
+}
+
+void OperatorTable::addWidened(StringRef name, Lowering lowering,
+                               unsigned narrowed) {
+  add(name, [lowering = std::move(lowering), narrowed](Node &node) {
+    Type element = node.input(0).elementType();
+    if (isHalf(element) && node.has(kHalfFactorsAttr))
+      node.half = element;
+    for (Lowered &input : node.values)
+      if (input)
+        input = widen(input.tensor());
+    Values outputs = lowering(node);
+    for (auto [index, output] : llvm::enumerate(outputs))
+      if (index < narrowed && output && isHalf(element) &&
+          output.tensor().elementType().isF32())
+        output = cast(output.tensor(), element);
+    return outputs;
+  });
+}
+
+const Lowering *OperatorTable::find(StringRef name) const {
+  auto found = lowerings.find(name);
+  return found == lowerings.end() ? nullptr : &found->second;
+}
+
+} // namespace onnxc::lowering

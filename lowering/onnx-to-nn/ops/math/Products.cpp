@@ -1,0 +1,53 @@
+//===- Products.cpp - Matrix products -------------------------------------===//
+
+#include "dialects/onnx/Builder.h"
+#include "lowering/onnx-to-nn/core/Helpers.h"
+#include "lowering/onnx-to-nn/core/Operators.h"
+#include "lowering/onnx-to-nn/ops/neural/Activations.h"
+
+namespace onnxc::lowering {
+
+static Tensor lowerGemm(Node &node) {
+  Tensor a = node.input(0);
+  // ONNX Runtime reads a vector as one row, as when Squeeze drops a batch of 1.
+  if (node.op->hasAttr(onnxir::matricesAttr))
+    a = a.rank() == 1 ? unsqueeze(a, 0) : node.input(0, 2);
+  Tensor b = node.input(1, 2), c = node.optional(2);
+  if (node.getFlag("transA") && a.rank() > 1)
+    a = swapAxes(a, -1, -2);
+  Tensor y = scaled(matmul(a, node.getFlag("transB") ? swapAxes(b, 0, 1) : b),
+                    node.getFloat("alpha", 1));
+  double beta = node.getFloat("beta", 1);
+  return c && beta != 0 ? y + broadcastTo(scaled(c, beta), y.shape()) : y;
+}
+
+static Tensor lowerFusedGemm(Node &node) {
+  Activation activation = activationNamed(node.getString("activation"));
+  return activation.function(
+      lowerGemm(node),
+      node.getFloat("activation_alpha", activation.alpha.value_or(0)),
+      node.getFloat(("activation_" + activation.betaName).str(),
+                    activation.beta.value_or(0)));
+}
+
+static Tensor lowerFusedMatMul(Node &node) {
+  auto operand = [&](unsigned index, StringRef batchFlag, StringRef flag) {
+    Tensor x = node.input(index);
+    if (node.getFlag(batchFlag))
+      x = moveAxis(x, 0, -2);
+    return node.getFlag(flag) && x.rank() > 1 ? swapAxes(x, -1, -2) : x;
+  };
+  return scaled(matmul(operand(0, "transBatchA", "transA"),
+                       operand(1, "transBatchB", "transB")),
+                node.getFloat("alpha", 1));
+}
+
+void addProducts(OperatorTable &table) {
+  table.add("MatMul",
+            [](Node &node) { return matmul(node.input(0), node.input(1)); });
+  table.addWidened("Gemm", lowerGemm);
+  table.addWidened("com.microsoft.FusedGemm", lowerFusedGemm);
+  table.addWidened("com.microsoft.FusedMatMul", lowerFusedMatMul);
+}
+
+} // namespace onnxc::lowering
