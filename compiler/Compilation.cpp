@@ -2,7 +2,6 @@
 
 #include "compiler/Compilation.h"
 
-#include "codegen/cpu/configure/Levels.h"
 #include "compiler/GpuChoice.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Progress.h"
@@ -163,12 +162,7 @@ LogicalResult Compilation::runPhase(Phase phase) {
   if (options.timing)
     passes.enableTiming();
   addPasses(phase, options, Target::of(*ir), passes);
-  if (phase == Phase::Codegen)
-    cpu::splitLevels(*ir);
-  for (ModuleOp level : levelsOf(*ir))
-    if (failed(passes.run(level)))
-      return failure();
-  if (failed(verify(*ir)))
+  if (failed(passes.run(*ir)) || failed(verify(*ir)))
     return failure();
   return phase == Phase::Lower ? pairStates(*ir, options.states) : success();
 }

@@ -159,7 +159,7 @@ void examine(Compilation &compilation) {
   (void)compilation.runThrough(Phase::Simplify);
   if (!compilation.module())
     return;
-  auto main = [&] { return mainOf(levelsOf(compilation.module()).front()); };
+  auto main = [&] { return mainOf(compilation.module()); };
   llvm::StringMap<RankedTensorType> hints = declaredOutputs(main());
   if (compilation.phase() == Phase::Simplify)
     examineInputs(main());

@@ -92,21 +92,23 @@ static void configureForGpu(const Options &options, OpPassManager &passes) {
   passes.addPass(gpu::createCheckLimits());
 }
 
-/// Chooses tiles, packs the weights and fuses primitives into kernels.
+/// Packs the weights, fuses primitives into kernels and configures those.
 static void configure(const Options &options, const Target &target,
                       OpPassManager &passes) {
   if (!options.gpu.empty())
     return configureForGpu(options, passes);
   if (options.optimize)
     passes.addPass(cpu::createLengthenRows());
-  passes.addPass(
-      cpu::createConfigure({/*plain=*/!options.optimize, options.winograd}));
+  passes.addPass(cpu::createPackWeights(
+      {/*plain=*/!options.optimize, options.candidate, options.winograd}));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
   passes.addPass(
       nn::createFuse({/*viewsOnly=*/!options.optimize, /*halfHeads=*/0,
                       /*chainBytes=*/target.l2Bytes / 2}));
-  passes.addPass(cpu::createSurveySaturation());
+  passes.addPass(cpu::createChooseLevels());
+  passes.addPass(
+      cpu::createConfigure({/*plain=*/!options.optimize, options.candidate}));
 }
 
 /// Generates the kernels' loops.

@@ -101,7 +101,7 @@ FailureOr<SavedIR> loadIR(StringRef path, MLIRContext *context) {
            << " saved this after the phase '" << *name << "', and onnxc "
            << release()
            << " reads another release's IR only from right after 'import'";
-  if (!mainOf(levelsOf(*module).front()))
+  if (!mainOf(*module))
     return report(loc, Problem::DamagedFile) << "the module has no @main";
   auto options =
       dyn_cast_if_present<DictionaryAttr>((*module)->removeAttr(optionsAttr));

@@ -3,6 +3,9 @@
 #ifndef ONNXC_CODEGEN_CPU_PASSES_H
 #define ONNXC_CODEGEN_CPU_PASSES_H
 
+#include "codegen/cpu/Config.h"
+#include "dialects/kernel/Kernel.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

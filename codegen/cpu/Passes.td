@@ -2,10 +2,17 @@
 
 include "mlir/Pass/PassBase.td"
 
-class CpuPass<string name, list<Option> more = []>
+// A pass that picks among the candidates of configure/Algorithm.h.
+class ChoosingPass<string name, list<Option> more = []>
     : Pass<name, "::mlir::ModuleOp"> {
-  let options = [Option<"plain", "plain", "bool", "false",
-                        "Use scalar loops, with no tiles and no vectors">] # more;
+  let options = [
+    Option<"plain", "plain", "bool", "false",
+           "Use scalar loops, with no tiles and no vectors">,
+    Option<"candidate", "candidate", "int64_t", "-1",
+           "For tests: take this candidate, modulo their number, whatever it costs">
+  ] # more;
+  let dependentDialects = ["::onnxc::cpu::CpuDialect",
+                           "::onnxc::kernel::KernelDialect"];
 }
 
 def LengthenRows : Pass<"cpu-lengthen-rows", "::mlir::ModuleOp"> {
@@ -17,27 +24,32 @@ def LengthenRows : Pass<"cpu-lengthen-rows", "::mlir::ModuleOp"> {
   }];
 }
 
-def Configure : CpuPass<"cpu-configure",
+def PackWeights : ChoosingPass<"cpu-pack-weights",
     [Option<"winograd", "winograd", "bool", "true",
             "Use Winograd's algorithm where it pays">]> {
-  let summary = "Choose each contraction's algorithm and tile, and pack its weights";
+  let summary = "Choose each product's algorithm, and lay out its operands for it";
   let description = [{
     Packing is spelled in primitives. So constant weights are packed when
     constants are folded, and any others by a kernel at run time.
   }];
 }
 
-def SurveySaturation : Pass<"cpu-survey-saturation", "::mlir::ModuleOp"> {
-  let summary = "Note on each product of bytes how often pmaddubsw could saturate";
+def ChooseLevels : Pass<"cpu-choose-levels", "::mlir::ModuleOp"> {
+  let summary = "List the CPUs that the model gets code for";
   let description = [{
-    That instruction sums two products of unsigned and signed bytes in 16 bits,
-    which is exact if the two weights sum to at most 128 in magnitude, or the two
-    inputs to at most 256.
+    Those are the target and its fallbacks. A model with products of bytes or
+    bf16 gets further levels, for CPUs that have instructions for those.
   }];
 }
 
-def GenerateKernels : CpuPass<"cpu-generate-kernels"> {
-  let summary = "Turn each kernel and routine into a function of kernel IR";
-  let description = [{ Kernels that are alike share one function. }];
+def Configure : ChoosingPass<"cpu-configure"> {
+  let summary = "Give each kernel its variants, for the CPU levels and the extents";
+  let description = [{ All variants read the weights as they have been packed. }];
+}
+
+def GenerateKernels : Pass<"cpu-generate-kernels", "::mlir::ModuleOp"> {
+  let summary = "Turn each variant of a kernel or routine into a function of kernel IR";
+  let description = [{ Kernels that are alike share their functions. }];
+  let options = [Option<"plain", "plain", "bool", "false", "Use no vectors">];
   let dependentDialects = ["::onnxc::schedule::ScheduleDialect"];
 }

@@ -85,7 +85,7 @@ Shape rename(ShapeRef shape, ShapeRef from, ShapeRef to) {
 
 /// The text of a kernel with its `symbols` numbered, which is the same for
 /// kernels that differ only in what those are called.
-std::string fingerprint(Operation *op, ShapeRef symbols) {
+std::string textOf(Operation *op, ShapeRef symbols) {
   Shape numbered;
   for (const Extent &symbol : symbols)
     numbered.push_back(Extent::symbol("%" + std::to_string(numbered.size()),
@@ -127,56 +127,80 @@ StringRef kindOf(Operation *op) {
   return anchors.front()->getName().stripDialect();
 }
 
+/// The functions that serve all kernels with one fingerprint.
+struct SharedFunctions {
+  /// One for each variant.
+  std::vector<Function> functions;
+  /// Those of the kernel that they were written for.
+  Shape symbols;
+};
+
+/// The call of `function` for a kernel that has the symbols `to` where the
+/// function has `from`.
+CallAttr callOf(const Function &function, VariantAttr variant, ShapeRef from,
+                ShapeRef to) {
+  func::FuncOp callee = function.op;
+  MLIRContext *context = callee.getContext();
+  auto renamed = [&](const Extent &extent) {
+    return ExtentAttr::get(context, rename(extent, from, to));
+  };
+  return CallAttr::get(
+      context, SymbolRefAttr::get(callee),
+      variant ? variant.getWhen() : nullptr,
+      ShapeAttr::get(context, rename(function.symbols, from, to)),
+      renamed(function.items), renamed(function.cycles),
+      renamed(function.scratchBytes), function.clearsScratch);
+}
+
+void replaceByDispatch(Operation *op, ArrayRef<Attribute> calls) {
+  OpBuilder builder(op);
+  auto dispatch =
+      DispatchOp::create(builder, op->getLoc(), op->getResultTypes(),
+                         op->getOperands(), builder.getArrayAttr(calls));
+  dispatch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  if (op->hasAttr(kWorkAttr))
+    dispatch->setAttr(kKindAttr, builder.getStringAttr(kindOf(op)));
+  op->replaceAllUsesWith(dispatch);
+  op->erase();
+}
+
 } // namespace
 
+std::string fingerprint(Operation *op) {
+  Shape symbols;
+  collectSymbols(op, symbols);
+  return textOf(op, symbols);
+}
+
 void replaceByDispatches(
-    ModuleOp module, Circumstances circumstances,
+    ModuleOp module, DescribeSurroundings describeSurroundings,
     function_ref<void(Operation *, FunctionBuilder &)> build) {
-  // With the symbols of the kernel that it was built from.
-  llvm::StringMap<std::pair<std::vector<Function>, Shape>> functions;
+  llvm::StringMap<SharedFunctions> known;
   for (Operation *op : graphOps(module)) {
     if (!isa<KernelOp, RoutineOp>(op))
       continue;
-    std::string name = (kindOf(op) + "_" + Twine(functions.size())).str();
-    Shape scope;
-    collectSymbols(op, scope);
-    std::string key = circumstances(op, scope);
-    auto [entry, isNew] = functions.try_emplace(key + fingerprint(op, scope));
-    auto &[variants, firstScope] = entry->second;
-    if (isNew)
-      firstScope = scope;
-    while (variants.empty() || variants.back().hasNextVariant) {
-      FunctionBuilder builder(
-          op, variants.empty() ? name
-                               : name + "_" + std::to_string(variants.size()));
-      builder.variant = variants.size();
-      build(op, builder);
-      variants.push_back(builder.function);
+    SmallVector<VariantAttr> variants = variantsOf(op);
+    if (variants.empty())
+      variants.emplace_back();
+    std::string name = (kindOf(op) + "_" + Twine(known.size())).str();
+    Shape symbols;
+    collectSymbols(op, symbols);
+    std::string surroundings = describeSurroundings(op, symbols);
+    auto [entry, isNew] = known.try_emplace(surroundings + textOf(op, symbols));
+    SharedFunctions &shared = entry->second;
+    if (isNew) {
+      shared.symbols = symbols;
+      for (auto [i, variant] : llvm::enumerate(variants)) {
+        FunctionBuilder builder(op, i ? name + "_" + std::to_string(i) : name);
+        builder.variant = variant;
+        build(op, builder);
+        shared.functions.push_back(builder.function);
+      }
     }
-    Function &function = variants.front();
-    auto here = [&](const auto &extents) {
-      return rename(extents, firstScope, scope);
-    };
-    OpBuilder builder(op);
-    auto dispatch = DispatchOp::create(
-        builder, op->getLoc(), op->getResultTypes(), function.op.getName(),
-        op->getOperands(), here(function.symbols), here(function.items),
-        here(function.cycles), here(function.scratchBytes));
-    dispatch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-    if (function.clearsScratch)
-      dispatch->setAttr(kClearsScratchAttr, builder.getUnitAttr());
-    SmallVector<Attribute> others;
-    for (Function &other : llvm::drop_begin(variants))
-      others.push_back(builder.getArrayAttr(
-          {SymbolRefAttr::get(other.op),
-           builder.getAttr<ShapeAttr>(here(other.symbols)),
-           builder.getAttr<ExtentAttr>(here(other.items))}));
-    if (!others.empty())
-      dispatch->setAttr(kVariantsAttr, builder.getArrayAttr(others));
-    if (op->hasAttr(kWorkAttr))
-      dispatch->setAttr(kKindAttr, builder.getStringAttr(kindOf(op)));
-    op->replaceAllUsesWith(dispatch);
-    op->erase();
+    SmallVector<Attribute> calls;
+    for (auto [function, variant] : llvm::zip(shared.functions, variants))
+      calls.push_back(callOf(function, variant, shared.symbols, symbols));
+    replaceByDispatch(op, calls);
   }
 }
 

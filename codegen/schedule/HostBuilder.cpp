@@ -2,8 +2,7 @@
 
 #include "codegen/schedule/HostBuilder.h"
 
-#include "codegen/schedule/Dispatch.h"
-#include "codegen/schedule/Work.h"
+#include "codegen/schedule/Launcher.h"
 #include "dialects/cuda/Cuda.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Interface.h"
@@ -103,19 +102,6 @@ void HostBuilder::lowerView(Operation *op) {
   place(result, base);
 }
 
-/// A GPU kernel takes 32 bits. A symbol with more is an offset, such as the end
-/// of a slice, which means the same anywhere past the largest tensor.
-static nn::Shape fitArguments(DispatchOp op, ShapeRef symbols) {
-  constexpr int64_t kFar = INT32_MAX - (1 << 19);
-  nn::Shape fitted(symbols);
-  for (Extent &symbol : fitted)
-    if (symbol.range().min < INT32_MIN &&
-        cuda::isKernel(
-            SymbolTable::lookupNearestSymbolFrom(op, op.getCalleeAttr())))
-      symbol = min(max(symbol, -kFar), kFar);
-  return fitted;
-}
-
 void HostBuilder::lower(DispatchOp op) {
   if (op->hasAttr(nn::kBoxesAttr))
     place(op.getResult(1),
@@ -129,32 +115,18 @@ void HostBuilder::lower(DispatchOp op) {
       place(output, temporary(byteSize(output.getType())));
     buffers.push_back(pointerTo(output));
   }
-  if (op.getScratch() != 0)
-    buffers.push_back(temporary(op.getScratch() * workers()));
-  if (op->hasAttr(kClearsScratchAttr))
-    code.loop(workers(), [&](const Extent &worker) {
-      Buffer scratch(code.wrap(buffers.back()), code.getI8Type());
-      Buffer(scratch.advance(worker * op.getScratch()).base,
-             code.getIndexType())
-          .store(0, 0);
-    });
-  if (op->hasAttr(attrs::kTakesStatus))
-    buffers.push_back(StatusOp::create(code, pointer));
-  auto launch = [&](FlatSymbolRefAttr callee, ShapeRef symbols,
-                    const Extent &items) {
-    auto made =
-        LaunchOp::create(code, callee.getValue(), buffers,
-                         fitArguments(op, symbols), items, op.getCycles());
-    for (StringRef name : {kWorkAttr, kKindAttr})
-      if (Attribute value = op->getAttr(name))
-        made->setAttr(name, value);
-  };
-  launch(op.getCalleeAttr(), op.getSymbols(), op.getItems());
-  if (auto variants = op->getAttrOfType<ArrayAttr>(kVariantsAttr))
-    for (ArrayAttr other : variants.getAsRange<ArrayAttr>())
-      launch(cast<FlatSymbolRefAttr>(other[0]),
-             cast<nn::ShapeAttr>(other[1]).getExtents(),
-             cast<nn::ExtentAttr>(other[2]).getValue());
+  auto calls = llvm::to_vector(op.getCalls().getAsRange<CallAttr>());
+  Extent scratchBytes = 0;
+  for (CallAttr call : calls)
+    scratchBytes = max(scratchBytes, call.getScratch().getValue());
+  Launcher launcher{code, op, buffers,
+                    scratchBytes == 0 ? nullptr
+                                      : temporary(scratchBytes * workers())};
+  if (cuda::isKernel(
+          functions.lookupNearestSymbolFrom(op, calls.front().getCallee())))
+    launcher.launchOnGpu(calls);
+  else
+    launcher.launchOnCpu(calls);
 }
 
 void HostBuilder::lower(nn::BindOp op) {

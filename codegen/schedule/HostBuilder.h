@@ -81,6 +81,7 @@ private:
   nn::ShapeRef dims;
   mlir::Type pointer;
   llvm::DenseMap<mlir::Value, mlir::Value> pointers;
+  mlir::SymbolTableCollection functions;
   int64_t slotCount = 0;
 };
 

@@ -30,7 +30,8 @@ extern "C" void LLVMInitializeX86AsmParser();
 namespace onnxc {
 namespace {
 
-constexpr llvm::StringLiteral kAttribute = "onnxc.target";
+constexpr llvm::StringLiteral kAttribute = "onnxc.target",
+                              kLevelsAttribute = "onnxc.levels";
 
 /// Null for an architecture that onnxc does not serve.
 const llvm::Target *findBackEnd(const Triple &triple) {
@@ -272,6 +273,31 @@ void forEachField(T &target, Visitor visit) {
   visit("fallbacks", target.fallbacks);
 }
 
+Target fromAttribute(DictionaryAttr fields) {
+  Target target;
+  forEachField(target, [&]<typename T>(StringRef name, T &field) {
+    if constexpr (std::is_same_v<T, std::string>) {
+      if (auto text = fields.getAs<StringAttr>(name))
+        field = text.str();
+    } else if (auto number = fields.getAs<IntegerAttr>(name)) {
+      field = number.getValue().getZExtValue();
+    }
+  });
+  return target;
+}
+
+Attribute toAttribute(const Target &target, MLIRContext *context) {
+  Builder builder(context);
+  NamedAttrList fields;
+  forEachField(target, [&]<typename T>(StringRef name, const T &field) {
+    if constexpr (std::is_same_v<T, std::string>)
+      fields.set(name, builder.getStringAttr(field));
+    else
+      fields.set(name, builder.getI64IntegerAttr(field));
+  });
+  return builder.getDictionaryAttr(fields);
+}
+
 } // namespace
 
 FailureOr<Target> Target::get(Location loc, const TargetOptions &options) {
@@ -306,34 +332,17 @@ FailureOr<Target> Target::get(Location loc, const TargetOptions &options) {
 }
 
 Target Target::of(Operation *op) {
-  Target target;
   while (op && !op->hasAttrOfType<DictionaryAttr>(kAttribute))
     op = op->getParentOp();
-  if (!op)
-    return target;
-  auto fields = op->getAttrOfType<DictionaryAttr>(kAttribute);
-  forEachField(target, [&]<typename T>(StringRef name, T &field) {
-    if constexpr (std::is_same_v<T, std::string>) {
-      if (auto text = fields.getAs<StringAttr>(name))
-        field = text.str();
-    } else if (auto number = fields.getAs<IntegerAttr>(name)) {
-      field = number.getValue().getZExtValue();
-    }
-  });
-  return target;
+  return op ? fromAttribute(op->getAttrOfType<DictionaryAttr>(kAttribute))
+            : Target();
 }
 
 void Target::attachTo(Operation *op) const {
-  Builder builder(op->getContext());
-  NamedAttrList fields;
-  forEachField(*this, [&]<typename T>(StringRef name, const T &field) {
-    if constexpr (std::is_same_v<T, std::string>)
-      fields.set(name, builder.getStringAttr(field));
-    else
-      fields.set(name, builder.getI64IntegerAttr(field));
-  });
-  op->setAttr(kAttribute, builder.getDictionaryAttr(fields));
+  op->setAttr(kAttribute, toAttribute(*this, op->getContext()));
 }
+
+bool Target::isAttachedTo(Operation *op) { return op->hasAttr(kAttribute); }
 
 SmallVector<Target, 1> Target::levels() const {
   SmallVector<Target, 1> all = {*this};
@@ -352,9 +361,18 @@ SmallVector<Target, 1> Target::levels() const {
   return all;
 }
 
-SmallVector<ModuleOp> levelsOf(ModuleOp module) {
-  SmallVector<ModuleOp> levels(module.getOps<ModuleOp>());
-  return levels.empty() ? SmallVector{module} : levels;
+SmallVector<Target, 1> levelsOf(ModuleOp module) {
+  if (auto levels = module->getAttrOfType<ArrayAttr>(kLevelsAttribute))
+    return llvm::map_to_vector<1>(levels.getAsRange<DictionaryAttr>(),
+                                  fromAttribute);
+  return Target::of(module).levels();
+}
+
+void setLevels(ModuleOp module, ArrayRef<Target> levels) {
+  MLIRContext *context = module.getContext();
+  auto attributes = llvm::map_to_vector(
+      levels, [&](const Target &level) { return toAttribute(level, context); });
+  module->setAttr(kLevelsAttribute, ArrayAttr::get(context, attributes));
 }
 
 bool Target::has(StringRef name) const {

@@ -58,6 +58,8 @@ struct Target {
   /// The target attached to `op` or its nearest parent, or else the default.
   static Target of(mlir::Operation *op);
   void attachTo(mlir::Operation *op) const;
+  /// Whether `op` has a target of its own.
+  static bool isAttachedTo(mlir::Operation *op);
 
   /// This target, and one for each of its fallbacks.
   llvm::SmallVector<Target, 1> levels() const;
@@ -71,8 +73,10 @@ struct Target {
   const llvm::Target &backEnd() const;
 };
 
-/// The module's copies for each level, once it has been split, or else itself.
-llvm::SmallVector<mlir::ModuleOp> levelsOf(mlir::ModuleOp module);
+/// The CPUs that a module's code serves, best first. Unless they have been set,
+/// they are its target's levels.
+llvm::SmallVector<Target, 1> levelsOf(mlir::ModuleOp module);
+void setLevels(mlir::ModuleOp module, llvm::ArrayRef<Target> levels);
 
 /// `--set-target="cpu=x86-64-v4"` attaches a target to the module.
 std::unique_ptr<mlir::Pass> createSetTargetPass();

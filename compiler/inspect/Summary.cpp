@@ -143,8 +143,8 @@ void addKernels(ModuleOp module, Summary &summary) {
 
 /// As the header has it for one worker: with room to align the address.
 void addWorkspace(ModuleOp module, Summary &summary) {
-  auto size = mainOf(levelsOf(module).front())
-                  ->getAttrOfType<nn::ExtentAttr>(schedule::attrs::kWorkspace);
+  auto size = mainOf(module)->getAttrOfType<nn::ExtentAttr>(
+      schedule::attrs::kWorkspace);
   summary.workspaceBytes =
       (size ? size.getValue() : 0).substitute(schedule::workers(), 1) +
       schedule::kAlignment;

@@ -48,7 +48,8 @@ nn::Tensors kernel::routine(nn::Builder &builder, nn::TensorsRef inputs,
   };
   body(scope);
 
-  auto op = nn::RoutineOp::create(builder, outputs, operands, symbols, items);
+  auto op = nn::RoutineOp::create(builder, outputs, operands, symbols, items,
+                                  /*variants=*/nullptr);
   op.getRegion().takeBody(region);
   return llvm::map_to_vector<4>(
       op.getResults(), [&](Value result) { return builder.wrap(result); });

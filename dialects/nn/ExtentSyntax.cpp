@@ -50,7 +50,7 @@ static ParseResult parseFactor(AsmParser &parser, bool negate, Extent &result) {
   std::string name;
   if (parser.parseKeywordOrString(&name))
     return failure();
-  const Function *function = llvm::find_if(
+  const AtomFunction *function = llvm::find_if(
       kAtomFunctions, [&](const AtomFunction &f) { return f.name == name; });
   if (function != std::end(kAtomFunctions) && !parser.parseOptionalLParen()) {
     Extent lhs, rhs;

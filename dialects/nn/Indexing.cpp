@@ -8,8 +8,6 @@ using namespace mlir;
 
 namespace onnxc::nn {
 
-constexpr StringLiteral kStoredAttr = "stored", kRecomputedAttr = "recomputed";
-
 Shape addIndices(Shape a, ShapeRef b) {
   for (auto [x, y] : llvm::zip(a, b))
     x += y;

@@ -16,7 +16,7 @@
 #include "dialects/nn/NNOps.cpp.inc"
 
 void onnxc::nn::NNDialect::initialize() {
-  addAttributes<ExtentAttr, ShapeAttr>();
+  addAttributes<ExtentAttr, PackingAttr, ShapeAttr, VariantAttr>();
   addTypes<StringType>();
   addOperations<
 #define GET_OP_LIST

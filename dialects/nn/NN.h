@@ -34,6 +34,9 @@ namespace onnxc::nn {
 
 /// On the model's arguments and results: the tensor's name in the ONNX file.
 inline constexpr llvm::StringLiteral kNameAttr = "nn.name";
+/// Requests to fusion, on an op with one result; see Indexing.h.
+inline constexpr llvm::StringLiteral kStoredAttr = "nn.stored",
+                                     kRecomputedAttr = "nn.recomputed";
 
 mlir::RankedTensorType tensorType(ShapeRef shape, mlir::Type element);
 Shape shapeOf(mlir::Type tensor);
@@ -58,6 +61,12 @@ bool isElemental(mlir::Operation *op);
 bool isAnchor(mlir::Operation *op);
 /// Whether each channel of `conv` is convolved alone, into one channel.
 bool isDepthwise(ConvOp conv);
+
+/// How the weights of a matmul or conv are packed; null if they are not.
+PackingAttr packingOf(mlir::Operation *op);
+/// Those of a kernel or routine; none before a back end has configured it.
+llvm::SmallVector<VariantAttr> variantsOf(mlir::Operation *op);
+void setVariants(mlir::Operation *op, llvm::ArrayRef<VariantAttr> variants);
 
 /// Appends the symbols that `op` and its regions mention and `found` lacks.
 void collectSymbols(mlir::Operation *op, llvm::SmallVectorImpl<Extent> &found);

@@ -13,6 +13,7 @@ def NN_Dialect : Dialect {
   let summary = "The few tensor primitives that every ONNX operator lowers to";
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
 }
 
 def NN_StringType : TypeDef<NN_Dialect, "String"> {
@@ -75,5 +76,46 @@ def NN_Function : NN_Enum<"Fn", "a scalar function", [
   // Three operands.
   ["Select", "select"], ["Fma", "fma"],
   ["Quantize", "quantize"], ["Dequantize", "dequantize"]]>;
+
+def NN_WeightLayout : NN_Enum<"WeightLayout", "a layout of packed weights", [
+  ["Panels", "panels"], ["Transposed", "transposed"], ["Winograd", "winograd"]]>;
+
+def NN_PackingAttr : AttrDef<NN_Dialect, "Packing"> {
+  let mnemonic = "packing";
+  let summary = "How the [K, N] weights of a product lie in memory";
+  let description = [{
+    - `transposed`: [N, K].
+    - `panels`: [ceil(N / panel), K / group, panel * group]. A panel holds
+      `panel` columns, padded with zeros. Within it, `group` neighbouring k of
+      one column lie together, as a dot-product instruction takes them.
+    - `winograd`: [ceil(N / panel), (edge + 2)^2, C, panel], transformed for
+      patches of `edge` by `edge` outputs.
+
+    Batch axes, or a convolution's groups, come first. A convolution's K is its
+    window's taps times the channels of a group.
+  }];
+  let parameters = (ins "WeightLayout":$layout,
+                        DefaultValuedParameter<"int64_t", "1">:$panel,
+                        DefaultValuedParameter<"int64_t", "1">:$group,
+                        DefaultValuedParameter<"int64_t", "0">:$edge);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def NN_VariantAttr : AttrDef<NN_Dialect, "Variant"> {
+  let mnemonic = "variant";
+  let summary = "One way to compute a kernel, and the condition for using it";
+  let description = [{
+    The condition holds if no extent of `when` is negative. The host runs the
+    first of a kernel's variants whose condition holds, so the last has none.
+    `configs` has the back end's configuration of each anchor, or just one if
+    there are no anchors.
+  }];
+  let parameters = (ins OptionalParameter<"ShapeAttr">:$when,
+                        "::mlir::ArrayAttr":$configs);
+  let assemblyFormat = "`<` (`when` $when^)? $configs `>`";
+}
+
+def NN_Variants : TypedArrayAttrBase<NN_VariantAttr, "a list of variants">;
 
 #endif // ONNXC_DIALECTS_NN_NNBASE_TD

@@ -83,6 +83,22 @@ bool isDepthwise(ConvOp conv) {
          shapeOf(conv.getResult()).back() == groups;
 }
 
+PackingAttr packingOf(Operation *op) {
+  return op->getAttrOfType<PackingAttr>("packing");
+}
+
+SmallVector<VariantAttr> variantsOf(Operation *op) {
+  auto variants = op->getAttrOfType<ArrayAttr>("variants");
+  return variants ? llvm::to_vector(variants.getAsRange<VariantAttr>())
+                  : SmallVector<VariantAttr>();
+}
+
+void setVariants(Operation *op, ArrayRef<VariantAttr> variants) {
+  op->setAttr("variants",
+              ArrayAttr::get(op->getContext(),
+                             llvm::to_vector_of<Attribute>(variants)));
+}
+
 void collectSymbols(Operation *op, SmallVectorImpl<Extent> &found) {
   auto visitAttribute = [&](Attribute attribute) {
     if (auto extent = dyn_cast_if_present<ExtentAttr>(attribute))

@@ -7,6 +7,8 @@
 #include "dialects/nn/NN.h"
 
 #include "dialects/schedule/ScheduleDialect.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/schedule/ScheduleAttributes.h.inc"
 #define GET_OP_CLASSES
 #include "dialects/schedule/ScheduleOps.h.inc"
 
@@ -16,6 +18,8 @@ inline constexpr int64_t kAlignment = 64;
 
 /// The number of workers of this run.
 inline nn::Extent workers() { return nn::Extent::symbol("$workers", 1); }
+/// Which of the module's CPU levels this run is on; the best is 0.
+inline nn::Extent level() { return nn::Extent::symbol("$level"); }
 
 /// Attributes of the model's function and of its arguments. Each argument also
 /// keeps its `nn.name`.

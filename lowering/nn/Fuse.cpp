@@ -80,7 +80,7 @@ bool needsAddress(Operation *user, unsigned operand) {
   if (operand == 1 && isRecomputed(user->getOperand(1)))
     return false;
   if (auto conv = dyn_cast<ConvOp>(user))
-    return conv.getTile() && (operand != 0 || !conv.getWinograd());
+    return conv.getPacking() && (operand != 0 || !conv.isWinograd());
   return isa<MatmulOp>(user);
 }
 
@@ -139,9 +139,8 @@ bool isWorthChaining(ConvOp conv, int64_t leastBytes) {
   Shape image = shapeOf(conv.getType());
   Extent inputs =
       shapeOf(conv.getInput()).back() * product(toShape(conv.getStrides()));
-  bool readsInPlace = conv.getTile() && !conv.getWinograd() &&
-                      conv.getGroups() == 1 &&
-                      conv->getDiscardableAttrDictionary().empty() &&
+  bool readsInPlace = conv.getPacking() && !conv.isWinograd() &&
+                      conv.getGroups() == 1 && !isMarkedStored(conv) &&
                       !isRecomputed(conv.getWeights()) &&
                       elementTypeOf(conv.getInput()) == elementTypeOf(conv);
   return readsInPlace && product(toShape(conv.getWindow())) == 1 &&
@@ -326,7 +325,7 @@ private:
     // Winograd's transform reads little twice, so it may as well pick the
     // parts.
     auto conv = dyn_cast<ConvOp>(user);
-    bool picks = conv && conv.getWinograd() && operand == 0 &&
+    bool picks = conv && conv.isWinograd() && operand == 0 &&
                  use.get().getDefiningOp<ConcatOp>();
     demand.isPicked = picks;
     bool movesTwice =
@@ -423,18 +422,17 @@ private:
     for (Operation *op : body)
       if (op == root || !isFree(op))
         nodes.push_back(op->getLoc());
-    auto kernel =
-        KernelOp::create(builder, builder.getFusedLoc(nodes),
-                         root->getResult(0).getType(), inputs.getArrayRef());
+    auto kernel = KernelOp::create(builder, builder.getFusedLoc(nodes),
+                                   root->getResultTypes(), inputs.getArrayRef(),
+                                   /*variants=*/nullptr);
     Block *block = builder.createBlock(&kernel.getRegion());
     IRMapping mapping;
     for (Value input : inputs)
       mapping.map(input, block->addArgument(input.getType(), input.getLoc()));
     for (Operation *op : body) {
-      // The marks that guided fusion have served, but an anchor may have more.
-      Operation *copy = builder.clone(*op, mapping);
-      if (!isAnchor(op) || isMarkedStored(op))
-        copy->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+      // The marks that guided fusion have served.
+      builder.clone(*op, mapping)
+          ->setDiscardableAttrs(ArrayRef<NamedAttribute>());
     }
     YieldOp::create(builder, root->getLoc(),
                     mapping.lookup(root->getResult(0)));

@@ -28,7 +28,7 @@ SmallVector<Value> siblingsOf(Builder &builder, MatmulOp first) {
   auto isCandidate = [&](Operation *op) {
     auto product = dyn_cast<MatmulOp>(op);
     return product && product.getInput() == first.getInput() &&
-           !product.getTile() && !op->use_empty() &&
+           !product.getPacking() && !op->use_empty() &&
            op->getBlock() == first->getBlock() &&
            shapeOf(product.getType()).size() == 2 &&
            isKnownEarly(product.getWeights()) &&

@@ -276,6 +276,8 @@ constexpr Flag flags[] = {
     {"--list-options", "", all, "", [](Line l, Text) { return assign(l.listOptions, true); }},
     {"--tile-for", "CPU", all, "",
      [](Line l, Text t) { return setText(l.options.target.tileFor, t); }},
+    {"--candidate", "N", all, "",
+     [](Line l, Text t) { return !t.getAsInteger(10, l.options.candidate); }},
 };
 // clang-format on
 

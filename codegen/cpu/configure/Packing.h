@@ -1,21 +1,32 @@
-//===- Packing.h - Lays weights out in panels, in primitives ----*- C++ -*-===//
+//===- Packing.h - Lays operands out for the tiles --------------*- C++ -*-===//
+//
+// Packing is spelled in primitives: pad, reshape and transpose. So constant
+// weights are packed when constants are folded, and others by a kernel.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef ONNXC_CODEGEN_CPU_CONFIGURE_PACKING_H
 #define ONNXC_CODEGEN_CPU_CONFIGURE_PACKING_H
 
-#include "dialects/nn/Compressed.h"
+#include "codegen/cpu/configure/Algorithm.h"
 
 namespace onnxc::cpu {
+
+/// The operands of a product, which may be narrower than its result.
+struct Factors {
+  nn::Tensor input, weights;
+};
+
+/// Those of an unpacked product. They are taken from before their widening
+/// casts if they are bytes, or bf16 that some CPU level can multiply.
+Factors factorsOf(const Workload &workload);
 
 /// [..., K, N] as [..., ceil(N / panel), K, panel].
 nn::Tensor toPanels(nn::Tensor weights, int64_t panel);
 
-/// How many elements of `x` fill a 32-bit word.
-int64_t perWord(nn::Tensor x);
-/// `x`, with zeros after `axis` up to whole words.
-nn::Tensor padToWords(nn::Tensor x, int64_t axis);
-/// [..., K, N] as [..., K / n, N * n], where n neighbouring k fill a word.
-nn::Tensor toWords(nn::Tensor weights);
+/// The product again, with its weights in the panels of `config`.
+nn::Tensor packProduct(const Workload &workload, Factors factors,
+                       ConfigAttr config);
 
 } // namespace onnxc::cpu
 

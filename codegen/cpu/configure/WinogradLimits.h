@@ -3,19 +3,16 @@
 // Winograd's transforms mix all pixels of a patch, so each output gets rounding
 // errors from pixels outside its own window. Three checks keep that harmless.
 // Two are made at compile time, on the users of the result and on the weights.
-// The kernel makes the third, on each patch of the input.
+// The kernel makes the third, on each patch of the input: see PatchMeter.h.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef ONNXC_CODEGEN_CPU_CONFIGURE_WINOGRADLIMITS_H
 #define ONNXC_CODEGEN_CPU_CONFIGURE_WINOGRADLIMITS_H
 
-#include "codegen/elemental/Lanes.h"
 #include "dialects/nn/Array.h"
 
 namespace onnxc::cpu {
-
-using namespace elemental;
 
 /// The ops whose float results reach a step that the last bit can tip, such as
 /// Equal, Floor or a cast to integers, with no further sum on the way.
@@ -26,6 +23,7 @@ class Filters {
 public:
   explicit Filters(const nn::Array &weights);
 
+  const nn::Array &array() const { return weights; }
   /// False if a weight is not finite, or if a filter is sparse or has small
   /// integers for weights. A direct convolution is often exact for those.
   bool suitWinograd() const;
@@ -44,30 +42,6 @@ private:
   llvm::SmallVector<float> ofChannel, ofFilter;
   float largest = 0;
   bool areFinite = true;
-};
-
-/// Tells whether a patch is even: finite, and with values of about the size of
-/// its largest in every window. The patch is cut into squares of 2x2 pixels,
-/// since any 3x3 window covers one of those whole. Each square has a vector
-/// that sums its pixels' magnitudes, weighted by the gains of their channels.
-class PatchMeter {
-public:
-  /// For a patch of `size` by `size` pixels, read `width` channels at a time.
-  PatchMeter(Code &code, int64_t size, int64_t width);
-
-  void clear() const;
-  /// Takes in some channels of one row of the patch.
-  void add(const Extent &row, ValsRef pixels, Val gains,
-           const Lanes &lanes) const;
-  /// Only so many rows and columns of the patch's outputs are in the image.
-  Val isEven(const Extent &rows, const Extent &columns) const;
-
-private:
-  Code &code;
-  /// Along one side.
-  int64_t squares;
-  int64_t width;
-  Buffer sums;
 };
 
 } // namespace onnxc::cpu

@@ -19,78 +19,84 @@ namespace {
 
 class ChainGenerator {
 public:
-  ChainGenerator(const Stage &stage, ConvOp first, Operation *second)
-      : stage(stage), code(stage.code), sums(first),
-        between(second->getOperand(0)), second(second), conv(stage, first),
+  ChainGenerator(const KernelContext &context, ConvOp first, Operation *second,
+                 ArrayRef<ConfigAttr> configs)
+      : context(context), code(context.code), sums(first),
+        between(second->getOperand(0)), second(second),
+        windowConfig(configs[1]), conv(context, first, configs[0]),
         window(windowOf(second)), shape(shapeOf(between)),
         ringRows(window.size[0]) {}
 
   Work work() const {
-    Shape grid = {shape[0], ceilDiv(shape[3], conv.columns),
+    Shape grid = {shape[0], ceilDiv(shape[3], conv.tileColumns),
                   shapeOf(second->getResult(0))[1]};
     auto emitItem = [*this, grid](const Extent &item) {
       Shape at = delinearize(item, grid);
-      Extent column = at[1] * conv.columns;
+      Extent column = at[1] * conv.tileColumns;
       Extent top = at[2] * window.strides[0] - window.low[0];
       Val isFresh =
-          ~equal(stage.previousItem, item - 1) | code.lessEqual(at[2], 0);
+          ~equal(context.previousItem, item - 1) | code.lessEqual(at[2], 0);
       Extent kept = std::max<int64_t>(ringRows - window.strides[0], 0);
       code.loopFrom(select(isFresh, code.eval(max(top, 0)), max(top + kept, 0)),
                     min(top + ringRows, shape[1]), shape[1],
                     [&](const Extent &y) { fillRow(at[0], y, column); });
-      forEachColumnRun(code, column, conv.columns, shape[3],
+      forEachColumnRun(code, column, conv.tileColumns, shape[3],
                        [&](const Extent &first, const Extent &count) {
                          auto read = [&](ShapeRef index, const Lanes &lanes) {
                            return lanes.load(ring(), offsetOf(index));
                          };
-                         emitWindowRow(stage, second, {at[0], at[2]},
-                                       {read, first, count});
+                         emitWindowRow(context, second, windowConfig,
+                                       {at[0], at[2]}, {read, first, count});
                        });
     };
-    return {
-        product(grid), conv.cycles() + windowCycles(stage, second), emitItem,
-        shape[2] * ringRows * conv.columns * byteWidth(elementTypeOf(between)),
-        /*remembers=*/true};
+    return {product(grid), conv.cycles() + windowCycles(context, second),
+            emitItem,
+            shape[2] * ringRows * conv.tileColumns *
+                byteWidth(elementTypeOf(between)),
+            /*reusesScratch=*/true};
   }
 
 private:
-  Buffer ring() const { return {stage.scratch, elementTypeOf(between)}; }
+  Buffer ring() const { return {context.scratch, elementTypeOf(between)}; }
 
   Extent offsetOf(ShapeRef index) const {
-    return (mod(index[1], ringRows) * shape[2] + index[2]) * conv.columns +
-           mod(index[3], conv.columns);
+    return (mod(index[1], ringRows) * shape[2] + index[2]) * conv.tileColumns +
+           mod(index[3], conv.tileColumns);
   }
 
   void fillRow(const Extent &image, const Extent &y,
                const Extent &column) const {
     Tile tile = conv.tileAt({0}, column);
-    Buffer tileSums = code.stack(conv.height * conv.columns, conv.element);
-    RowTiles tiles(shape[2], conv.height);
+    Buffer tileSums =
+        code.stack(conv.tileRows * conv.tileColumns, conv.operands.sums);
+    RowTiles tiles(shape[2], conv.tileRows);
     code.loop(tiles.size(), [&](const Extent &number) {
       tiles.emit(code, number, [&](ShapeRef pixels) {
         conv.selectRows(
             tile, {0}, llvm::map_to_vector(pixels, [&](const Extent &x) {
               return linearize({image, y, x}, ShapeRef(shape).drop_back());
             }));
-        tile.emit(tileSums, conv.columns);
+        tile.emit(tileSums, conv.tileColumns);
       });
       Extent left = tiles.begin(number);
       auto keep = [&](const Extent &x, const Extent &channel,
                       const Extent &place, const Lanes &lanes) {
         Shape index = {image, y, x, channel};
-        Val sum = tileSums.load((x - left) * conv.columns + place, lanes.count);
+        Val sum =
+            tileSums.load((x - left) * conv.tileColumns + place, lanes.count);
         lanes.store(ring(), offsetOf(index),
-                    stage.tensors.read(between, index, lanes, {sums, sum}));
+                    context.tensors.read(between, index, lanes, {sums, sum}));
       };
       conv.forEachResult(left, tiles.rowsIn(number), shape[2], column, keep);
     });
   }
 
-  const Stage &stage;
+  const KernelContext &context;
   Code &code;
   /// What enters and leaves the convolution's epilogue.
   Value sums, between;
   Operation *second;
+  ConfigAttr windowConfig;
   Contraction conv;
   Window window;
   Shape shape;
@@ -99,8 +105,10 @@ private:
 
 } // namespace
 
-Work chain(const Stage &stage, ConvOp first, Operation *second) {
-  return ChainGenerator(stage, first, second).work();
+Work chain(const KernelContext &context, ArrayRef<Operation *> anchors,
+           ArrayRef<ConfigAttr> configs) {
+  return ChainGenerator(context, cast<ConvOp>(anchors[0]), anchors[1], configs)
+      .work();
 }
 
 } // namespace onnxc::cpu

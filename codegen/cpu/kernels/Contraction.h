@@ -4,50 +4,37 @@
 #define ONNXC_CODEGEN_CPU_KERNELS_CONTRACTION_H
 
 #include "codegen/cpu/kernels/Generators.h"
+#include "codegen/cpu/microkernels/RowTiles.h"
 #include "codegen/cpu/microkernels/Tile.h"
+#include "codegen/elemental/Product.h"
 
 namespace onnxc::cpu {
 
-/// What could saturate x86's pmaddubsw in a product of bytes. `Never` is a
-/// proof, and the others are forecasts.
-enum class Saturation {
-  Often,
-  FewLowInputs,
-  FewMiddleInputs,
-  FewWeights,
-  Never
-};
-void setSaturation(mlir::Operation *product, Saturation saturation);
+/// How the depth of a packed product walks through one row of its input. For a
+/// convolution, that is over a window of the padded input.
+Axes depthAxesOf(const Product &product);
+/// Whether its kernel computes them, as it does with compressed weights.
+bool hasComputedWeights(const Product &product);
+/// What the microkernel of a packed product in a kernel has to multiply.
+Operands operandsOf(const Product &product);
 
-class Staging;
-
-struct Blocking {
-  int64_t tiles;
-  /// Whether the weights are too many to stay in the second-level cache.
-  bool streams;
-};
-
-/// The tiles from `first` to `end`, of the columns from `column`.
-struct Item {
-  Shape batch;
-  Extent first, end, column;
-};
-
-/// For each index into `batch`, [rowCount, depth] times [depth, columnCount].
-/// A convolution's rows are pixels, its batch is the groups, and its depth
-/// walks over a window of the padded input.
-class Contraction {
+/// Finds the operands of each tile of a packed product, and takes the tile's
+/// results through the epilogue.
+class Contraction : public Product {
 public:
-  Contraction(const Stage &stage, nn::MatmulOp op);
-  Contraction(const Stage &stage, nn::ConvOp op);
+  Contraction(const KernelContext &context, mlir::Operation *op,
+              ConfigAttr config);
 
   /// The tile for the columns from `column`, as yet without rows.
   Tile tileAt(ShapeRef batchIndex, const Extent &column) const;
-  /// Where a row of the input starts, and how the depth walks from there.
+  /// Where a row of the input starts.
   Buffer rowAt(ShapeRef batchIndex, const Extent &row) const;
-  Axes depthAxes() const;
+  /// How the microkernel's steps walk from there, and how many they are.
+  Axes stepAxes() const;
+  Extent steps() const { return floorDiv(depth(), microkernel->traits.depth); }
   /// Points `tile` at rows of the input.
-  void selectRows(Tile &tile, ShapeRef batchIndex, ShapeRef rows) const;
+  void selectRows(Tile &tile, ShapeRef batchIndex, ShapeRef numbers) const;
+
   /// Visits a tile's results in the epilogue's vectors: `count` rows, which are
   /// below `limit`. `place` is a vector's among the tile's columns.
   using Visit = llvm::function_ref<void(const Extent &row, const Extent &column,
@@ -58,30 +45,13 @@ public:
   /// Takes `count` rows of a tile's sums through the epilogue.
   void finish(Buffer sums, ShapeRef batchIndex, const Extent &firstRow,
               const Extent &count, const Extent &column) const;
-  /// Does an item, tile by tile. `staging` is null for operands that are read
-  /// where they are.
-  void multiply(const RowTiles &tiles, const Blocking &block, const Item &item,
-                const Staging *staging, Buffer sums) const;
   Extent cycles() const;
-  bool hasComputedWeights() const;
-  Saturation saturation() const;
 
-  Shape batch;
-  Extent rowCount, columnCount, depth;
-  mlir::Type element;
-  /// Set if the operands are narrow, and `depth` counts their words.
-  std::optional<Dot> dot;
-  /// The tile attribute.
-  int64_t height, columns, panel;
-
-private:
-  Contraction(const Stage &stage, mlir::Operation *op,
-              llvm::ArrayRef<int64_t> tile);
-  Shape resultIndex(ShapeRef batchIndex, const Extent &row,
-                    const Extent &column) const;
-
-  const Stage &stage;
-  mlir::Operation *op;
+  const KernelContext &context;
+  ConfigAttr config;
+  int64_t tileRows, tileColumns;
+  Operands operands;
+  std::shared_ptr<Microkernel> microkernel;
 };
 
 } // namespace onnxc::cpu

@@ -1,29 +1,24 @@
 //===- Elementwise.cpp - Kernels without an anchor, and scatter -----------===//
 
-#include "codegen/cpu/kernels/Generators.h"
-
-#include <set>
+#include "codegen/cpu/kernels/Elementwise.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
 
 namespace onnxc::cpu {
 
-/// The vectors in one item: few enough to share out, enough to hide its set-up.
-constexpr int64_t kVectorsPerItem = 256;
-
 using ElementBody = std::function<void(ShapeRef index, const Lanes &)>;
 
 /// Visits `shape` as rows, each made of its last `merged` axes.
-static Work rowsOf(const Stage &stage, ShapeRef shape, size_t merged,
+static Work rowsOf(const KernelContext &context, ShapeRef shape, size_t merged,
                    int64_t width, const ElementBody &body) {
   Shape outer(shape.drop_back(merged)), inner(shape.take_back(merged));
-  VectorLoop loop{stage.code, product(inner), width};
+  VectorLoop loop{context.code, product(inner), width};
   Shape grid = outer;
   grid.push_back(loop.pieces(kVectorsPerItem));
   return {
       product(grid),
-      product(outer) * ceilDiv(loop.count, width) * stage.elementalCycles * 2,
+      product(outer) * ceilDiv(loop.count, width) * context.elementalCycles * 2,
       [=](const Extent &item) {
         Shape row = delinearize(item, grid);
         Extent piece = row.pop_back_val();
@@ -36,73 +31,34 @@ static Work rowsOf(const Stage &stage, ShapeRef shape, size_t merged,
       }};
 }
 
-/// How many operations of `work` handle their lanes one by one, found by
-/// emitting it into a block that is then thrown away.
-static int64_t countSlowLanes(Code &code, const Work &work) {
-  Region trial;
-  OpBuilder::InsertionGuard guard(code);
-  Block *block = code.createBlock(&trial);
-  Value item = block->addArgument(code.getIndexType(), code.getLoc());
-  work.emitItem(code.name(code.wrap(item), work.items));
-  int64_t most = 0;
-  llvm::SmallDenseMap<Block *, int64_t> counts;
-  block->walk([&](Operation *op) {
-    auto load = dyn_cast<kernel::LoadOp>(op);
-    auto store = dyn_cast<kernel::StoreOp>(op);
-    Value offset = load    ? load.getOffset()
-                   : store ? store.getOffset()
-                           : Value();
-    if ((offset && isa<VectorType>(offset.getType())) ||
-        (isa<arith::DivUIOp>(op) && isa<VectorType>(op->getResultTypes()[0])))
-      most = std::max(most, ++counts[op->getBlock()]);
-  });
-  return most;
-}
-
-/// Makes rows as long as they can be without turning loads into gathers.
-static Work cover(const Stage &stage, Value tensor, const ElementBody &body) {
+/// Visits `tensor` as rows that are made of all axes from `axis` on.
+static Work cover(const KernelContext &context, Value tensor, size_t axis,
+                  const ElementBody &body) {
   Shape shape = shapeOf(tensor);
-  int64_t width = stage.lanesOf(elementTypeOf(tensor), 2);
-  size_t merged = std::min<size_t>(shape.size(), 1);
-  while (merged < shape.size() &&
-         product(ShapeRef(shape).take_back(merged)) == 1)
-    ++merged;
-  Work best = rowsOf(stage, shape, merged, width, body);
-  if (width == 1 || merged == shape.size())
-    return best;
-  int64_t slow = countSlowLanes(stage.code, best);
-  // Very short rows waste more lanes than gathering costs.
-  for (; merged < shape.size(); ++merged) {
-    bool isShort = provesLess(product(ShapeRef(shape).take_back(merged)), 3);
-    Work longer = rowsOf(stage, shape, merged + 1, width, body);
-    int64_t slower = countSlowLanes(stage.code, longer);
-    if (slower > slow && !isShort)
-      break;
-    best = longer;
-    slow = slower;
-  }
-  return best;
+  return rowsOf(context, shape, shape.size() - axis,
+                context.lanesOf(elementTypeOf(tensor), 2), body);
 }
 
 /// Copies each part in a loop nest of its own, with no test per element.
-static Work concatenate(const Stage &stage, ConcatOp op) {
+static Work concatenate(const KernelContext &context, ConcatOp op,
+                        size_t rowAxis) {
   SmallVector<Work> parts;
   Work all{0, 0, nullptr};
   Extent start = 0;
   for (Value input : op.getInputs()) {
     parts.push_back(cover(
-        stage, input,
-        [=, &stage, axis = op.getAxis()](ShapeRef index, const Lanes &lanes) {
+        context, input, rowAxis,
+        [=, &context, axis = op.getAxis()](ShapeRef index, const Lanes &lanes) {
           Shape target(index);
           target[axis] += start;
-          stage.tensors.write(target, stage.tensors.read(input, index, lanes),
-                              lanes);
+          context.tensors.write(
+              target, context.tensors.read(input, index, lanes), lanes);
         }));
     start += shapeOf(input)[op.getAxis()];
     all.items += parts.back().items;
     all.cycles += parts.back().cycles;
   }
-  all.emitItem = [parts, &code = stage.code](Extent item) {
+  all.emitItem = [parts, &code = context.code](Extent item) {
     for (const Work &part : parts) {
       code.when(code.lessEqual(0, item) & code.lessEqual(item + 1, part.items),
                 [&] { part.emitItem(code.name(code.eval(item), part.items)); });
@@ -112,30 +68,30 @@ static Work concatenate(const Stage &stage, ConcatOp op) {
   return all;
 }
 
-static void copyElement(const Stage &stage, Value tensor, ShapeRef index,
-                        const Lanes &lanes) {
-  stage.tensors.write(index, stage.tensors.read(tensor, index, lanes), lanes);
+static void copyElement(const KernelContext &context, Value tensor,
+                        ShapeRef index, const Lanes &lanes) {
+  context.tensors.write(index, context.tensors.read(tensor, index, lanes),
+                        lanes);
 }
 
-static Work copyToOutput(const Stage &stage, Value tensor) {
-  return cover(stage, tensor, [=, &stage](ShapeRef index, const Lanes &lanes) {
-    copyElement(stage, tensor, index, lanes);
-  });
+Work copyRows(const KernelContext &context, Value tensor, size_t axis) {
+  return cover(context, tensor, axis,
+               [=, &context](ShapeRef index, const Lanes &lanes) {
+                 copyElement(context, tensor, index, lanes);
+               });
 }
 
-/// Adds the places on the last axis of `tensor` where a pad or a concat passes
-/// from one source to the next.
-static void findSeams(Value tensor, std::set<int64_t> &seams,
-                      DenseSet<Value> &seen) {
+static void findBounds(Value tensor, std::set<int64_t> &bounds,
+                       DenseSet<Value> &seen) {
   if (!seen.insert(tensor).second)
     return;
   auto add = [&](const Extent &place) {
     if (provesLess(0, place) && provesLess(place, shapeOf(tensor).back()))
-      seams.insert(place.constant().value_or(0));
+      bounds.insert(place.constant().value_or(0));
   };
   if (auto map = tensor.getDefiningOp<MapOp>()) {
     for (Value input : map.getInputs())
-      findSeams(input, seams, seen);
+      findBounds(input, bounds, seen);
   } else if (auto pad = tensor.getDefiningOp<PadOp>()) {
     add(pad.getLow().back());
     add(pad.getLow().back() + shapeOf(pad.getInput()).back());
@@ -147,54 +103,42 @@ static void findSeams(Value tensor, std::set<int64_t> &seams,
   }
 }
 
-/// Gives each stretch of a row between seams a loop of its own, in which the
-/// ranges of the indices settle every test. An item is a row.
-static std::optional<Work> betweenSeams(const Stage &stage, Value tensor) {
-  Shape rows = shapeOf(tensor);
-  int64_t width = stage.lanesOf(elementTypeOf(tensor), 2);
-  int64_t length = rows.pop_back_val().constant().value_or(0);
-  std::set<int64_t> seams = {0, length};
+std::set<int64_t> segmentBounds(Value tensor) {
+  std::set<int64_t> bounds = {0, shapeOf(tensor).back().value()};
   DenseSet<Value> seen;
-  findSeams(tensor, seams, seen);
-  if (seams.size() <= 2 || length < width || length > width * kVectorsPerItem)
-    return std::nullopt;
-  auto emitItem = [=, &stage](const Extent &item) {
-    for (auto [from, to] : llvm::zip(seams, llvm::drop_begin(seams)))
-      VectorLoop{stage.code, to - from, width}.run(
+  findBounds(tensor, bounds, seen);
+  return bounds;
+}
+
+/// Gives each segment of a row a loop of its own, in which the ranges of the
+/// indices settle every test of a pad or a concat. An item is a row.
+static Work copySegments(const KernelContext &context, Value tensor) {
+  Shape rows = shapeOf(tensor);
+  Extent length = rows.pop_back_val();
+  int64_t width = context.lanesOf(elementTypeOf(tensor), 2);
+  std::set<int64_t> bounds = segmentBounds(tensor);
+  auto emitItem = [=, &context](const Extent &item) {
+    for (auto [from, to] : llvm::zip(bounds, llvm::drop_begin(bounds)))
+      VectorLoop{context.code, to - from, width}.run(
           [&](const Extent &start, const Lanes &lanes) {
             Shape index = delinearize(item, rows);
             index.push_back(start + lanes.lane + from);
-            copyElement(stage, tensor, index, lanes);
+            copyElement(context, tensor, index, lanes);
           });
   };
   return Work{product(rows),
-              product(rows) * ceilDiv(length, width) * stage.elementalCycles *
+              product(rows) * ceilDiv(length, width) * context.elementalCycles *
                   2,
               emitItem};
 }
 
-/// Whether `result` is no more than a table's entry for each byte in memory.
-static bool isLookUp(Value result) {
-  auto gather = result.getDefiningOp<GatherOp>();
-  if (!gather || gather.getAxes() != ArrayRef<int64_t>{-1} ||
-      gather.getInput().getDefiningOp())
-    return false;
-  Value index = gather.getIndices()[0];
-  while (auto map = index.getDefiningOp<MapOp>()) {
-    if (map.getInputs().size() != 1)
-      return false;
-    index = map.getInputs()[0];
-  }
-  return isa<BlockArgument>(index) && elementTypeOf(index).isInteger(8);
-}
-
 /// No vector instruction gathers bytes, and scalars need no inserting.
-static Work lookUp(const Stage &stage, Value result) {
+static Work lookUp(const KernelContext &context, Value result) {
   constexpr int64_t kUnrolled = 16;
   Shape shape = shapeOf(result);
-  VectorLoop loop{stage.code, product(shape), kUnrolled};
-  auto copy = [=, &stage](const Extent &position) {
-    copyElement(stage, result, delinearize(position, shape), {});
+  VectorLoop loop{context.code, product(shape), kUnrolled};
+  auto copy = [=, &context](const Extent &position) {
+    copyElement(context, result, delinearize(position, shape), {});
   };
   return {loop.pieces(kVectorsPerItem), loop.count, [=](const Extent &piece) {
             loop.runPiece(piece, kVectorsPerItem,
@@ -208,56 +152,42 @@ static Work lookUp(const Stage &stage, Value result) {
           }};
 }
 
-Work elementwise(const Stage &stage) {
-  if (auto concat = stage.tensors.result().getDefiningOp<ConcatOp>())
-    return concatenate(stage, concat);
-  Value result = stage.tensors.result();
-  if (isLookUp(result))
-    return lookUp(stage, result);
-  Work best = copyToOutput(stage, result);
-  // Gathers may go away if the lanes run along another axis.
-  constexpr int64_t kShortestEdge = 6;
-  Shape shape = shapeOf(result);
-  Type element = elementTypeOf(result);
-  if (shape.size() < 2 || stage.lanesOf(element) == 1 || element.isInteger(1))
-    return best;
-  auto isShort = [&](size_t axis) {
-    return provesLess(shape[axis], kShortestEdge);
-  };
-  best = betweenSeams(stage, result).value_or(best);
-  int64_t slow = countSlowLanes(stage.code, best);
-  for (size_t axis = shape.size() - 1; slow > 0 && axis-- > 0;) {
-    Extent rest = product(ShapeRef(shape).drop_front(axis + 1));
-    bool isPixel = rest == 2 || rest == 3 || rest == 4;
-    if (isShort(axis) || (!isPixel && isShort(shape.size() - 1)))
-      continue;
-    Work turned =
-        isPixel ? interleaving(stage, axis) : transposing(stage, axis);
-    if (int64_t slower = countSlowLanes(stage.code, turned); slower < slow) {
-      best = turned;
-      slow = slower;
-    }
+Work elementwise(const KernelContext &context, ConfigAttr config) {
+  Value result = context.tensors.result();
+  switch (config.getAlgorithm()) {
+  case AlgorithmKind::Concat:
+    return concatenate(context, result.getDefiningOp<ConcatOp>(),
+                       config.getAxis());
+  case AlgorithmKind::Segments:
+    return copySegments(context, result);
+  case AlgorithmKind::Lookup:
+    return lookUp(context, result);
+  case AlgorithmKind::Transpose:
+    return transposing(context, config.getAxis());
+  case AlgorithmKind::Interleave:
+    return interleaving(context, config.getAxis());
+  default:
+    return copyRows(context, result, config.getAxis());
   }
-  return best;
 }
 
 /// Updates may collide, so one worker applies them all, in order.
-Work generate(const Stage &stage, ScatterOp op) {
-  auto update = [&stage, op](ShapeRef index, const Lanes &lanes) mutable {
-    stage.tensors.update(op, index, lanes);
+Work scatter(const KernelContext &context, ScatterOp op, ConfigAttr config) {
+  auto update = [&context, op](ShapeRef index, const Lanes &lanes) mutable {
+    context.tensors.update(op, index, lanes);
   };
   Shape domain = shapeOf(op.getUpdates());
   bool lanesDiffer =
       !domain.empty() &&
       llvm::is_contained(op.getAxes(), int64_t(domain.size()) - 1);
-  std::array steps = {copyToOutput(stage, op.getInput()),
-                      rowsOf(stage, domain, domain.empty() ? 0 : 1,
-                             lanesDiffer ? stage.lanesOf(elementTypeOf(op)) : 1,
-                             update)};
+  std::array steps = {
+      copyRows(context, op.getInput(), config.getAxis()),
+      rowsOf(context, domain, domain.empty() ? 0 : 1,
+             lanesDiffer ? context.lanesOf(elementTypeOf(op)) : 1, update)};
   return {1, steps[0].cycles + steps[1].cycles,
-          [steps, &stage](const Extent &) {
+          [steps, &context](const Extent &) {
             for (const Work &step : steps)
-              stage.code.loop(step.items, step.emitItem);
+              context.code.loop(step.items, step.emitItem);
           }};
 }
 

@@ -5,8 +5,6 @@
 #include "codegen/schedule/Dispatch.h"
 #include "dialects/nn/Rewriting.h"
 
-#include "llvm/ADT/TypeSwitch.h"
-
 using namespace mlir;
 using namespace onnxc::nn;
 using onnxc::schedule::FunctionBuilder;
@@ -15,8 +13,6 @@ namespace onnxc::cpu {
 #define GEN_PASS_DEF_GENERATEKERNELS
 #include "codegen/cpu/Passes.h.inc"
 
-namespace {
-
 int64_t elementalCycles(KernelOp kernel) {
   int64_t cycles = kernel->getNumOperands();
   for (MapOp map : kernel.getOps<MapOp>())
@@ -24,26 +20,36 @@ int64_t elementalCycles(KernelOp kernel) {
   return std::max<int64_t>(cycles / 2, 1);
 }
 
-Work describeKernel(const Stage &stage, KernelOp kernel) {
+Work describeKernel(const KernelContext &context, KernelOp kernel,
+                    ArrayRef<ConfigAttr> configs) {
   SmallVector<Operation *> anchors = anchorsOf(kernel);
-  if (anchors.empty())
-    return elementwise(stage);
   if (anchors.size() == 2)
-    return chain(stage, cast<ConvOp>(anchors[0]), anchors[1]);
+    return chain(context, anchors, configs);
   if (anchors.size() == 3)
-    return attention(stage, cast<MatmulOp>(anchors[0]),
-                     cast<SoftmaxOp>(anchors[1]), cast<MatmulOp>(anchors[2]));
-  return TypeSwitch<Operation *, Work>(anchors.front())
-      .Case<ScatterOp, ReduceOp, SoftmaxOp, NormalizeOp, MatmulOp>(
-          [&](auto op) { return generate(stage, op); })
-      .Case([&](PoolOp op) { return slideWindow(stage, op); })
-      .Case([&](ConvOp op) {
-        if (op.getWinograd())
-          return winogradConv(stage, op);
-        return op.getTile() ? denseConv(stage, op) : slideWindow(stage, op);
-      })
-      .DefaultUnreachable("every anchor has a generator");
+    return attention(context, anchors, configs);
+  ConfigAttr config = configs.front();
+  switch (config.getAlgorithm()) {
+  case AlgorithmKind::Direct:
+    return directProduct(context, anchors[0], config);
+  case AlgorithmKind::Winograd:
+  case AlgorithmKind::DirectPatches:
+    return patchwiseConv(context, cast<ConvOp>(anchors[0]), config);
+  case AlgorithmKind::Window:
+    return slideWindow(context, anchors[0], config);
+  case AlgorithmKind::Rows:
+    return rowwise(context, anchors[0], config);
+  case AlgorithmKind::ReduceRows:
+    return reduceRows(context, cast<ReduceOp>(anchors[0]), config);
+  case AlgorithmKind::ReduceColumns:
+    return reduceColumns(context, cast<ReduceOp>(anchors[0]), config);
+  case AlgorithmKind::Scatter:
+    return scatter(context, cast<ScatterOp>(anchors[0]), config);
+  default:
+    return elementwise(context, config);
+  }
 }
+
+namespace {
 
 Work describeRoutine(FunctionBuilder &builder, RoutineOp routine) {
   // Nothing is known of its loops, so guess that it passes over its tensors.
@@ -57,7 +63,7 @@ Work describeRoutine(FunctionBuilder &builder, RoutineOp routine) {
 
 /// The counter of the loop around a product. On odd trips the product takes its
 /// items backwards, and so starts on the weights that are still in the cache.
-std::optional<Extent> alternator(Operation *op) {
+std::optional<Extent> tripOfProduct(Operation *op) {
   auto kernel = dyn_cast<KernelOp>(op);
   auto loop = op->getParentOfType<LoopOp>();
   if (!kernel || !loop || kernel.getOps<MatmulOp>().empty())
@@ -65,73 +71,123 @@ std::optional<Extent> alternator(Operation *op) {
   return loop.getCounter();
 }
 
-/// Its further arguments are the scratch memory if it has any, and `begin`,
-/// `end` and `worker`.
-void buildFunction(Operation *source, FunctionBuilder &builder,
-                   const Target &target) {
-  Code &code = builder.code;
-  schedule::Function &function = builder.function;
-  Val begin = builder.addIndex(), end = builder.addIndex(),
-      worker = builder.addIndex();
+/// Writes one variant of a kernel or routine:
+///
+///     void f(tensors..., scratch, symbols..., begin, end, worker) {
+///       for (item = begin; item < end; ++item)
+///         work.emitItem(item);
+///     }
+class FunctionWriter {
+public:
+  FunctionWriter(Operation *source, FunctionBuilder &builder,
+                 const Target &target)
+      : source(source), builder(builder), code(builder.code),
+        begin(builder.addIndex()), end(builder.addIndex()),
+        worker(builder.addIndex()) {
+    if (auto kernel = dyn_cast<KernelOp>(source))
+      context.emplace(code, tensors.emplace(code, kernel, builder.pointers),
+                      target, Val(), Val(), elementalCycles(kernel));
+  }
 
-  auto kernel = dyn_cast<KernelOp>(source);
-  std::optional<Elemental> tensors;
-  std::optional<Stage> stage;
-  if (kernel)
-    stage.emplace(code, tensors.emplace(code, kernel, builder.pointers), target,
-                  Val(), Val(), elementalCycles(kernel));
-  Work work = kernel ? describeKernel(*stage, kernel)
-                     : describeRoutine(builder, cast<RoutineOp>(source));
-  function.items = work.items;
-  function.cycles = work.cycles;
-  // A worker is called for several ranges, so it notes how far it has come
-  // at the start of its scratch memory.
-  function.clearsScratch = work.remembers && work.items != 1;
-  int64_t noteBytes = function.clearsScratch ? schedule::kAlignment : 0;
-  function.scratchBytes =
-      roundUp(work.scratchBytes, schedule::kAlignment) + noteBytes;
-  Buffer note;
-  if (function.scratchBytes != 0) {
+  void write(ArrayRef<ConfigAttr> configs) {
+    Work work = context
+                    ? describeKernel(*context, cast<KernelOp>(source), configs)
+                    : describeRoutine(builder, cast<RoutineOp>(source));
+    builder.function.items = work.items;
+    builder.function.cycles = work.cycles;
+    findScratch(work);
+    if (work.items == 1)
+      emitItem(work, 0);
+    else if (work.items != 0)
+      code.loopFrom(begin, end, work.items, [&](const Extent &position) {
+        emitItem(work, itemAt(position, work.items));
+      });
+    builder.finish();
+  }
+
+private:
+  /// A worker is called for several ranges of items. So where items reuse the
+  /// scratch memory, it starts with the number of the previous one, plus 1.
+  void findScratch(const Work &work) {
+    schedule::Function &function = builder.function;
+    function.clearsScratch = work.reusesScratch && work.items != 1;
+    int64_t headerBytes = function.clearsScratch ? schedule::kAlignment : 0;
+    function.scratchBytes =
+        roundUp(work.scratchBytes, schedule::kAlignment) + headerBytes;
+    if (function.scratchBytes == 0)
+      return;
     Buffer own = Buffer(code.wrap(builder.addPointer()), code.getI8Type())
                      .advance(worker * function.scratchBytes);
-    note = {own.base, code.getIndexType()};
-    stage->scratch = own.advance(noteBytes).base;
+    header = {own.base, code.getIndexType()};
+    context->scratch = own.advance(headerBytes).base;
   }
-  auto emitItem = [&](Extent item) {
-    if (std::optional<Extent> trip = alternator(source);
-        trip && work.items != 1)
-      item = code.name(select(code.lessEqual(1, mod(*trip, 2)),
-                              begin + end - 1 - item, item),
-                       work.items);
-    if (work.remembers)
-      stage->previousItem = noteBytes ? note.load(0) - 1 : code.eval(-1);
-    if (noteBytes)
-      note.store(0, item + 1);
+
+  Extent itemAt(const Extent &position, const Extent &items) const {
+    std::optional<Extent> trip = tripOfProduct(source);
+    if (!trip)
+      return position;
+    Val isOdd = code.lessEqual(1, mod(*trip, 2));
+    return code.name(select(isOdd, begin + end - 1 - position, position),
+                     items);
+  }
+
+  void emitItem(const Work &work, const Extent &item) {
+    if (builder.function.clearsScratch) {
+      context->previousItem = header.load(0) - 1;
+      header.store(0, item + 1);
+    } else if (work.reusesScratch) {
+      context->previousItem = code.eval(-1);
+    }
     work.emitItem(item);
+  }
+
+  Operation *source;
+  FunctionBuilder &builder;
+  Code &code;
+  Val begin, end, worker;
+  Buffer header;
+  /// A routine has neither of these.
+  std::optional<Elemental> tensors;
+  std::optional<KernelContext> context;
+};
+
+bool isConfigured(Operation *op, size_t levels) {
+  auto isKnown = [&](Attribute attribute) {
+    auto config = dyn_cast<ConfigAttr>(attribute);
+    return config && size_t(config.getLevel()) < levels;
   };
-  if (work.items == 1)
-    emitItem(0);
-  else if (work.items != 0)
-    code.loopFrom(begin, end, work.items, emitItem);
-  builder.finish();
+  SmallVector<VariantAttr> variants = variantsOf(op);
+  return !variants.empty() && llvm::all_of(variants, [&](VariantAttr variant) {
+    return llvm::all_of(variant.getConfigs(), isKnown);
+  });
 }
 
 struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
   using GenerateKernelsBase::GenerateKernelsBase;
 
   void runOnOperation() override {
-    Target target = Target::of(getOperation());
-    if (plain)
-      target.vectorBytes = 1;
-    auto circumstances = [](Operation *op, Shape &scope) {
-      if (std::optional<Extent> trip = alternator(op))
-        trip->collectSymbols(scope);
+    SmallVector<Target, 1> levels = levelsOf(getOperation());
+    for (Operation *op : graphOps(getOperation()))
+      if (isa<KernelOp, RoutineOp>(op) && !isConfigured(op, levels.size())) {
+        op->emitOpError("is not configured for this module's CPUs");
+        return signalPassFailure();
+      }
+    auto describeSurroundings = [](Operation *op, Shape &symbols) {
+      if (std::optional<Extent> trip = tripOfProduct(op))
+        trip->collectSymbols(symbols);
       return std::string();
     };
-    schedule::replaceByDispatches(getOperation(), circumstances,
-                                  [&](Operation *op, FunctionBuilder &builder) {
-                                    buildFunction(op, builder, target);
-                                  });
+    auto build = [&](Operation *op, FunctionBuilder &builder) {
+      auto configs = llvm::to_vector(
+          builder.variant.getConfigs().getAsRange<ConfigAttr>());
+      Target target = levels[configs.front().getLevel()];
+      if (levels.size() > 1)
+        target.attachTo(builder.function.op);
+      if (plain)
+        target.vectorBytes = 1;
+      FunctionWriter(op, builder, target).write(configs);
+    };
+    schedule::replaceByDispatches(getOperation(), describeSurroundings, build);
   }
 };
 

@@ -3,7 +3,8 @@
 #ifndef ONNXC_CODEGEN_CPU_KERNELS_GENERATORS_H
 #define ONNXC_CODEGEN_CPU_KERNELS_GENERATORS_H
 
-#include "codegen/cpu/configure/CostModel.h"
+#include "codegen/cpu/Config.h"
+#include "codegen/cpu/microkernels/Microkernel.h"
 #include "codegen/elemental/Elemental.h"
 
 namespace onnxc::cpu {
@@ -11,14 +12,14 @@ namespace onnxc::cpu {
 using namespace elemental;
 
 /// What a generator works with.
-struct Stage {
+struct KernelContext {
   Code &code;
   const Elemental &tensors;
   const Target &target;
   /// Memory that is this worker's alone.
   Val scratch;
-  /// The item that this worker did last in this launch, and which left the
-  /// scratch memory as it is; or -1. It is known to work that `remembers`.
+  /// The item that this worker did last in this launch, or -1. The scratch
+  /// memory is as that item left it. Null unless the work `reusesScratch`.
   Val previousItem;
   /// A guess at the cycles for one register's worth of the elementwise ops.
   int64_t elementalCycles;
@@ -49,28 +50,45 @@ struct Work {
   std::function<void(Extent item)> emitItem;
   Extent scratchBytes = 0;
   /// Whether items make use of what earlier ones left in the scratch memory.
-  bool remembers = false;
+  bool reusesScratch = false;
 };
 
+/// Calls whichever of the generators below the configurations name.
+Work describeKernel(const KernelContext &context, nn::KernelOp kernel,
+                    llvm::ArrayRef<ConfigAttr> configs);
+
 /// For a kernel without an anchor.
-Work elementwise(const Stage &stage);
-/// The same, where the inputs are adjacent along `axis` of the result.
-Work transposing(const Stage &stage, size_t axis);
-/// The same, where all that follows `axis` is 2 to 4 elements: a pixel.
-Work interleaving(const Stage &stage, size_t axis);
-Work generate(const Stage &stage, nn::ScatterOp op);
-Work generate(const Stage &stage, nn::ReduceOp op);
-Work generate(const Stage &stage, nn::SoftmaxOp op);
-Work generate(const Stage &stage, nn::NormalizeOp op);
-Work generate(const Stage &stage, nn::MatmulOp op);
-Work attention(const Stage &stage, nn::MatmulOp first, nn::SoftmaxOp softmax,
-               nn::MatmulOp second);
-Work denseConv(const Stage &stage, nn::ConvOp op);
-Work winogradConv(const Stage &stage, nn::ConvOp op);
+Work elementwise(const KernelContext &context, ConfigAttr config);
+Work scatter(const KernelContext &context, nn::ScatterOp op, ConfigAttr config);
+Work reduceRows(const KernelContext &context, nn::ReduceOp op,
+                ConfigAttr config);
+Work reduceColumns(const KernelContext &context, nn::ReduceOp op,
+                   ConfigAttr config);
+/// For a softmax or a normalization.
+Work rowwise(const KernelContext &context, mlir::Operation *op,
+             ConfigAttr config);
+/// For a matmul or a dense convolution.
+Work directProduct(const KernelContext &context, mlir::Operation *op,
+                   ConfigAttr config);
+/// For a convolution with Winograd's packing.
+Work patchwiseConv(const KernelContext &context, nn::ConvOp op,
+                   ConfigAttr config);
 /// For a depthwise convolution or a pool.
-Work slideWindow(const Stage &stage, mlir::Operation *op);
-/// For a 1x1 convolution, and one of those after it.
-Work chain(const Stage &stage, nn::ConvOp first, mlir::Operation *second);
+Work slideWindow(const KernelContext &context, mlir::Operation *op,
+                 ConfigAttr config);
+
+/// For a matmul, a softmax and a matmul.
+Work attention(const KernelContext &context,
+               llvm::ArrayRef<mlir::Operation *> anchors,
+               llvm::ArrayRef<ConfigAttr> configs);
+/// For a 1x1 convolution, and a depthwise convolution or a pool after it.
+Work chain(const KernelContext &context,
+           llvm::ArrayRef<mlir::Operation *> anchors,
+           llvm::ArrayRef<ConfigAttr> configs);
+
+/// A guess at the cycles for one register's worth of a kernel's elementwise
+/// ops.
+int64_t elementalCycles(nn::KernelOp kernel);
 
 } // namespace onnxc::cpu
 

@@ -22,18 +22,19 @@ static Shape indexOf(const Extent &outer, const Extent &inner, ShapeRef shape,
 }
 
 /// Each lane reduces its own column.
-static Work reduceColumns(const Stage &stage, ReduceOp op,
-                          const ReducedAxes &split) {
-  Code &code = stage.code;
+Work reduceColumns(const KernelContext &context, ReduceOp op,
+                   ConfigAttr config) {
+  ReducedAxes split(op);
+  Code &code = context.code;
   Type element = elementTypeOf(op);
   size_t rowAxes = split.trailing(split.kept);
   VectorLoop columns{code, product(ShapeRef(split.kept).take_back(rowAxes)),
-                     stage.lanesOf(element, 4)};
+                     config.getColumns()};
   Shape grid = {product(ShapeRef(split.kept).drop_back(rowAxes)),
                 columns.pieces(1)};
   VectorLoop steps{code, product(split.reduced), 1};
 
-  auto emitItem = [=, &stage, &code](const Extent &item) mutable {
+  auto emitItem = [=, &context, &code](const Extent &item) mutable {
     Shape at = delinearize(item, grid);
     columns.runPiece(at[1], 1, [&](const Extent &start, const Lanes &lanes) {
       Shape index = indexOf(at[0], start + lanes.lane, split.kept, rowAxes);
@@ -42,32 +43,29 @@ static Work reduceColumns(const Stage &stage, ReduceOp op,
         Accumulator part(code, op.getCombine(), element, lanes.count);
         steps.runPiece(block, kStepsPerBlock, [&](const Extent &step, auto &) {
           Shape source = addIndices(index, delinearize(step, split.reduced));
-          part.add(stage.tensors.read(op.getInput(), source, lanes));
+          part.add(context.tensors.read(op.getInput(), source, lanes));
         });
         total.add(part.vector());
       });
-      stage.tensors.finish(index, total.vector(), lanes);
+      context.tensors.finish(index, total.vector(), lanes);
     });
   };
   return {product(grid),
-          product(grid) * steps.count * 4 * stage.elementalCycles, emitItem};
+          product(grid) * steps.count * 4 * context.elementalCycles, emitItem};
 }
 
 /// The lanes share one row, and are combined at the end.
-static Work reduceRows(const Stage &stage, ReduceOp op,
-                       const ReducedAxes &split) {
-  Code &code = stage.code;
+Work reduceRows(const KernelContext &context, ReduceOp op, ConfigAttr config) {
+  ReducedAxes split(op);
+  Code &code = context.code;
   Type element = elementTypeOf(op);
   size_t rowAxes = split.trailing(split.reduced);
   Extent length = product(ShapeRef(split.reduced).take_back(rowAxes));
   Extent rows = product(ShapeRef(split.reduced).drop_back(rowAxes));
-  int64_t width =
-      std::min<int64_t>(stage.lanesOf(element, length.isConstant() ? 4 : 2),
-                        int64_t(llvm::bit_floor<uint64_t>(
-                            std::max<int64_t>(length.range().max, 1))));
+  int64_t width = config.getColumns();
   VectorLoop row{code, length, width, /*narrowsTail=*/false};
 
-  auto emitItem = [=, &stage, &code](const Extent &item) mutable {
+  auto emitItem = [=, &context, &code](const Extent &item) mutable {
     Shape index = delinearize(item, split.kept);
     Accumulator total(code, op.getCombine(), element, width);
     Shape grid = {rows, row.pieces(kStepsPerBlock)};
@@ -78,23 +76,17 @@ static Work reduceRows(const Stage &stage, ReduceOp op,
           at[1], kStepsPerBlock, [&](const Extent &start, const Lanes &lanes) {
             Shape source = addIndices(index, indexOf(at[0], start + lanes.lane,
                                                      split.reduced, rowAxes));
-            part.add(stage.tensors.read(op.getInput(), source, lanes), lanes);
+            part.add(context.tensors.read(op.getInput(), source, lanes), lanes);
           });
       total.add(part.vector());
     });
-    stage.tensors.finish(index, total.total(), {});
+    context.tensors.finish(index, total.total(), {});
   };
   Extent items = product(split.kept);
   return {items,
-          items *
-              (rows * ceilDiv(length, width) * 4 * stage.elementalCycles + 10),
+          items * (rows * ceilDiv(length, width) * 4 * context.elementalCycles +
+                   10),
           emitItem};
-}
-
-Work generate(const Stage &stage, ReduceOp op) {
-  ReducedAxes split(op);
-  return split.keepsLastAxis() ? reduceColumns(stage, op, split)
-                               : reduceRows(stage, op, split);
 }
 
 } // namespace onnxc::cpu

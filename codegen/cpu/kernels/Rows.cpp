@@ -51,40 +51,34 @@ ScratchRow::Exponentials ScratchRow::exponentiate(Source source,
 using Prepare = std::function<std::function<Val(Val)>(const ScratchRow &,
                                                       ScratchRow::Source)>;
 
-static Work forEachRow(const Stage &stage, Value input, int64_t cycles,
-                       const Prepare &prepare) {
+static Work forEachRow(const KernelContext &context, Value input, int64_t width,
+                       int64_t cycles, const Prepare &prepare) {
   Shape outer = shapeOf(input);
   Extent length = outer.pop_back_val();
   Type element = elementTypeOf(input);
-  int64_t registers =
-      length.isConstant() && length.value() % stage.lanesOf(element, 4) == 0
-          ? 4
-          : 2;
-  int64_t width = int64_t(llvm::PowerOf2Ceil(std::clamp<int64_t>(
-      length.range().max, 1, stage.lanesOf(element, registers))));
 
-  auto emitItem = [=, &stage](const Extent &item) {
+  auto emitItem = [=, &context](const Extent &item) {
     auto indexOf = [&](const Extent &position) {
       Shape index = delinearize(item, outer);
       index.push_back(position);
       return index;
     };
-    ScratchRow row({stage.scratch, element}, length, width);
+    ScratchRow row({context.scratch, element}, length, width);
     auto conclude = prepare(row, [&](const Extent &start, const Lanes &lanes) {
-      return stage.tensors.read(input, indexOf(start + lanes.lane), lanes);
+      return context.tensors.read(input, indexOf(start + lanes.lane), lanes);
     });
     row.loop.run([&](const Extent &start, const Lanes &lanes) {
-      stage.tensors.finish(indexOf(start + lanes.lane), conclude(row.at(start)),
-                           lanes);
+      context.tensors.finish(indexOf(start + lanes.lane),
+                             conclude(row.at(start)), lanes);
     });
   };
-  Extent vectors = ceilDiv(length, stage.lanesOf(element));
+  Extent vectors = ceilDiv(length, context.lanesOf(element));
   return {product(outer),
-          product(outer) * (vectors * (cycles + stage.elementalCycles) + 60),
+          product(outer) * (vectors * (cycles + context.elementalCycles) + 60),
           emitItem, roundUp(max(length, 1), width) * byteWidth(element)};
 }
 
-Work generate(const Stage &stage, SoftmaxOp op) {
+static Work softmax(const KernelContext &context, SoftmaxOp op, int64_t width) {
   auto prepare = [isLog = op.getLog()](const ScratchRow &row, auto source) {
     auto [sum, largest] = row.exponentiate(
         source, isLog ? ScratchRow::Use::LogSoftmax : ScratchRow::Use::Softmax);
@@ -92,12 +86,13 @@ Work generate(const Stage &stage, SoftmaxOp op) {
     return std::function(
         [=](Val x) { return isLog ? x - largest - amount : x * amount; });
   };
-  return forEachRow(stage, op.getInput(), 12, prepare);
+  return forEachRow(context, op.getInput(), width, 12, prepare);
 }
 
-Work generate(const Stage &stage, NormalizeOp op) {
-  auto prepare = [&code = stage.code, op](const ScratchRow &row,
-                                          auto source) mutable {
+static Work normalize(const KernelContext &context, NormalizeOp op,
+                      int64_t width) {
+  auto prepare = [&code = context.code, op](const ScratchRow &row,
+                                            auto source) mutable {
     Type element = row.buffer.element;
     Accumulator sums(code, Fn::Add, element, row.loop.width);
     row.loop.run([&](const Extent &start, const Lanes &lanes) {
@@ -120,7 +115,13 @@ Work generate(const Stage &stage, NormalizeOp op) {
       return (center ? x - mean : x) * scale;
     });
   };
-  return forEachRow(stage, op.getInput(), 4, prepare);
+  return forEachRow(context, op.getInput(), width, 4, prepare);
+}
+
+Work rowwise(const KernelContext &context, Operation *op, ConfigAttr config) {
+  if (auto normalization = dyn_cast<NormalizeOp>(op))
+    return normalize(context, normalization, config.getColumns());
+  return softmax(context, cast<SoftmaxOp>(op), config.getColumns());
 }
 
 } // namespace onnxc::cpu

@@ -1,12 +1,12 @@
-//===- Transposing.cpp - Elementwise work that turns a tensor round -------===//
+//===- Transposing.cpp - Elementwise work that transposes a tensor --------===//
 //
 // A square is computed with its lanes along the axis on which the inputs are
-// adjacent, turned in registers, and stored along the result's last axis. So
-// both sides use whole cache lines.
+// adjacent, transposed in registers, and stored along the result's last axis.
+// So both sides use whole cache lines.
 //
 //===----------------------------------------------------------------------===//
 
-#include "codegen/cpu/kernels/Generators.h"
+#include "codegen/cpu/kernels/Elementwise.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
@@ -28,10 +28,9 @@ static void transposeInRegisters(Vals &rows) {
     for (int64_t i = 0; i < count; ++i) {
       if (i & block)
         continue;
-      Code &code = rows[i].code();
-      Value a = rows[i].value(), b = rows[i + block].value();
-      rows[i] = code.make<vector::ShuffleOp>(a, b, upper);
-      rows[i + block] = code.make<vector::ShuffleOp>(a, b, lower);
+      Val a = rows[i], b = rows[i + block];
+      rows[i] = kernel::shuffle(a, b, upper);
+      rows[i + block] = kernel::shuffle(a, b, lower);
     }
   }
 }
@@ -49,16 +48,16 @@ static void transposeSquare(Buffer from, Buffer to, int64_t lanes) {
   });
 }
 
-Work transposing(const Stage &stage, size_t axis) {
-  Value tensor = stage.tensors.result();
+Work transposing(const KernelContext &context, size_t axis) {
+  Value tensor = context.tensors.result();
   Type element = elementTypeOf(tensor);
   Shape shape = shapeOf(tensor), grid = shape;
-  VectorLoop down{stage.code, shape[axis], kEdge};
-  VectorLoop across{stage.code, shape.back(), kEdge};
+  VectorLoop down{context.code, shape[axis], kEdge};
+  VectorLoop across{context.code, shape.back(), kEdge};
   grid[axis] = down.pieces(1);
   grid.back() = across.pieces(1);
 
-  auto emitItem = [=, &stage, &code = stage.code](const Extent &item) {
+  auto emitItem = [=, &context, &code = context.code](const Extent &item) {
     Shape at = delinearize(item, grid);
     auto indexOf = [&](const Extent &row, const Extent &column) {
       Shape index = at;
@@ -77,30 +76,28 @@ Work transposing(const Stage &stage, size_t axis) {
     Buffer rows = code.stack(kEdge * kEdge, element);
     down.runPiece(at[axis], 1, [&](const Extent &top, const Lanes &lanes) {
       forEachLine(shape.size() - 1, [&](const Extent &i, const Extent &column) {
-        Val line = stage.tensors.read(tensor, indexOf(top + lanes.lane, column),
-                                      lanes);
+        Val line = context.tensors.read(
+            tensor, indexOf(top + lanes.lane, column), lanes);
         columns.store(i * kEdge, line.spread(lanes.count));
       });
     });
-    transposeSquare(columns, rows, std::min(stage.lanesOf(element), kEdge));
+    transposeSquare(columns, rows, std::min(context.lanesOf(element), kEdge));
     across.runPiece(at.back(), 1, [&](const Extent &left, const Lanes &lanes) {
       forEachLine(axis, [&](const Extent &i, const Extent &row) {
-        stage.tensors.write(indexOf(row, left + lanes.lane),
-                            rows.load(i * kEdge, lanes.count), lanes);
+        context.tensors.write(indexOf(row, left + lanes.lane),
+                              rows.load(i * kEdge, lanes.count), lanes);
       });
     });
   };
-  return {product(grid), product(grid) * 32 * (stage.elementalCycles + 6),
+  return {product(grid), product(grid) * 32 * (context.elementalCycles + 6),
           emitItem};
 }
 
 /// Lane i of each of `parts` in turn, then lane i + 1, and so on.
 static Val interleave(ValsRef parts) {
-  Code &code = parts[0].code();
   int64_t lanes = parts[0].lanes();
   auto join = [&](Val a, Val b) {
-    return code.make<vector::ShuffleOp>(a.value(), b.value(),
-                                        llvm::to_vector(llvm::seq(2 * lanes)));
+    return kernel::shuffle(a, b, llvm::to_vector(llvm::seq(2 * lanes)));
   };
   SmallVector<int64_t> order;
   for (int64_t lane = 0; lane < lanes; ++lane)
@@ -110,21 +107,21 @@ static Val interleave(ValsRef parts) {
       back = join(parts.end()[-2], parts.back());
   if (parts.size() == 3)
     back = join(parts[2], parts[2]);
-  return code.make<vector::ShuffleOp>(front.value(), back.value(), order);
+  return kernel::shuffle(front, back, order);
 }
 
-Work interleaving(const Stage &stage, size_t axis) {
-  Value tensor = stage.tensors.result();
+Work interleaving(const KernelContext &context, size_t axis) {
+  Value tensor = context.tensors.result();
   Shape shape = shapeOf(tensor), pixel(ShapeRef(shape).drop_front(axis + 1));
   Shape grid(ShapeRef(shape).take_front(axis));
   int64_t channels = product(pixel).value();
-  constexpr int64_t kVectorsPerItem = 64;
-  VectorLoop pixels{stage.code, shape[axis],
-                    stage.lanesOf(elementTypeOf(tensor)),
+  constexpr int64_t kPixelVectors = 64;
+  VectorLoop pixels{context.code, shape[axis],
+                    context.lanesOf(elementTypeOf(tensor)),
                     /*narrowsTail=*/false};
-  grid.push_back(pixels.pieces(kVectorsPerItem));
+  grid.push_back(pixels.pieces(kPixelVectors));
 
-  auto emitItem = [=, &stage](const Extent &item) {
+  auto emitItem = [=, &context](const Extent &item) {
     Shape row = delinearize(item, grid);
     Extent piece = row.pop_back_val();
     auto indexOf = [&](const Extent &position, int64_t channel) {
@@ -134,21 +131,21 @@ Work interleaving(const Stage &stage, size_t axis) {
       return index;
     };
     pixels.runPiece(
-        piece, kVectorsPerItem, [&](const Extent &start, const Lanes &lanes) {
+        piece, kPixelVectors, [&](const Extent &start, const Lanes &lanes) {
           Vals parts;
           for (int64_t channel = 0; channel < channels; ++channel)
             parts.push_back(
-                stage.tensors
+                context.tensors
                     .read(tensor, indexOf(start + lanes.lane, channel), lanes)
                     .spread(lanes.count));
           Val mask =
               lanes.mask ? interleave(Vals(channels, lanes.mask)) : Val();
-          stage.tensors.output().store(linearize(indexOf(start, 0), shape),
-                                       interleave(parts), mask);
+          context.tensors.output().store(linearize(indexOf(start, 0), shape),
+                                         interleave(parts), mask);
         });
   };
   return {product(grid),
-          ceilDiv(product(shape), pixels.width) * (stage.elementalCycles + 2),
+          ceilDiv(product(shape), pixels.width) * (context.elementalCycles + 2),
           emitItem};
 }
 

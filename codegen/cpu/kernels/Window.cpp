@@ -7,9 +7,7 @@
 
 #include "codegen/cpu/kernels/Window.h"
 
-#include "codegen/cpu/microkernels/Tile.h"
-#include "dialects/nn/Indexing.h"
-#include "dialects/nn/Narrowing.h"
+#include "codegen/cpu/microkernels/WordDot.h"
 #include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
@@ -21,22 +19,16 @@ namespace {
 /// Wider windows loop over their last axis too, and share no loads.
 constexpr int64_t kMostUnrolledTaps = 9;
 
-/// Whether the i32 elements of `tensor` are known to fit 16 bits.
-bool fitsShorts(Value tensor) {
-  if (Type narrow = typeBeforeWidening(tensor))
-    return narrow.isSignlessInteger(16) || narrow.isInteger(8);
-  Operation *op = sourceOfViews(tensor);
-  return isMap(op, Fn::Dequantize) &&
-         elementTypeOf(op->getOperand(2)).isInteger(8);
-}
-
 class WindowGenerator {
 public:
-  WindowGenerator(const Stage &stage, Operation *op, Channels channels)
-      : stage(stage), code(stage.code), channels(std::move(channels)),
+  WindowGenerator(const KernelContext &context, Operation *op,
+                  ConfigAttr config, Channels channels)
+      : context(context), code(context.code), channels(std::move(channels)),
         element(elementTypeOf(op->getResult(0))),
         inShape(shapeOf(op->getOperand(0))),
-        outShape(shapeOf(op->getResult(0))), width(outShape.end()[-2]) {
+        outShape(shapeOf(op->getResult(0))), width(outShape.end()[-2]),
+        runs(ceilDiv(width, config.getRows())), run(config.getRows()),
+        usesPairs(!config.getMicrokernel().empty()) {
     Window stated = windowOf(op);
     std::tie(window, strides, dilations, low) =
         std::tie(stated.size, stated.strides, stated.dilations, stated.low);
@@ -44,14 +36,6 @@ public:
       combine = pool.getCombine();
     else
       weights = op->getOperand(1);
-    // Enough sums to hide the latency of an FMA, with registers to spare.
-    int64_t most = stage.lanesOf(element) == 1 ? 1 : weights ? 8 : 4;
-    run = most;
-    if (width.isConstant() && width != 0)
-      run = ceilDiv(width, ceilDiv(width, most)).value();
-    runs = ceilDiv(width, run);
-    usesPairs = weights && element.isInteger(32) && stage.target.isX86() &&
-                fitsShorts(op->getOperand(0)) && fitsShorts(weights);
   }
 
   Work work(const Extent &cycles) const {
@@ -111,7 +95,7 @@ private:
   void emitRun(ShapeRef row, const Extent &start, int64_t count,
                bool checked) const {
     VectorLoop across{code, channels.count,
-                      stage.lanesOf(element, element.isInteger(8) ? 4 : 1)};
+                      context.lanesOf(element, element.isInteger(8) ? 4 : 1)};
     across.run([&](const Extent &first, const Lanes &lanes) {
       Site site{row, start, channels.first + first + lanes.lane, lanes,
                 checked};
@@ -121,7 +105,7 @@ private:
         Shape index(row);
         index.append({start + int64_t(i), site.channel});
         code.when(code.lessEqual(checked ? index.end()[-2] + 1 : 0, width),
-                  [&] { stage.tensors.finish(index, sum, lanes); });
+                  [&] { context.tensors.finish(index, sum, lanes); });
       }
     });
   }
@@ -168,7 +152,7 @@ private:
       Shape entry(taps);
       entry.append({tap, 0, site.channel});
       if (weights)
-        factors.push_back(stage.tensors.read(weights, entry, site.lanes));
+        factors.push_back(context.tensors.read(weights, entry, site.lanes));
       for (size_t i = 0; i < sums.size(); ++i)
         uses[int64_t(i * strides[last] + t * dilations[last])].emplace_back(i,
                                                                             t);
@@ -203,7 +187,7 @@ private:
     return kernel::scalarConstant(code, identityOf(combine, element));
   }
 
-  const Stage &stage;
+  const KernelContext &context;
   Code &code;
   Channels channels;
   Value weights;
@@ -219,25 +203,26 @@ private:
 
 } // namespace
 
-void emitWindowRow(const Stage &stage, Operation *op, ShapeRef row,
-                   const Channels &channels) {
-  WindowGenerator(stage, op, channels).emitRow(row);
+void emitWindowRow(const KernelContext &context, Operation *op,
+                   ConfigAttr config, ShapeRef row, const Channels &channels) {
+  WindowGenerator(context, op, config, channels).emitRow(row);
 }
 
-Extent windowCycles(const Stage &stage, Operation *op) {
+Extent windowCycles(const KernelContext &context, Operation *op) {
   Value result = op->getResult(0);
   return ceilDiv(product(shapeOf(result)),
-                 stage.lanesOf(elementTypeOf(result))) *
-         (product(toShape(windowOf(op).size)) + stage.elementalCycles);
+                 context.lanesOf(elementTypeOf(result))) *
+         (product(toShape(windowOf(op).size)) + context.elementalCycles);
 }
 
-Work slideWindow(const Stage &stage, Operation *op) {
+Work slideWindow(const KernelContext &context, Operation *op,
+                 ConfigAttr config) {
   Value input = op->getOperand(0);
-  auto read = [&stage, input](ShapeRef index, const Lanes &lanes) {
-    return stage.tensors.read(input, index, lanes);
+  auto read = [&context, input](ShapeRef index, const Lanes &lanes) {
+    return context.tensors.read(input, index, lanes);
   };
-  return WindowGenerator(stage, op, {read, 0, shapeOf(input).back()})
-      .work(windowCycles(stage, op));
+  return WindowGenerator(context, op, config, {read, 0, shapeOf(input).back()})
+      .work(windowCycles(context, op));
 }
 
 } // namespace onnxc::cpu

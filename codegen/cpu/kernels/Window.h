@@ -15,9 +15,9 @@ struct Channels {
 
 /// The results of a depthwise convolution or a pool along the last spatial
 /// axis. `row` is their index on the axes before it.
-void emitWindowRow(const Stage &stage, mlir::Operation *op, ShapeRef row,
-                   const Channels &channels);
-Extent windowCycles(const Stage &stage, mlir::Operation *op);
+void emitWindowRow(const KernelContext &context, mlir::Operation *op,
+                   ConfigAttr config, ShapeRef row, const Channels &channels);
+Extent windowCycles(const KernelContext &context, mlir::Operation *op);
 
 } // namespace onnxc::cpu
 

@@ -1,4 +1,4 @@
-//===- Tile.cpp - The register tile of every contraction ------------------===//
+//===- Tile.cpp - The loops around a microkernel --------------------------===//
 
 #include "codegen/cpu/microkernels/Tile.h"
 
@@ -6,112 +6,28 @@ using namespace mlir;
 using namespace onnxc::nn;
 
 namespace onnxc::cpu {
-
-/// A loop's body has about this many FMAs, which hides the loop's own cost.
-constexpr int64_t kProductsPerTrip = 48;
-
-Axes mergeAxes(ArrayRef<Axis> axes) {
-  Axes merged;
-  for (const Axis &axis : axes) {
-    if (axis.size == 1)
-      continue;
-    if (!merged.empty() && merged.back().stride == axis.size * axis.stride)
-      merged.back() = {merged.back().size * axis.size, axis.stride};
-    else
-      merged.push_back(axis);
-  }
-  return merged;
-}
-
-Extent sizeOf(ArrayRef<Axis> axes) {
-  Extent size = 1;
-  for (const Axis &axis : axes)
-    size *= axis.size;
-  return size;
-}
-
-Extent offsetAlong(ArrayRef<Axis> axes, const Extent &position) {
-  Shape sizes =
-      llvm::map_to_vector<4>(axes, [](auto &axis) { return axis.size; });
-  Extent offset = 0;
-  for (auto [axis, index] : llvm::zip(axes, delinearize(position, sizes)))
-    offset += index * axis.stride;
-  return offset;
-}
-
-Val Dot::operator()(Val a, Val b, Val sums) const {
-  if (right.isUnsignedInteger())
-    return Dot{right, left, bounded}(b, a, sums);
-  return a.code().make<kernel::DotOp>(sums.type(), a.value(), b.value(),
-                                      sums.value(), left, right, bounded);
-}
-
-Val loadWords(Buffer buffer, const Extent &offset, int64_t lanes) {
-  Type word = buffer.base.code().getI32Type();
-  return Buffer(buffer.advance(offset).base, word, byteWidth(buffer.element))
-      .load(0, lanes);
-}
-
 namespace {
-struct TileLoops {
-  explicit TileLoops(const Tile &tile)
-      : tile(tile), code(tile.rows.front().base.code()), lanes(tile.lanes),
-        vectors(tile.vectors) {
-    int64_t products = vectors * std::ssize(tile.rows);
-    unroll =
-        lanes == 1 ? 1 : std::clamp<int64_t>(kProductsPerTrip / products, 1, 4);
+
+/// The loops over a tile's depth, of which the innermost is unrolled.
+class DepthLoops {
+public:
+  DepthLoops(const Tile &tile, int64_t registersOfSums)
+      : tile(tile), code(tile.rows.front().base.code()) {
+    // A body of about this many products hides the loop's own cost.
+    constexpr int64_t kProductsPerTrip = 48;
+    if (tile.lanes() > 1)
+      unroll = std::clamp<int64_t>(kProductsPerTrip / registersOfSums, 1, 4);
     // Two computed weights may share a byte.
     if (tile.weights.empty())
       unroll += unroll % 2;
   }
 
-  /// One step, which is `offset` into each row.
-  void step(function_ref<Val(int64_t)> weightsAt, const Extent &offset,
-            Vals &sums) const {
-    Vals weights = llvm::map_to_vector<4>(llvm::seq(vectors), weightsAt);
-    Val *sum = sums.begin();
-    for (const Buffer &row : tile.rows) {
-      Val x = (tile.dot ? loadWords(row, offset)
-                        : row.load(offset, tile.alongDepth ? lanes : 1))
-                  .spread(lanes);
-      for (Val weight : weights) {
-        *sum = tile.dot ? (*tile.dot)(x, weight.spread(lanes), *sum)
-                        : fma(x, weight, *sum);
-        ++sum;
-      }
-    }
-  }
-
-  Vals extraSteps(ValsRef sums) const {
-    const Tile::Extra &extra = tile.extra;
-    return code.loop(extra.count, sums, [&](const Extent &i, ValsRef sums) {
-      Vals next(sums);
-      step(
-          [&](int64_t j) {
-            return extra.weights.load((i * vectors + j) * lanes, lanes);
-          },
-          code.name(extra.offsets.load(i)), next);
-      return next;
-    });
-  }
-
-  /// `count` steps along `axes` with no loop.
-  Vals steps(ArrayRef<Axis> axes, int64_t count, const Extent &k,
-             const Extent &offset, Vals sums) const {
-    for (const Buffer &ahead : tile.ahead)
-      for (int64_t byte = 0; byte < count * tile.aheadBytes; byte += kCacheLine)
-        ahead.prefetch(k * tile.aheadBytes + byte);
-    for (int64_t i = 0; i < count; ++i)
-      step([&](int64_t j) { return tile.weightsAt(k + i, j); },
-           offset + offsetAlong(axes, i), sums);
-    return sums;
-  }
-
+  /// Walks along `axes`, from step `k`, which is `offset` into each row.
   Vals nest(ArrayRef<Axis> axes, const Extent &k, const Extent &offset,
             ValsRef sums) const {
     Extent size = sizeOf(axes);
     if (size.isConstant() && size.value() <= unroll * 2 + 1)
-      return steps(axes, size.value(), k, offset, Vals(sums));
+      return unrolled(axes, size.value(), k, offset, Vals(sums));
     const Axis &axis = axes.front();
     if (axes.size() > 1)
       return code.loop(axis.size, sums, [&](const Extent &i, ValsRef sums) {
@@ -119,8 +35,8 @@ struct TileLoops {
                     offset + i * axis.stride, sums);
       });
     auto stepsFrom = [&](const Extent &first, int64_t count, ValsRef sums) {
-      return steps(axis, count, k + first, offset + first * axis.stride,
-                   Vals(sums));
+      return unrolled(axis, count, k + first, offset + first * axis.stride,
+                      Vals(sums));
     };
     Extent trips = floorDiv(size, unroll);
     Vals most = code.loop(trips, sums, [&](const Extent &i, ValsRef sums) {
@@ -132,47 +48,57 @@ struct TileLoops {
                      });
   }
 
+private:
+  /// The same for `count` steps, with no loop.
+  Vals unrolled(ArrayRef<Axis> axes, int64_t count, const Extent &k,
+                const Extent &offset, Vals sums) const {
+    for (const Buffer &ahead : tile.ahead)
+      for (int64_t byte = 0; byte < count * tile.aheadBytes; byte += kCacheLine)
+        ahead.prefetch(k * tile.aheadBytes + byte);
+    for (int64_t i = 0; i < count; ++i) {
+      Vals weights;
+      for (int64_t j = 0; j < tile.vectors; ++j)
+        weights.push_back(tile.weightsAt(k + i, j));
+      sums = tile.step(sums, weights, offset + offsetAlong(axes, i));
+    }
+    return sums;
+  }
+
   const Tile &tile;
   Code &code;
-  int64_t lanes, vectors, unroll;
+  int64_t unroll = 1;
 };
+
 } // namespace
 
-Tile::Tile(const Panels &panels, const Extent &first, int64_t columns,
-           int64_t registerLanes)
-    : depth({{panels.depth, 1}}),
-      lanes(panels.width == 1 ? 1 : std::min(registerLanes, columns)),
-      vectors(columns / lanes) {
+Tile::Tile(std::shared_ptr<Microkernel> given, const Panels &panels,
+           const Extent &first, int64_t columns)
+    : microkernel(std::move(given)),
+      vectors(columns / microkernel->traits.columns) {
+  const Microkernel::Traits &traits = microkernel->traits;
   Shape panelOf, columnOf;
-  for (int64_t j = 0; j < columns; j += lanes) {
+  for (int64_t j = 0; j < columns; j += traits.columns) {
     panelOf.push_back(floorDiv(first + j, panels.width));
     if (j >= std::gcd(columns, panels.width))
       panelOf.back() = min(panelOf.back(), panels.count - 1);
     columnOf.push_back(mod(first + j, panels.width));
   }
   if (panels.compute) {
-    weightsAt = [=, lanes = lanes](const Extent &k, int64_t j) {
+    weightsAt = [=, lanes = lanes()](const Extent &k, int64_t j) {
       return panels.compute(panelOf[j], k, columnOf[j], lanes);
     };
     return;
   }
-  weightStride = panels.strides[1];
   for (auto [panel, column] : llvm::zip(panelOf, columnOf))
     weights.push_back(panels.buffer.advance(panel * panels.strides[0] +
                                             column * panels.strides[2]));
-  weightsAt = [starts = weights, strides = panels.strides,
-               lanes = lanes](const Extent &k, int64_t j) {
+  weightStride = panels.strides[1] * (traits.depth / traits.group);
+  // Only weights that are taken one step at a time may be a strided view.
+  Extent laneStride = traits.depth == 1 ? panels.strides[2] : 1;
+  weightsAt = [starts = weights, stepStride = weightStride, laneStride,
+               lanes = lanes()](const Extent &k, int64_t j) {
     Lanes all = Lanes::first(starts[j].base.code(), lanes, lanes);
-    return all.load(starts[j], k * strides[1] + all.lane * strides[2]);
-  };
-}
-
-void Tile::turn(int64_t count) {
-  alongDepth = true;
-  lanes = count;
-  depth.back() = {floorDiv(depth.back().size, count), count};
-  weightsAt = [columns = weights, count](const Extent &k, int64_t j) {
-    return columns[j].load(k * count, count);
+    return all.load(starts[j], k * stepStride + all.lane * laneStride);
   };
 }
 
@@ -184,98 +110,50 @@ void Tile::prefetchShare(const Extent &distance, const Extent &number,
   aheadBytes =
       llvm::divideCeilSigned(width * byteWidth(weights.front().element), count);
   ahead.clear();
-  for (size_t j = 0; j < weights.size();
-       j += std::max<int64_t>(width / lanes, 1)) {
+  size_t vectorsPerPanel = std::max<int64_t>(width / lanes(), 1);
+  for (size_t j = 0; j < weights.size(); j += vectorsPerPanel) {
     Val start = weights[j].advance(distance).base;
     ahead.push_back(Buffer(start, start.code().getI8Type())
                         .advance(number * sizeOf(depth) * aheadBytes));
   }
 }
 
-void forEachColumnRun(Code &code, const Extent &first, int64_t width,
-                      const Extent &total,
-                      function_ref<void(const Extent &, const Extent &)> body) {
-  Extent rest = mod(total, width);
-  code.when(
-      code.lessEqual(rest == 0 ? 0 : first + width, total),
-      [&] { body(first, width); },
-      [&] { body(floorDiv(total, width) * width, rest); });
+Vals Tile::zeros(Type element) const {
+  Val zero = rows.front().base.code().get(
+      0, kernel::withLanes(kernel::registerType(element), lanes()));
+  return Vals(llvm::divideCeil(rows.size(), microkernel->traits.rows) * vectors,
+              zero);
 }
 
-Vals Tile::sum(Type element) const {
-  TileLoops loops(*this);
-  Val zero = loops.code.get(
-      0, kernel::withLanes(kernel::registerType(element), lanes));
-  return loops.extraSteps(
-      loops.nest(mergeAxes(depth), 0, 0,
-                 starts.empty() ? Vals(rows.size() * vectors, zero) : starts));
-}
-
-void Tile::emit(Buffer target, const Extent &stride) const {
-  Vals sums = sum(target.element);
-  for (auto [number, sum] : llvm::enumerate(sums)) {
-    auto i = int64_t(number);
-    Buffer row = target.advance(i / vectors * stride);
-    if (alongDepth)
-      row.store(i % vectors, sumLanes(sum));
-    else
-      row.store(i % vectors * lanes, sum);
+Vals Tile::step(Vals sums, ValsRef weights, const Extent &offset) const {
+  size_t together = microkernel->traits.rows;
+  Val *sum = sums.begin();
+  for (size_t i = 0; i < rows.size(); i += together) {
+    // A microkernel that takes several rows may get the last one twice.
+    SmallVector<Buffer> group(
+        ArrayRef(rows).drop_front(i).take_front(together));
+    group.resize(together, rows.back());
+    Val input = microkernel->loadInput(group, offset);
+    for (Val weight : weights) {
+      *sum = microkernel->multiply(input, weight, *sum);
+      ++sum;
+    }
   }
+  return sums;
 }
 
-RowTiles::RowTiles(const Extent &count, int64_t height)
-    : count(count), tiles(ceilDiv(count, height)), height(height) {
-  // A short last tile is mostly waiting, so 49 rows are 4 * 6 + 5 * 5.
-  if (count.isConstant() && count != 0) {
-    this->height = ceilDiv(count, tiles).value();
-    fullTiles = count.value() - tiles.value() * (this->height - 1);
-  }
+Vals Tile::accumulate(ValsRef sums) const {
+  return DepthLoops(*this, std::ssize(sums)).nest(mergeAxes(depth), 0, 0, sums);
 }
 
-int64_t RowTiles::evenBlocks(int64_t most) const {
-  if (!tiles.isConstant() || tiles == 0)
-    return most;
-  return ceilDiv(tiles, ceilDiv(tiles, most)).value();
-}
-
-/// A block of unknown length may be short, so its first few tiles prefetch all
-/// the next weights. Later ones ask for them again, which costs nothing.
-int64_t RowTiles::shares(int64_t blockTiles) const {
-  constexpr int64_t kFewTiles = 4;
-  return tiles.isConstant() ? blockTiles : std::min(blockTiles, kFewTiles);
-}
-
-Extent RowTiles::begin(const Extent &tile) const {
-  return fullTiles < 0 ? tile * height
-                       : tile * (height - 1) + min(tile, fullTiles);
-}
-
-Extent RowTiles::rowsIn(const Extent &tile) const {
-  return fullTiles < 0 ? min(count - tile * height, height)
-                       : height - indicator(fullTiles, tile);
-}
-
-void RowTiles::emit(Code &code, const Extent &tile,
-                    function_ref<void(ShapeRef)> body) const {
-  auto withHeight = [&](int64_t rows, bool clamps) {
-    Shape numbers;
-    for (int64_t i = 0; i < rows; ++i)
-      numbers.push_back(clamps ? min(begin(tile) + i, count - 1)
-                               : begin(tile) + i);
-    body(numbers);
-  };
-  if (fullTiles >= 0)
-    return code.when(
-        code.lessEqual(tile + 1, fullTiles), [&] { withHeight(height, false); },
-        [&] { withHeight(height - 1, false); });
-  int64_t shorter = llvm::divideCeilSigned(height * 2, 3);
-  auto fewRows = [&] {
-    code.when(
-        code.lessEqual(shorter == 1 ? 0 : rowsIn(tile), 1),
-        [&] { withHeight(1, false); }, [&] { withHeight(shorter, true); });
-  };
-  code.when(code.lessEqual(rowsIn(tile), shorter), fewRows,
-            [&] { withHeight(height, true); });
+void Tile::store(ValsRef sums, Buffer target, const Extent &stride) const {
+  const Microkernel::Traits &traits = microkernel->traits;
+  for (int64_t i = 0; i < std::ssize(rows); ++i)
+    for (int64_t j = 0; j < vectors; ++j)
+      target.advance(i * stride)
+          .store(j * traits.columns,
+                 microkernel->rowOf(sums[i / traits.rows * vectors + j],
+                                    i % traits.rows));
 }
 
 } // namespace onnxc::cpu

@@ -199,26 +199,30 @@ void printWeights(raw_ostream &os, const Interface &model, Weights &weights,
 } // namespace
 
 void limitTargetsToC(ModuleOp module, bool portable) {
-  module.walk([&](ModuleOp level) {
-    Target target = Target::of(level);
-    if (!target.isX86())
-      return;
+  if (!Target::of(module).isX86())
+    return;
+  bool hasDots =
+      module.walk([](kernel::DotOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
+  auto limited = [&](Target target) {
     SmallVector<Text> features;
     for (const char *name : {"ssse3", "sse4.2", "avx", "avx2", "fma", "avx512f",
                              "avx512vl", "avx512bw", "avx512dq"})
       if (!portable && target.has(name))
         features.push_back(Text("+") + name);
     // Older compilers lack these, so only models that use them ask for them.
-    bool hasDots =
-        level.walk([](kernel::DotOp) { return WalkResult::interrupt(); })
-            .wasInterrupted();
     for (const char *name : {"avxvnni", "avx512vnni", "avx512bf16"})
       if (!portable && hasDots && target.has(name))
         features.push_back(Text("+") + name);
     target.cpu = "x86-64";
     target.features = llvm::join(features, ",");
-    target.attachTo(level);
-  });
+    return target;
+  };
+  setLevels(module, llvm::map_to_vector<1>(levelsOf(module), limited));
+  for (func::FuncOp function : module.getOps<func::FuncOp>())
+    if (Target::isAttachedTo(function))
+      limited(Target::of(function)).attachTo(function);
+  limited(Target::of(module)).attachTo(module);
 }
 
 void printGpuKernels(raw_ostream &os, ModuleOp module) {

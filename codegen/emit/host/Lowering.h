@@ -23,12 +23,12 @@ struct LoweredModel {
   Weights weights;
 };
 
-/// Lays out the interface and the weights, and leaves in the module only each
-/// level's @main and the kernels that they launch, under their final names.
+/// Lays out the interface and the weights, and leaves in the module only @main
+/// and the kernels that it launches, under their final names.
 mlir::FailureOr<LoweredModel> layOutModel(mlir::ModuleOp module,
                                           const Options &options);
 
-/// After `layOutModel`, replaces each @main by the functions of the generated C
+/// After `layOutModel`, replaces @main by the functions of the generated C
 /// interface. Afterwards every function follows those that it uses.
 mlir::FailureOr<LoweredModel> lowerSchedule(mlir::ModuleOp module,
                                             const Options &options);
@@ -41,8 +41,7 @@ inline const Parameter kContext = {"const onnxc_context *", "context"},
 // CpuEntryPoints.cpp, GpuEntryPoints.cpp
 //===----------------------------------------------------------------------===//
 
-void defineCpuEntryPoints(HostCode &code,
-                          llvm::ArrayRef<mlir::func::FuncOp> mains,
+void defineCpuEntryPoints(HostCode &code, mlir::func::FuncOp main,
                           const Weights &weights, const Options &options);
 mlir::LogicalResult defineGpuEntryPoints(HostCode &code,
                                          mlir::func::FuncOp main,
@@ -56,6 +55,8 @@ mlir::LogicalResult defineGpuEntryPoints(HostCode &code,
 /// The first arguments of `program`.
 struct RunState {
   Val context, dims, tensors, workspace, weights;
+  /// The value of `$level`; null on a GPU.
+  Val level = {};
 };
 Signature programSignature(llvm::StringRef name,
                            llvm::ArrayRef<Parameter> more);
@@ -115,7 +116,7 @@ Val seedFor(HostCode &code, schedule::SeedOp op, Val seeds);
 // CpuCheck.cpp
 //===----------------------------------------------------------------------===//
 
-/// The number, from 1, of the first of `levels` that this CPU can run, or -1.
+/// The index of the first of `levels` that this CPU can run, or a negative one.
 Val chooseLevel(HostCode &code, llvm::ArrayRef<Target> levels);
 
 //===----------------------------------------------------------------------===//

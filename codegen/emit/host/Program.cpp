@@ -56,6 +56,8 @@ Val ProgramLowering::lookUp(const nn::Atom &symbol) {
     return variable->second.load(0);
   if (symbol.name == schedule::workers().asSymbol()->name)
     return machine.workers().to(code.getI64Type());
+  if (symbol.name == schedule::level().asSymbol()->name)
+    return state.level.to(code.getI64Type());
   if (int32_t i = code.model.dimIndex(symbol); i >= 0)
     return code.integers(state.dims).load(i);
   llvm::report_fatal_error("the schedule never sets " + Twine(symbol.name));

@@ -93,6 +93,7 @@ private:
 };
 
 llvm::Value *translateDot(Translator &translator, kernel::DotOp op);
+llvm::Value *translateIntrinsic(Translator &translator, kernel::IntrinsicOp op);
 
 /// The name of the embedded weights' global.
 inline constexpr llvm::StringLiteral kWeightsSymbol = "onnxc.weights";

@@ -70,17 +70,32 @@ static Val expandDot(Code &code, DotOp op, const Target &target) {
   return sums;
 }
 
-void expandDots(func::FuncOp function, bool onlyX86) {
-  std::optional<Target> target;
+/// Leaves the op without its fallback if `keep`, and else the fallback alone.
+static void resolve(IntrinsicOp op, bool keep) {
+  Block &fallback = op.getFallback().front();
+  if (keep)
+    return fallback.erase();
+  Operation *yield = fallback.getTerminator();
+  op->replaceAllUsesWith(yield->getOperands());
+  yield->erase();
+  op->getBlock()->getOperations().splice(op->getIterator(),
+                                         fallback.getOperations());
+  op.erase();
+}
+
+void expandDots(func::FuncOp function, bool isSource) {
+  Target target = Target::of(function);
+  function.walk([&](IntrinsicOp op) {
+    if (!op.getFallback().empty())
+      resolve(op, /*keep=*/!isSource && target.has(op.getFeature()));
+  });
   Code code(function.getLoc(), function.getContext());
   function.walk([&](DotOp op) {
-    if (!target)
-      target = Target::of(function);
-    if (instructionFor(op, *target) != DotInstruction::None &&
-        (!onlyX86 || target->isX86()))
+    if (instructionFor(op, target) != DotInstruction::None &&
+        (!isSource || target.isX86()))
       return;
     code.setInsertionPoint(op);
-    op.replaceAllUsesWith(expandDot(code, op, *target).value());
+    op.replaceAllUsesWith(expandDot(code, op, target).value());
     op.erase();
   });
 }

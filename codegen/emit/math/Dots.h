@@ -26,8 +26,9 @@ enum class DotInstruction {
 
 DotInstruction instructionFor(kernel::DotOp op, const Target &target);
 
-/// Rewrites the dots that have no instruction. C source names only x86's.
-void expandDots(mlir::func::FuncOp function, bool onlyX86);
+/// Rewrites the dots and intrinsics that have no instruction as plain
+/// arithmetic. C source names only the instructions of x86's dots.
+void expandDots(mlir::func::FuncOp function, bool isSource);
 
 } // namespace onnxc::emit
 

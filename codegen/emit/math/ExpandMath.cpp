@@ -197,7 +197,7 @@ void expandMath(ModuleOp module, bool useHalfInstructions) {
       keepHalf = target.has("f16c") || target.has("fp-armv8");
     }
     expansion.run(function, keepHalf);
-    expandDots(function, /*onlyX86=*/!useHalfInstructions);
+    expandDots(function, /*isSource=*/!useHalfInstructions);
   }
 }
 

@@ -106,9 +106,9 @@ public:
 
   Tensor operator()(Builder &builder, Operation *op) const {
     if (auto matmul = dyn_cast<MatmulOp>(op))
-      return matmul.getTile() ? Tensor() : configure(builder, matmul);
+      return matmul.getPacking() ? Tensor() : configure(builder, matmul);
     if (auto conv = dyn_cast<ConvOp>(op); conv && !isDepthwise(conv))
-      return conv.getTile() ? Tensor() : configure(builder, conv);
+      return conv.getPacking() ? Tensor() : configure(builder, conv);
     if (isa<ConvOp, PoolOp>(op))
       withAdjacentLastAxis(builder.wrap(op->getOperand(0)));
     if (auto reduction = dyn_cast<ReduceOp>(op); reduction && !plain)
@@ -118,8 +118,8 @@ public:
   }
 
 private:
-  static DenseI64ArrayAttr toAttr(Builder &builder, const Plan &plan) {
-    return builder.getDenseI64ArrayAttr({plan.rows, plan.columns});
+  static PackingAttr transposed(Builder &builder) {
+    return builder.getAttr<PackingAttr>(WeightLayout::Transposed, 1, 1, 0);
   }
 
   /// Parts of `depth` must be whole steps of the pipeline.
@@ -202,7 +202,7 @@ private:
     packed.end()[-2] = shape.back() = product.columns;
     Tensor result = builder.wrap(MatmulOp::create(
         builder, tensorType(shape, elementTypeOf(op)), x.value(),
-        broadcastTo(columns, packed).value(), toAttr(builder, plan)));
+        broadcastTo(columns, packed).value(), transposed(builder)));
     return plan.splits == 1 ? result : addParts(result, -3);
   }
 
@@ -281,7 +281,7 @@ private:
         builder, tensorType(shape, elementTypeOf(op)),
         withAdjacentLastAxis(conv.x).value(), columns.value(), conv.window.size,
         conv.window.strides, conv.window.dilations, conv.window.low,
-        plan.splits * groups, toAttr(builder, plan)));
+        plan.splits * groups, transposed(builder)));
     return plan.splits == 1
                ? result
                : addParts(splitAxis(result, -1, {plan.splits, product.columns}),

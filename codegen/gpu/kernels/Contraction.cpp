@@ -159,20 +159,11 @@ static void multiplyTiles(Stage &stage, Operation *op, const Product &product,
   results.finish(stage, op, batch, row, column);
 }
 
-bool contraction(Stage &stage, Operation *op, bool tf32, size_t variant) {
-  Product product = Product::of(op), tuned = product;
-  ArrayRef<int64_t> tile = op->getAttrOfType<DenseI64ArrayAttr>("tile");
-  SmallVector<Variant> variants =
-      chooseVariants(stage.gpu, product, tf32, {tile[0], tile[1]});
-  const Variant &own = variants[variant];
-  tuned.rows = own.tuned;
-  multiplyTiles(
-      stage, op, product,
-      Tiling(stage.gpu, tuned, tf32, own.plan.rows, own.plan.columns));
-  stage.blocks *= indicator(own.fewest, product.rows);
-  if (variant > 0)
-    stage.blocks *= indicator(product.rows + 1, variants[variant - 1].fewest);
-  return variant + 1 < variants.size();
+void contraction(Stage &stage, Operation *op, bool tf32) {
+  Product product = Product::of(op);
+  Plan plan = choosePlan(stage.gpu, product, tf32, 1);
+  multiplyTiles(stage, op, product,
+                Tiling(stage.gpu, product, tf32, plan.rows, plan.columns));
 }
 
 } // namespace onnxc::gpu

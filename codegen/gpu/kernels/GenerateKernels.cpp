@@ -81,7 +81,7 @@ bool endsInHalves(Operation *op) {
            !llvm::is_contained({Fn::Floor, Fn::Ceil, Fn::Round, Fn::Rem},
                                map.getFn());
   };
-  return kernel && isNarrowFloat(elementTypeOf(kernel)) &&
+  return kernel && isNarrowFloat(elementTypeOf(op->getResult(0))) &&
          llvm::all_of(kernel.getOps<MapOp>(), isSmooth);
 }
 
@@ -98,11 +98,8 @@ void generateBody(Stage &stage, Operation *source, FunctionBuilder &builder,
   if (anchors.size() == 3)
     return attention(stage, cast<MatmulOp>(anchors[0]),
                      cast<SoftmaxOp>(anchors[1]), cast<MatmulOp>(anchors[2]));
-  if (anchors.front()->hasAttr("tile")) {
-    builder.function.hasNextVariant =
-        contraction(stage, anchors.front(), tf32, builder.variant);
-    return;
-  }
+  if (packingOf(anchors.front()))
+    return contraction(stage, anchors.front(), tf32);
   TypeSwitch<Operation *>(anchors.front())
       .Case<ScatterOp, ReduceOp, SoftmaxOp, NormalizeOp, PoolOp>(
           [&](auto op) { generate(stage, op); })
@@ -155,7 +152,7 @@ void buildFunction(Operation *source, FunctionBuilder &builder, const Gpu &gpu,
     cuda::AwaitPreviousOp::create(code);
   Buffer status;
   Val proceeds =
-      code.get(!kernel || byteSize(kernel.getType()) != 0, code.getI1Type());
+      code.get(!kernel || byteSize(kernel.getType(0)) != 0, code.getI1Type());
   if (source->hasAttr(schedule::attrs::kTakesStatus)) {
     status = {code.wrap(builder.addPointer()), code.getI32Type()};
     proceeds = proceeds & equal(status.load(0), 0);
@@ -187,7 +184,7 @@ void deferChecks(ModuleOp module) {
   }
 }
 
-std::string circumstancesOf(Operation *op, Shape &) {
+std::string describeSurroundings(Operation *op, Shape &) {
   std::string text;
   llvm::raw_string_ostream os(text);
   for (Value input : op->getOperands())
@@ -203,7 +200,7 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
   void runOnOperation() override {
     Gpu gpu = gpuOf(getOperation());
     deferChecks(getOperation());
-    schedule::replaceByDispatches(getOperation(), circumstancesOf,
+    schedule::replaceByDispatches(getOperation(), describeSurroundings,
                                   [&](Operation *op, FunctionBuilder &builder) {
                                     buildFunction(op, builder, gpu, tf32);
                                   });

@@ -5,6 +5,7 @@
 
 #include "dialects/onnx/ONNX.h"
 #include "lowering/onnx-to-nn/core/Node.h"
+#include "lowering/onnx-to-nn/core/Strings.h"
 
 namespace onnxc::lowering {
 

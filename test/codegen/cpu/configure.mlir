@@ -1,110 +1,74 @@
-// RUN: onnxc-opt %s --set-target=cpu=x86-64-v3 --cpu-configure | FileCheck %s --check-prefixes=CHECK,AVX2
-// RUN: onnxc-opt %s --set-target=cpu=x86-64-v4 --cpu-configure | FileCheck %s --check-prefix=AVX512
-// RUN: onnxc-opt %s --cpu-configure=winograd=false | FileCheck %s --check-prefix=DIRECT
+// DEFINE: %{configure} = --cpu-pack-weights --nn-fold-constants --nn-fuse --cpu-choose-levels --cpu-configure --mlir-print-local-scope
+// RUN: onnxc-opt %s --set-target=cpu=x86-64-v3 %{configure} | FileCheck %s
+// RUN: onnxc-opt %s --set-target=cpu=x86-64-v3,x86-64-v4 %{configure} | FileCheck %s --check-prefix=LEVELS
 
-// 12 of 16 registers hold sums, or 24 of 32. Panels are padded to whole tiles.
-// CHECK-LABEL: @product
-// AVX2: nn.pad {{.*}} -> tensor<256x256xf32>
-// AVX2: nn.transpose {{.*}} {stored} {{.*}} -> tensor<16x256x16xf32>
-// AVX2: nn.matmul {{.*}} {tile = array<i64: 6, 16, 16>}
-// AVX512: nn.matmul {{.*}} {tile = array<i64: 6, 64, 64>}
-func.func @product(%x: tensor<168x256xf32>, %w: tensor<256x250xf32>) -> tensor<168x250xf32> {
-  %0 = nn.matmul %x, %w : (tensor<168x256xf32>, tensor<256x250xf32>) -> tensor<168x250xf32>
-  return %0 : tensor<168x250xf32>
+// The bytes below add a level with VNNI before each of the two that were asked for.
+// LEVELS: +avx512vnni{{.*}}+avxvnni
+
+// 12 of AVX2's 16 registers hold sums, or 24 of AVX-512's 32. Floats skip the levels that only add VNNI.
+// CHECK-LABEL: @fixed_rows
+// CHECK: variants = [#nn.variant<[#cpu.config<algorithm = direct, rows = 6, columns = 16, microkernel = "fma"
+// LEVELS-LABEL: @fixed_rows
+// LEVELS: #nn.variant<when <-$level + 1>[#cpu.config<algorithm = direct, level = 1, rows = 6, columns = 64
+// LEVELS-SAME: #nn.variant<[#cpu.config<algorithm = direct, level = 3, rows = 6, columns = 16
+!w = tensor<256x256xf32>
+func.func @fixed_rows(%x: tensor<168x256xf32>) -> tensor<168x256xf32> {
+  %w = nn.constant dense<0.3> : !w
+  %0 = nn.matmul %x, %w : (tensor<168x256xf32>, !w) -> tensor<168x256xf32>
+  return %0 : tensor<168x256xf32>
 }
 
-// One row needs many columns to keep the FMA units busy. It reads each weight
-// once, so they are not copied.
-// CHECK-LABEL: @one_row
-// CHECK-NOT: stored
-// AVX2: nn.matmul {{.*}} {tile = array<i64: 1, 64, 64>}
-func.func @one_row(%x: tensor<1x256xf32>, %w: tensor<256x512xf32>) -> tensor<1x512xf32> {
-  %0 = nn.matmul %x, %w : (tensor<1x256xf32>, tensor<256x512xf32>) -> tensor<1x512xf32>
-  return %0 : tensor<1x512xf32>
+// A single row gets a matrix-vector tile, which reads the same weights.
+// CHECK-LABEL: @any_rows
+// CHECK: #nn.variant<when <-n + 1>[#cpu.config<algorithm = direct, columns = 64, {{.*}} panel = 16>
+// CHECK-SAME: #nn.variant<[#cpu.config<algorithm = direct, rows = 6, columns = 16, {{.*}} panel = 16>
+!any = tensor<?x256xf32, #nn.shape<n, 256>>
+func.func @any_rows(%x: !any) -> !any {
+  %w = nn.constant dense<0.3> : !w
+  %0 = nn.matmul %x, %w : (!any, !w) -> !any
+  return %0 : !any
 }
 
-// Weights that come from memory for one row are read as four streams.
-// CHECK-LABEL: @streams
-// AVX2: nn.matmul {{.*}} {tile = array<i64: 1, 64, 16>}
-func.func @streams(%x: tensor<1x1024xf32>) -> tensor<1x2048xf32> {
-  %w = nn.constant dense<1.0> : tensor<1024x2048xf32>
-  %0 = nn.matmul %x, %w : (tensor<1x1024xf32>, tensor<1024x2048xf32>) -> tensor<1x2048xf32>
-  return %0 : tensor<1x2048xf32>
+// The bounds rule that case out.
+// CHECK-LABEL: @many_rows
+// CHECK-NOT: when
+!many = tensor<?x256xf32, #nn.shape<n{16 to 512}, 256>>
+func.func @many_rows(%x: !many) -> !many {
+  %w = nn.constant dense<0.3> : !w
+  %0 = nn.matmul %x, %w : (!many, !w) -> !many
+  return %0 : !many
 }
 
-// Only the padding that a window reaches is made, and three channels stay in
-// their planes.
-// CHECK-LABEL: @first_layer
-// CHECK: nn.pad {{.*}} low <0, 0, 1, 1> {{.*}} -> tensor<1x3x33x33xf32>
-// CHECK: nn.conv {{.*}} low <0, 0>
-func.func @first_layer(%x: tensor<1x3x32x32xf32>, %w: tensor<3x3x3x16xf32>) -> tensor<1x16x16x16xf32> {
-  %0 = nn.transpose %x [0, 2, 3, 1] : (tensor<1x3x32x32xf32>) -> tensor<1x32x32x3xf32>
-  %1 = nn.conv %0, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 2, 2>,
-      dilations = array<i64: 1, 1>, groups = 1}
-      : (tensor<1x32x32x3xf32>, tensor<3x3x3x16xf32>) -> tensor<1x16x16x16xf32>
-  return %1 : tensor<1x16x16x16xf32>
-}
-
-// Beside the weights at 6 * 6 points are the 9 plain taps, and the gains.
-// CHECK-LABEL: @winograd
-// CHECK: nn.conv {{.*}} fallback {{.*}} winograd = 4 {{.*}} tensor<4x36x64x16xf32>, tensor<4x576x16xf32>, tensor<64xf32>
-// DIRECT-LABEL: @winograd
-// DIRECT-NOT: winograd =
-!map = tensor<1x56x56x64xf32>
-func.func @winograd(%x: !map) -> !map {
-  %w = nn.constant dense<0.3> : tensor<3x3x64x64xf32>
-  %0 = nn.conv %x, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
-      dilations = array<i64: 1, 1>, groups = 1} : (!map, tensor<3x3x64x64xf32>) -> !map
-  return %0 : !map
-}
-
-// Halves of small integers sum exactly, and Floor would show any other rounding.
-// CHECK-LABEL: @exact
-// CHECK-NOT: winograd =
-func.func @exact(%x: !map) -> (!map, !map) {
-  %halves = nn.constant dense<1.5> : tensor<3x3x64x64xf32>
-  %0 = nn.conv %x, %halves low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
-      dilations = array<i64: 1, 1>, groups = 1} : (!map, tensor<3x3x64x64xf32>) -> !map
-  %w = nn.constant dense<0.3> : tensor<3x3x64x64xf32>
-  %1 = nn.conv %x, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
-      dilations = array<i64: 1, 1>, groups = 1} : (!map, tensor<3x3x64x64xf32>) -> !map
-  %2 = nn.map add(%1, %x) : (!map, !map) -> !map
-  %3 = nn.map floor(%2) : (!map) -> !map
-  return %0, %3 : !map, !map
-}
-
-// Four pixels cannot repay larger weights.
-// CHECK-LABEL: @tiny_image
-// CHECK-NOT: winograd =
-func.func @tiny_image(%x: tensor<1x2x2x256xf32>) -> tensor<1x2x2x256xf32> {
+// Winograd's larger weights do not pay on an image of a few pixels.
+// CHECK-LABEL: @any_image
+// CHECK: #nn.variant<when <{{.*}}>[#cpu.config<algorithm = direct_patches
+// CHECK-SAME: #nn.variant<[#cpu.config<algorithm = winograd
+!image = tensor<1x?x?x256xf32, #nn.shape<1, h, w, 256>>
+func.func @any_image(%x: !image) -> !image {
   %w = nn.constant dense<0.3> : tensor<3x3x256x256xf32>
   %0 = nn.conv %x, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
-      dilations = array<i64: 1, 1>, groups = 1}
-      : (tensor<1x2x2x256xf32>, tensor<3x3x256x256xf32>) -> tensor<1x2x2x256xf32>
-  return %0 : tensor<1x2x2x256xf32>
+      dilations = array<i64: 1, 1>, groups = 1} : (!image, tensor<3x3x256x256xf32>) -> !image
+  return %0 : !image
 }
 
-// Three columns would fill few lanes, so those run along the depth: panels of 1.
-// CHECK-LABEL: @to_an_image
-// AVX2: nn.conv {{.*}} tile = array<i64: 4, 3, 1>{{.*}} tensor<1x3x800x1xf32>
-func.func @to_an_image(%x: tensor<1x24x24x32xf32>) -> tensor<1x20x20x3xf32> {
-  %w = nn.constant dense<0.5> : tensor<5x5x32x3xf32>
-  %0 = nn.conv %x, %w low <0, 0> {window = array<i64: 5, 5>, strides = array<i64: 1, 1>,
-      dilations = array<i64: 1, 1>, groups = 1}
-      : (tensor<1x24x24x32xf32>, tensor<5x5x32x3xf32>) -> tensor<1x20x20x3xf32>
-  return %0 : tensor<1x20x20x3xf32>
+// Vectors along the result's rows would gather.
+// CHECK-LABEL: @transposed
+// CHECK: #cpu.config<algorithm = transpose>
+func.func @transposed(%x: !w) -> !w {
+  %0 = nn.transpose %x [1, 0] : (!w) -> !w
+  %1 = nn.map exp(%0) : (!w) -> !w
+  return %1 : !w
 }
 
-// Scaling 8 x 16 weights is quicker than scaling 400 pixels.
-// CHECK-LABEL: @gated
-// CHECK: %[[WEIGHTS:.*]] = nn.map mul{{.*}} -> tensor<1x1x8x16xf32>
-// CHECK: nn.conv %arg0, %[[WEIGHTS]]
-!image = tensor<1x20x20x8xf32>
-func.func @gated(%x: !image, %gate: tensor<1x1x1x8xf32>) -> tensor<1x20x20x16xf32> {
-  %w = nn.constant dense<0.5> : tensor<1x1x8x16xf32>
-  %0 = nn.broadcast %gate : (tensor<1x1x1x8xf32>) -> !image
-  %1 = nn.map mul(%x, %0) : (!image, !image) -> !image
-  %2 = nn.conv %1, %w low <0, 0> {window = array<i64: 1, 1>, strides = array<i64: 1, 1>,
-      dilations = array<i64: 1, 1>, groups = 1} : (!image, tensor<1x1x8x16xf32>) -> tensor<1x20x20x16xf32>
-  return %2 : tensor<1x20x20x16xf32>
+// Bytes are staged only on the levels without VNNI.
+// LEVELS-LABEL: @bytes
+// LEVELS: when <-$level>[#cpu.config<algorithm = direct, rows = {{[^]]*}} group = 4>, block
+// LEVELS-SAME: level = 1, {{[^]]*}} staging = widen
+// LEVELS-SAME: level = 2, {{[^]]*}} group = 4>, block
+// LEVELS-SAME: level = 3, {{[^]]*}} staging = widen
+func.func @bytes(%x: tensor<48x64xui8>, %w: tensor<64x64xi8>) -> tensor<48x64xi32> {
+  %0 = nn.map cast(%x) : (tensor<48x64xui8>) -> tensor<48x64xi32>
+  %1 = nn.map cast(%w) : (tensor<64x64xi8>) -> tensor<64x64xi32>
+  %2 = nn.matmul %0, %1 : (tensor<48x64xi32>, tensor<64x64xi32>) -> tensor<48x64xi32>
+  return %2 : tensor<48x64xi32>
 }

@@ -3,7 +3,7 @@
 // CHECK-LABEL: @groups
 // CHECK-NEXT: nn.reduce add(%{{.*}}) axes [0]
 // CHECK-NEXT: nn.reduce add(%{{.*}}) axes [2]
-// CHECK-NEXT: nn.broadcast %{{.*}} {stored} {{.*}} -> tensor<1x32x4xf32>
+// CHECK-NEXT: nn.broadcast %{{.*}} {nn.stored} {{.*}} -> tensor<1x32x4xf32>
 // CHECK-NEXT: nn.broadcast
 func.func @groups(%x: tensor<100x32x4xf32>) -> tensor<100x32x4xf32> {
   %0 = nn.reduce add(%x) axes [0, 2] : (tensor<100x32x4xf32>) -> tensor<1x32x1xf32>

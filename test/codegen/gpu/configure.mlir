@@ -2,7 +2,7 @@
 
 // Both operands run along the depth. Plenty of blocks can have large tiles.
 // CHECK-LABEL: @large
-// CHECK: nn.transpose %arg1 [1, 0] {stored}
+// CHECK: nn.transpose %arg1 [1, 0] {nn.stored}
 // CHECK: nn.matmul {{.*}} {tile = array<i64: 128, 128>}
 func.func @large(%x: tensor<4096x1024xf16>, %w: tensor<1024x2048xf16>) -> tensor<4096x2048xf32> {
   %0 = nn.matmul %x, %w : (tensor<4096x1024xf16>, tensor<1024x2048xf16>) -> tensor<4096x2048xf32>
@@ -30,7 +30,7 @@ func.func @one_row(%x: tensor<1x256xf16>) -> tensor<1x512xf32> {
 
 // A row of the window, 7 pixels of 3 channels, is padded to three chunks.
 // CHECK-LABEL: @first_layer
-// CHECK: nn.pad {{.*}} {stored} {{.*}} -> tensor<1x224x112x24xf16>
+// CHECK: nn.pad {{.*}} {nn.stored} {{.*}} -> tensor<1x224x112x24xf16>
 // CHECK: nn.conv {{.*}} low <3, 0> {{.*}} strides = array<i64: 2, 1>, {{.*}} window = array<i64: 7, 1>
 func.func @first_layer(%x: tensor<1x224x224x3xf16>, %w: tensor<7x7x3x64xf16>) -> tensor<1x112x112x64xf32> {
   %0 = nn.conv %x, %w low <3, 3> {window = array<i64: 7, 7>, strides = array<i64: 2, 2>,

@@ -6,7 +6,7 @@
 // CHECK-LABEL: func.func private @elementwise_0
 // CHECK: kernel.load {{.*}} {alignment = 16 : i64} : vector<4xf32>
 // CHECK: kernel.load %{{.*}}[%{{.*}} : index] : vector<4xf32>
-// CHECK: schedule.dispatch @elementwise_0({{.*}}) symbols <> items <2>
+// CHECK: schedule.dispatch{{.*}}@elementwise_0({{.*}}) symbols <> items <2>
 func.func @main(%x: tensor<1024xf32>, %y: tensor<1025xf32>) -> tensor<1024xf32> {
   %0 = nn.slice %y from <1> by <1> : (tensor<1025xf32>) -> tensor<1024xf32>
   %1 = nn.map add(%x, %0) : (tensor<1024xf32>, tensor<1024xf32>) -> tensor<1024xf32>
@@ -36,9 +36,9 @@ func.func @main(%x: tensor<4096x1024xf16>) -> tensor<4096x1024xf32> {
 
 // The check stays on the device, and the gather heeds it.
 // CHECK-LABEL: func.func @main
-// CHECK: schedule.dispatch @reduce_0{{.*}}schedule.takes_status
+// CHECK: schedule.dispatch{{.*}}@reduce_0{{.*}}schedule.takes_status
 // CHECK: nn.bind {{.*}}schedule.deferred
-// CHECK: schedule.dispatch @elementwise_1{{.*}}schedule.takes_status
+// CHECK: schedule.dispatch{{.*}}@elementwise_1{{.*}}schedule.takes_status
 func.func @main(%fits: tensor<8xi64>, %table: tensor<5xf32>, %indices: tensor<8xi64>) -> tensor<8xf32> {
   %0 = nn.reduce min(%fits) axes [0] : (tensor<8xi64>) -> tensor<1xi64>
   nn.bind %0 to <"$0"{1 to 1}> else 2 : tensor<1xi64>

@@ -1,4 +1,4 @@
-// RUN: onnxc-opt %s --split-input-file --nn-fuse --cpu-generate-kernels --schedule-assign-buffers | FileCheck %s
+// RUN: onnxc-opt %s --split-input-file --nn-fuse --cpu-configure --cpu-generate-kernels --schedule-assign-buffers | FileCheck %s
 
 // The last kernel writes to the caller's memory; a second use of it is a copy.
 // A check on the dims alone is made before anything runs.
@@ -71,7 +71,8 @@ func.func private @step(!kernel.ptr, !kernel.ptr, !kernel.ptr, !kernel.ptr, inde
 func.func @main(%x: !v) -> (!v, tensor<3x4xf32>) {
   %0:3 = nn.loop <t{0 to 2}> below <3>(%x, %x) binds <> : (!v, !v) -> (!v, !v, tensor<3x4xf32>) {
   ^bb0(%a: !v, %b: !v):
-    %1:2 = schedule.dispatch @step(%a, %b) symbols <> items <1> cycles <1> scratch <0> : (!v, !v) -> (!v, !v)
+    %1:2 = schedule.dispatch(%a, %b) [#schedule.call<@step symbols <> items <1> cycles <1> scratch <0>>]
+        : (!v, !v) -> (!v, !v)
     nn.yield %1#0, %1#1, %1#0 : !v, !v, !v
   }
   return %0#1, %0#2 : !v, tensor<3x4xf32>

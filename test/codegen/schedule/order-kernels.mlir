@@ -1,11 +1,11 @@
-// RUN: onnxc-opt %s --split-input-file --nn-fuse=views-only --cpu-generate-kernels --schedule-order-kernels | FileCheck %s
+// RUN: onnxc-opt %s --split-input-file --nn-fuse=views-only --cpu-configure --cpu-generate-kernels --schedule-order-kernels | FileCheck %s
 
 // Each large tensor is reduced before the next is made, which halves the peak.
 // CHECK-LABEL: func.func @main
-// CHECK: dispatch @elementwise
-// CHECK: dispatch @reduce
-// CHECK: dispatch @elementwise
-// CHECK: dispatch @reduce
+// CHECK: dispatch{{.*}}@elementwise
+// CHECK: dispatch{{.*}}@reduce
+// CHECK: dispatch{{.*}}@elementwise
+// CHECK: dispatch{{.*}}@reduce
 !large = tensor<1000xf32>
 !small = tensor<1xf32>
 func.func @main(%x: !large) -> (!small, !small) {
@@ -19,9 +19,9 @@ func.func @main(%x: !large) -> (!small, !small) {
 // -----
 
 // CHECK-LABEL: func.func @main
-// CHECK-COUNT-2: dispatch @elementwise
+// CHECK-COUNT-2: dispatch{{.*}}@elementwise
 // CHECK: nn.check
-// CHECK-COUNT-2: dispatch @reduce
+// CHECK-COUNT-2: dispatch{{.*}}@reduce
 !large = tensor<1000xf32>
 !small = tensor<1xf32>
 func.func @main(%x: !large) -> (!small, !small) {

@@ -12,7 +12,7 @@
 // CHECK: %[[SUM:.*]] = nn.map add(%[[X]], %[[SPREAD]])
 // CHECK-NEXT: nn.pool max(%[[SUM]])
 // FIRST-LABEL: @between_pools
-// FIRST: nn.map add({{.*}}) {stored} {{.*}} -> tensor<1x8x4x6xf32>
+// FIRST: nn.map add({{.*}}) {nn.stored} {{.*}} -> tensor<1x8x4x6xf32>
 func.func @between_pools(%x: !nhwc, %bias: tensor<1x8x1x1xf32>) -> !nhwc {
   %0 = nn.transpose %x [0, 3, 1, 2] : (!nhwc) -> !nchw
   %1 = nn.broadcast %bias : (tensor<1x8x1x1xf32>) -> !nchw

@@ -1,4 +1,4 @@
-// RUN: onnxc-opt %s --cpu-configure --nn-fuse=chain-bytes=65536 | FileCheck %s
+// RUN: onnxc-opt %s --cpu-pack-weights --nn-fuse=chain-bytes=65536 | FileCheck %s
 
 // The 128 KiB between the convolution and the pool never reach memory.
 // CHECK-LABEL: @large

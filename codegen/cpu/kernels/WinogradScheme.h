@@ -1,9 +1,9 @@
-//===- Winograd.h - The matrices of Winograd's convolution ------*- C++ -*-===//
+//===- WinogradScheme.h - Winograd's matrices -------------------*- C++ -*-===//
 
-#ifndef ONNXC_CODEGEN_CPU_KERNELS_WINOGRAD_H
-#define ONNXC_CODEGEN_CPU_KERNELS_WINOGRAD_H
+#ifndef ONNXC_CODEGEN_CPU_KERNELS_WINOGRADSCHEME_H
+#define ONNXC_CODEGEN_CPU_KERNELS_WINOGRADSCHEME_H
 
-#include "llvm/ADT/SmallVector.h"
+#include "dialects/kernel/Code.h"
 
 namespace onnxc::cpu {
 
@@ -24,6 +24,11 @@ struct WinogradScheme {
   /// The factors that take `size()` inputs to a point.
   Row inputRow(int64_t point) const;
 
+  /// Emits the transform from a line of inputs to the points.
+  kernel::Vals transformInput(kernel::ValsRef inputs) const;
+  /// Emits the transform from the products at the points to `edge` outputs.
+  kernel::Vals transformOutput(kernel::ValsRef products) const;
+
   int64_t edge;
   /// All but the last.
   Row points;
@@ -31,4 +36,4 @@ struct WinogradScheme {
 
 } // namespace onnxc::cpu
 
-#endif // ONNXC_CODEGEN_CPU_KERNELS_WINOGRAD_H
+#endif // ONNXC_CODEGEN_CPU_KERNELS_WINOGRADSCHEME_H
