@@ -42,7 +42,7 @@ Type SeparateExtents::withSharedNames(Type type) const {
   };
   nn::Shape shape = nn::shapeOf(tensor);
   for (nn::Extent &extent : shape) {
-    nn::Extent shared = extent.substitute(original);
+    nn::Extent shared = substitute(extent, original);
     // A difference of two axes is not declared as 0, but without a name.
     bool cancels = shared.isConstant() && !extent.isConstant();
     extent = cancels ? nn::Extent::symbol("$") : shared;

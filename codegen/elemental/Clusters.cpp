@@ -40,12 +40,12 @@ Val loadClusters(Buffer buffer, const Extent &offset, const Lanes &lanes) {
   if (active.empty())
     return {};
   // A lane that takes no part repeats the first that does.
-  Extent origin = offset.substitute(lanes.lane, active.front());
+  Extent origin = substitute(offset, lanes.lane, active.front());
   if (code.varies(origin))
     return {};
   SmallVector<int64_t> places(lanes.count);
   for (int64_t lane : active) {
-    Extent distance = offset.substitute(lanes.lane, lane) - origin;
+    Extent distance = substitute(offset, lanes.lane, lane) - origin;
     if (!distance.isConstant())
       return {};
     places[lane] = distance.value();

@@ -32,7 +32,7 @@ struct Progression {
 
 static std::optional<Progression>
 asProgression(Code &code, const Extent &offset, const Extent &lane) {
-  Extent start = offset.substitute(lane, 0);
+  Extent start = substitute(offset, lane, 0);
   std::optional<Extent> stride = nn::exactDiv(offset - start, lane);
   if (!stride || code.varies(start) || code.varies(*stride))
     return std::nullopt;

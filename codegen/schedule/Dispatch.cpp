@@ -70,7 +70,7 @@ namespace {
 
 /// `extent` with each of the symbols `from` replaced by its peer in `to`.
 Extent rename(const Extent &extent, ShapeRef from, ShapeRef to) {
-  return extent.substitute([&](const Atom &symbol) -> std::optional<Extent> {
+  return substitute(extent, [&](const Atom &symbol) -> std::optional<Extent> {
     for (auto [old, replacement] : llvm::zip(from, to))
       if (old.asSymbol()->name == symbol.name)
         return replacement;

@@ -47,7 +47,7 @@ double typicalBytes(const Extent &bytes) {
   auto typical = [](const nn::Atom &symbol) -> std::optional<Extent> {
     return std::clamp<int64_t>(64, symbol.range.min, symbol.range.max);
   };
-  return double(std::max<int64_t>(bytes.substitute(typical).value(), 1));
+  return double(std::max<int64_t>(substitute(bytes, typical).value(), 1));
 }
 
 HostBuilder::HostBuilder(kernel::Code &code, ShapeRef dims)

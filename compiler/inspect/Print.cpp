@@ -36,7 +36,7 @@ std::string amount(nn::Extent formula, StringRef unit) {
   for (const nn::Extent &symbol : symbols) {
     auto [least, most] = symbol.range();
     int64_t size = most < nn::kUnbounded ? most : std::max<int64_t>(least, 1);
-    formula = formula.substitute(symbol, size);
+    formula = substitute(formula, symbol, size);
     settings.push_back(symbol.pretty() + "=" + std::to_string(size));
   }
   llvm::sort(settings);

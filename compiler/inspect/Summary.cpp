@@ -146,7 +146,7 @@ void addWorkspace(ModuleOp module, Summary &summary) {
   auto size = mainOf(module)->getAttrOfType<nn::ExtentAttr>(
       schedule::attrs::kWorkspace);
   summary.workspaceBytes =
-      (size ? size.getValue() : 0).substitute(schedule::workers(), 1) +
+      substitute(size ? size.getValue() : 0, schedule::workers(), 1) +
       schedule::kAlignment;
 }
 

@@ -95,7 +95,7 @@ static Val divide(const Atom &atom, Val a, Val divisor) {
   return result.to(code.getIndexType());
 }
 
-Val Code::evalAtom(const nn::AtomRef &atom) {
+Val Code::evalAtom(const nn::Atom *atom) {
   if (atom->kind == Atom::Symbol) {
     Value known = symbols.lookup(atom->name);
     return known ? wrap(known) : resolve(Extent::of(atom));
@@ -118,7 +118,7 @@ Val Code::eval(const Extent &extent) {
   Val total;
   for (const nn::Term &term : extent.terms()) {
     Val part;
-    for (const nn::AtomRef &atom : term.factors)
+    for (const nn::Atom *atom : term.factors)
       part = part ? part * evalAtom(atom) : evalAtom(atom);
     if (term.coefficient != 1)
       part = part * term.coefficient;

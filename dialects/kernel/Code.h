@@ -154,7 +154,7 @@ public:
               llvm::function_ref<Vals()> onFalse);
 
 private:
-  Val evalAtom(const nn::AtomRef &atom);
+  Val evalAtom(const nn::Atom *atom);
 
   llvm::StringMap<mlir::Value> symbols;
   int64_t symbolCount = 0;

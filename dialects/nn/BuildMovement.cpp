@@ -1,7 +1,7 @@
 //===- BuildMovement.cpp - Primitives that only move data -----------------===//
 
 #include "dialects/nn/BuilderSupport.h"
-#include "support/symbolic/ExtentCases.h"
+#include "support/symbolic/Cases.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 

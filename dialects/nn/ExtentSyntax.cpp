@@ -8,7 +8,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "dialects/nn/NN.h"
-#include "support/symbolic/ExtentText.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/StringExtras.h"
@@ -39,7 +38,15 @@ static ParseResult parseSymbol(AsmParser &parser, StringRef name,
   return parser.parseRBrace();
 }
 
-/// A number takes the sign itself, since INT64_MIN has no positive twin.
+static std::optional<Atom::Kind> functionNamed(StringRef name) {
+  for (Atom::Kind kind :
+       {Atom::FloorDiv, Atom::Mod, Atom::Min, Atom::Max, Atom::Broadcast})
+    if (Atom::nameOf(kind) == name)
+      return kind;
+  return std::nullopt;
+}
+
+/// A number takes the sign itself, since INT64_MIN cannot be negated.
 static ParseResult parseFactor(AsmParser &parser, bool negate, Extent &result) {
   uint64_t number = 0;
   if (OptionalParseResult parsed = parser.parseOptionalInteger(number);
@@ -50,14 +57,13 @@ static ParseResult parseFactor(AsmParser &parser, bool negate, Extent &result) {
   std::string name;
   if (parser.parseKeywordOrString(&name))
     return failure();
-  const AtomFunction *function = llvm::find_if(
-      kAtomFunctions, [&](const AtomFunction &f) { return f.name == name; });
-  if (function != std::end(kAtomFunctions) && !parser.parseOptionalLParen()) {
+  std::optional<Atom::Kind> function = functionNamed(name);
+  if (function && !parser.parseOptionalLParen()) {
     Extent lhs, rhs;
     if (parseSum(parser, lhs) || parser.parseComma() || parseSum(parser, rhs) ||
         parser.parseRParen())
       return failure();
-    result = function->build(lhs, rhs);
+    result = applyFunction(*function, lhs, rhs);
   } else if (parseSymbol(parser, name, result)) {
     return failure();
   }

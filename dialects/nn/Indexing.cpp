@@ -115,8 +115,8 @@ std::optional<Strided> asStrided(Value tensor,
 
   Strided strided{tensor, linearize(index, shapeOf(tensor)), {}};
   for (const Extent &counter : counters) {
-    Extent origin = strided.offset.substitute(counter, 0);
-    Extent stride = strided.offset.substitute(counter, 1) - origin;
+    Extent origin = substitute(strided.offset, counter, 0);
+    Extent stride = substitute(strided.offset, counter, 1) - origin;
     auto isUsed = [&](const Extent &other) { return stride.uses(other); };
     if (strided.offset != origin + stride * counter ||
         llvm::any_of(counters, isUsed))

@@ -9,7 +9,10 @@
 #ifndef ONNXC_DIALECTS_NN_NN_H
 #define ONNXC_DIALECTS_NN_NN_H
 
-#include "support/symbolic/Extent.h"
+#include "support/symbolic/Functions.h"
+#include "support/symbolic/Inequalities.h"
+#include "support/symbolic/Shape.h"
+#include "support/symbolic/Substitution.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinTypes.h"

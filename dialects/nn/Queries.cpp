@@ -100,12 +100,20 @@ void setVariants(Operation *op, ArrayRef<VariantAttr> variants) {
 }
 
 void collectSymbols(Operation *op, SmallVectorImpl<Extent> &found) {
+  llvm::SmallDenseSet<StringRef, 16> names;
+  for (const Extent &symbol : found)
+    names.insert(symbol.asSymbol()->name);
+  auto add = [&](const Atom &symbol) {
+    if (names.insert(symbol.name).second)
+      found.push_back(Extent::of(&symbol));
+    return false;
+  };
   auto visitAttribute = [&](Attribute attribute) {
     if (auto extent = dyn_cast_if_present<ExtentAttr>(attribute))
-      extent.getValue().collectSymbols(found);
+      extent.getValue().anySymbol(add);
     else if (auto shape = dyn_cast_if_present<ShapeAttr>(attribute))
       for (const Extent &each : shape.getExtents())
-        each.collectSymbols(found);
+        each.anySymbol(add);
   };
   auto visitTypes = [&](TypeRange types) {
     for (Type type : types)

@@ -1,4 +1,15 @@
 //===- Extent.h - Symbolic integers for shapes and indices ------*- C++ -*-===//
+//
+// Each file of this folder builds only on those before it:
+//
+//     Extent         polynomials, their ranges and their text
+//     Inequalities   proofs that one extent is at most another
+//     Functions      floordiv, mod, min and max, simplified by those proofs
+//     Substitution   puts values in the place of symbols
+//     Shape          lists of extents, and row-major offsets
+//     Cases, Sample  what an extent is at particular values of its symbols
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef ONNXC_SUPPORT_SYMBOLIC_EXTENT_H
 #define ONNXC_SUPPORT_SYMBOLIC_EXTENT_H
@@ -8,6 +19,7 @@
 #include "llvm/ADT/Hashing.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/SmallVector.h"
+#include "llvm/ADT/StringRef.h"
 
 #include <cstdint>
 #include <memory>
@@ -18,7 +30,6 @@
 namespace onnxc::symbolic {
 
 struct Atom;
-using AtomRef = std::shared_ptr<const Atom>;
 
 /// The largest value of a dynamic extent that the user has not bounded.
 inline constexpr int64_t kUnbounded = INT32_MAX;
@@ -31,7 +42,7 @@ struct Interval {
 /// A coefficient times a sorted product of atoms.
 struct Term {
   int64_t coefficient;
-  llvm::SmallVector<AtomRef, 2> factors;
+  llvm::SmallVector<const Atom *, 4> factors;
 };
 
 /// An integer that may be unknown until run time: a polynomial over symbols and
@@ -58,7 +69,7 @@ public:
                        int64_t max = kUnbounded);
   /// A symbol that is at least 0 and less than `limit`.
   static Extent counter(llvm::StringRef name, const Extent &limit);
-  static Extent of(AtomRef atom);
+  static Extent of(const Atom *atom);
   static Extent of(std::vector<Term> terms, int64_t offset = 0);
 
   bool isConstant() const { return !sum; }
@@ -86,10 +97,6 @@ public:
   bool uses(const Extent &symbol) const;
   /// Appends the symbols that `found` lacks, in order of appearance.
   void collectSymbols(llvm::SmallVectorImpl<Extent> &found) const;
-  /// Replaces each symbol for which `value` has an answer, and simplifies.
-  Extent substitute(
-      llvm::function_ref<std::optional<Extent>(const Atom &)> value) const;
-  Extent substitute(const Extent &symbol, const Extent &value) const;
 
   /// Text such as `2*batch*seq{1 to 512} + floordiv(width + 1, 2)`.
   std::string str() const;
@@ -99,6 +106,8 @@ public:
   /// only what it depends on, as in `f(height, width)`.
   std::string pretty() const;
 
+  /// Symbols are compared by name alone. Only the hash tells their ranges
+  /// apart.
   friend bool operator==(const Extent &a, const Extent &b);
   friend Extent operator+(const Extent &a, const Extent &b);
   friend Extent operator*(const Extent &a, const Extent &b);
@@ -114,9 +123,16 @@ private:
   std::shared_ptr<const std::vector<Term>> sum;
 };
 
-/// What a polynomial cannot look into.
+/// What a polynomial cannot look into: a symbol, or a function of two extents.
+/// Atoms are uniqued and never freed, so a term holds plain pointers.
 struct Atom {
   enum Kind { Symbol, FloorDiv, Mod, Min, Max, Broadcast };
+
+  /// The one atom with these fields. Only a symbol needs to be given a name.
+  static const Atom *get(Atom fields);
+  /// What a function is called in text, such as `floordiv`.
+  static llvm::StringRef nameOf(Kind function);
+
   Kind kind;
   std::string name; ///< Of a symbol; other atoms hold their text, as a key.
   Extent lhs, rhs;
@@ -124,51 +140,12 @@ struct Atom {
   std::optional<Extent> limit; ///< The atom is known to be below this.
 };
 
-/// Divisors must be positive. One that is 0 at run time counts as 1.
-Extent floorDiv(const Extent &a, const Extent &divisor);
-Extent ceilDiv(const Extent &a, const Extent &divisor);
-Extent mod(const Extent &a, const Extent &divisor);
-Extent roundUp(const Extent &a, int64_t multiple);
 /// The largest number that divides every coefficient; 0 for 0.
 int64_t commonFactor(const Extent &extent);
-/// The quotient, if the polynomials divide with no remainder.
-std::optional<Extent> exactDiv(const Extent &a, const Extent &divisor);
-Extent min(const Extent &a, const Extent &b);
-Extent max(const Extent &a, const Extent &b);
-Extent clamp(const Extent &a, const Extent &low, const Extent &high);
-/// `b` where `a` is 1, and otherwise `a`.
-Extent broadcastExtent(const Extent &a, const Extent &b);
-/// 1 where `a <= b`, and otherwise 0.
-Extent indicator(const Extent &a, const Extent &b);
-
-/// Whether `a <= b` holds for all values of the symbols. False means unproved.
-bool provesLessEqual(const Extent &a, const Extent &b);
-inline bool provesLess(const Extent &a, const Extent &b) {
-  return provesLessEqual(a + 1, b);
-}
-inline bool provesDifferent(const Extent &a, const Extent &b) {
-  return provesLess(a, b) || provesLess(b, a);
-}
+/// Whether `a == b`, and their symbols also have the same ranges.
+bool isIdentical(const Extent &a, const Extent &b);
 
 llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const Extent &extent);
-
-/// The extents of a tensor, or an index into one.
-using Shape = llvm::SmallVector<Extent, 4>;
-using ShapeRef = llvm::ArrayRef<Extent>;
-
-inline llvm::hash_code hash_value(const Shape &shape) {
-  return llvm::hash_combine_range(shape);
-}
-Extent product(ShapeRef shape);
-Shape toShape(llvm::ArrayRef<int64_t> values);
-/// The values, if all are constant.
-std::optional<llvm::SmallVector<int64_t>> toConstants(ShapeRef shape);
-/// Text such as `[batch, 3, 224]`.
-std::string pretty(ShapeRef shape);
-
-/// The row-major offset of `index`. Undoes `delinearize` symbolically.
-Extent linearize(ShapeRef index, ShapeRef shape);
-Shape delinearize(Extent offset, ShapeRef shape);
 
 } // namespace onnxc::symbolic
 

@@ -2,6 +2,8 @@
 
 #include "support/symbolic/Sample.h"
 
+#include "support/symbolic/Shape.h"
+
 #include <cmath>
 
 namespace onnxc::symbolic {
@@ -52,7 +54,7 @@ double Sample::operator()(const Extent &extent) const {
   auto sum = double(extent.constantTerm());
   for (const Term &term : extent.terms()) {
     auto value = double(term.coefficient);
-    for (const AtomRef &factor : term.factors)
+    for (const Atom *factor : term.factors)
       value *= valueOf(*factor);
     sum += value;
   }

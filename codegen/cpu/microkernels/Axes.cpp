@@ -2,6 +2,8 @@
 
 #include "codegen/cpu/microkernels/Axes.h"
 
+#include "support/symbolic/Functions.h"
+
 #include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;

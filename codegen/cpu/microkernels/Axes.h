@@ -3,7 +3,7 @@
 #ifndef ONNXC_CODEGEN_CPU_MICROKERNELS_AXES_H
 #define ONNXC_CODEGEN_CPU_MICROKERNELS_AXES_H
 
-#include "support/symbolic/Extent.h"
+#include "support/symbolic/Shape.h"
 
 namespace onnxc::cpu {
 

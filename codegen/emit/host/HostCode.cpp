@@ -161,7 +161,7 @@ Val Evaluator::value(const Extent &extent) {
   Val sum;
   for (const nn::Term &term : extent.terms()) {
     Val product;
-    for (const nn::AtomRef &factor : term.factors)
+    for (const nn::Atom *factor : term.factors)
       product = product ? product * atomValue(*factor) : atomValue(*factor);
     if (term.coefficient != 1)
       product = product * term.coefficient;
@@ -191,7 +191,7 @@ Val Evaluator::overflows(const Extent &extent) {
     double bound = std::abs(double(next.constantTerm()));
     for (const nn::Term &term : next.terms()) {
       double product = std::abs(double(term.coefficient));
-      for (const nn::AtomRef &atom : term.factors) {
+      for (const nn::Atom *atom : term.factors) {
         product *= std::max(-double(atom->range.min), double(atom->range.max));
         if (atom->kind != nn::Atom::Symbol && seen.insert(atom->name).second)
           pending.append({atom->lhs, atom->rhs});
@@ -204,7 +204,7 @@ Val Evaluator::overflows(const Extent &extent) {
     Val sum = code.get(std::abs(double(next.constantTerm())), f64);
     for (const nn::Term &term : next.terms()) {
       Val product = code.get(double(term.coefficient), f64);
-      for (const nn::AtomRef &atom : term.factors)
+      for (const nn::Atom *atom : term.factors)
         product = product * atomValue(*atom).to(f64);
       sum = sum + code.make<math::AbsFOp>(product.value());
     }

@@ -154,7 +154,7 @@ void HeaderPrinter::printPort(const Port &port, size_t index) {
 void HeaderPrinter::printMemory(const Options &options,
                                 const Footprint &footprint) {
   std::optional<int64_t> workspace =
-      largest(model.workspaceBytes().substitute(schedule::workers(), 1));
+      largest(substitute(model.workspaceBytes(), schedule::workers(), 1));
   if (workspace) {
     os << "/* Enough workspace for one worker and any extents. */\n";
     define(model.macro("WORKSPACE_BYTES"), *workspace);

@@ -105,7 +105,7 @@ json::Value PlanWriter::expression(const nn::Atom &atom) {
 }
 
 json::Value PlanWriter::expression(const Extent &given) {
-  Extent extent = given.substitute(schedule::workers(), 1);
+  Extent extent = substitute(given, schedule::workers(), 1);
   std::optional<json::Value> sum;
   if (extent.constantTerm() || extent.isConstant())
     sum = extent.constantTerm();
@@ -113,7 +113,7 @@ json::Value PlanWriter::expression(const Extent &given) {
     std::optional<json::Value> product;
     if (term.coefficient != 1)
       product = term.coefficient;
-    for (const nn::AtomRef &factor : term.factors)
+    for (const nn::Atom *factor : term.factors)
       product = product ? apply("*", std::move(*product), expression(*factor))
                         : expression(*factor);
     sum = sum ? apply("+", std::move(*sum), std::move(*product)) : *product;

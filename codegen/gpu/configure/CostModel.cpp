@@ -22,7 +22,7 @@ int64_t typical(const Extent &extent) {
   auto guess = [](const Atom &symbol) -> std::optional<Extent> {
     return std::clamp<int64_t>(32, symbol.range.min, symbol.range.max);
   };
-  return std::clamp<int64_t>(extent.substitute(guess).value(), 1, kUnbounded);
+  return std::clamp<int64_t>(substitute(extent, guess).value(), 1, kUnbounded);
 }
 
 std::optional<cuda::Format> formatOf(const Gpu &gpu, Type operand, bool tf32) {
@@ -229,7 +229,7 @@ SmallVector<Variant> chooseVariants(const Gpu &gpu, const Product &product,
     return std::clamp<int64_t>(1, symbol.range.min, symbol.range.max);
   };
   int64_t fewest =
-      std::max<int64_t>(product.rows.substitute(smallest).value(), 1);
+      std::max<int64_t>(substitute(product.rows, smallest).value(), 1);
   Product smaller = product;
   for (int64_t rows = typical(product.rows) / 2;
        rows >= fewest && variants.size() < kMostVariants; rows /= 2) {

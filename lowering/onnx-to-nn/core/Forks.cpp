@@ -127,7 +127,7 @@ bool ForkLowering::isSameIfSqueezed(const Extent &a, const Extent &b) const {
   if (a == b || !fork.squeezed)
     return a == b;
   const Extent &one = *fork.squeezed;
-  return a * one == b || a.substitute(one, 1) == b.substitute(one, 1);
+  return a * one == b || substitute(a, one, 1) == substitute(b, one, 1);
 }
 
 /// The shape `first` of side 0, written as `second` of side 1 where that means

@@ -17,7 +17,7 @@ static int64_t leastPassing(const Extent &margin, const Extent &symbol) {
   for (--most; least < most;) {
     int64_t middle = least + (most - least) / 2;
     Extent small = Extent::symbol("%small", lowest, middle);
-    if (provesLess(margin.substitute(symbol, small), 0))
+    if (provesLess(substitute(margin, symbol, small), 0))
       least = middle + 1;
     else
       most = middle;

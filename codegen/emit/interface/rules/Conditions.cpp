@@ -21,7 +21,7 @@ nn::Shape symbolsOf(const Extent &extent) {
 void forEachAtom(const Extent &extent,
                  llvm::function_ref<void(const Atom &)> visit) {
   for (const nn::Term &term : extent.terms())
-    for (const nn::AtomRef &atom : term.factors) {
+    for (const nn::Atom *atom : term.factors) {
       visit(*atom);
       forEachAtom(atom->lhs, visit);
       forEachAtom(atom->rhs, visit);
@@ -34,22 +34,18 @@ void forEachAtom(const Extent &extent,
 
 /// `extent` where no broadcast stretches its first operand.
 static Extent withoutBroadcasts(const Extent &extent) {
-  auto rebuild = [](const nn::AtomRef &atom) {
+  auto rebuild = [](const nn::Atom *atom) {
     if (atom->kind == Atom::Symbol)
       return Extent::of(atom);
     Extent a = withoutBroadcasts(atom->lhs);
     if (atom->kind == Atom::Broadcast)
       return a;
-    auto *apply = atom->kind == Atom::FloorDiv ? nn::floorDiv
-                  : atom->kind == Atom::Mod    ? nn::mod
-                  : atom->kind == Atom::Min    ? nn::min
-                                               : nn::max;
-    return apply(a, withoutBroadcasts(atom->rhs));
+    return nn::applyFunction(atom->kind, a, withoutBroadcasts(atom->rhs));
   };
   Extent sum = extent.constantTerm();
   for (const nn::Term &term : extent.terms()) {
     Extent product = term.coefficient;
-    for (const nn::AtomRef &atom : term.factors)
+    for (const nn::Atom *atom : term.factors)
       product *= rebuild(atom);
     sum += product;
   }
@@ -84,7 +80,7 @@ static Extent withoutCommonFactors(Extent value) {
   if (value.terms().size() + (value.constantTerm() != 0) < 2)
     return value;
   nn::Term first = value.terms().front();
-  for (const nn::AtomRef &atom : first.factors)
+  for (const nn::Atom *atom : first.factors)
     if (atom->range.min >= 0)
       value = nn::exactDiv(value, Extent::of(atom)).value_or(value);
   return nn::exactDiv(value, nn::commonFactor(value)).value_or(value);
@@ -114,8 +110,8 @@ SmallVector<Condition, 0> conditionsOf(nn::ShapeRef margins) {
 
 Condition Condition::substitute(
     llvm::function_ref<std::optional<Extent>(const Atom &)> by) const {
-  return simplified(
-      {value.substitute(by), isEquation, broadcasts, margin.substitute(by)});
+  return simplified({nn::substitute(value, by), isEquation, broadcasts,
+                     nn::substitute(margin, by)});
 }
 
 //===----------------------------------------------------------------------===//
@@ -143,7 +139,7 @@ static int64_t evaluate(const Extent &extent, const Point &point,
   int64_t sum = extent.constantTerm();
   for (const nn::Term &term : extent.terms()) {
     int64_t product = term.coefficient;
-    for (const nn::AtomRef &atom : term.factors) {
+    for (const nn::Atom *atom : term.factors) {
       int64_t factor =
           atom->kind == Atom::Symbol
               ? point.at(atom->name)

@@ -137,7 +137,7 @@ bool RuleFinder::solve(const Condition &equation) {
   if (joinsDims)
     rule.advice = kJoinAdvice;
   for (Extent &earlier : llvm::make_second_range(solutions))
-    earlier = earlier.substitute(dim, solution);
+    earlier = substitute(earlier, dim, solution);
   solutions[dim.asSymbol()->name] = solution;
   return true;
 }

@@ -46,7 +46,7 @@ static bool mayBeWildcard(const Extent &entry, const Extent &count,
   auto isChoice = [](const Term &term) {
     return term.coefficient < 0 || llvm::any_of(
                                        term.factors,
-                                       [](const AtomRef &factor) {
+                                       [](const Atom *factor) {
                                          return factor->kind == Atom::Mod ||
                                                 factor->range.max <= 1;
                                        });

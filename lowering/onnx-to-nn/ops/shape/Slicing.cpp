@@ -5,7 +5,7 @@
 #include "lowering/onnx-to-nn/core/Helpers.h"
 #include "lowering/onnx-to-nn/core/Operators.h"
 #include "lowering/onnx-to-nn/ops/shape/Axes.h"
-#include "support/symbolic/ExtentCases.h"
+#include "support/symbolic/Cases.h"
 
 namespace onnxc::lowering {
 

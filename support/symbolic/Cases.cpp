@@ -1,6 +1,9 @@
-//===- ExtentCases.cpp - Drops what only guards small extents -------------===//
+//===- Cases.cpp - Drops what only guards small extents -------------------===//
 
-#include "support/symbolic/ExtentCases.h"
+#include "support/symbolic/Cases.h"
+
+#include "support/symbolic/Shape.h"
+#include "support/symbolic/Substitution.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -24,8 +27,8 @@ static bool agreeInAllCases(const Extent &a, const Extent &b,
   if (symbol.range().min == 0)
     cases.push_back(0);
   return llvm::all_of(cases, [&](const Extent &value) {
-    return agreeInAllCases(a.substitute(symbol, value),
-                           b.substitute(symbol, value), symbols.drop_front());
+    return agreeInAllCases(substitute(a, symbol, value),
+                           substitute(b, symbol, value), symbols.drop_front());
   });
 }
 
@@ -43,8 +46,8 @@ Extent onnxc::symbolic::simplifyByCases(const Extent &extent) {
     return extent;
   Extent candidate = extent;
   for (const Extent &symbol : symbols)
-    candidate = candidate.substitute(symbol, large(symbol));
+    candidate = substitute(candidate, symbol, large(symbol));
   for (const Extent &symbol : symbols)
-    candidate = candidate.substitute(large(symbol), symbol);
+    candidate = substitute(candidate, large(symbol), symbol);
   return agreeInAllCases(extent, candidate, symbols) ? candidate : extent;
 }

@@ -1,7 +1,7 @@
-//===- ExtentCases.h - Drops what only guards small extents -----*- C++ -*-===//
+//===- Cases.h - Drops what only guards small extents -----------*- C++ -*-===//
 
-#ifndef ONNXC_SUPPORT_SYMBOLIC_EXTENTCASES_H
-#define ONNXC_SUPPORT_SYMBOLIC_EXTENTCASES_H
+#ifndef ONNXC_SUPPORT_SYMBOLIC_CASES_H
+#define ONNXC_SUPPORT_SYMBOLIC_CASES_H
 
 #include "support/symbolic/Extent.h"
 
@@ -13,4 +13,4 @@ Extent simplifyByCases(const Extent &extent);
 
 } // namespace onnxc::symbolic
 
-#endif // ONNXC_SUPPORT_SYMBOLIC_EXTENTCASES_H
+#endif // ONNXC_SUPPORT_SYMBOLIC_CASES_H
