@@ -10,8 +10,7 @@
 #include "compiler/SavedOptions.h"
 #include "compiler/State.h"
 #include "compiler/import/Import.h"
-#include "compiler/quantize/Accuracy.h"
-#include "compiler/quantize/Calibrate.h"
+#include "compiler/quantize/Prepare.h"
 #include "dialects/onnx/ONNX.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
@@ -146,8 +145,7 @@ LogicalResult Compilation::prepareQuantization() {
     return success();
   if (failed(readCalibration(*this)))
     return failure();
-  return options.maxError && !options.samples.empty() ? meetMaxError(*this)
-                                                      : success();
+  return beforeQuantizing ? beforeQuantizing(*this) : success();
 }
 
 LogicalResult Compilation::runPhase(Phase phase) {

@@ -36,6 +36,9 @@ public:
   Options options;
   mlir::MLIRContext context;
   Findings findings;
+  /// Called once the profile is read, and may change `options.quantize`. That
+  /// is where `onnxc` runs the model on samples to meet `--max-error`.
+  std::function<mlir::LogicalResult(Compilation &)> beforeQuantizing;
 
 private:
   mlir::LogicalResult load();

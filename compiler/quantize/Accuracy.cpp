@@ -3,6 +3,7 @@
 #include "compiler/quantize/Accuracy.h"
 
 #include "compiler/quantize/Calibrate.h"
+#include "compiler/quantize/Prepare.h"
 #include "compiler/quantize/Samples.h"
 #include "dialects/nn/Interface.h"
 #include "dialects/onnx/ElementTypes.h"
@@ -318,6 +319,8 @@ FailureOr<Accuracy> measureAccuracy(Compilation &compilation, size_t threads) {
 }
 
 LogicalResult meetMaxError(Compilation &compilation) {
+  if (!compilation.options.maxError || compilation.options.samples.empty())
+    return success();
   FailureOr<Study> study = startStudy(compilation, /*threads=*/0);
   if (failed(study))
     return failure();

@@ -41,7 +41,7 @@ worstOutputError(Compilation &compilation, const LoadedModel &model,
 
 mlir::FailureOr<Accuracy> measureAccuracy(Compilation &compilation,
                                           size_t threads);
-/// Sets the layers that must stay in float for `options.maxError`.
+/// Sets the layers that must stay in float for `options.maxError`, if any.
 mlir::LogicalResult meetMaxError(Compilation &compilation);
 
 } // namespace onnxc

@@ -14,10 +14,6 @@ Options floatOptions(const Options &options);
 /// `options.output`.
 mlir::LogicalResult calibrate(Compilation &compilation, size_t threads);
 
-/// For a model that has just been imported: checks the options of quantization
-/// against it, and reads the profile.
-mlir::LogicalResult readCalibration(Compilation &compilation);
-
 } // namespace onnxc
 
 #endif // ONNXC_COMPILER_QUANTIZE_CALIBRATE_H

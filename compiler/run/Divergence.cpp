@@ -10,6 +10,7 @@
 #include "compiler/SavedIR.h"
 #include "compiler/import/ModelFile.h"
 #include "compiler/onnx/read/NodeOrder.h"
+#include "compiler/quantize/Accuracy.h"
 
 #include <cmath>
 
@@ -84,6 +85,7 @@ FailureOr<Results> Search::evaluate(bool optimize,
     changed.states.clear();
   }
   Compilation compilation(changed);
+  compilation.beforeQuantizing = meetMaxError;
   auto model = LoadedModel::open(compilation, 0);
   FailureOr<Results> results = failure();
   if (succeeded(model))

@@ -4,6 +4,7 @@
 #include "compiler/SavedIR.h"
 #include "compiler/TemporaryFolder.h"
 #include "compiler/inspect/Inspect.h"
+#include "compiler/quantize/Accuracy.h"
 #include "compiler/quantize/Calibrate.h"
 #include "tools/onnxc/Commands.h"
 #include "tools/onnxc/Help.h"
@@ -62,6 +63,7 @@ ExitStatus execute(const CommandLine &line) {
           << "onnxc: warning: " << flag
           << " has no effect on a library, which is compiled already\n";
   Compilation compilation(line.options);
+  compilation.beforeQuantizing = meetMaxError;
   mlir::Location loc = mlir::UnknownLoc::get(&compilation.context);
   try {
     if (failed(dispatch(line, compilation)) &&

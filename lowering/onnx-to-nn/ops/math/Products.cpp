@@ -3,7 +3,6 @@
 #include "dialects/onnx/Builder.h"
 #include "lowering/onnx-to-nn/core/Helpers.h"
 #include "lowering/onnx-to-nn/core/Operators.h"
-#include "lowering/onnx-to-nn/ops/neural/Activations.h"
 
 namespace onnxc::lowering {
 
@@ -21,33 +20,10 @@ static Tensor lowerGemm(Node &node) {
   return c && beta != 0 ? y + broadcastTo(scaled(c, beta), y.shape()) : y;
 }
 
-static Tensor lowerFusedGemm(Node &node) {
-  Activation activation = activationNamed(node.getString("activation"));
-  return activation.function(
-      lowerGemm(node),
-      node.getFloat("activation_alpha", activation.alpha.value_or(0)),
-      node.getFloat(("activation_" + activation.betaName).str(),
-                    activation.beta.value_or(0)));
-}
-
-static Tensor lowerFusedMatMul(Node &node) {
-  auto operand = [&](unsigned index, StringRef batchFlag, StringRef flag) {
-    Tensor x = node.input(index);
-    if (node.getFlag(batchFlag))
-      x = moveAxis(x, 0, -2);
-    return node.getFlag(flag) && x.rank() > 1 ? swapAxes(x, -1, -2) : x;
-  };
-  return scaled(matmul(operand(0, "transBatchA", "transA"),
-                       operand(1, "transBatchB", "transB")),
-                node.getFloat("alpha", 1));
-}
-
 void addProducts(OperatorTable &table) {
   table.add("MatMul",
             [](Node &node) { return matmul(node.input(0), node.input(1)); });
   table.addWidened("Gemm", lowerGemm);
-  table.addWidened("com.microsoft.FusedGemm", lowerFusedGemm);
-  table.addWidened("com.microsoft.FusedMatMul", lowerFusedMatMul);
 }
 
 } // namespace onnxc::lowering
