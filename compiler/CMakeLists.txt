@@ -1,4 +1,3 @@
-find_package(ZLIB REQUIRED)
 onnxc_library(onnxc-compiler LINK
   onnxc-lowering-onnx
   onnxc-messages
@@ -6,9 +5,6 @@ onnxc_library(onnxc-compiler LINK
   onnxc-dialect-schedule
   onnxc-target
   onnxc-emit
-  onnxc-shim
-  ZLIB::ZLIB
-  ${CMAKE_DL_LIBS}
   onnxc-nn-passes
   onnxc-cpu
   onnxc-gpu

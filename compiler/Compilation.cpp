@@ -9,7 +9,7 @@
 #include "compiler/SavedIR.h"
 #include "compiler/SavedOptions.h"
 #include "compiler/State.h"
-#include "compiler/import/Import.h"
+#include "compiler/onnx/read/Import.h"
 #include "compiler/quantize/Prepare.h"
 #include "dialects/onnx/ONNX.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

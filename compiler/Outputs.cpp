@@ -2,10 +2,10 @@
 
 #include "codegen/emit/Emit.h"
 #include "compiler/Compilation.h"
-#include "compiler/Export.h"
 #include "compiler/OutputFiles.h"
 #include "compiler/Progress.h"
 #include "compiler/SavedIR.h"
+#include "compiler/onnx/write/Export.h"
 #include "support/Extension.h"
 #include "llvm/Support/Path.h"
 

@@ -7,7 +7,7 @@
 #include "codegen/gpu/Passes.h"
 #include "codegen/schedule/Passes.h"
 #include "codegen/target/Target.h"
-#include "compiler/ListOperators.h"
+#include "compiler/inspect/ListOperators.h"
 #include "compiler/onnx/read/FunctionBody.h"
 #include "dialects/cuda/Cuda.h"
 #include "dialects/kernel/Kernel.h"

@@ -3,7 +3,7 @@
 #include "compiler/SavedIR.h"
 
 #include "compiler/SavedOptions.h"
-#include "compiler/import/ModelFile.h"
+#include "compiler/onnx/read/ModelFile.h"
 #include "lowering/onnx/Matching.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Builders.h"

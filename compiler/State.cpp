@@ -2,9 +2,9 @@
 
 #include "compiler/State.h"
 
-#include "compiler/TypeText.h"
 #include "dialects/kernel/Routine.h"
 #include "dialects/nn/Interface.h"
+#include "dialects/onnx/TypeText.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "support/Diagnostics.h"
 #include "support/Suggest.h"

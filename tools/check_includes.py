@@ -16,7 +16,7 @@ MAY_USE = {
     "lowering": {"support", "dialects"},
     "codegen": {"support", "dialects", "runtime-support"},
     "compiler": _BELOW_COMPILER,
-    "tools": {"support", "compiler", "runtime-support"},
+    "tools": {*_BELOW_COMPILER, "compiler"},
 }
 
 _INCLUDE = re.compile(r'\s*#?\s*include\s*["<]([^">]+)[">]')

@@ -2,8 +2,8 @@
 
 #include "compiler/inspect/Summary.h"
 
-#include "compiler/TypeText.h"
 #include "dialects/nn/NN.h"
+#include "dialects/onnx/TypeText.h"
 #include "lowering/onnx/Matching.h"
 #include "llvm/ADT/StringExtras.h"
 

@@ -2,8 +2,8 @@
 
 #include "compiler/inspect/Summary.h"
 
-#include "compiler/import/ModelFile.h"
 #include "compiler/onnx/read/GraphReader.h"
+#include "compiler/onnx/read/ModelFile.h"
 #include "dialects/onnx/ElementTypes.h"
 #include "dialects/schedule/Schedule.h"
 #include "lowering/onnx-to-nn/Trial.h"

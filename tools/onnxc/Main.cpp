@@ -1,13 +1,13 @@
 //===- Main.cpp - onnxc: picks a command and prints its findings ----------===//
 
-#include "compiler/Doctor.h"
 #include "compiler/SavedIR.h"
-#include "compiler/TemporaryFolder.h"
+#include "compiler/inspect/Doctor.h"
 #include "compiler/inspect/Inspect.h"
-#include "compiler/quantize/Accuracy.h"
-#include "compiler/quantize/Calibrate.h"
-#include "tools/onnxc/Commands.h"
-#include "tools/onnxc/Help.h"
+#include "tools/onnxc/calibrate/Accuracy.h"
+#include "tools/onnxc/calibrate/Calibrate.h"
+#include "tools/onnxc/commands/Commands.h"
+#include "tools/onnxc/flags/Help.h"
+#include "tools/onnxc/run/TemporaryFolder.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"
 
