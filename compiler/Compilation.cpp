@@ -8,7 +8,6 @@
 #include "compiler/Registration.h"
 #include "compiler/SavedIR.h"
 #include "compiler/SavedOptions.h"
-#include "compiler/State.h"
 #include "compiler/onnx/read/Import.h"
 #include "compiler/quantize/Prepare.h"
 #include "dialects/onnx/ONNX.h"
@@ -160,9 +159,7 @@ LogicalResult Compilation::runPhase(Phase phase) {
   if (options.timing)
     passes.enableTiming();
   addPasses(phase, options, Target::of(*ir), passes);
-  if (failed(passes.run(*ir)) || failed(verify(*ir)))
-    return failure();
-  return phase == Phase::Lower ? pairStates(*ir, options.states) : success();
+  return failure(failed(passes.run(*ir)) || failed(verify(*ir)));
 }
 
 LogicalResult Compilation::runThrough(Phase last) {

@@ -52,6 +52,12 @@ static void simplify(const Options &options, OpPassManager &passes) {
 /// Turns operators into primitives, and infers every shape.
 static void lower(const Options &options, OpPassManager &passes) {
   passes.addPass(createLowerOnnxToNNPass());
+  nn::PairStatesOptions states;
+  for (const StateOption &state : options.states) {
+    states.inputs.push_back(state.input);
+    states.outputs.push_back(state.output);
+  }
+  passes.addPass(nn::createPairStates(states));
 }
 
 /// Whether the target's dot products take unsigned bytes by signed ones.

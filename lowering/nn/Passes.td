@@ -2,6 +2,19 @@
 
 include "mlir/Pass/PassBase.td"
 
+def PairStates : Pass<"nn-pair-states", "::mlir::ModuleOp"> {
+  let summary = "Let inputs of @main share their buffers with outputs";
+  let description = [{
+    Each of `inputs` is paired with the output at the same place in `outputs`,
+    and both get the other's index as `nn.state`. An axis that grows from one
+    run to the next is laid out at its upper bound.
+  }];
+  let options = [ListOption<"inputs", "inputs", "std::string", "Names of inputs">,
+                 ListOption<"outputs", "outputs", "std::string", "Names of outputs">];
+  let dependentDialects = ["::onnxc::kernel::KernelDialect",
+                           "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
+}
+
 def SkipRounding : Pass<"nn-skip-rounding", "::mlir::ModuleOp"> {
   let summary = "Do not round to f16 or bf16 only to widen again";
   let description = [{
@@ -11,7 +24,7 @@ def SkipRounding : Pass<"nn-skip-rounding", "::mlir::ModuleOp"> {
 }
 
 def UseIntegers : Pass<"nn-use-integers", "::mlir::ModuleOp"> {
-  let summary = "Compute quantized tensors on their levels";
+  let summary = "Compute quantized tensors in integers";
   let description = [{
     A product of dequantized bytes becomes one of i32 whose operands are casts
     of bytes, with the zero points taken out. Pools, sums and moves pass under

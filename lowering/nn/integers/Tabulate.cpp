@@ -72,23 +72,33 @@ private:
   SetVector<Value> maps;
 };
 
+/// Replaces the result of a `quantize` by a look-up, where that pays.
+LogicalResult tabulate(Operation *quantize) {
+  Builder builder(quantize->getLoc(), quantize);
+  Function function(builder);
+  try {
+    if (!function.collect(quantize->getResult(0)) || !function.isWorthATable())
+      return success();
+    Tensor bytes = bitcast(builder.wrap(function.input),
+                           builder.getIntegerType(8, /*isSigned=*/false));
+    Tensor entries = take(function.table(), bytes, 0);
+    // A look-up is quickest alone, a byte at a time.
+    markStored(function.input);
+    markStored(entries.value());
+    quantize->getResult(0).replaceAllUsesWith(entries.value());
+    return success();
+  } catch (const BuildError &error) {
+    return report(quantize->getLoc(), error.problem) << error.message;
+  }
+}
+
 struct Tabulate : impl::TabulateBase<Tabulate> {
   /// Backwards, so that one table takes in a whole chain.
   void runOnOperation() override {
     SmallVector<Operation *> ops = graphOps(getOperation());
     for (Operation *op : llvm::reverse(ops)) {
-      Builder builder(op->getLoc(), op);
-      Function function(builder);
-      if (isMap(op, Fn::Quantize) && !op->use_empty() &&
-          function.collect(op->getResult(0)) && function.isWorthATable()) {
-        Tensor bytes = bitcast(builder.wrap(function.input),
-                               builder.getIntegerType(8, false));
-        Tensor entries = take(function.table(), bytes, 0);
-        // A look-up is quickest alone, a byte at a time.
-        markStored(function.input);
-        markStored(entries.value());
-        op->getResult(0).replaceAllUsesWith(entries.value());
-      }
+      if (isMap(op, Fn::Quantize) && !op->use_empty() && failed(tabulate(op)))
+        return signalPassFailure();
       if (isOpTriviallyDead(op))
         op->erase();
     }

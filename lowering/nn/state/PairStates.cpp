@@ -1,0 +1,188 @@
+//===- PairStates.cpp - Inputs and outputs that share a buffer ------------===//
+//
+// With `--state past=present --dim n=0..512`, a cache
+//
+//   present: [n + 1, 64] = concat(past: [n, 64], row: [1, 64])
+//
+// becomes one buffer of [512, 64]. `past` and `present` are slices of it, and a
+// run writes only `row`. A state whose shape stays is merely marked.
+//
+//===----------------------------------------------------------------------===//
+
+#include "dialects/kernel/Routine.h"
+#include "dialects/nn/Interface.h"
+#include "dialects/onnx/TypeText.h"
+#include "lowering/nn/Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "support/Diagnostics.h"
+#include "support/Suggest.h"
+
+using namespace mlir;
+
+namespace onnxc::nn {
+#define GEN_PASS_DEF_PAIRSTATES
+#include "lowering/nn/Passes.h.inc"
+
+namespace {
+
+/// The names of an input and an output.
+struct State {
+  StringRef input, output;
+};
+
+FailureOr<unsigned> findTensor(ArrayAttr all, StringRef name, StringRef kind,
+                               Location loc) {
+  SmallVector<StringRef> known;
+  for (unsigned index = 0; all && index < all.size(); ++index) {
+    auto attributes = cast<DictionaryAttr>(all[index]);
+    if (known.emplace_back(attributes.getAs<StringAttr>(kNameAttr)) != name)
+      continue;
+    if (attributes.contains(kStateAttr))
+      return report(loc, Problem::BadState)
+             << kind << " '" << name << "' is in two --state pairs";
+    if (attributes.contains(kDeclaredAttr))
+      return report(loc, Problem::BadState)
+             << kind << " '" << name << "' is not a tensor of whole bytes";
+    return index;
+  }
+  return report(loc, Problem::UnknownName)
+         << "--state names '" << name << "', but the model has no such " << kind
+         << suggest(name, known);
+}
+
+/// An axis may differ only if it is a bounded extent of the input: it grows.
+LogicalResult checkPair(const State &state, Type input, Type output,
+                        Location loc) {
+  Shape before = shapeOf(input), after = shapeOf(output);
+  auto refuse = [&](Problem problem) {
+    return report(loc, problem)
+           << "--state pairs '" << state.input << "', " << typeText(input)
+           << ", with '" << state.output << "', " << typeText(output) << ": ";
+  };
+  if (getElementTypeOrSelf(input) != getElementTypeOrSelf(output) ||
+      before.size() != after.size())
+    return refuse(Problem::BadState) << "their types or ranks differ";
+  for (auto [axis, old, grown] : llvm::enumerate(before, after)) {
+    if (old == grown)
+      continue;
+    if (dependsOnValues(grown))
+      return refuse(Problem::BadState)
+             << "axis " << axis << " depends on tensor values";
+    if (!old.asSymbol())
+      return refuse(Problem::BadState) << "axis " << axis << " differs";
+    if (old.range().max >= kUnbounded)
+      return refuse(Problem::NeedsBound)
+             << "'" << old.pretty() << "' grows, so it needs a bound: --dim "
+             << old.pretty() << "=0..MAX";
+  }
+  return success();
+}
+
+/// `state` with `part` written at `start`. As a result of the model this is
+/// computed in the caller's buffer, where all else stays as it was.
+Tensor overwrite(Tensor state, Tensor part, ShapeRef start) {
+  Shape shape = part.shape(), rows(ShapeRef(shape).drop_back());
+  auto copyRow = [&](kernel::RoutineScope &s) {
+    Shape index = delinearize(s.item, rows);
+    index.push_back(0);
+    for (auto [position, offset] : llvm::zip(index, start))
+      position += offset;
+    Extent first = linearize(index, state.shape());
+    s.code.loop(shape.back(), [&](const Extent &i) {
+      s.outputs[0].store(first + i,
+                         s.inputs[0].load(s.item * shape.back() + i));
+    });
+  };
+  // `state` is not read, but tells this routine from that of another state.
+  return kernel::routine(state.builder(), {part, state},
+                         state.value().getType(), product(rows), copyRow)[0];
+}
+
+/// Gives the axes that grow the room of their bounds. If the output is the
+/// input and a bit more, as a cache is, only that bit is ever written.
+void layOutAtBounds(func::FuncOp main, unsigned input, unsigned output) {
+  BlockArgument argument = main.getArgument(input);
+  OpOperand &result = main.front().getTerminator()->getOpOperand(output);
+  Shape before = shapeOf(argument), after = shapeOf(result.get());
+  if (before == after)
+    return;
+  main.setArgAttr(input, kDeclaredAttr, TypeAttr::get(argument.getType()));
+  main.setResultAttr(output, kDeclaredAttr,
+                     TypeAttr::get(result.get().getType()));
+  auto concat = result.get().getDefiningOp<ConcatOp>();
+  bool appends = concat && concat.getInputs().size() == 2 &&
+                 concat.getInputs()[0] == argument;
+
+  Shape bounds = before, origin(before.size(), 0), steps(before.size(), 1);
+  for (auto [bound, grown] : llvm::zip(bounds, after))
+    if (bound != grown)
+      bound = bound.range().max;
+  Builder b(main.getLoc(), main.getContext());
+  b.setInsertionPointToStart(&main.front());
+  for (auto [grown, bound] : llvm::zip(after, bounds))
+    b.requireLessEqual(grown, bound, "the state's new extent and its bound");
+  auto uses = llvm::to_vector(llvm::make_pointer_range(argument.getUses()));
+  argument.setType(tensorType(bounds, elementTypeOf(argument)));
+  Tensor state = b.wrap(argument), past = slice(state, origin, before, steps);
+  for (OpOperand *use : uses)
+    use->set(past.value());
+
+  b.setInsertionPoint(appends ? concat : result.getOwner());
+  if (appends) {
+    Shape end = origin;
+    end[concat.getAxis()] = before[concat.getAxis()];
+    state = overwrite(state, b.wrap(concat.getInputs()[1]), end);
+    concat.replaceAllUsesWith(slice(state, origin, after, steps).value());
+    concat.erase();
+    main.setArgAttr(input, kAppendsAttr, b.getUnitAttr());
+  } else {
+    state = overwrite(state, b.wrap(result.get()), origin);
+  }
+  result.set(state.value());
+  main.setType(b.getFunctionType(main.front().getArgumentTypes(),
+                                 result.getOwner()->getOperandTypes()));
+}
+
+LogicalResult pair(func::FuncOp main, const State &state, Location loc) {
+  auto input = findTensor(main.getAllArgAttrs(), state.input, "input", loc);
+  auto output =
+      findTensor(main.getAllResultAttrs(), state.output, "output", loc);
+  if (failed(input) || failed(output) ||
+      failed(checkPair(state, main.getArgumentTypes()[*input],
+                       main.getResultTypes()[*output], loc)))
+    return failure();
+  mlir::Builder b(main.getContext());
+  main.setArgAttr(*input, kStateAttr, b.getI64IntegerAttr(*output));
+  main.setResultAttr(*output, kStateAttr, b.getI64IntegerAttr(*input));
+  try {
+    layOutAtBounds(main, *input, *output);
+    return success();
+  } catch (const BuildError &error) {
+    return report(loc, Problem::BadState)
+           << "--state " << state.input << "=" << state.output << ": "
+           << error.message;
+  }
+}
+
+struct PairStates : impl::PairStatesBase<PairStates> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto main = module.lookupSymbol<func::FuncOp>("main");
+    if (!main || inputs.size() != outputs.size()) {
+      report(module.getLoc(), Problem::BadState)
+          << "this needs a @main, and as many inputs as outputs";
+      return signalPassFailure();
+    }
+    for (auto [input, output] : llvm::zip(inputs, outputs))
+      if (failed(pair(main, {input, output}, module.getLoc())))
+        return signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace onnxc::nn
