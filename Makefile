@@ -41,10 +41,10 @@ wheel: build
 	.venv/bin/python tools/build_wheel.py dist
 
 bench: build setup-bench
-	$(run_bench_module) bench --folder $(BUILD)/bench $(ARGS)
+	$(run_bench_module) benchmarks.cpu --folder $(BUILD)/bench $(ARGS)
 
 bench-scenarios: build setup-bench
-	$(run_bench_module) bench.scenarios --folder $(BUILD)/bench --cache $(BUILD)/pretrained $(ARGS)
+	$(run_bench_module) benchmarks.scenarios --folder $(BUILD)/bench --cache $(BUILD)/pretrained $(ARGS)
 
 check-gpu: build setup-bench
 	$(BENCH_PYTHON) tools/gpu_check --folder $(BUILD)/gpu-check $(ARGS)

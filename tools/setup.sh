@@ -91,7 +91,7 @@ make_venv .venv tools/requirements.txt
 make_venv .venv tools/requirements-headers.txt "--no-deps --upgrade --target .venv/headers"
 link_package .venv
 if [ "${1:-}" = bench ]; then
-  make_venv .venv-bench tools/bench/requirements.txt
+  make_venv .venv-bench tools/benchmarks/requirements.txt
 elif [ "${1:-}" = tensorflow ]; then
   make_venv .venv-tensorflow tools/exporters/requirements.txt
 fi

@@ -5,8 +5,8 @@ import re
 import pytest
 
 import onnxc
-from bench.accuracy import worst_error
-from gpu_check.compiling import spills, tensor_core_kernels
+from benchmarks.accuracy import worst_error
+from benchmarks.gpu.toolkit import spills, tensor_core_kernels
 from harness import compile_model, networks, onnxruntime, random_inputs, run_program
 from harness.gpu import toolkit
 

@@ -9,10 +9,10 @@ import numpy as np
 import onnx
 import pytest
 
-from bench.accuracy import relative_error
-from bench.chart import chart
-from bench.results import Network, Results, Timing, markdown
-from bench.workload import describe
+from benchmarks.accuracy import relative_error
+from benchmarks.chart import chart
+from benchmarks.results import Network, Results, Timing, markdown
+from benchmarks.workload import describe
 from harness import Graph
 
 

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from gpu_check import jobs
-from gpu_check.compiling import spills, tensor_core_kernels
-from gpu_check.report import Results, Timing, markdown, profile_of
-from gpu_check.settings import Case
+from benchmarks import processes as jobs
+from benchmarks.gpu.toolkit import spills, tensor_core_kernels
+from benchmarks.gpu.report import Results, Timing, markdown, profile_of
+from benchmarks.gpu.settings import Case
 from harness import ROOT, run_program
 
 

@@ -6,4 +6,4 @@ from pathlib import Path
 
 tools = Path(__file__).resolve().parents[1]
 sys.path[:1] = [str(tools), str(tools / "python")]
-sys.exit(importlib.import_module("gpu_check.steps").main())
+sys.exit(importlib.import_module("benchmarks.gpu.steps").main())

@@ -13,7 +13,7 @@ import numpy as np
 import onnxruntime
 
 import onnxc
-from bench.accuracy import TOLERANCE, worst_error
+from benchmarks.accuracy import TOLERANCE, worst_error
 from pretrained.cases import NAMES, Case, Feed
 
 

@@ -13,9 +13,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from bench import measure
-from bench.results import Quantized, Timing
-from bench.workload import Inputs
+from benchmarks import measure
+from benchmarks.results import Quantized, Timing
+from benchmarks.workload import Inputs
 from onnxc._paths import compiler_path
 
 CASES = (

@@ -7,10 +7,10 @@ import os
 import subprocess
 import sys
 
-from gpu_check import compiling
-from gpu_check.jobs import JobError, in_processes, in_threads, say
-from gpu_check.report import Accuracy, Device, Profile, Results, Timing, markdown
-from gpu_check.settings import ROOT, Case, Settings, parse, set_up
+from benchmarks.gpu import toolkit as compiling
+from benchmarks.processes import JobError, in_processes, in_threads, say
+from benchmarks.gpu.report import Accuracy, Device, Profile, Results, Timing, markdown
+from benchmarks.gpu.settings import ROOT, Case, Settings, parse, set_up
 
 TESTS = (
     "test/gpu",
@@ -35,7 +35,7 @@ def export_networks(settings: Settings) -> list[str]:
     missing = [n for n in settings.networks if not settings.network_file(n, ".onnx").exists()]
     failures = []
     for name, error in in_processes(
-        "gpu_check.networks:export", [settings], missing, settings.jobs
+        "benchmarks.gpu.networks:export", [settings], missing, settings.jobs
     ):
         say(f"FAILED to export {name}: {error}" if error else f"exported {name}")
         failures += [f"exporting {name}: {error}"] if error else []
@@ -71,7 +71,7 @@ def measure_networks(settings: Settings, results: Results) -> None:
     results.failures += in_threads(prepare, settings.cases(precisions)[::-1], settings.jobs)
     say("compiled")
 
-    job, shared = "gpu_check.measure:measure", [settings, precisions]
+    job, shared = "benchmarks.gpu.measure:measure", [settings, precisions]
     for name, result in in_processes(job, shared, settings.networks, settings.jobs):
         if failure := _record(results, name, result):
             say(f"FAILED {failure}")

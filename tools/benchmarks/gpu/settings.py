@@ -11,10 +11,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.networks import NETWORKS
+from benchmarks.networks import NETWORKS
 from onnxc._paths import compiler_path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 STEPS = ("tests", "toolkit", "zoo", "sanitizer", "bench")
 ENGINES = ("onnxc", "eager", "graphs", "tensorrt")
 PRECISIONS = ("f32", "tf32", "f16", "bf16")

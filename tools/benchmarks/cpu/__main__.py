@@ -10,10 +10,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import emx, measure, quantized
-from bench.engines import C_COMPILERS, DEFAULT_ENGINES, ENGINES
-from bench.networks import NETWORKS, OTHER_NETWORKS, export_missing
-from bench.results import Network, Results, Timing, markdown
+from benchmarks import measure
+from benchmarks.cpu import emx, quantized
+from benchmarks.cpu.engines import C_COMPILERS, DEFAULT_ENGINES, ENGINES
+from benchmarks.networks import NETWORKS, OTHER_NETWORKS, export_missing
+from benchmarks.results import Network, Results, Timing, markdown
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -5,8 +5,8 @@ import re
 import sys
 from pathlib import Path
 
-from gpu_check.jobs import JobError, run
-from gpu_check.settings import Case, Settings, toolkit_program
+from benchmarks.processes import JobError, run
+from benchmarks.gpu.settings import Case, Settings, toolkit_program
 from onnxc._paths import compiler_path
 
 _PRODUCT = re.compile(r"\b(Conv|ConvTranspose|MatMul|Gemm|LSTM) ")

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from bench import emx
+from benchmarks.cpu import emx
 
 # This one runs in microseconds, so its time is that of each engine's Python binding.
 LEFT_OUT_OF_MEANS = "mlp"

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.workload import Inputs, Workload
+from benchmarks.workload import Inputs, Workload
 
 NAME = "emx-onnx-cgen"
 

@@ -18,5 +18,5 @@ OTHER_NETWORKS = (
 
 def export_missing(zoo: Path, names: Iterable[str]) -> None:
     if missing := [name for name in dict.fromkeys(names) if not (zoo / f"{name}.onnx").exists()]:
-        command = [sys.executable, "-m", "bench.zoo", str(zoo), *missing]
+        command = [sys.executable, "-m", "benchmarks.zoo", str(zoo), *missing]
         subprocess.run(command, stdout=sys.stderr, check=True)

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bench.results import table, table_with_means
-from gpu_check.settings import ENGINES, Case
+from benchmarks.results import table, table_with_means
+from benchmarks.gpu.settings import ENGINES, Case
 
 _TITLES = {"eager": "PyTorch", "graphs": "PyTorch's graphs", "tensorrt": "TensorRT"}
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from bench import zoo
-from gpu_check.jobs import deadline
-from gpu_check.settings import Settings
+from benchmarks import zoo
+from benchmarks.processes import deadline
+from benchmarks.gpu.settings import Settings
 
 _BATCH_AXES = {"frames": 1}
 

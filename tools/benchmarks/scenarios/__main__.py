@@ -4,10 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import measure
-from bench.networks import NETWORKS, export_missing
-from bench.results import table
-from bench.scenarios import ScenarioError, ScenarioSkipped, from_c, text
+from benchmarks import measure
+from benchmarks.networks import NETWORKS, export_missing
+from benchmarks.results import table
+from benchmarks.scenarios import ScenarioError, ScenarioSkipped, from_c, text
 
 
 def compiling(arguments: argparse.Namespace) -> str:
@@ -31,7 +31,7 @@ SCENARIOS = {
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="bench.scenarios", description=__doc__)
+    parser = argparse.ArgumentParser(prog="benchmarks.scenarios", description=__doc__)
     add = parser.add_argument
     add("scenarios", nargs="*", default=[*SCENARIOS], help=f"default: {' '.join(SCENARIOS)}")
     add("--cache", type=Path, default=Path("build/pretrained"), help="for pretrained models")

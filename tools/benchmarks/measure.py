@@ -12,10 +12,10 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from bench.accuracy import TOLERANCE, worst_error
-from bench.engines import EngineError, Worker
-from bench.results import Compilation, Timing
-from bench.workload import Workload, describe
+from benchmarks.accuracy import TOLERANCE, worst_error
+from benchmarks.cpu.engines import EngineError, Worker
+from benchmarks.results import Compilation, Timing
+from benchmarks.workload import Workload, describe
 from onnxc._paths import compiler_path
 
 SECONDS_PER_ROUND = 0.2
@@ -45,7 +45,7 @@ def parse_arguments(parser: argparse.ArgumentParser) -> argparse.Namespace:
 
 
 def fma_peaks(folder: Path, thread_counts: Sequence[int]) -> dict[int, float]:
-    program, source = folder.absolute() / "fma_peak", Path(__file__).with_name("fma_peak.c")
+    program, source = folder.absolute() / "fma_peak", Path(__file__).parent / "cpu/fma_peak.c"
     flags = ["-O2", "-march=native", "-ffp-contract=fast", "-pthread"]
     subprocess.run(["cc", *flags, source, "-o", program], check=True)
     return {n: float(subprocess.check_output([program, str(n)])) for n in thread_counts}

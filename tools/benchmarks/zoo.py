@@ -1,6 +1,6 @@
 """Export the benchmark networks to ONNX with seeded weights; nothing is downloaded.
 
-    python -m bench.zoo OUT_DIR [NAME ...]
+    python -m benchmarks.zoo OUT_DIR [NAME ...]
 
 Each network becomes OUT_DIR/NAME.onnx.
 Batch-norm statistics come from a few random batches and biases are non-zero, so that
@@ -19,7 +19,7 @@ import torchvision
 import transformers
 from torch import Tensor, nn
 
-from bench.networks import OTHER_NETWORKS
+from benchmarks.networks import OTHER_NETWORKS
 
 Network = tuple[nn.Module, dict[str, Tensor]]
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 import onnxc
-from gpu_check.jobs import JobError
+from benchmarks.processes import JobError
 
 DEVICE = "cuda"
 TYPES = {"f32": torch.float32, "tf32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import measure
-from bench.results import table
-from bench.scenarios import ScenarioError
-from bench.workload import Inputs, Workload
+from benchmarks import measure
+from benchmarks.results import table
+from benchmarks.scenarios import ScenarioError
+from benchmarks.workload import Inputs, Workload
 from pretrained.cases import Case
 
 BATCHES_AND_LENGTHS = ((1, 16), (1, 128), (8, 45))

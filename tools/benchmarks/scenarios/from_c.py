@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import measure
-from bench.accuracy import TOLERANCE, relative_error
-from bench.networks import export_missing
-from bench.results import table
-from bench.scenarios import ScenarioError, ScenarioSkipped
-from bench.workload import Workload
+from benchmarks import measure
+from benchmarks.accuracy import TOLERANCE, relative_error
+from benchmarks.networks import export_missing
+from benchmarks.results import table
+from benchmarks.scenarios import ScenarioError, ScenarioSkipped
+from benchmarks.workload import Workload
 
 NETWORKS = ("mlp", "mobilenet_v2")
 SOURCES = Path(__file__).parent

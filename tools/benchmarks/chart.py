@@ -1,4 +1,4 @@
-"""Draws the benchmark's speeds: `python -m bench.chart results.json chart.svg`."""
+"""Draws the benchmark's speeds: `python -m benchmarks.chart results.json chart.svg`."""
 
 import json
 import math
@@ -9,7 +9,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from bench.results import LEFT_OUT_OF_MEANS
+from benchmarks.results import LEFT_OUT_OF_MEANS
 
 # For each row's title, onnxc's speed over that of each other engine.
 Speeds = dict[str, dict[str, float]]

@@ -19,12 +19,12 @@ import torch
 from torch import Tensor, nn
 
 import onnxc
-from bench.accuracy import TOLERANCE, worst_error
-from gpu_check import engines, networks
-from gpu_check.compiling import kernel_nodes
-from gpu_check.jobs import JobError, deadline
-from gpu_check.report import Accuracy, Device, Profile, Timing, profile_of
-from gpu_check.settings import Case, Settings
+from benchmarks.accuracy import TOLERANCE, worst_error
+from benchmarks.gpu import engines, networks
+from benchmarks.gpu.toolkit import kernel_nodes
+from benchmarks.processes import JobError, deadline
+from benchmarks.gpu.report import Accuracy, Device, Profile, Timing, profile_of
+from benchmarks.gpu.settings import Case, Settings
 
 TIMED = "f16"
 ROUNDS, SECONDS_PER_ROUND, PROFILED_RUNS = 5, 0.02, 5

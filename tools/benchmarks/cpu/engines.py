@@ -11,8 +11,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from bench import emx
-from bench.workload import Inputs
+from benchmarks.cpu import emx
+from benchmarks.workload import Inputs
 
 Run = Callable[[], Any]
 

@@ -1,0 +1,1 @@
+"""Times networks on the CPU, beside ONNX Runtime and OpenVINO: `make bench`."""
