@@ -1,15 +1,14 @@
 """Draws the benchmark's speeds: `python -m benchmarks.chart results.json chart.svg`."""
 
-import json
 import math
-import statistics
 import sys
 from collections.abc import Iterator
 from html import escape
 from pathlib import Path
-from typing import Any
 
-from benchmarks.results import LEFT_OUT_OF_MEANS
+from benchmarks.cpu.report import QUANTIZED
+from benchmarks.results import Results, load
+from benchmarks.tables import LEFT_OUT_OF_MEANS, geometric_mean
 
 # For each row's title, onnxc's speed over that of each other engine.
 Speeds = dict[str, dict[str, float]]
@@ -21,16 +20,16 @@ LEFT, TOP, PANEL, BAR, ROW = 130, 84, 330, 11, 30
 LABEL_ROOM = 60
 
 
-def speeds(results: Any, threads: str) -> Speeds:
+def speeds(results: Results, setting: str) -> Speeds:
     """A failure leaves a gap, in the mean too."""
-    rows: Speeds = {}
-    for network in (n for n in results["networks"] if n["name"] != LEFT_OUT_OF_MEANS):
-        timings = network["timings"][threads]
-        ms = {engine: t["median_ms"] for engine, t in timings.items() if not t["failure"]}
-        rows[network["name"]] = {e: ms[e] / ms["onnxc"] for e in TITLES if {e, "onnxc"} <= {*ms}}
-    whole = [engine for engine in TITLES if rows and all(engine in row for row in rows.values())]
-    mean = {e: statistics.geometric_mean(row[e] for row in rows.values()) for e in whole}
-    return rows | {"Geometric mean": mean}
+    cases = [case for case in results.cases(setting) if case.network != LEFT_OUT_OF_MEANS]
+    rows: Speeds = {case.network: {} for case in cases} | {"Geometric mean": {}}
+    for engine in TITLES:
+        column = [results.speed(case, "onnxc", engine) for case in cases]
+        for row, speed in zip(rows.values(), [*column, geometric_mean(column)], strict=True):
+            if speed:
+                row[engine] = speed
+    return rows
 
 
 def _text(x: float, y: float, text: str, anchor: str = "start", bold: bool = False) -> str:
@@ -42,9 +41,9 @@ def _box(x: float, y: float, width: float, height: float, color: str) -> str:
     return f'<rect x="{x:.1f}" y="{y}" width="{width:.1f}" height="{height}" fill="{color}"/>'
 
 
-def _panel(left: int, threads: str, rows: Speeds, limit: int) -> Iterator[str]:
+def _panel(left: int, setting: str, rows: Speeds, limit: int) -> Iterator[str]:
     unit, height = (PANEL - LABEL_ROOM) / limit, ROW * len(rows)
-    yield _text(left, TOP - 10, f"{threads} thread{'s' * (threads != '1')}", bold=True)
+    yield _text(left, TOP - 10, setting, bold=True)
     for tick in range(limit + 1):
         yield _box(left + tick * unit, TOP, 1, height, GRID)
         yield _text(left + tick * unit, TOP + height + 16, f"{tick}x", "middle")
@@ -56,9 +55,10 @@ def _panel(left: int, threads: str, rows: Speeds, limit: int) -> Iterator[str]:
     yield _box(left + unit, TOP, 1, height, INK)
 
 
-def chart(results: Any) -> str:
+def chart(results: Results) -> str:
     """It brings its own background, so that it reads the same on a dark page."""
-    panels = {threads: speeds(results, threads) for threads in results["peak_gflops"]}
+    settings = dict.fromkeys(each.case.setting for each in results.measurements)
+    panels = {setting: speeds(results, setting) for setting in settings if setting != QUANTIZED}
     values = (speed for rows in panels.values() for row in rows.values() for speed in row.values())
     limit, names = math.ceil(max([1, *values])), list(next(iter(panels.values())))
     width, height = LEFT + PANEL * len(panels), TOP + ROW * len(names) + 30
@@ -75,12 +75,12 @@ def chart(results: Any) -> str:
         parts.append(_text(32 + 150 * number, 46, f"vs {name}"))
     for number, name in enumerate(names):
         parts.append(_text(LEFT - 8, TOP + number * ROW + 19, name, "end", name == names[-1]))
-    for number, (threads, rows) in enumerate(panels.items()):
-        parts += _panel(LEFT + number * PANEL, threads, rows, limit)
+    for number, (setting, rows) in enumerate(panels.items()):
+        parts += _panel(LEFT + number * PANEL, setting, rows, limit)
     return "\n".join([*parts, "</svg>\n"])
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    Path(sys.argv[2]).write_text(chart(json.loads(Path(sys.argv[1]).read_text())))
+    Path(sys.argv[2]).write_text(chart(load(Path(sys.argv[1]))))

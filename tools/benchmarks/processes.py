@@ -6,50 +6,74 @@ import os
 import pkgutil
 import signal
 import subprocess
+import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, TypeVar
 
+from benchmarks import Failure
+
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _START = time.monotonic()
 
 
-class JobError(Exception):
-    pass
+@dataclass
+class Finished:
+    """All that a program printed, and what it cost."""
+
+    output: str
+    seconds: float
+    peak_bytes: int
 
 
 def say(text: str) -> None:
     print(f"[{time.monotonic() - _START:4.0f} s] {text}\n", end="", flush=True)
 
 
-def run(command: Sequence[str | Path], timeout: float) -> str:
-    """Returns all that the command prints."""
-    try:
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise JobError(f"cannot start {command[0]}: {error.strerror}") from None
-    name = Path(command[0]).name
-    try:
-        output = process.communicate(timeout=timeout)[0]
-    except subprocess.TimeoutExpired:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
-        raise JobError(f"{name} took more than {timeout} s") from None
-    if process.returncode:
-        raise JobError(f"{name} ended with status {process.returncode}: {output[:800].strip()}")
-    return output
+def run(command: Sequence[str | Path], timeout: float | None = None) -> Finished:
+    """Raises Failure unless the program succeeds. A timeout ends its children too."""
+    name, start = Path(command[0]).name, time.perf_counter()
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        try:
+            process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            )
+        except OSError as error:
+            raise Failure(f"cannot start {command[0]}: {error.strerror}") from None
+        # Only wait4 tells the peak memory, and it has no timeout.
+        with ThreadPoolExecutor(1) as waiter:
+            ended = waiter.submit(os.wait4, process.pid, 0)
+            try:
+                _, status, usage = ended.result(timeout)
+            except TimeoutError:
+                raise Failure(f"{name} took more than {timeout} s") from None
+            finally:
+                if not ended.done():
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.returncode = os.waitstatus_to_exitcode(ended.result()[1])
+        seconds = time.perf_counter() - start
+        log.seek(0)
+        output = log.read()
+    if status:
+        raise Failure(f"{name} ended with status {process.returncode}: {output[:800].strip()}")
+    return Finished(output, seconds, 1024 * usage.ru_maxrss)
+
+
+def isolated(function: Callable[..., Result], *arguments: object) -> Result:
+    """Calls the function in a process of its own, whose crash raises Failure."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+        try:
+            return process.submit(function, *arguments).result()
+        except BrokenProcessPool:
+            raise Failure("its process crashed or ran out of time") from None
 
 
 def in_threads(job: Callable[[Item], str], items: Iterable[Item], jobs: int) -> list[str]:
@@ -59,7 +83,7 @@ def in_threads(job: Callable[[Item], str], items: Iterable[Item], jobs: int) -> 
         try:
             if report := job(item):
                 say(f"{item}: {report}")
-        except JobError as error:
+        except Failure as error:
             say(f"FAILED {item}: {error}")
             return f"{item}: {error}"
         return ""
@@ -83,7 +107,7 @@ def _child(job: str, arguments: Sequence[object], pipe: Connection) -> None:
         for result in pkgutil.resolve_name(job)(*arguments):
             pipe.send(result)
     except Exception:
-        pipe.send(JobError(traceback.format_exc(limit=-3)))
+        pipe.send(Failure(traceback.format_exc(limit=-3)))
 
 
 def in_processes(
@@ -91,7 +115,7 @@ def in_processes(
 ) -> Iterator[tuple[Item, Any]]:
     """Calls the generator MODULE:NAME on `shared` and each item, and yields what it yields.
 
-    One that does not finish gives a JobError. Only the processes pay for importing the module.
+    One that does not finish gives a Failure. Only the processes pay for importing the module.
     """
     context = multiprocessing.get_context("spawn")
     waiting, running = list(items), dict[Any, tuple[Item, Any]]()
@@ -111,6 +135,6 @@ def in_processes(
                 del running[ready]
                 process.join()
                 if process.exitcode == -signal.SIGALRM:
-                    yield item, JobError("it ran out of time")
+                    yield item, Failure("it ran out of time")
                 elif process.exitcode:
-                    yield item, JobError(f"its process ended with status {process.exitcode}")
+                    yield item, Failure(f"its process ended with status {process.exitcode}")

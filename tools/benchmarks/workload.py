@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks.processes import isolated
+from benchmarks.reference import session
+
 Inputs = dict[str, NDArray[Any]]
 
 # Multiply-adds of direct evaluation, from the shapes of the operands and of the result.
@@ -37,7 +40,6 @@ def _random_input(rng: np.random.Generator, name: str, kind: str, shape: list[in
 def describe(path: Path) -> Workload:
     """Shapes come from a run on ONNX Runtime, since ONNX's inference leaves some unknown."""
     import onnx
-    import onnxruntime
 
     model = onnx.load(path)
     count = len(model.graph.output)
@@ -47,12 +49,10 @@ def describe(path: Path) -> Workload:
         model.graph.node.append(onnx.helper.make_node("Shape", [name], [f"shape of {name}"]))
         model.graph.output.append(onnx.helper.make_empty_tensor_value_info(f"shape of {name}"))
 
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    loaded = session(model.SerializeToString(), optimize=False)
     rng = np.random.default_rng(0)
-    inputs = {x.name: _random_input(rng, x.name, x.type, x.shape) for x in session.get_inputs()}
-    outputs = session.run(None, inputs)
+    inputs = {x.name: _random_input(rng, x.name, x.type, x.shape) for x in loaded.get_inputs()}
+    outputs = loaded.run(None, inputs)
 
     shapes = {name: shape.tolist() for name, shape in zip(watched, outputs[count:], strict=True)}
     multiply_adds = sum(
@@ -62,3 +62,8 @@ def describe(path: Path) -> Workload:
         for node in heavy
     )
     return Workload(inputs, outputs[:count], 2 * multiply_adds)
+
+
+def load_workload(path: Path) -> Workload:
+    """In another process: this one's peak memory would count as the compiler's."""
+    return isolated(describe, path)

@@ -12,6 +12,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -198,28 +199,33 @@ def settle(model: nn.Module, inputs: dict[str, Tensor]) -> None:
     model.eval()
 
 
-def export(networks: dict[str, Callable[[], Network]], folder: Path, names: list[str]) -> None:
-    warnings.simplefilter("ignore")
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in names or networks:
-        torch.manual_seed(0)
-        model, inputs = networks[name]()
-        settle(model, inputs)
-        path = folder / f"{name}.onnx"
-        partial = path.with_suffix(".partial")
+def build(name: str) -> Network:
+    torch.manual_seed(0)
+    model, inputs = NETWORKS[name]()
+    settle(model, inputs)
+    return model, inputs
+
+
+def export(model: nn.Module, inputs: dict[str, Tensor], path: Path, **options: Any) -> None:
+    """Writes the file whole or not at all."""
+    partial = path.with_suffix(".partial")
+    values, names = tuple(inputs.values()), list(inputs)
+    with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            model,
-            tuple(inputs.values()),
-            partial,
-            input_names=list(inputs),
-            opset_version=17,
-            dynamo=False,
+            model, values, partial, input_names=names, opset_version=17, dynamo=False, **options
         )
-        partial.replace(path)
+    partial.replace(path)
+
+
+def main(folder: Path, names: list[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names or NETWORKS:
+        path = folder / f"{name}.onnx"
+        export(*build(name), path)
         print(f"{path}: {path.stat().st_size / 1e6:.1f} MB", flush=True)
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    export(NETWORKS, Path(sys.argv[1]), sys.argv[2:])
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmarks import reference
+
 Feed = dict[str, Any]
 
 
@@ -59,13 +61,7 @@ class Case:
 
     def _record(self, feeds: Sequence[Feed]) -> list[tuple[Feed, list[Any]]]:
         """ONNX Runtime must take the first feed. Later ones may be too small for the program."""
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        session = onnxruntime.InferenceSession(self.model, options, ["CPUExecutionProvider"])
+        session = reference.session(self.model, threads=1, optimize=False)
         runs = []
         for feed in feeds:
             used = {given.name: feed[given.name] for given in session.get_inputs()}

@@ -2,25 +2,19 @@
 
 import signal
 import warnings
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
 import numpy as np
 
 import onnxc
+from benchmarks import Failure
+from benchmarks.processes import isolated
+from benchmarks.reference import as_tensor
 from exporters.cases import Case
 
 # A float may be off by this share of its own size plus this share of its tensor's typical size.
 TOLERANCES = {"float64": 1e-6, "float32": 1e-4, "float16": 2e-3}
 TIME_LIMIT_SECONDS = 300
-
-
-def as_tensor(output: Any) -> Any:
-    """ONNX Runtime gives ZipMap's result as a list of dicts, and onnxc as a tensor."""
-    if isinstance(output, list) and output and isinstance(output[0], dict):
-        return np.array([list(row.values()) for row in output], np.float32)
-    return output
 
 
 def difference(actual: Any, expected: Any) -> str:
@@ -68,8 +62,7 @@ def _first_fault(case: Case) -> str:
 
 def find_fault(case: Case) -> str:
     """Empty if all runs agree. They have a process of their own, so that a crash fails one case."""
-    with ProcessPoolExecutor(1) as process:
-        try:
-            return process.submit(_first_fault, case).result()
-        except BrokenProcessPool:
-            return "crashes or does not end"
+    try:
+        return isolated(_first_fault, case)
+    except Failure:
+        return "crashes or does not end"

@@ -4,16 +4,14 @@ import argparse
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import onnxruntime
-
 import onnxc
+from benchmarks import Failure
 from benchmarks.accuracy import TOLERANCE, worst_error
+from benchmarks.processes import isolated
+from benchmarks.reference import as_tensor, session
 from pretrained.cases import NAMES, Case, Feed
 
 
@@ -27,19 +25,10 @@ def run_all(case: Case, run: Callable[[Feed], Any], names: Sequence[str]) -> Ite
         yield outputs
 
 
-def as_tensor(output: Any) -> Any:
-    """ONNX Runtime gives ZipMap's result as a list of dicts, and onnxc as a tensor."""
-    if isinstance(output, list) and isinstance(output[0], dict):
-        return np.array([list(row.values()) for row in output], np.float32)
-    return output
-
-
 def check(case: Case, threads: int | None) -> tuple[bool, str]:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(case.model, options, ["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
-    expected = list(run_all(case, lambda feed: [*map(as_tensor, session.run(None, feed))], names))
+    theirs = session(case.model)
+    names = [output.name for output in theirs.get_outputs()]
+    expected = list(run_all(case, lambda feed: [*map(as_tensor, theirs.run(None, feed))], names))
     try:
         start = time.perf_counter()
         model = onnxc.compile(case.model, threads=threads)
@@ -55,11 +44,10 @@ def prepare_and_check(case: Case, threads: int | None) -> tuple[bool, str]:
     """Both steps have processes of their own, so that a crash fails one case."""
     if failure := case.prepare():
         return False, failure
-    with ProcessPoolExecutor(1) as process:
-        try:
-            return process.submit(check, case, threads).result()
-        except BrokenProcessPool:
-            return False, "crashed"
+    try:
+        return isolated(check, case, threads)
+    except Failure as crash:
+        return False, str(crash)
 
 
 def main() -> int:

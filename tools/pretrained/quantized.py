@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from onnxruntime import quantization
 
 import onnxc
+from benchmarks import reference
+from benchmarks.accuracy import relative_error
 from pretrained import samples
 from pretrained.cases import Case, Feed
 
@@ -38,7 +40,7 @@ def ours(model: Path, calibration: Sequence[Feed], schemes: Sequence[str]) -> di
 
 
 def session(model: Path) -> Engine:
-    loaded = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    loaded = reference.session(model)
     return lambda feed: loaded.run(None, feed)
 
 
@@ -74,7 +76,7 @@ def resnet18(cache: Path, count: int) -> Iterator[Result]:
     for name, run in (theirs(model, calibration) | ours(model, calibration, ["int8"])).items():
         found = logits(run)
         agreed = int((found.argmax(1) == exact.argmax(1)).sum())
-        error = np.linalg.norm(found - exact) / np.linalg.norm(exact)
+        error = relative_error(found, exact)
         line = f"{name}: the top class agrees on {agreed} of {count}, relative error {error:.4f}"
         yield line, agreed >= best if name == "int8" else None
         best = max(best, agreed)

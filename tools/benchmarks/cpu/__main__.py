@@ -1,48 +1,48 @@
 """Times onnxc beside ONNX Runtime and OpenVINO, after checking that their outputs agree."""
 
 import argparse
-import dataclasses
+import functools
 import importlib.metadata
-import json
-import platform
-import re
 import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import measure
-from benchmarks.cpu import emx, quantized
-from benchmarks.cpu.engines import C_COMPILERS, DEFAULT_ENGINES, ENGINES
-from benchmarks.networks import NETWORKS, OTHER_NETWORKS, export_missing
-from benchmarks.results import Network, Results, Timing, markdown
+from benchmarks import networks, processes
+from benchmarks.compiling import compile_model
+from benchmarks.cpu import emx, engines, options, quantized
+from benchmarks.cpu.options import Options
+from benchmarks.cpu.report import CpuResults, Network, markdown
+from benchmarks.cpu.worker import Loader, Worker
+from benchmarks.measure import measure
+from benchmarks.results import Case, on_threads
+from benchmarks.workload import load_workload
+
+DEFAULT_ENGINES = ("onnxc", "onnxruntime", "openvino")
+# These engines are onnxc's C output, through each compiler.
+C_COMPILERS = {"onnxc-gcc": "gcc", "onnxc-clang": "clang-22"}
+LOADERS: dict[str, Loader] = {
+    "onnxc": engines.load_onnxc,
+    "onnxruntime": engines.load_onnxruntime,
+    "openvino": engines.load_openvino,
+    **dict.fromkeys(C_COMPILERS, engines.load_onnxc),
+    emx.NAME: emx.load,
+}
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments() -> Options:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     add = parser.add_argument
-    everything = [*NETWORKS, *quantized.CASES]
-    add(
-        "networks",
-        nargs="*",
-        default=everything,
-        help=f"default: {' '.join(everything)}; also: {' '.join(OTHER_NETWORKS)}",
-    )
+    usual, others = [*networks.NETWORKS, *quantized.CASES], networks.OTHER_NETWORKS
+    names = f"default: {' '.join(usual)}; also: {' '.join(others)}"
+    add("networks", nargs="*", default=usual, help=names)
     add("--engines", type=lambda text: text.split(","), default=[*DEFAULT_ENGINES], help="A,B,...")
-    arguments = measure.parse_arguments(parser)
-    if not set(arguments.engines) <= set(ENGINES):
-        parser.error(f"the engines are {', '.join(ENGINES)}")
-    for name in arguments.networks:
-        if (
-            name not in (*everything, *OTHER_NETWORKS)
-            and not (arguments.zoo / f"{name}.onnx").exists()
-        ):
+    given = options.parse(parser)
+    if not set(given.engines) <= set(LOADERS):
+        parser.error(f"the engines are {', '.join(LOADERS)}")
+    for name in given.networks:
+        if name not in (*usual, *others) and not (given.zoo / f"{name}.onnx").exists():
             parser.error(f"there is no network {name}")
-    return arguments
-
-
-def cpu_name() -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return name[1] if name else platform.machine()
+    return given
 
 
 def version(engine: str) -> str:
@@ -52,53 +52,68 @@ def version(engine: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
 
 
-def measure_network(name: str, arguments: argparse.Namespace) -> Network:
-    path = arguments.zoo / f"{name}.onnx"
-    workload = measure.load_workload(path)
-    network = Network(name, path.stat().st_size, workload.flops)
-    files = dict.fromkeys(arguments.engines, path)
-    failed = {}
-    if "onnxc" in files:
-        files["onnxc"] = arguments.folder / f"{name}.so"
-        network.compilation = measure.compile_network(path, files["onnxc"], arguments.flags)
-        if not network.compilation:
-            del files["onnxc"]
-            failed["onnxc"] = Timing(failure="does not compile")
-    for engine in C_COMPILERS.keys() & files.keys():
-        files[engine] = arguments.folder / f"{name}-{engine}.so"
-        if not measure.compile_through_c(path, files[engine], arguments.flags, C_COMPILERS[engine]):
-            del files[engine]
-            failed[engine] = Timing(failure="does not compile")
-    if emx.NAME in files:
-        files[emx.NAME] = arguments.folder / f"{name}-emx" / "model.so"
-        if reason := emx.build(path, files[emx.NAME], workload):
-            del files[emx.NAME]
-            failed[emx.NAME] = Timing(failure=reason)
-    for threads in arguments.threads:
-        timings = measure.time_engines(files, workload, threads, arguments.rounds)
-        network.timings[threads] = failed | timings
-        summary = (f"{e} {t.failure or f'{t.median_ms:.4g} ms'}" for e, t in timings.items())
-        print(f"{name}, {threads} thread(s): {', '.join(summary)}", file=sys.stderr)
-    return network
+def fma_peaks(given: Options) -> dict[int, float]:
+    """The machine's GFLOP/s for each number of threads."""
+    program, source = given.folder.absolute() / "fma_peak", Path(__file__).with_name("fma_peak.c")
+    flags = ["-O2", "-march=native", "-ffp-contract=fast", "-pthread"]
+    processes.run(["cc", *flags, source, "-o", program])
+    return {n: float(processes.run([program, str(n)]).output) for n in given.threads}
+
+
+def compile_through_c(model: Path, library: Path, flags: list[str], compiler: str) -> None:
+    """The weights are external, so that a large network takes the compiler no longer."""
+    source = library.with_suffix(".c")
+    compile_model(model, source, [*flags, "--weights", "external"])
+    processes.run(
+        [compiler, "-O2", "-march=native", "-shared", "-fPIC", source, "-lm", "-o", library]
+    )
+
+
+def measure_network(name: str, given: Options, results: CpuResults) -> None:
+    model = given.zoo / f"{name}.onnx"
+    workload = load_workload(model)
+    network = results.networks[name] = Network(model.stat().st_size, workload.flops)
+
+    @functools.cache
+    def file_for(engine: str) -> Path:
+        if engine == "onnxc":
+            library = given.folder / f"{name}.so"
+            network.compilation = compile_model(model, library, given.flags)
+        elif engine in C_COMPILERS:
+            library = given.folder / f"{name}-{engine}.so"
+            compile_through_c(model, library, given.flags, C_COMPILERS[engine])
+        elif engine == emx.NAME:
+            library = given.folder / f"{name}-emx" / "model.so"
+            emx.build(model, library, workload)
+        else:
+            return model
+        return library
+
+    def start(engine: str, threads: int) -> Worker:
+        return Worker(LOADERS[engine], file_for(engine), threads, workload.inputs)
+
+    for threads in given.threads:
+        makers = {engine: functools.partial(start, engine, threads) for engine in given.engines}
+        found = measure(Case(name, on_threads(threads)), makers, workload.expected, given.rounds)
+        print(*found, sep="\n", file=sys.stderr)
+        results.add(found)
 
 
 def main() -> int:
-    arguments = parse_arguments()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    cases = [name for name in arguments.networks if name in quantized.CASES]
-    floats = [name for name in arguments.networks if name not in cases]
-    export_missing(arguments.zoo, [*floats, *map(quantized.network_of, cases)])
+    given = parse_arguments()
+    quantized_cases = [name for name in given.networks if name in quantized.CASES]
+    floats = [name for name in given.networks if name not in quantized_cases]
+    networks.export_missing(given.zoo, [*floats, *map(quantized.network_of, quantized_cases)])
 
-    versions = {engine: version(engine) for engine in arguments.engines}
-    results = Results(cpu_name(), versions, measure.fma_peaks(arguments.folder, arguments.threads))
-    results.networks = [measure_network(name, arguments) for name in floats]
-    results.quantized = [quantized.measure_case(case, arguments) for case in cases]
+    versions = {engine: version(engine) for engine in given.engines}
+    results = CpuResults(options.cpu_name(), versions, peak_gflops=fma_peaks(given))
+    for name in floats:
+        measure_network(name, given, results)
+    for name in quantized_cases:
+        quantized.measure_case(name, given, results)
 
     report = markdown(results)
-    (arguments.folder / "results.md").write_text(report)
-    (arguments.folder / "results.json").write_text(
-        json.dumps(dataclasses.asdict(results), indent=1)
-    )
+    results.save(given.folder / "results", report)
     print(report, end="")
     return 1 if results.failures() else 0
 

@@ -4,12 +4,13 @@ import ctypes
 import json
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from benchmarks import Skipped
+from benchmarks.cpu.worker import Run
 from benchmarks.workload import Inputs, Workload
 
 NAME = "emx-onnx-cgen"
@@ -18,10 +19,10 @@ NAME = "emx-onnx-cgen"
 MOST_FLOPS = 1e9
 
 
-def build(model: Path, library: Path, workload: Workload) -> str | None:
-    """Fills the library's folder. Returns why the network is left out, if it is."""
+def build(model: Path, library: Path, workload: Workload) -> None:
+    """Fills the library's folder. A network that it cannot take is skipped."""
     if workload.flops > MOST_FLOPS:
-        return "too large to time"
+        raise Skipped("too large to time")
     library.parent.mkdir(exist_ok=True)
     source = library.with_suffix(".c")
     commands: list[list[str | Path]] = [
@@ -30,12 +31,11 @@ def build(model: Path, library: Path, workload: Workload) -> str | None:
     ]
     for command in commands:
         if subprocess.run(command, capture_output=True, check=False).returncode != 0:
-            return "does not compile"
+            raise Skipped("does not compile")
     library.with_suffix(".json").write_text(json.dumps([y.shape for y in workload.expected]))
-    return None
 
 
-def load(library: Path, threads: int, inputs: Inputs) -> Callable[[], Any]:
+def load(library: Path, threads: int, inputs: Inputs) -> Run:
     """It has one thread, whatever is asked for."""
     code = ctypes.CDLL(str(library.resolve()))
     code.model_load(bytes(library.with_name("model.bin")))

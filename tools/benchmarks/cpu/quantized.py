@@ -1,21 +1,23 @@
 """Quantized networks, on one thread: their speed, and how far they are from float."""
 
-import argparse
 import functools
 import logging
 import math
-import multiprocessing
-import subprocess
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
-from benchmarks import measure
-from benchmarks.results import Quantized, Timing
-from benchmarks.workload import Inputs
+from benchmarks.compiling import compile_model
+from benchmarks.cpu import engines
+from benchmarks.cpu.options import Options
+from benchmarks.cpu.report import QUANTIZED, CpuResults
+from benchmarks.cpu.worker import Worker
+from benchmarks.measure import measure
+from benchmarks.processes import isolated, run
+from benchmarks.results import Case
+from benchmarks.workload import Inputs, load_workload
 from onnxc._paths import compiler_path
 
 CASES = (
@@ -63,8 +65,7 @@ def _quantized_file(source: Path, scheme: str, folder: Path, inputs: Inputs) -> 
     target = folder / f"{source.stem}-{scheme}.onnx"
     if not target.exists():
         partial = target.with_suffix(".partial.onnx")
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            process.submit(_quantize, scheme, source, partial, inputs).result()
+        isolated(_quantize, scheme, source, partial, inputs)
         partial.replace(target)
     return target
 
@@ -76,27 +77,32 @@ def _own_flags(source: Path, scheme: str, folder: Path, inputs: Inputs) -> list[
     data.mkdir(exist_ok=True)
     for number, sample in enumerate(_samples(inputs)):
         np.savez(data / f"{number}.npz", allow_pickle=False, **sample)
-    subprocess.run([compiler_path(), "calibrate", source, data, "-o", profile], check=True)
+    run([compiler_path(), "calibrate", source, data, "-o", profile])
     return ["--quantize", scheme, "--calibration", str(profile)]
 
 
-def measure_case(case: str, arguments: argparse.Namespace) -> Quantized:
-    network, _, scheme = case.rpartition("-")
-    source, folder = arguments.zoo / f"{network}.onnx", arguments.folder
-    workload = measure.load_workload(source)
+def measure_case(name: str, given: Options, results: CpuResults) -> None:
+    network, _, scheme = name.rpartition("-")
+    source, folder = given.zoo / f"{network}.onnx", given.folder
+    workload = load_workload(source)
     theirs = _quantized_file(source, OWN_SCHEMES.get(scheme, scheme), folder, workload.inputs)
-    builds: dict[str, tuple[Path, list[str]]] = {"onnxc": (theirs, []), "onnxc-f32": (source, [])}
-    if scheme in OWN_SCHEMES:
-        builds["onnxc"] = source, _own_flags(source, scheme, folder, workload.inputs)
+    sizes = results.quantized_bytes.setdefault(name, {})
 
-    result, files = Quantized(case), {"onnxruntime": theirs}
-    for engine, (model, flags) in builds.items():
-        library = folder / f"{case}-{engine}.so".replace("-", "_")
-        if built := measure.compile_network(model, library, [*flags, *arguments.flags]):
-            files[engine], result.binary_bytes[engine] = library, built.binary_bytes
-        else:
-            result.timings[engine] = Timing(failure="does not compile")
+    def compiled(engine: str, model: Path, flags: list[str]) -> Worker:
+        library = folder / f"{name}-{engine}.so".replace("-", "_")
+        sizes[engine] = compile_model(model, library, [*flags, *given.flags]).binary_bytes
+        return Worker(engines.load_onnxc, library, 1, workload.inputs)
+
+    def ours() -> Worker:
+        if scheme in OWN_SCHEMES:
+            return compiled("onnxc", source, _own_flags(source, scheme, folder, workload.inputs))
+        return compiled("onnxc", theirs, [])
+
+    makers = {
+        "onnxc": ours,
+        "onnxruntime": lambda: Worker(engines.load_onnxruntime, theirs, 1, workload.inputs),
+        "f32": lambda: compiled("f32", source, []),
+    }
     # Seeded weights magnify rounding, so the error is reported, and only a NaN fails.
     tolerance = math.nextafter(math.inf, 0)
-    result.timings |= measure.time_engines(files, workload, 1, arguments.rounds, tolerance)
-    return result
+    results.add(measure(Case(name, QUANTIZED), makers, workload.expected, given.rounds, tolerance))

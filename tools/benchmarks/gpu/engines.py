@@ -1,7 +1,11 @@
-"""Each engine enqueues one run on the current stream, from and to memory on the device."""
+"""The engines on a GPU. Their inputs and outputs stay on the device."""
 
 import copy
 import importlib
+import json
+import tempfile
+import time
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,15 +14,59 @@ import torch
 from torch import Tensor, nn
 
 import onnxc
-from benchmarks.processes import JobError
+from benchmarks import Failure
+from benchmarks.measure import Engine, Outputs, Round
 
 DEVICE = "cuda"
 TYPES = {"f32": torch.float32, "tf32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
-Engine = Callable[[], Sequence[Tensor]]
+SECONDS_PER_ROUND, PROFILED_RUNS = 0.02, 5
 
 
-class Onnxc:
+class DeviceEngine(Engine):
+    _runs_per_round = 0
+
+    @abstractmethod
+    def enqueue(self) -> Sequence[Tensor]:
+        """Starts one run on the current stream, and returns where its outputs will be."""
+
+    def outputs(self) -> Outputs:
+        return [output.float().cpu().numpy() for output in self.enqueue()]
+
+    def time_round(self) -> Round:
+        """Runs are enqueued back to back and then awaited, so a round gives only their mean."""
+        if not self._runs_per_round:
+            runs = 3
+            for _ in range(3):  # These also let the clocks rise.
+                runs = max(3, round(SECONDS_PER_ROUND / self._seconds_each(runs)))
+            self._runs_per_round = runs
+        return Round([self._seconds_each(self._runs_per_round)])
+
+    def _seconds_each(self, runs: int) -> float:
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(runs):
+            self.enqueue()
+        torch.cuda.synchronize()
+        return (time.perf_counter() - start) / runs
+
+    def trace(self) -> list[list[dict[str, Any]]]:
+        """The profiler's record of each kernel, for each of several runs."""
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+            for _ in range(PROFILED_RUNS):
+                self.enqueue()
+            torch.cuda.synchronize()
+        with tempfile.TemporaryDirectory() as folder:
+            profiler.export_chrome_trace(f"{folder}/trace.json")
+            events = json.loads(Path(folder, "trace.json").read_text())["traceEvents"]
+        kernels = sorted((e for e in events if e.get("cat") == "kernel"), key=lambda e: e["ts"])
+        length, rest = divmod(len(kernels), PROFILED_RUNS)
+        if rest or not length:
+            raise Failure(f"the profiler saw {len(kernels)} kernels in {PROFILED_RUNS} runs")
+        return [kernels[start : start + length] for start in range(0, len(kernels), length)]
+
+
+class Onnxc(DeviceEngine):
     def __init__(self, path: Path, inputs: dict[str, Tensor]) -> None:
         model = onnxc.load(path, threads=1, weights=f"{path}.safetensors")
         given = [inputs[x.name].to(getattr(torch, x.dtype.name)) for x in model.inputs]
@@ -28,48 +76,61 @@ class Onnxc:
         ]
         self.binding = model.bind(given, self._outputs, stream=torch.cuda.current_stream())
 
-    def __call__(self) -> Sequence[Tensor]:
+    def enqueue(self) -> Sequence[Tensor]:
         self.binding.enqueue()
         return self._outputs
 
+    def outputs(self) -> Outputs:
+        """The first run records a graph and later ones replay it. All must give the same bits."""
+        runs = []
+        for _ in range(3):
+            runs.append(super().outputs())
+            self.binding.wait()  # This raises what the run found wrong.
+        pairs = (pair for later in runs[1:] for pair in zip(runs[0], later, strict=True))
+        if any(first.tobytes() != again.tobytes() for first, again in pairs):
+            raise Failure("a replay gives other outputs than the first run")
+        return runs[0]
 
-def eager(model: nn.Module, inputs: dict[str, Tensor], precision: str) -> Engine:
+
+class Eager(DeviceEngine):
     """Weights and inputs have the type, and images and filters have their channels last."""
 
-    def convert(tensor: Tensor) -> Tensor:
-        if not tensor.is_floating_point():
-            return tensor
-        layout = torch.channels_last if tensor.ndim == 4 else torch.contiguous_format
-        return tensor.to(TYPES[precision]).contiguous(memory_format=layout)
+    def __init__(self, model: nn.Module, inputs: dict[str, Tensor], precision: str) -> None:
+        def convert(tensor: Tensor) -> Tensor:
+            if not tensor.is_floating_point():
+                return tensor
+            layout = torch.channels_last if tensor.ndim == 4 else torch.contiguous_format
+            return tensor.to(TYPES[precision]).contiguous(memory_format=layout)
 
-    model = copy.deepcopy(model).to(DEVICE, TYPES[precision], memory_format=torch.channels_last)
-    values = [convert(tensor) for tensor in inputs.values()]
+        self._model = copy.deepcopy(model)
+        self._model.to(DEVICE, TYPES[precision], memory_format=torch.channels_last)
+        self._inputs = [convert(tensor) for tensor in inputs.values()]
 
-    def run() -> Sequence[Tensor]:
+    def enqueue(self) -> Sequence[Tensor]:
         with torch.inference_mode():
-            outputs = model(*values)
+            outputs = self._model(*self._inputs)
         return [outputs] if isinstance(outputs, Tensor) else list(outputs)
 
-    return run
+
+class _Captured(DeviceEngine):
+    """Replays, as a CUDA graph, what a function enqueues."""
+
+    def __init__(self, enqueue: Callable[[], Sequence[Tensor]]) -> None:
+        for _ in range(3):
+            enqueue()
+        self._owner, self._graph = enqueue, torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph, stream=torch.cuda.current_stream()):
+            self._outputs = enqueue()
+
+    def enqueue(self) -> Sequence[Tensor]:
+        self._graph.replay()
+        return self._outputs
 
 
 def graphs(model: nn.Module, inputs: dict[str, Tensor], precision: str) -> Engine:
     """A mask comes ready for the attention: looking into it would end the capture."""
     ready = {k: x[:, None, None].bool() if "mask" in k else x for k, x in inputs.items()}
-    return _Captured(eager(model, ready, precision))
-
-
-class _Captured:
-    def __init__(self, engine: Engine) -> None:
-        for _ in range(3):
-            engine()
-        self._engine, self._graph = engine, torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph, stream=torch.cuda.current_stream()):
-            self._outputs = engine()
-
-    def __call__(self) -> Sequence[Tensor]:
-        self._graph.replay()
-        return self._outputs
+    return _Captured(Eager(model, ready, precision).enqueue)
 
 
 def tensorrt(path: Path, inputs: dict[str, Tensor]) -> Engine:
@@ -80,7 +141,7 @@ def tensorrt(path: Path, inputs: dict[str, Tensor]) -> Engine:
     network, config = builder.create_network(0), builder.create_builder_config()
     parser = trt.OnnxParser(network, logger)
     if not parser.parse_from_file(str(path)):
-        raise JobError(str(parser.get_error(0)))
+        raise Failure(str(parser.get_error(0)))
     profile = builder.create_optimization_profile()
     for name, tensor in inputs.items():
         profile.set_shape(name, *[tuple(tensor.shape)] * 3)

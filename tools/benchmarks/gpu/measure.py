@@ -5,29 +5,26 @@ Processes load and check side by side, but each has the device to itself while i
 
 import contextlib
 import fcntl
+import functools
 import importlib.util
-import json
-import statistics
-import tempfile
-import time
+import math
 import warnings
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
 
-import onnxc
-from benchmarks.accuracy import TOLERANCE, worst_error
+from benchmarks import Failure
+from benchmarks.accuracy import TOLERANCE
 from benchmarks.gpu import engines, networks
+from benchmarks.gpu.report import Device, Profile, profile_of
+from benchmarks.gpu.settings import TIMED_PRECISION, Build, Settings
 from benchmarks.gpu.toolkit import kernel_nodes
-from benchmarks.processes import JobError, deadline
-from benchmarks.gpu.report import Accuracy, Device, Profile, Timing, profile_of
-from benchmarks.gpu.settings import Case, Settings
+from benchmarks.measure import Engine, measure
+from benchmarks.processes import deadline
+from benchmarks.results import Measurement
 
-TIMED = "f16"
-ROUNDS, SECONDS_PER_ROUND, PROFILED_RUNS = 5, 0.02, 5
+ROUNDS = 5
 
 # Seeded weights make some networks sensitive, so twice PyTorch's own error passes too.
 TOLERANCES = {"f32": TOLERANCE, "tf32": 5e-3, "f16": 5e-3, "bf16": 4e-2}
@@ -41,110 +38,63 @@ def _device(settings: Settings, alone: bool) -> Iterator[None]:
             yield
 
 
-def _on_host(outputs: Sequence[Tensor]) -> list[Any]:
-    return [output.float().cpu().numpy() for output in outputs]
-
-
-def _torch_outputs(model: nn.Module, inputs: dict[str, Tensor], precision: str) -> list[Any]:
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
-    return _on_host(engines.eager(model, inputs, precision)())
+def _allow_tf32(allowed: bool) -> None:
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = allowed
 
 
 class _Batch:
     """A network at one batch size. PyTorch in f32 gives the expected outputs."""
 
-    def __init__(self, settings: Settings, name: str, model: nn.Module, inputs: dict[str, Tensor]):
-        self.settings, self.name, self.model = settings, name, model
+    def __init__(self, settings: Settings, model: nn.Module, inputs: dict[str, Tensor]):
+        self.settings, self.model = settings, model
         self.inputs = {key: value.to(engines.DEVICE) for key, value in inputs.items()}
-        self.expected = _torch_outputs(model, self.inputs, "f32")
-        self.limits: dict[str, float] = {}
-        self.timed: dict[str, engines.Engine] = {}
+        _allow_tf32(False)
+        self.expected = engines.Eager(model, self.inputs, "f32").outputs()
+        self.tolerances = dict(TOLERANCES)
+        self.ours: dict[Build, engines.Onnxc] = {}
 
-    def error_of(self, engine: engines.Engine) -> float:
-        outputs = engine()
-        if isinstance(engine, engines.Onnxc):
-            engine.binding.wait()
-        return worst_error(_on_host(outputs), self.expected)
+    def check(self, build: Build) -> Iterator[Measurement]:
+        if build.precision != "f32":
+            _allow_tf32(build.precision == "tf32")
+            theirs = self._measure(build, "eager", rounds=0, tolerance=math.inf)
+            yield theirs
+            if theirs.relative_error and theirs.relative_error < 1:
+                usual = TOLERANCES[build.precision]
+                self.tolerances[build.precision] = max(usual, 2 * theirs.relative_error)
+        yield self._measure(build, "onnxc", 0, self.tolerances[build.precision])
 
-    def check(self, case: Case) -> Accuracy:
-        theirs = 0.0
-        if case.precision != "f32":
-            outputs = _torch_outputs(self.model, self.inputs, case.precision)
-            theirs = worst_error(outputs, self.expected)
-        limit = max(TOLERANCES[case.precision], 2 * theirs if theirs < 1 else 0)
-        self.limits[case.precision] = limit
-        library = self.settings.output(case, ".so")
-        if not library.exists():
-            return Accuracy(case, failure="it does not compile")
-        try:
-            ours = engines.Onnxc(library, self.inputs)
-            error = max(self.error_of(ours) for _ in range(3))  # The later runs are replays.
-        except (onnxc.Error, ValueError) as failure:
-            return Accuracy(case, failure=str(failure))
-        if error > limit:
-            return Accuracy(case, error, theirs, f"the error is {error:.1e}, over {limit:.1e}")
-        if case.precision == TIMED:
-            self.timed["onnxc"] = ours
-        return Accuracy(case, error, theirs)
-
-    def _make(self, name: str) -> engines.Engine:
-        if name == "tensorrt":
-            return engines.tensorrt(self.settings.network_file(self.name, ".onnx"), self.inputs)
-        return (engines.eager if name == "eager" else engines.graphs)(
-            self.model, self.inputs, TIMED
-        )
-
-    def time(self, case: Case) -> Iterator[Timing | Profile]:
+    def time(self, build: Build) -> Iterator[Measurement | Profile]:
+        """One engine after another, since a fault on the device spoils all that follows it."""
         for name in self.settings.engines:
             if name == "tensorrt" and not importlib.util.find_spec(name):
                 continue
-            try:
-                if name == "onnxc" and name not in self.timed:
-                    raise JobError("its outputs are not right")
-                engine = self.timed.get(name) or self._make(name)
-                if (error := self.error_of(engine)) > self.limits[TIMED]:
-                    raise JobError(f"the error is {error:.1e}")
-                yield Timing(case, name, _latency_ms(engine))
-                if name == "onnxc" and self.settings.kernels:
-                    yield profile_of(case, _trace(engine), kernel_nodes(self.settings, case))
-            except Exception as failure:  # PyTorch's and TensorRT's have no common base.
-                yield Timing(case, name, failure=f"{type(failure).__name__}: {failure}"[:400])
+            timing = self._measure(build, name, ROUNDS, self.tolerances[build.precision])
+            yield timing
+            if name == "onnxc" and self.settings.kernels and not timing.failure:
+                nodes = kernel_nodes(self.settings, build)
+                yield profile_of(build.case, self.ours[build].trace(), nodes)
+
+    def _measure(self, build: Build, name: str, rounds: int, tolerance: float) -> Measurement:
+        makers = {name: functools.partial(self._make, build, name)}
+        return measure(build.case, makers, self.expected, rounds, tolerance)[0]
+
+    def _make(self, build: Build, name: str) -> Engine:
+        if name == "eager":
+            return engines.Eager(self.model, self.inputs, build.precision)
+        if name == "graphs":
+            return engines.graphs(self.model, self.inputs, build.precision)
+        if name == "tensorrt":
+            return engines.tensorrt(self.settings.network_file(build.network, ".onnx"), self.inputs)
+        library = self.settings.output(build, ".so")
+        if not library.exists():
+            raise Failure("it does not compile")
+        if build not in self.ours:
+            self.ours[build] = engines.Onnxc(library, self.inputs)
+        return self.ours[build]
 
 
-def _latency_ms(engine: engines.Engine) -> float:
-    """The median over rounds, in each of which runs are enqueued back to back and then awaited."""
-
-    def seconds_each(runs: int) -> float:
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(runs):
-            engine()
-        torch.cuda.synchronize()
-        return (time.perf_counter() - start) / runs
-
-    runs = 3
-    for _ in range(3):  # These also let the clocks rise.
-        runs = max(3, round(SECONDS_PER_ROUND / seconds_each(runs)))
-    return 1e3 * statistics.median(seconds_each(runs) for _ in range(ROUNDS))
-
-
-def _trace(engine: engines.Engine) -> list[list[dict[str, Any]]]:
-    """The profiler's record of each kernel, for each of several runs."""
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
-        for _ in range(PROFILED_RUNS):
-            engine()
-        torch.cuda.synchronize()
-    with tempfile.TemporaryDirectory() as folder:
-        profiler.export_chrome_trace(f"{folder}/trace.json")
-        events = json.loads(Path(folder, "trace.json").read_text())["traceEvents"]
-    kernels = sorted((e for e in events if e.get("cat") == "kernel"), key=lambda e: e["ts"])
-    length, rest = divmod(len(kernels), PROFILED_RUNS)
-    if rest or not length:
-        raise JobError(f"the profiler saw {len(kernels)} kernels in {PROFILED_RUNS} runs")
-    return [kernels[start : start + length] for start in range(0, len(kernels), length)]
-
-
-def measure(settings: Settings, precisions: list[str], name: str) -> Iterator[object]:
+def measure_network(settings: Settings, precisions: list[str], name: str) -> Iterator[object]:
+    """Yields the Device, and then each Measurement and Profile as soon as it is known."""
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
@@ -155,13 +105,13 @@ def measure(settings: Settings, precisions: list[str], name: str) -> Iterator[ob
         model, examples = networks.load(settings, name)
         model.to(engines.DEVICE)
         for size in settings.batches:
-            batches[size] = _Batch(settings, name, model, networks.inputs_for(examples, size))
+            batches[size] = _Batch(settings, model, networks.inputs_for(examples, size))
             for precision in precisions:
-                yield batches[size].check(Case(name, size, precision, settings.gpu))
+                yield from batches[size].check(Build(name, size, precision, settings.gpu))
     if "bench" not in settings.steps:
         return
     with _device(settings, alone=True):
         # cuDNN keeps its choices by these flags too, so those made above are not reused.
         torch.backends.cudnn.benchmark = torch.backends.cudnn.allow_tf32 = True
         for size, batch in batches.items():
-            yield from batch.time(Case(name, size, TIMED, settings.gpu))
+            yield from batch.time(Build(name, size, TIMED_PRECISION, settings.gpu))

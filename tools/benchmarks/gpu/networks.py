@@ -1,14 +1,13 @@
 """The benchmark's networks, for any batch size: as ONNX files and as PyTorch modules."""
 
-import warnings
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
 
 from benchmarks import zoo
-from benchmarks.processes import deadline
 from benchmarks.gpu.settings import Settings
+from benchmarks.processes import deadline
 
 _BATCH_AXES = {"frames": 1}
 
@@ -29,24 +28,13 @@ def inputs_for(examples: dict[str, Tensor], batch: int) -> dict[str, Tensor]:
 
 def export(settings: Settings, name: str) -> Iterator[None]:
     """Writes NAME.pt and NAME.onnx, whose extent `batch` is dynamic."""
-    warnings.simplefilter("ignore")
     torch.set_num_threads(max(1, 2 * settings.jobs // len(settings.networks)))
     with deadline(settings.timeout):
-        torch.manual_seed(0)
-        model, examples = zoo.NETWORKS[name]()
-        zoo.settle(model, examples)
+        model, examples = zoo.build(name)
         torch.save((model, examples), settings.network_file(name, ".pt"))
-        partial = settings.network_file(name, ".partial")
-        torch.onnx.export(
-            model,
-            tuple(inputs_for(examples, 2).values()),  # A trace may treat an extent of 1 specially.
-            partial,
-            input_names=list(examples),
-            dynamic_axes={key: {_BATCH_AXES.get(key, 0): "batch"} for key in examples},
-            opset_version=17,
-            dynamo=False,
-        )
-        partial.replace(settings.network_file(name, ".onnx"))
+        inputs = inputs_for(examples, 2)  # A trace may treat an extent of 1 specially.
+        axes = {key: {_BATCH_AXES.get(key, 0): "batch"} for key in examples}
+        zoo.export(model, inputs, settings.network_file(name, ".onnx"), dynamic_axes=axes)
     yield None
 
 

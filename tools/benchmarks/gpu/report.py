@@ -5,34 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from benchmarks.results import table, table_with_means
-from benchmarks.gpu.settings import ENGINES, Case
-
-_TITLES = {"eager": "PyTorch", "graphs": "PyTorch's graphs", "tensorrt": "TensorRT"}
+from benchmarks.gpu.settings import PRECISIONS, TIMED_PRECISION, Settings, setting_of
+from benchmarks.results import Case, Results
+from benchmarks.tables import Column, document, latencies, table, table_with_means
 
 
 @dataclass
 class Device:
     name: str
     torch: str
-
-
-@dataclass
-class Accuracy:
-    """Errors are relative, in the L2 norm, from PyTorch in f32."""
-
-    case: Case
-    error: float | None = None
-    torch_error: float = 0
-    failure: str = ""
-
-
-@dataclass
-class Timing:
-    case: Case
-    engine: str
-    ms: float | None = None
-    failure: str = ""
 
 
 @dataclass
@@ -55,13 +36,8 @@ class Profile:
 
 
 @dataclass
-class Results:
-    device: Device | None = None
-    accuracies: list[Accuracy] = field(default_factory=list)
-    timings: list[Timing] = field(default_factory=list)
+class GpuResults(Results):
     profiles: list[Profile] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-    format: int = 1
 
 
 def profile_of(
@@ -85,66 +61,50 @@ def profile_of(
     return Profile(case, list(kernels.values()))
 
 
-def _accuracy_table(accuracies: Sequence[Accuracy]) -> str:
-    def cell(found: Accuracy | None) -> str:
-        if not found or found.error is None:
-            return "-"
-        return f"{found.error:.1e}" + f" ({found.torch_error:.1e})" * bool(found.torch_error)
+def _accuracy_table(results: Results, settings: Settings) -> str:
+    def cell(case: Case) -> str | None:
+        ours, theirs = (results.of(case, engine).relative_error for engine in ("onnxc", "eager"))
+        if ours is None:
+            return None
+        return f"{ours:.1e} ({theirs:.1e})" if theirs else f"{ours:.1e}"
 
-    known = {(a.case.network, a.case.precision, a.case.batch): a for a in accuracies}
-    columns = sorted({key[1:] for key in known})
-    return table(
-        ["Network", *(f"{precision}, batch {batch}" for precision, batch in columns)],
-        [
-            [name, *(cell(known.get((name, *column))) for column in columns)]
-            for name in sorted({key[0] for key in known})
-        ],
-    )
-
-
-def _latency_table(timings: Sequence[Timing], networks: Sequence[str]) -> str:
-    ms = {(t.case.network, t.engine): t.ms for t in timings if t.ms}
-    present = [engine for engine in ENGINES if any(t.engine == engine for t in timings)]
-
-    def speed(network: str, other: str) -> float | None:
-        ours, theirs = ms.get((network, "onnxc")), ms.get((network, other))
-        return theirs / ours if ours and theirs else None
-
+    titles = [setting_of(precision, size) for precision in PRECISIONS for size in settings.batches]
     columns = [
-        (f"{_TITLES.get(engine, engine)}, ms", "{:.4g}", [ms.get((n, engine)) for n in networks])
-        for engine in present
+        Column(title, "{}", [cell(Case(network, title)) for network in settings.networks])
+        for title in titles
+        if results.cases(title)
     ]
-    columns += [
-        (f"Speed vs {_TITLES[engine]}", "{:.2f}x", [speed(n, engine) for n in networks])
-        for engine in present
-        if engine != "onnxc"
+    return table("Network", settings.networks, columns)
+
+
+def _latency_table(results: Results, settings: Settings, batch: int) -> str:
+    cases = [Case(network, setting_of(TIMED_PRECISION, batch)) for network in settings.networks]
+    tried = {measurement.engine for measurement in results.measurements}
+    others = [engine for engine in settings.engines if engine != "onnxc" and engine in tried]
+    return table_with_means(cases, latencies(results, cases, ["onnxc", *others]))
+
+
+def _profile_table(kernels: Sequence[KernelTime]) -> str:
+    columns = [
+        Column("Launches", "{}", [kernel.launches for kernel in kernels]),
+        Column("us", "{:.1f}", [kernel.microseconds for kernel in kernels]),
+        Column("Blocks", "{}", [kernel.blocks for kernel in kernels]),
+        Column("Threads", "{}", [kernel.threads for kernel in kernels]),
+        Column("Registers", "{}", [kernel.registers for kernel in kernels]),
+        Column("Nodes", "{:.70}", [kernel.nodes for kernel in kernels]),
     ]
-    return table_with_means(networks, columns)
+    return table("Kernel", (kernel.name for kernel in kernels), columns)
 
 
-def _profile_table(profile: Profile) -> str:
-    return table(
-        ["Kernel", "Launches", "us", "Blocks", "Threads", "Registers", "Nodes"],
-        [
-            [
-                *(k.name, str(k.launches), f"{k.microseconds:.1f}"),
-                *(str(k.blocks), str(k.threads), str(k.registers), k.nodes[:70]),
-            ]
-            for k in profile.kernels
-        ],
-    )
-
-
-def markdown(results: Results, networks: Sequence[str]) -> str:
-    parts = [f"{results.device.name}; PyTorch {results.device.torch}."] if results.device else []
+def markdown(results: GpuResults, settings: Settings) -> str:
+    parts = []
     for profile in results.profiles:
-        parts += [f"### Kernels of {profile.case}", _profile_table(profile)]
-    if results.accuracies:
-        parts += ["### Relative errors (and PyTorch's)", _accuracy_table(results.accuracies)]
-    for batch in sorted({timing.case.batch for timing in results.timings}):
-        timings = [timing for timing in results.timings if timing.case.batch == batch]
-        parts += [f"### Latency in f16 at batch {batch}", _latency_table(timings, networks)]
-    if results.failures:
-        listed = (f"- {' '.join(failure.split())[:300]}" for failure in results.failures)
-        parts += ["### Failures", "\n".join(listed)]
-    return "\n\n".join(parts or ["Nothing failed."]) + "\n"
+        parts += [f"### Kernels of {profile.case}", _profile_table(profile.kernels)]
+    if results.measurements:
+        parts += ["### Relative errors (and PyTorch's)", _accuracy_table(results, settings)]
+    if results.measurements and "bench" in settings.steps:
+        parts.append("`eager` is PyTorch, and `graphs` is PyTorch replayed as a CUDA graph.")
+        for batch in settings.batches:
+            parts.append(f"### Latency in {TIMED_PRECISION} at batch {batch}")
+            parts.append(_latency_table(results, settings, batch))
+    return document(results, parts)

@@ -12,12 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.networks import NETWORKS
+from benchmarks.results import Case
 from onnxc._paths import compiler_path
 
 ROOT = Path(__file__).resolve().parents[3]
 STEPS = ("tests", "toolkit", "zoo", "sanitizer", "bench")
 ENGINES = ("onnxc", "eager", "graphs", "tensorrt")
 PRECISIONS = ("f32", "tf32", "f16", "bf16")
+TIMED_PRECISION = "f16"
 
 _HELP = """Checks and times onnxc on this machine's GPU.
 
@@ -28,12 +30,22 @@ _HELP = """Checks and times onnxc on this machine's GPU.
   bench      their latency in f16, beside PyTorch and, where installed, TensorRT"""
 
 
+def setting_of(precision: str, batch: int) -> str:
+    return f"{precision}, batch {batch}"
+
+
 @dataclass(frozen=True)
-class Case:
+class Build:
+    """One compilation of a network."""
+
     network: str
     batch: int
     precision: str
     gpu: str
+
+    @property
+    def case(self) -> Case:
+        return Case(self.network, setting_of(self.precision, self.batch))
 
     def __str__(self) -> str:
         return f"{self.network}-{self.batch}-{self.precision}-{self.gpu}"
@@ -55,9 +67,9 @@ class Settings(argparse.Namespace):
     jobs: int
     timeout: int
 
-    def cases(self, precisions: list[str], gpu: str = "") -> list[Case]:
+    def builds(self, precisions: list[str], gpu: str = "") -> list[Build]:
         return [
-            Case(network, batch, precision, gpu or self.gpu)
+            Build(network, batch, precision, gpu or self.gpu)
             for network in self.networks
             for batch in self.batches
             for precision in precisions
@@ -66,8 +78,8 @@ class Settings(argparse.Namespace):
     def network_file(self, network: str, suffix: str) -> Path:
         return self.folder / "zoo" / (network + suffix)
 
-    def output(self, case: Case, suffix: str) -> Path:
-        return self.folder / "compiled" / f"{case}{suffix}"
+    def output(self, build: Build, suffix: str) -> Path:
+        return self.folder / "compiled" / f"{build}{suffix}"
 
 
 def parse() -> Settings:

@@ -1,16 +1,16 @@
 """The steps, in the order in which they run."""
 
-import dataclasses
 import functools
-import json
 import os
 import subprocess
 import sys
 
-from benchmarks.gpu import toolkit as compiling
-from benchmarks.processes import JobError, in_processes, in_threads, say
-from benchmarks.gpu.report import Accuracy, Device, Profile, Results, Timing, markdown
-from benchmarks.gpu.settings import ROOT, Case, Settings, parse, set_up
+from benchmarks import Failure
+from benchmarks.gpu import toolkit
+from benchmarks.gpu.report import Device, GpuResults, Profile, markdown
+from benchmarks.gpu.settings import ROOT, TIMED_PRECISION, Build, Settings, parse, set_up
+from benchmarks.processes import in_processes, in_threads, say
+from benchmarks.results import Measurement
 
 TESTS = (
     "test/gpu",
@@ -44,83 +44,72 @@ def export_networks(settings: Settings) -> list[str]:
 
 def check_with_toolkit(settings: Settings) -> list[str]:
     gpus = sorted({"sm_80", "sm_90", settings.gpu} - {""})
-    cases = [case for gpu in gpus for case in settings.cases(settings.precisions, gpu)]
-    failures = in_threads(functools.partial(compiling.assemble, settings), cases, settings.jobs)
-    sources = settings.cases(settings.precisions[-1:], gpus[-1])
-    build = functools.partial(compiling.build_source, settings)
-    return failures + in_threads(build, sources, settings.jobs)
+    builds = [build for gpu in gpus for build in settings.builds(settings.precisions, gpu)]
+    failures = in_threads(functools.partial(toolkit.assemble, settings), builds, settings.jobs)
+    sources = settings.builds(settings.precisions[-1:], gpus[-1])
+    nvcc = functools.partial(toolkit.build_source, settings)
+    return failures + in_threads(nvcc, sources, settings.jobs)
 
 
 def sanitize(settings: Settings) -> list[str]:
-    cases = settings.cases(settings.precisions)
-    return in_threads(functools.partial(compiling.sanitize, settings), cases, settings.jobs)
+    builds = settings.builds(settings.precisions)
+    return in_threads(functools.partial(toolkit.sanitize, settings), builds, settings.jobs)
 
 
-def measure_networks(settings: Settings, results: Results) -> None:
+def measure_networks(settings: Settings, results: GpuResults) -> None:
     precisions = list(settings.precisions) if "zoo" in settings.steps else []
-    if "bench" in settings.steps and "f16" not in precisions:
-        precisions.append("f16")
+    if "bench" in settings.steps and TIMED_PRECISION not in precisions:
+        precisions.append(TIMED_PRECISION)
 
-    def prepare(case: Case) -> str:
-        compiling.compile_case(settings, case, ".so")
-        if settings.kernels and case.precision == "f16":
-            compiling.kernel_nodes(settings, case)
+    def prepare(build: Build) -> str:
+        toolkit.compile_build(settings, build, ".so")
+        if settings.kernels and build.precision == TIMED_PRECISION:
+            toolkit.kernel_nodes(settings, build)
         return ""
 
     # The large networks come last, and should start first.
-    results.failures += in_threads(prepare, settings.cases(precisions)[::-1], settings.jobs)
+    results.other_failures += in_threads(prepare, settings.builds(precisions)[::-1], settings.jobs)
     say("compiled")
 
-    job, shared = "benchmarks.gpu.measure:measure", [settings, precisions]
+    job, shared = "benchmarks.gpu.measure:measure_network", [settings, precisions]
     for name, result in in_processes(job, shared, settings.networks, settings.jobs):
-        if failure := _record(results, name, result):
-            say(f"FAILED {failure}")
-            results.failures.append(failure)
+        _record(results, name, result)
         _save(settings, results)
 
 
-def _record(results: Results, network: str, result: object) -> str:
-    """Returns the failure, if it is one."""
+def _record(results: GpuResults, network: str, result: object) -> None:
     match result:
-        case JobError():
-            return f"{network}: {result}"
+        case Failure():
+            say(f"FAILED {network}: {result}")
+            results.other_failures.append(f"{network}: {result}")
         case Device():
-            results.device = result
+            results.machine, results.versions = result.name, {"PyTorch": result.torch}
         case Profile():
             results.profiles.append(result)
-        case Accuracy(case=case, failure=failure):
-            results.accuracies.append(result)
-            if failure:
-                return f"{case}: {failure}"
-            say(f"{case}: error {result.error:.1e}")
-        case Timing(case=case, failure=failure):
-            results.timings.append(result)
-            if failure:
-                return f"{case}, {result.engine}: {failure}"
-            say(f"{case}: {result.engine} {result.ms:.4g} ms")
-    return ""
+        case Measurement():
+            say(str(result))
+            results.add([result])
 
 
-def _save(settings: Settings, results: Results) -> str:
-    report = markdown(results, settings.networks)
-    (settings.folder / "results.md").write_text(report)
-    (settings.folder / "results.json").write_text(json.dumps(dataclasses.asdict(results), indent=1))
+def _save(settings: Settings, results: GpuResults) -> str:
+    report = markdown(results, settings)
+    results.save(settings.folder / "results", report)
     return report
 
 
 def main() -> int:
-    settings, results = parse(), Results()
+    settings, results = parse(), GpuResults()
     set_up(settings)
     steps = set(settings.steps)
     if "tests" in steps:
-        results.failures += run_tests(settings)
+        results.other_failures += run_tests(settings)
     if steps - {"tests"}:
-        results.failures += export_networks(settings)
+        results.other_failures += export_networks(settings)
     if steps & {"zoo", "bench"}:
         measure_networks(settings, results)
     if "toolkit" in steps:
-        results.failures += check_with_toolkit(settings)
+        results.other_failures += check_with_toolkit(settings)
     if "sanitizer" in steps:
-        results.failures += sanitize(settings)
+        results.other_failures += sanitize(settings)
     print(_save(settings, results), end="", flush=True)
-    return 1 if results.failures else 0
+    return 1 if results.failures() else 0

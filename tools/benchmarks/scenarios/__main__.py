@@ -4,22 +4,21 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import measure
+from benchmarks import Failure, Skipped
+from benchmarks.compiling import compile_model
+from benchmarks.cpu import options
+from benchmarks.cpu.options import Options
 from benchmarks.networks import NETWORKS, export_missing
-from benchmarks.results import table
-from benchmarks.scenarios import ScenarioError, ScenarioSkipped, from_c, text
+from benchmarks.results import Results
+from benchmarks.scenarios import from_c, text
+from benchmarks.tables import Column, document, table
 
 
-def compiling(arguments: argparse.Namespace) -> str:
-    export_missing(arguments.zoo, NETWORKS)
-    rows = []
-    for name in NETWORKS:
-        model, library = arguments.zoo / f"{name}.onnx", arguments.folder / "one_level.so"
-        built = measure.compile_network(model, library, ["--cpu", "native"])
-        if not built:
-            raise ScenarioError(f"{name} does not compile")
-        rows.append([name, f"{built.seconds:.2f}"])
-    return table(["Network", "Compile, s"], rows)
+def compiling(given: Options, results: Results) -> str:
+    export_missing(given.zoo, NETWORKS)
+    library, flags = given.folder / "one_level.so", ["--cpu", "native"]
+    seconds = [compile_model(given.zoo / f"{n}.onnx", library, flags).seconds for n in NETWORKS]
+    return table("Network", NETWORKS, [Column("Compile, s", "{:.2f}", seconds)])
 
 
 SCENARIOS = {
@@ -30,32 +29,33 @@ SCENARIOS = {
 }
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="benchmarks.scenarios", description=__doc__)
+def parse_arguments() -> Options:
+    parser = argparse.ArgumentParser(prog="bench-scenarios", description=__doc__)
     add = parser.add_argument
     add("scenarios", nargs="*", default=[*SCENARIOS], help=f"default: {' '.join(SCENARIOS)}")
     add("--cache", type=Path, default=Path("build/pretrained"), help="for pretrained models")
     add("--ort-include", type=Path, help="has onnxruntime_c_api.h (default: from conda-forge)")
-    arguments = measure.parse_arguments(parser)
-    if not set(arguments.scenarios) <= set(SCENARIOS):
+    given = options.parse(parser)
+    if not set(given.scenarios) <= set(SCENARIOS):
         parser.error(f"the scenarios are {', '.join(SCENARIOS)}")
-    return arguments
+    return given
 
 
 def main() -> int:
-    arguments = parse_arguments()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    failures = 0
-    for title, scenario in map(SCENARIOS.__getitem__, arguments.scenarios):
+    given, results, parts = parse_arguments(), Results(options.cpu_name()), []
+    for name in given.scenarios:
+        title, scenario = SCENARIOS[name]
+        print(f"Measuring: {title}", file=sys.stderr)
         try:
-            report = scenario(arguments)
-        except ScenarioSkipped as cause:
-            report = f"Skipped: {cause}"
-        except ScenarioError as failure:
-            report = f"Failed: {failure}"
-            failures += 1
-        print(f"### {title}\n\n{report}\n", flush=True)
-    return 1 if failures else 0
+            parts += [f"### {title}", scenario(given, results)]
+        except Skipped as reason:
+            parts += [f"### {title}", f"Skipped: {reason}"]
+        except Failure as failure:
+            results.other_failures.append(f"{name}: {failure}")
+    report = document(results, parts)
+    results.save(given.folder / "scenarios", report)
+    print(report, end="")
+    return 1 if results.failures() else 0
 
 
 if __name__ == "__main__":

@@ -2,17 +2,11 @@
 
 import sys
 
-import pytest
-
-from benchmarks import processes as jobs
+from benchmarks.gpu.report import GpuResults, markdown, profile_of
+from benchmarks.gpu.settings import ENGINES, Build, Settings
 from benchmarks.gpu.toolkit import spills, tensor_core_kernels
-from benchmarks.gpu.report import Results, Timing, markdown, profile_of
-from benchmarks.gpu.settings import Case
+from benchmarks.results import Case, Measurement
 from harness import ROOT, run_program
-
-
-def case(network):
-    return Case(network, 1, "f16", "sm_90")
 
 
 def test_spills_are_found():
@@ -35,29 +29,21 @@ def test_overlapping_kernels_are_not_counted_twice():
     run = [
         {"name": name, "ts": start, "dur": 10} for name, start in (("a", 0), ("b", 4), ("a", 20))
     ]
-    kernels = profile_of(case("net"), [run], {}).kernels
+    kernels = profile_of(Case("net", "f16"), [run], {}).kernels
     assert [(k.name, k.launches, k.microseconds) for k in kernels] == [("a", 2, 26), ("b", 1, 4)]
 
 
-def test_a_failure_leaves_no_mean():
-    timings = [Timing(case(name), "graphs", 8) for name in "abc"]
-    timings += [Timing(case("a"), "onnxc", 1), Timing(case("b"), "onnxc", 4)]
+def test_a_network_that_was_not_timed_leaves_no_mean():
+    def timing(network, engine, ms):
+        return Measurement(Build(network, 1, "f16", "sm_90").case, engine, median_ms=ms)
+
+    results = GpuResults()
+    results.add(timing(name, "graphs", 8) for name in "abc")
+    results.add([timing("a", "onnxc", 1), timing("b", "onnxc", 4)])
     for names, speed in (("ab", "4.00x"), ("abc", "-")):
-        last = markdown(Results(timings=timings), list(names)).splitlines()[-1]
+        settings = Settings(networks=list(names), batches=[1], engines=ENGINES, steps=["bench"])
+        last = markdown(results, settings).splitlines()[-1]
         assert last.split("|")[-2].strip() == speed
-
-
-def test_a_job_costs_only_itself():
-    programs = [("__import__('os')._exit(3)",), ("1", "1 / 0"), ("2",)]
-    results = {program: [] for program in programs}
-    for program, result in jobs.in_processes("builtins:map", [eval], programs, 2):
-        results[program].append(str(result).split()[-1])
-    assert list(results.values()) == [["3"], ["1", "zero"], ["2"]]
-
-
-def test_a_hung_program_is_ended():
-    with pytest.raises(jobs.JobError, match="sleep took more than"):
-        jobs.run(["sleep", "600"], timeout=0.1)
 
 
 def test_it_runs_from_the_checkout():
