@@ -23,8 +23,8 @@ using namespace mlir;
 namespace onnxc {
 
 Compilation::Compilation(Options given)
-    : options(std::move(given)), context(MLIRContext::Threading::DISABLED),
-      findings(&context, options.model), sourceFiles{options.model} {
+    : options(std::move(given)), findings(&context, options.model),
+      sourceFiles{options.model} {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);

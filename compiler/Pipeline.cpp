@@ -11,6 +11,7 @@
 #include "lowering/onnx/Passes.h"
 #include "lowering/onnx/quantize/Quantize.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/TargetParser/Triple.h"
 
@@ -125,7 +126,7 @@ static void codegen(const Options &options, OpPassManager &passes) {
       options.gpu.empty()
           ? cpu::createGenerateKernels({/*plain=*/!options.optimize})
           : gpu::createGenerateKernels({options.precision == Precision::TF32}));
-  passes.addPass(createCSEPass());
+  passes.addNestedPass<func::FuncOp>(createCSEPass());
 }
 
 /// Builds the host program and plans its memory.

@@ -1,8 +1,9 @@
-//===- Link.cpp - Archives and shared libraries ---------------------------===//
+//===- Link.cpp - Merged objects, archives and shared libraries -----------===//
+
+#include "codegen/emit/llvm/Link.h"
 
 #include "codegen/emit/Files.h"
 #include "codegen/emit/interface/Shim.h"
-#include "codegen/emit/llvm/MachineCode.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -88,6 +89,14 @@ LogicalResult runLinker(Location loc, ArrayRef<std::string> arguments) {
   return success();
 }
 
+LogicalResult linkTo(Location loc, SmallVector<std::string> arguments,
+                     StringRef path) {
+  return writeThroughPipe(loc, path, [&](StringRef pipe) {
+    arguments.append({"-o", pipe.str()});
+    return runLinker(loc, arguments);
+  });
+}
+
 /// An empty library: linking to it records a dependency on the real one, which
 /// this machine need not have.
 LogicalResult writeStub(Location loc, const Target &target, StringRef soname,
@@ -108,6 +117,13 @@ LogicalResult writeStub(Location loc, const Target &target, StringRef soname,
 }
 
 } // namespace
+
+LogicalResult linkRelocatable(Location loc, ArrayRef<std::string> objects,
+                              StringRef path) {
+  SmallVector<std::string> arguments = {"ld.lld", "-r", "--threads=1"};
+  llvm::append_range(arguments, objects);
+  return linkTo(loc, arguments, path);
+}
 
 LogicalResult archive(Location loc, const Options &options, StringRef object,
                       StringRef path) {
@@ -151,10 +167,7 @@ LogicalResult linkShared(Location loc, const Target &target, StringRef object,
     if (failed(writeStub(loc, target, soname, addInput(soname))))
       return failure();
 
-  if (failed(writeThroughPipe(loc, path, [&](StringRef pipe) {
-        arguments.append({"-o", pipe.str()});
-        return runLinker(loc, arguments);
-      })))
+  if (failed(linkTo(loc, arguments, path)))
     return failure();
   // As linkers do. A file system without permissions may refuse.
   namespace fs = llvm::sys::fs;

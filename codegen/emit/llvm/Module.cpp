@@ -1,7 +1,6 @@
 //===- Module.cpp - Functions and globals in LLVM IR ----------------------===//
 
 #include "codegen/emit/llvm/Translate.h"
-#include "dialects/cuda/Cuda.h"
 #include "dialects/schedule/Schedule.h"
 
 using namespace mlir;
@@ -59,16 +58,29 @@ void describeHostCode(llvm::Function &function, const Target &target) {
                                           : llvm::Attribute::OptimizeNone);
 }
 
-void translateFunction(func::FuncOp source, bool hidden, llvm::Module &output) {
-  Translator translator(output, Target::of(source));
+llvm::Function *declare(func::FuncOp source, Translator &translator) {
   auto typeOf = [&](Type type) { return translator.typeOf(type); };
   auto *type = llvm::FunctionType::get(
       source.getNumResults() ? typeOf(source.getResultTypes()[0])
                              : translator.getVoidTy(),
       llvm::map_to_vector(source.getArgumentTypes(), typeOf), false);
-  auto *function = llvm::Function::Create(
-      type, llvm::GlobalValue::ExternalLinkage, source.getName(), output);
+  auto *function =
+      llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage,
+                             source.getName(), translator.output);
   function->setDoesNotThrow();
+  function->setDSOLocal(source.isPrivate() && !source.isDeclaration());
+  return function;
+}
+
+void translateFunction(func::FuncOp source, const SymbolTable &symbols,
+                       bool hidden, llvm::Module &output) {
+  Translator translator(output, Target::of(source));
+  source.walk([&](func::CallOp call) {
+    if (!output.getFunction(call.getCallee()))
+      declare(symbols.lookup<func::FuncOp>(call.getCalleeAttr().getAttr()),
+              translator);
+  });
+  llvm::Function *function = declare(source, translator);
   if (source.isDeclaration())
     return;
 
@@ -76,7 +88,6 @@ void translateFunction(func::FuncOp source, bool hidden, llvm::Module &output) {
     function->setLinkage(llvm::GlobalValue::InternalLinkage);
   else if (hidden)
     function->setVisibility(llvm::GlobalValue::HiddenVisibility);
-  function->setDSOLocal(source.isPrivate() || hidden);
   // Profilers and debuggers can then walk the stack.
   if (!translator.target.isBareMetal() && !output.getTargetTriple().isARM())
     function->setUWTableKind(llvm::UWTableKind::Default);
@@ -91,18 +102,24 @@ void translateFunction(func::FuncOp source, bool hidden, llvm::Module &output) {
 
 } // namespace
 
-void translateModule(ModuleOp module, llvm::Constant *weights, bool hidden,
-                     llvm::Module &output) {
-  if (weights)
-    defineConstant(output, weights, kWeightsSymbol)
-        ->setAlignment(llvm::Align(schedule::kAlignment));
-  Translator translator(output, Target::of(module));
-  for (Operation &op : module.getOps()) {
-    if (auto global = dyn_cast<host::GlobalOp>(op))
+llvm::GlobalVariable *defineWeights(llvm::Constant *bytes,
+                                    llvm::Module &output) {
+  llvm::GlobalVariable *weights = defineConstant(output, bytes, kWeightsSymbol);
+  weights->setAlignment(llvm::Align(schedule::kAlignment));
+  return weights;
+}
+
+void translateOps(ArrayRef<Operation *> ops, const SymbolTable &symbols,
+                  const Options &options, llvm::Module &output) {
+  bool hidden = options.hidden && options.form != Form::SharedLibrary;
+  for (Operation *op : ops) {
+    if (auto global = dyn_cast<host::GlobalOp>(op)) {
+      Translator translator(output, Target::of(op));
       defineConstant(output, initializer(translator, global.getValues()),
                      global.getSymName());
-    else if (!cuda::isKernel(&op))
-      translateFunction(cast<func::FuncOp>(op), hidden, output);
+    } else {
+      translateFunction(cast<func::FuncOp>(op), symbols, hidden, output);
+    }
   }
 }
 

@@ -8,6 +8,7 @@
 #ifndef ONNXC_CODEGEN_EMIT_LLVM_TRANSLATE_H
 #define ONNXC_CODEGEN_EMIT_LLVM_TRANSLATE_H
 
+#include "codegen/emit/Emit.h"
 #include "codegen/target/Gpu.h"
 #include "codegen/target/Target.h"
 #include "dialects/host/Host.h"
@@ -21,10 +22,15 @@ class TargetMachine;
 
 namespace onnxc::emit {
 
-/// Fills `output`, which has its data layout. `weights` are the embedded ones.
-/// GPU kernels are left out.
-void translateModule(mlir::ModuleOp module, llvm::Constant *weights,
-                     bool hidden, llvm::Module &output);
+/// Gives `output` the embedded weights, before any function that uses them.
+llvm::GlobalVariable *defineWeights(llvm::Constant *bytes,
+                                    llvm::Module &output);
+
+/// Adds functions and globals to `output`, which has its data layout. What they
+/// call among the other `symbols` is declared.
+void translateOps(llvm::ArrayRef<mlir::Operation *> ops,
+                  const mlir::SymbolTable &symbols, const Options &options,
+                  llvm::Module &output);
 
 /// Verifies `module`, and runs a pipeline of function passes on it.
 mlir::LogicalResult optimize(mlir::Location loc, llvm::Module &module,
