@@ -20,7 +20,7 @@ namespace {
 /// Kernels arrive vectorized and unrolled, so they need only cleaning up.
 constexpr llvm::StringLiteral kCleanUp =
     "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "loop-mssa(licm),early-cse<memssa>,adce";
+    "sum-invariant-offsets,loop-mssa(licm),early-cse<memssa>,adce";
 
 /// The machine for host code, which on x86 must run even to refuse the CPU.
 std::unique_ptr<llvm::TargetMachine> createMachine(const Target &target) {
@@ -149,6 +149,11 @@ LogicalResult Backend::write(Location loc, llvm::raw_pwrite_stream &os) {
   if (measuresFrames)
     for (llvm::Function &function : output)
       function.addFnAttr("warn-stack-size", "0");
+  // A partition of nothing but host code needs no optimizing code generator.
+  if (llvm::all_of(output, [](const llvm::Function &function) {
+        return function.isDeclaration() || function.hasOptNone();
+      }))
+    machine->setOptLevel(llvm::CodeGenOptLevel::None);
   llvm::legacy::PassManager passes;
   machine->addPassesToEmitFile(passes, os, nullptr,
                                form == Form::Assembly

@@ -1,5 +1,6 @@
 //===- Optimize.cpp - Runs LLVM's passes on each function -----------------===//
 
+#include "codegen/emit/llvm/Addresses.h"
 #include "codegen/emit/llvm/Translate.h"
 
 #include "llvm/IR/Verifier.h"
@@ -29,6 +30,12 @@ LogicalResult optimize(Location loc, llvm::Module &module,
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, cycles, modules);
+  builder.registerPipelineParsingCallback(
+      [](StringRef name, llvm::FunctionPassManager &passes, auto) {
+        if (name == SumInvariantOffsets::kName)
+          passes.addPass(SumInvariantOffsets());
+        return name == SumInvariantOffsets::kName;
+      });
   llvm::FunctionPassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
   for (llvm::Function &function : module)
