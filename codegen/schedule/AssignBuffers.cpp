@@ -33,24 +33,26 @@ bool isBoxed(Type type, nn::ShapeRef dims) {
 
 /// A function with a pointer for each input and each output of `model`.
 func::FuncOp declareHost(kernel::Code &code, func::FuncOp model) {
-  auto host =
-      func::FuncOp::create(code, model.getName(), code.getFunctionType({}, {}));
-  host->setDiscardableAttrs(model->getDiscardableAttrDictionary());
-  host.addEntryBlock();
+  SmallVector<DictionaryAttr> arguments;
   auto addArgument = [&](Type type, ArrayRef<NamedAttribute> given,
                          bool isOutput) {
     NamedAttrList list(given);
     list.set(attrs::kType, TypeAttr::get(type));
     if (isOutput)
       list.set(attrs::kOutput, code.getUnitAttr());
-    (void)host.insertArgument(
-        host.getNumArguments(), code.getType<kernel::PointerType>(),
-        list.getDictionary(code.getContext()), code.getLoc());
+    arguments.push_back(list.getDictionary(code.getContext()));
   };
   for (auto [i, type] : llvm::enumerate(model.getArgumentTypes()))
     addArgument(type, function_interface_impl::getArgAttrs(model, i), false);
   for (auto [i, type] : llvm::enumerate(model.getResultTypes()))
     addArgument(type, function_interface_impl::getResultAttrs(model, i), true);
+  SmallVector<Type> types(arguments.size(),
+                          code.getType<kernel::PointerType>());
+  auto host = func::FuncOp::create(code, model.getName(),
+                                   code.getFunctionType(types, {}));
+  host->setDiscardableAttrs(model->getDiscardableAttrDictionary());
+  host.setAllArgAttrs(arguments);
+  host.addEntryBlock();
   return host;
 }
 

@@ -61,27 +61,39 @@ void FunctionBuilder::finish() {
   func::ReturnOp::create(code);
   op.setType(code.getFunctionType(op.front().getArgumentTypes(), {}));
   // For the comments of C output.
-  for (auto [i, type] : llvm::enumerate(llvm::concat<Type>(
-           source->getOperandTypes(), source->getResultTypes())))
-    op.setArgAttr(i, "kernel.tensor", TypeAttr::get(type));
+  SmallVector<DictionaryAttr> tensors;
+  for (Type type :
+       llvm::concat<Type>(source->getOperandTypes(), source->getResultTypes()))
+    tensors.push_back(
+        code.getDictionaryAttr({{"kernel.tensor", TypeAttr::get(type)}}));
+  tensors.resize(op.getNumArguments());
+  op.setAllArgAttrs(tensors);
 }
 
 namespace {
 
-/// `extent` with each of the symbols `from` replaced by its peer in `to`.
-Extent rename(const Extent &extent, ShapeRef from, ShapeRef to) {
-  return substitute(extent, [&](const Atom &symbol) -> std::optional<Extent> {
+/// Replaces each of the symbols `from` by its peer in `to`.
+class Renaming {
+public:
+  Renaming(ShapeRef from, ShapeRef to) {
     for (auto [old, replacement] : llvm::zip(from, to))
-      if (old.asSymbol()->name == symbol.name)
-        return replacement;
-    return std::nullopt;
-  });
-}
+      replacements.try_emplace(old.asSymbol()->name, replacement);
+  }
 
-Shape rename(ShapeRef shape, ShapeRef from, ShapeRef to) {
-  return llvm::map_to_vector<4>(
-      shape, [&](const Extent &e) { return rename(e, from, to); });
-}
+  Extent operator()(const Extent &extent) const {
+    return substitute(extent, [&](const Atom &symbol) {
+      auto found = replacements.find(symbol.name);
+      return found == replacements.end() ? std::nullopt
+                                         : std::optional(found->second);
+    });
+  }
+  Shape operator()(ShapeRef shape) const {
+    return llvm::map_to_vector<4>(shape, std::ref(*this));
+  }
+
+private:
+  llvm::SmallDenseMap<StringRef, Extent> replacements;
+};
 
 /// The text of a kernel with its `symbols` numbered, which is the same for
 /// kernels that differ only in what those are called.
@@ -90,14 +102,13 @@ std::string textOf(Operation *op, ShapeRef symbols) {
   for (const Extent &symbol : symbols)
     numbered.push_back(Extent::symbol("%" + std::to_string(numbered.size()),
                                       symbol.range().min, symbol.range().max));
+  Renaming rename(symbols, numbered);
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](ShapeAttr shape) {
-    return ShapeAttr::get(op->getContext(),
-                          rename(shape.getExtents(), symbols, numbered));
+    return ShapeAttr::get(op->getContext(), rename(shape.getExtents()));
   });
   replacer.addReplacement([&](ExtentAttr extent) {
-    return ExtentAttr::get(op->getContext(),
-                           rename(extent.getValue(), symbols, numbered));
+    return ExtentAttr::get(op->getContext(), rename(extent.getValue()));
   });
   Operation *copy = op->clone();
   copy->setOperands({});
@@ -110,8 +121,7 @@ std::string textOf(Operation *op, ShapeRef symbols) {
   for (Type type : op->getOperandTypes())
     os << replacer.replace(type);
   for (const Extent &symbol : symbols)
-    os << ' '
-       << rename(symbol.asSymbol()->limit.value_or(0), symbols, numbered);
+    os << ' ' << rename(symbol.asSymbol()->limit.value_or(0));
   copy->erase();
   return text;
 }
@@ -141,15 +151,15 @@ CallAttr callOf(const Function &function, VariantAttr variant, ShapeRef from,
                 ShapeRef to) {
   func::FuncOp callee = function.op;
   MLIRContext *context = callee.getContext();
+  Renaming rename(from, to);
   auto renamed = [&](const Extent &extent) {
-    return ExtentAttr::get(context, rename(extent, from, to));
+    return ExtentAttr::get(context, rename(extent));
   };
-  return CallAttr::get(
-      context, SymbolRefAttr::get(callee),
-      variant ? variant.getWhen() : nullptr,
-      ShapeAttr::get(context, rename(function.symbols, from, to)),
-      renamed(function.items), renamed(function.cycles),
-      renamed(function.scratchBytes), function.clearsScratch);
+  return CallAttr::get(context, SymbolRefAttr::get(callee),
+                       variant ? variant.getWhen() : nullptr,
+                       ShapeAttr::get(context, rename(function.symbols)),
+                       renamed(function.items), renamed(function.cycles),
+                       renamed(function.scratchBytes), function.clearsScratch);
 }
 
 void replaceByDispatch(Operation *op, ArrayRef<Attribute> calls) {

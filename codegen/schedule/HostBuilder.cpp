@@ -22,8 +22,10 @@ namespace onnxc::schedule {
 
 bool isKnownUpFront(const Extent &extent, ShapeRef dims) {
   return !extent.anySymbol([&](const nn::Atom &atom) {
-    Extent symbol = Extent::symbol(atom.name);
-    return symbol != workers() && !llvm::is_contained(dims, symbol);
+    auto isSame = [&](const Extent &symbol) {
+      return symbol.asSymbol()->name == atom.name;
+    };
+    return llvm::none_of(dims, isSame) && !isSame(workers());
   });
 }
 

@@ -4,6 +4,9 @@
 #include "codegen/schedule/Passes.h"
 #include "codegen/target/Gpu.h"
 
+#include <map>
+#include <set>
+
 using namespace mlir;
 
 namespace onnxc::schedule {
@@ -52,9 +55,21 @@ void replaceWith(BufferOp op, Args... args) {
   op.erase();
 }
 
+/// The number of pairs of buffers that are live together.
+size_t countOverlaps(ArrayRef<Lifetime> buffers) {
+  std::multiset<size_t> ends;
+  size_t count = 0;
+  for (const Lifetime &buffer : buffers) {
+    ends.erase(ends.begin(), ends.lower_bound(buffer.first));
+    count += ends.size();
+    ends.insert(buffer.last);
+  }
+  return count;
+}
+
 /// Greedy by size: the largest buffer goes first, each at the lowest offset
 /// that is free for its whole life. That is not optimal, but seldom far off.
-int64_t packFixed(ArrayRef<Lifetime> buffers) {
+int64_t packBySize(ArrayRef<Lifetime> buffers) {
   SmallVector<SmallVector<size_t>> overlapping(buffers.size());
   SmallVector<size_t> live;
   for (auto [i, buffer] : llvm::enumerate(buffers)) {
@@ -88,35 +103,53 @@ int64_t packFixed(ArrayRef<Lifetime> buffers) {
   return total;
 }
 
+/// Free slots, by their size and then their number.
+using FreeSlots = std::set<std::pair<double, size_t>>;
+
+/// The slot whose size is nearest to `bytes` as a ratio, if any is near.
+FreeSlots::iterator findNearest(const FreeSlots &slots, double bytes) {
+  constexpr double kMostMismatch = 16;
+  auto best = slots.end();
+  std::pair<double, size_t> least = {kMostMismatch, 0};
+  auto consider = [&](FreeSlots::iterator slot) {
+    auto [size, number] = *slot;
+    std::pair mismatch(std::max(size / bytes, bytes / size), number);
+    if (mismatch < least)
+      std::tie(best, least) = std::pair(slot, mismatch);
+  };
+  auto larger = slots.lower_bound({bytes, 0});
+  if (larger != slots.end())
+    consider(larger);
+  if (larger != slots.begin())
+    consider(slots.lower_bound({std::prev(larger)->first, 0}));
+  return best;
+}
+
 /// Gives each buffer a slot that is free at the time and of about its size.
 SmallVector<size_t> assignSlots(ArrayRef<Lifetime> buffers) {
-  constexpr double kMostMismatch = 16;
-  struct Slot {
-    double bytes;
-    size_t busyUntil;
-  };
-  SmallVector<Slot> slots;
+  SmallVector<double> sizes;
+  FreeSlots free;
+  std::multimap<size_t, size_t> busyUntil;
   SmallVector<size_t> choices;
   for (const Lifetime &buffer : buffers) {
-    double bytes = typicalBytes(buffer.bytes), leastMismatch = kMostMismatch;
-    size_t best = slots.size();
-    for (auto [i, slot] : llvm::enumerate(slots)) {
-      double mismatch = std::max(slot.bytes / bytes, bytes / slot.bytes);
-      if (slot.busyUntil < buffer.first && mismatch < leastMismatch) {
-        leastMismatch = mismatch;
-        best = i;
-      }
+    while (!busyUntil.empty() && busyUntil.begin()->first < buffer.first) {
+      size_t slot = busyUntil.extract(busyUntil.begin()).mapped();
+      free.emplace(sizes[slot], slot);
     }
-    if (best == slots.size())
-      slots.push_back({bytes, 0});
-    slots[best] = {std::max(slots[best].bytes, bytes), buffer.last};
-    choices.push_back(best);
+    double bytes = typicalBytes(buffer.bytes);
+    auto nearest = findNearest(free, bytes);
+    size_t slot = nearest == free.end() ? sizes.size()
+                                        : free.extract(nearest).value().second;
+    sizes.resize(std::max(sizes.size(), slot + 1));
+    sizes[slot] = std::max(sizes[slot], bytes);
+    busyUntil.emplace(buffer.last, slot);
+    choices.push_back(slot);
   }
   return choices;
 }
 
 /// Lays the slots out from `start`, and returns their end.
-Extent packDynamic(ArrayRef<Lifetime> buffers, Extent start) {
+Extent packInSlots(ArrayRef<Lifetime> buffers, Extent start) {
   SmallVector<size_t> slots = assignSlots(buffers);
   SmallVector<Extent> sizes, offsets;
   for (auto [buffer, slot] : llvm::zip(buffers, slots)) {
@@ -144,7 +177,12 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
                                                          : late)
           .push_back(buffer);
 
-    Extent total = packDynamic(dynamic, packFixed(fixed));
+    // Packing by size looks at each overlap, so where thousands of buffers are
+    // live at once it would take quadratic time. Slots serve there too.
+    constexpr size_t kMostOverlapsEach = 256;
+    bool isCrowded = countOverlaps(fixed) > kMostOverlapsEach * fixed.size();
+    Extent total = packInSlots(dynamic, isCrowded ? packInSlots(fixed, 0)
+                                                  : packBySize(fixed));
     host->setAttr(attrs::kWorkspace, nn::ExtentAttr::get(&getContext(), total));
 
     uint64_t firstSlot = 0;

@@ -63,14 +63,17 @@ double Sample::operator()(const Extent &extent) const {
 
 llvm::SmallVector<Sample, 0> samplesOver(const Extent &extent) {
   constexpr int64_t kLargest = 1 << 14;
+  constexpr size_t kMostTurns = 4;
   Shape symbols;
   extent.collectSymbols(symbols);
   Sample point = Sample().withSmallest(extent);
   llvm::SmallVector<Sample, 0> samples = {point};
   for (int64_t value = 2; value <= kLargest; value += value / 2)
-    for (const Extent &symbol : symbols) {
+    for (auto [i, symbol] : llvm::enumerate(symbols)) {
       point = point.with(symbol, value);
-      if (point(extent) > samples.back()(extent))
+      // Many symbols grow together, so that the samples stay few.
+      bool isSampled = symbols.size() <= kMostTurns || i + 1 == symbols.size();
+      if (isSampled && point(extent) > samples.back()(extent))
         samples.push_back(point);
     }
   return samples;

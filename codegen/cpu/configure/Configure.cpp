@@ -43,7 +43,8 @@ bool multipliesNarrowTypes(Operation *op) {
 
 /// The variants of a kernel for one level, given each stage's candidates.
 SmallVector<VariantAttr> variantsBySize(Operation *firstStage,
-                                        ArrayRef<Candidates> stages) {
+                                        ArrayRef<Candidates> stages,
+                                        bool hasOneVariant) {
   auto quickest = [&](const Sample &sample) {
     SmallVector<Attribute> configs;
     for (const Candidates &stage : stages)
@@ -60,7 +61,9 @@ SmallVector<VariantAttr> variantsBySize(Operation *firstStage,
   // Only a product's rows change its best tile by much. A matmul often has very
   // few, as in a decoder's step; an image of a few pixels is rare.
   constexpr double kMatmulSaving = 4e3, kConvSaving = 250e3;
-  Extent rows = packingOf(firstStage) ? elemental::Product(firstStage).rows : 1;
+  Extent rows = packingOf(firstStage) && !hasOneVariant
+                    ? elemental::Product(firstStage).rows
+                    : 1;
   return schedule::chooseVariants(
       rows, {quickest, cycles,
              isa<ConvOp>(firstStage) ? kConvSaving : kMatmulSaving});
@@ -106,7 +109,10 @@ struct Configure : impl::ConfigureBase<Configure> {
           return stage->emitOpError("has no configuration for ")
                  << levels[level].cpu;
       }
-      for (VariantAttr variant : variantsBySize(stages.front(), candidates))
+      // CPUs without AVX are too rare to repay the code of further variants.
+      bool isLastResort = isLast && level > 0 && !levels[level].has("avx");
+      for (VariantAttr variant :
+           variantsBySize(stages.front(), candidates, isLastResort))
         variants.push_back(isLast ? variant
                                   : schedule::addCondition(
                                         variant, level - schedule::level()));

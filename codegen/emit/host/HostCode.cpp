@@ -28,10 +28,11 @@ func::FuncOp HostCode::function(const Signature &signature,
   auto function = func::FuncOp::create(getUnknownLoc(), signature.name,
                                        getFunctionType(inputs, results));
   function->setAttr(host::kReturns, getStringAttr(signature.returns));
-  for (auto [i, parameter] : llvm::enumerate(signature.parameters)) {
-    function.setArgAttr(i, host::kType, getStringAttr(parameter.cType));
-    function.setArgAttr(i, host::kName, getStringAttr(parameter.name));
-  }
+  auto describe = [&](const Parameter &parameter) {
+    return getDictionaryAttr({{host::kType, getStringAttr(parameter.cType)},
+                              {host::kName, getStringAttr(parameter.name)}});
+  };
+  function.setAllArgAttrs(llvm::map_to_vector(signature.parameters, describe));
   if (body) {
     InsertionGuard guard(*this);
     llvm::SaveAndRestore inside(current, function);

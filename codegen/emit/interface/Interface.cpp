@@ -47,33 +47,40 @@ StringRef cElementType(int32_t type) {
   }
 }
 
-/// `base`, or else the first of `base_2`, `base_3`... whose spellings are all
-/// free. Takes those spellings.
-std::string
-claim(llvm::StringSet<> &taken, const std::string &base,
-      function_ref<SmallVector<std::string>(const std::string &)> spellings) {
-  for (int number = 1;; ++number) {
-    std::string name = number == 1 ? base : base + "_" + std::to_string(number);
-    SmallVector<std::string> wanted = spellings(name);
-    if (llvm::none_of(wanted, [&](auto &s) { return taken.contains(s); })) {
-      taken.insert_range(wanted);
-      return name;
+/// The names that are in use in one scope of C.
+struct Scope {
+  /// `base`, or else the first of `base_2`, `base_3`... whose spellings are all
+  /// free. Takes those spellings.
+  std::string
+  claim(const std::string &base,
+        function_ref<SmallVector<std::string>(const std::string &)> spellings) {
+    for (int &number = lastNumbers[base];;) {
+      std::string name =
+          ++number == 1 ? base : base + "_" + std::to_string(number);
+      SmallVector<std::string> wanted = spellings(name);
+      if (llvm::none_of(wanted, [&](auto &s) { return taken.contains(s); })) {
+        taken.insert_range(wanted);
+        return name;
+      }
     }
   }
-}
+
+  llvm::StringSet<> taken;
+  llvm::StringMap<int> lastNumbers;
+};
 
 void chooseNames(Interface &model) {
-  llvm::StringSet<> taken = {"context",
-                             "dims",
-                             model.macro("WORKSPACE_BYTES"),
-                             model.macro("FLASH_BYTES"),
-                             model.macro("RAM_BYTES"),
-                             model.macro("STACK_BYTES"),
-                             model.macro("WEIGHTS_BYTES")};
-  llvm::StringSet<> fields;
+  Scope parameters, fields;
+  parameters.taken = {"context",
+                      "dims",
+                      model.macro("WORKSPACE_BYTES"),
+                      model.macro("FLASH_BYTES"),
+                      model.macro("RAM_BYTES"),
+                      model.macro("STACK_BYTES"),
+                      model.macro("WEIGHTS_BYTES")};
   for (Port &port : model.ports) {
-    std::string name = claim(
-        taken, words(port.onnxName, "tensor"), [&](const std::string &name) {
+    std::string name = parameters.claim(
+        words(port.onnxName, "tensor"), [&](const std::string &name) {
           SmallVector<std::string> spellings = {identifier(name)};
           for (const char *suffix : {"_COUNT", "_MAX_COUNT", "_BYTES", "_RANK",
                                      "_SHAPE", "_INDEX", "_LABELS"})
@@ -83,15 +90,14 @@ void chooseNames(Interface &model) {
     port.parameter = identifier(name);
     port.macro = model.macro(name);
   }
-  for (StringRef name : taken.keys())
+  for (StringRef name : parameters.taken.keys())
     if (name.starts_with(model.macro("")))
-      fields.insert(name);
+      fields.taken.insert(name);
   for (Dim &dim : model.dims)
-    dim.field =
-        identifier(claim(fields, words(dim.symbol.asSymbol()->name, "dim"),
-                         [](const auto &name) {
-                           return SmallVector<std::string>{identifier(name)};
-                         }));
+    dim.field = identifier(fields.claim(
+        words(dim.symbol.asSymbol()->name, "dim"), [](const auto &name) {
+          return SmallVector<std::string>{identifier(name)};
+        }));
 }
 
 /// Sets what follows from the type by which the caller knows `port`.
@@ -222,8 +228,10 @@ FailureOr<Interface> Interface::of(func::FuncOp main, StringRef name) {
   model.name = name;
   model.gpu = Gpu::of(main);
   if (auto dims = main->getAttrOfType<nn::ShapeAttr>(schedule::attrs::kDims))
-    for (const Extent &symbol : dims.getExtents())
+    for (const Extent &symbol : dims.getExtents()) {
+      model.dimIndices[symbol.asSymbol()->name] = model.dims.size();
       model.dims.push_back({symbol, ""});
+    }
   if (auto all = main->getAttrOfType<nn::ShapeAttr>(schedule::attrs::kRequires))
     model.conditions = nn::Shape(all.getExtents());
   if (auto size =
@@ -249,10 +257,8 @@ size_t Interface::inputCount() const {
 }
 
 int32_t Interface::dimIndex(const nn::Atom &symbol) const {
-  for (auto [i, dim] : llvm::enumerate(dims))
-    if (dim.symbol.asSymbol()->name == symbol.name)
-      return i;
-  return -1;
+  auto found = dimIndices.find(symbol.name);
+  return found == dimIndices.end() ? -1 : found->second;
 }
 
 bool Interface::followsFromDims(const Extent &extent) const {

@@ -102,6 +102,9 @@ struct Interface {
   Signature wait() const;
   Signature runOnHost() const;
   Signature error() const;
+
+private:
+  llvm::StringMap<int32_t> dimIndices;
 };
 
 } // namespace onnxc::emit

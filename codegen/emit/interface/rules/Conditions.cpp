@@ -93,11 +93,16 @@ static Condition simplified(Condition condition) {
 
 SmallVector<Condition, 0> conditionsOf(nn::ShapeRef margins) {
   SmallVector<Condition, 0> conditions;
+  llvm::StringMap<size_t> positions;
+  for (auto [i, margin] : llvm::enumerate(margins))
+    positions.try_emplace(margin.str(), i);
   for (auto [i, margin] : llvm::enumerate(margins)) {
-    if (llvm::is_contained(margins.take_front(i), -margin))
+    // A margin and its negation make one equation.
+    auto negation = positions.find((-margin).str());
+    if (negation != positions.end() && negation->second < i)
       continue;
     Condition condition = {margin};
-    if (llvm::is_contained(margins, -margin))
+    if (negation != positions.end())
       condition = {margin, true, false, nn::min(margin, -margin)};
     else if (std::optional<Extent> difference = broadcastDifference(margin))
       condition = {*difference, true, true, margin};

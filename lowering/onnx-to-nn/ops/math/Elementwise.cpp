@@ -27,11 +27,23 @@ static constexpr std::pair<llvm::StringLiteral, Fn> binary[] = {
     {"Mul", Fn::Mul},        {"Or", Fn::Or},
     {"Sub", Fn::Sub},        {"Xor", Fn::Xor}};
 
-static Tensor combineInputs(Fn fn, Node &node) {
-  Tensor result = node.input(0);
-  for (Tensor input : node.inputs(1))
+/// From left to right, but a long list is halved. Its inputs may have
+/// differently named extents, and each step nests those one broadcast deeper.
+static Tensor combine(Fn fn, TensorsRef inputs) {
+  constexpr size_t kLongestChain = 8;
+  if (size_t half = inputs.size() / 2; inputs.size() > kLongestChain)
+    return map(fn, {combine(fn, inputs.take_front(half)),
+                    combine(fn, inputs.drop_front(half))});
+  Tensor result = inputs.front();
+  for (Tensor input : inputs.drop_front())
     result = map(fn, {result, input});
   return result;
+}
+
+static Tensor combineInputs(Fn fn, Node &node) {
+  Tensors inputs = {node.input(0)};
+  llvm::append_range(inputs, node.inputs(1));
+  return combine(fn, inputs);
 }
 
 /// By squaring, since an f64 lacks the bits. Past an exponent of 63 only the
