@@ -2,6 +2,7 @@
 
 #include "lowering/onnx-to-nn/core/Node.h"
 
+#include "dialects/onnx/BodyBuilder.h"
 #include "dialects/onnx/ElementTypes.h"
 #include "dialects/onnx/ONNX.h"
 #include "lowering/onnx-to-nn/core/Graph.h"
@@ -10,6 +11,8 @@
 #include "llvm/ADT/StringExtras.h"
 
 namespace onnxc::lowering {
+
+using onnxir::attribute;
 
 Tensor Lowered::tensor() const {
   if (composite)
@@ -71,19 +74,6 @@ Type Node::declaredType(unsigned output) const {
                   ? llvm::dyn_cast<mlir::TypeAttr>(hints[output])
                   : nullptr;
   return hint ? hint.getValue() : Type();
-}
-
-/// Null if the attribute is absent and need not be there.
-template <typename Attr>
-static Attr attribute(mlir::Operation *op, StringRef name, StringRef kind,
-                      bool required = false) {
-  mlir::Attribute any = op->getAttr(name);
-  if (!any && required)
-    fail(Problem::BadAttribute, "the attribute '" + name + "' is missing");
-  auto typed = llvm::dyn_cast_if_present<Attr>(any);
-  if (any && !typed)
-    fail(Problem::BadAttribute, "the attribute '" + name + "' must be " + kind);
-  return typed;
 }
 
 int64_t Node::getInt(StringRef name, std::optional<int64_t> fallback) const {

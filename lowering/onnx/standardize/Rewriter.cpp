@@ -2,25 +2,16 @@
 
 #include "lowering/onnx/standardize/Rewriter.h"
 
-#include "dialects/onnx/ElementTypes.h"
-#include "dialects/onnx/Schemas.h"
-
 using namespace mlir;
 
 namespace onnxc::standardize {
 
 Rewriter::Rewriter(func::FuncOp main, int opset)
-    : Builder(main.getOperation()), trial(main), opset(opset) {}
+    : BodyBuilder(main.getOperation()), trial(main), opset(opset) {}
 
 Rewriter::~Rewriter() {
   for (Operation *op : graves)
     op->destroy();
-}
-
-void Rewriter::visit(Operation *op) {
-  node = op;
-  loc = op->getLoc();
-  setInsertionPoint(op);
 }
 
 void Rewriter::remove(Operation *op) {
@@ -64,77 +55,6 @@ Type Rewriter::typeOf(Value value) const {
     return constant.getType();
   Type known = trial.certainTypeOf(value);
   return known ? known : inherited.lookup(value);
-}
-
-Type Rewriter::elementOf(Value value) const {
-  auto tensor = dyn_cast_if_present<TensorType>(typeOf(value));
-  return tensor ? tensor.getElementType() : Type();
-}
-
-std::optional<nn::Shape> Rewriter::shapeOf(Value value) const {
-  Type type = typeOf(value);
-  if (!isa_and_present<RankedTensorType>(type))
-    return std::nullopt;
-  return nn::shapeOf(type);
-}
-
-std::optional<int64_t> Rewriter::rankOf(Value value) const {
-  std::optional<nn::Shape> shape = shapeOf(value);
-  return shape ? std::optional(std::ssize(*shape)) : std::nullopt;
-}
-
-std::optional<int64_t> Rewriter::extentOf(Value value, int64_t axis) const {
-  std::optional<nn::Shape> shape = shapeOf(value);
-  int64_t rank = shape ? std::ssize(*shape) : 0;
-  if (axis < -rank || axis >= rank)
-    return std::nullopt;
-  return (*shape)[(axis + rank) % rank].constant();
-}
-
-StringRef Rewriter::getString(StringRef name) const {
-  auto value = node->getAttrOfType<StringAttr>(name);
-  return value ? value.strref() : "";
-}
-
-Ints Rewriter::getInts(StringRef name) const {
-  auto values = node->getAttrOfType<DenseI64ArrayAttr>(name);
-  return values ? Ints(values.asArrayRef()) : Ints();
-}
-
-onnxir::Node Rewriter::copyAs(StringRef name, ArrayRef<Value> inputs) const {
-  return {name.str(), Values(inputs), node->getAttrs(), node->getNumResults()};
-}
-
-Value Rewriter::standard(StringRef name, ArrayRef<Value> inputs) {
-  onnxir::Node result{name.str(), Values(inputs), {}};
-  for (NamedAttribute attribute : node->getAttrs())
-    if (onnxir::hasAttribute(name, attribute.getName()))
-      result.attributes.push_back(attribute);
-  return build(result).front();
-}
-
-Value Rewriter::number(double value, Value model) {
-  auto type = RankedTensorType::get({}, getF64Type());
-  return castLike(constant(DenseElementsAttr::get(type, value)), model);
-}
-
-Value Rewriter::cast(Value value, Type element) {
-  return op("Cast", {value},
-            {intAttr("to", onnxir::elementTypeNumber(element))});
-}
-
-Value Rewriter::times(Value a, double factor) {
-  return factor == 1 ? a : op("Mul", {a, number(factor, a)});
-}
-
-/// In f32, since the sums would overflow a half.
-Value Rewriter::scaleSums(Value sums, Value a, Value b) {
-  Value scale = op("Mul", {cast(a, getF32Type()), cast(b, getF32Type())});
-  return castLike(op("Mul", {cast(sums, getF32Type()), scale}), b);
-}
-
-Value Rewriter::dim(Value value, int64_t axis) {
-  return op("Gather", {shape(value), integer(axis)});
 }
 
 static std::optional<nn::Array> smallConstant(Value value) {

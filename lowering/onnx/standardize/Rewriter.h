@@ -11,6 +11,7 @@
 #ifndef ONNXC_LOWERING_ONNX_STANDARDIZE_REWRITER_H
 #define ONNXC_LOWERING_ONNX_STANDARDIZE_REWRITER_H
 
+#include "dialects/onnx/BodyBuilder.h"
 #include "lowering/onnx-to-nn/Trial.h"
 #include "lowering/onnx/Matching.h"
 
@@ -20,73 +21,26 @@ using llvm::ArrayRef;
 using llvm::StringRef;
 using mlir::Operation;
 using mlir::Value;
+using nn::Ints;
 using onnxir::Values;
-using Ints = llvm::SmallVector<int64_t>;
 
 /// Serves one walk over the graph. Of the values made during it, only constants
 /// and replacements have known types.
-class Rewriter : public onnxir::Builder {
+class Rewriter : public onnxir::BodyBuilder {
 public:
   Rewriter(mlir::func::FuncOp main, int opset);
   Rewriter(const Rewriter &) = delete;
-  ~Rewriter();
+  ~Rewriter() override;
 
-  /// Makes `op` the node that rules speak of, and builds in front of it.
-  void visit(Operation *op);
   /// Unless a result that is used has no value, replaces `op` and removes what
   /// only it needed. Returns whether it did.
   bool replace(Operation *op, ArrayRef<Value> values);
   bool isRemoved(Operation *op) const { return removed.contains(op); }
 
-  /// Null, or none, where these are not known for certain.
-  mlir::Type typeOf(Value value) const;
-  mlir::Type elementOf(Value value) const;
-  std::optional<nn::Shape> shapeOf(Value value) const;
-  std::optional<int64_t> rankOf(Value value) const;
-  std::optional<int64_t> extentOf(Value value, int64_t axis) const;
-
-  /// The node's inputs, which are null where absent, and its attributes.
-  Value x() const { return input(0); }
-  Value input(unsigned index) const {
-    return onnxir::optionalOperand(node, index);
-  }
-
-  int64_t getInt(StringRef name, int64_t fallback = 0) const {
-    return onnxc::intAttr(node, name, fallback);
-  }
-  double getFloat(StringRef name, double fallback) const {
-    return floatAttr(node, name, fallback);
-  }
-  StringRef getString(StringRef name) const;
-  Ints getInts(StringRef name) const;
-
-  /// The node's attributes, for another operator or other inputs.
-  onnxir::Node copyAs(StringRef name, ArrayRef<Value> inputs) const;
-  /// The standard operator `name`, with those attributes that it has too.
-  Value standard(StringRef name, ArrayRef<Value> inputs);
-  /// A scalar with the element type of `model`.
-  Value number(double value, Value model);
-  Value cast(Value value, mlir::Type element);
-  /// `b` may be null.
-  Value plus(Value a, Value b) { return b ? op("Add", {a, b}) : a; }
-  Value times(Value a, double factor);
-  /// The real numbers that a product of levels with these scales stands for.
-  Value scaleSums(Value sums, Value a, Value b);
-  Value unsqueeze(Value value, ArrayRef<int64_t> axes) {
-    return op("Unsqueeze", {value, integers(axes)});
-  }
-  Value transpose(Value value, ArrayRef<int64_t> order) {
-    return op("Transpose", {value}, {{"perm", getDenseI64ArrayAttr(order)}});
-  }
-  /// The extent of one axis as a scalar, and 0, 1, 2... up to a scalar.
-  Value dim(Value value, int64_t axis);
-  Value range(Value count) {
-    return op("Range", {integer(0), count, integer(1)});
-  }
+  mlir::Type typeOf(Value value) const override;
 
   const lowering::Trial trial;
   const int opset;
-  Operation *node = nullptr;
   bool changed = false;
 
 private:
@@ -118,6 +72,10 @@ ArrayRef<Rule> vendorRules();
 ArrayRef<Rule> vendorAttentionRules();
 ArrayRef<Rule> vendorQuantizationRules();
 ArrayRef<Rule> shorteningRules();
+
+/// The real numbers that integer sums stand for, whose factors had the scales
+/// `a` and `b`.
+Value scaleSums(Rewriter &r, Value sums, Value a, Value b);
 
 } // namespace onnxc::standardize
 

@@ -43,6 +43,7 @@ private:
   bool postpone(Operation *op);
   void evaluateOperands(Operation *op);
   bool hoist(Operation *op);
+  bool apply(const Rule &rule, Operation *op);
   bool applyRules(Operation *op);
   void merge(Operation *op);
 
@@ -125,6 +126,17 @@ bool Walk::hoist(Operation *op) {
   return r.changed = true;
 }
 
+/// A faulty node stays as it is. It can only be in a branch that the trial
+/// lowering dropped.
+bool Walk::apply(const Rule &rule, Operation *op) {
+  r.visit(op);
+  try {
+    return r.replace(op, rule.apply(r));
+  } catch (const nn::BuildError &) {
+    return false;
+  }
+}
+
 bool Walk::applyRules(Operation *op) {
   static const auto kRules = [] {
     llvm::StringMap<SmallVector<Rule>> byName;
@@ -139,11 +151,9 @@ bool Walk::applyRules(Operation *op) {
   if (op->hasAttr(onnxir::externAttr))
     return false;
   for (StringRef key : {operatorName(op), StringRef("*")})
-    for (const Rule &rule : kRules.lookup(key)) {
-      r.visit(op);
-      if (r.opset < rule.below && r.replace(op, rule.apply(r)))
+    for (const Rule &rule : kRules.lookup(key))
+      if (r.opset < rule.below && apply(rule, op))
         return true;
-    }
   return false;
 }
 

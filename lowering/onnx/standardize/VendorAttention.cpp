@@ -149,7 +149,7 @@ Values packedAttention(Rewriter &r) {
 Values quantizedAttention(Rewriter &r) {
   Value sums =
       r.op("MatMulInteger", {r.x(), r.input(1), r.input(6), r.input(7)});
-  return attendPacked(r, r.scaleSums(sums, r.input(3), r.input(4)), r.input(5),
+  return attendPacked(r, scaleSums(r, sums, r.input(3), r.input(4)), r.input(5),
                       r.input(8), {});
 }
 

@@ -1,8 +1,4 @@
-//===- VendorQuantization.cpp - ONNX Runtime's quantized operators --------===//
-//
-// Most become a float operator between DequantizeLinear and QuantizeLinear.
-//
-//===----------------------------------------------------------------------===//
+//===- VendorQuantization.cpp - ONNX Runtime's integer products -----------===//
 
 #include "lowering/onnx/standardize/Rewriter.h"
 
@@ -11,76 +7,9 @@ using namespace mlir;
 namespace onnxc::standardize {
 namespace {
 
-/// The tensor whose levels, scale and zero point are the inputs from `first`.
-Value real(Rewriter &r, unsigned first) {
-  return r.op("DequantizeLinear",
-              {r.input(first), r.input(first + 1), r.input(first + 2)});
-}
-
-/// `y` by the scale and zero point that are the inputs from `first`. Without
-/// that zero point, it has the type of input `like`.
-Values levels(Rewriter &r, Value y, unsigned first, unsigned like = 0) {
-  Value zeroPoint =
-      r.input(first + 1) ? r.input(first + 1) : r.number(0, r.input(like));
-  return {r.op("QuantizeLinear", {y, r.input(first), zeroPoint})};
-}
-
-/// The node's operator without `QLinear`, with the attributes that it has too.
-Value plain(Rewriter &r, ArrayRef<Value> inputs) {
-  return r.standard(onnxir::operatorName(r.node).rsplit("QLinear").second,
-                    inputs);
-}
-
 Values renamed(Rewriter &r) {
   return {r.standard(onnxir::operatorName(r.node).rsplit('.').second,
                      {r.x(), r.input(1), r.input(2)})};
-}
-
-/// Applies `function`, which takes channels first, to an image as it lies.
-Value onImage(Rewriter &r, Value x, function_ref<Value(Value)> function) {
-  if (!r.getInt("channels_last"))
-    return function(x);
-  Ints there = llvm::to_vector(llvm::seq(r.rankOf(r.x()).value_or(4))),
-       back = there;
-  std::rotate(there.begin() + 1, there.end() - 1, there.end());
-  std::rotate(back.begin() + 1, back.begin() + 2, back.end());
-  return r.transpose(function(r.transpose(x, there)), back);
-}
-
-Values unary(Rewriter &r) {
-  return levels(r, onImage(r, real(r, 0), [&](Value x) { return plain(r, x); }),
-                3);
-}
-
-Values binary(Rewriter &r) {
-  return levels(r, plain(r, {real(r, 0), real(r, 3)}), 6);
-}
-
-Values where(Rewriter &r) {
-  return levels(r, plain(r, {r.x(), real(r, 1), real(r, 4)}), 7, 1);
-}
-
-Values concat(Rewriter &r) {
-  Values parts;
-  for (unsigned first = 2; r.input(first); first += 3)
-    parts.push_back(real(r, first));
-  return levels(r, plain(r, parts), 0, 2);
-}
-
-Values softmax(Rewriter &r) {
-  if (r.getInt("opset") >= 13)
-    return unary(r);
-  Value rows =
-      r.op("Flatten", {real(r, 0)}, {r.intAttr("axis", r.getInt("axis", -1))});
-  return levels(r, r.reshape(r.op("Softmax", {rows}), r.shape(r.x())), 3);
-}
-
-Values conv(Rewriter &r) {
-  return {onImage(r, r.x(), [&](Value x) {
-    Values inputs(r.node->getOperands());
-    inputs[0] = x;
-    return r.standard("QLinearConv", inputs);
-  })};
 }
 
 Values gemm(Rewriter &r) {
@@ -91,7 +20,7 @@ Values gemm(Rewriter &r) {
   Value sums = r.op("MatMulInteger", {matrix(0, "transA"), matrix(3, "transB"),
                                       r.input(2), r.input(5)});
   Value y =
-      r.times(r.scaleSums(r.plus(sums, r.input(6)), r.input(1), r.input(4)),
+      r.times(scaleSums(r, r.plus(sums, r.input(6)), r.input(1), r.input(4)),
               r.getFloat("alpha", 1));
   Value step = r.input(7) ? r.input(7) : r.real(1);
   return {r.input(8) ? r.op("QuantizeLinear", {y, step, r.input(8)})
@@ -101,14 +30,14 @@ Values gemm(Rewriter &r) {
 Values integerToFloat(Rewriter &r) {
   Value sums =
       r.op("MatMulInteger", {r.x(), r.input(1), r.input(4), r.input(5)});
-  return {r.plus(r.scaleSums(sums, r.input(2), r.input(3)), r.input(6))};
+  return {r.plus(scaleSums(r, sums, r.input(2), r.input(3)), r.input(6))};
 }
 
 Values dynamicMatMul(Rewriter &r) {
   onnxir::Node node{"DynamicQuantizeLinear", {r.x()}, {}, 3};
   Values a = r.build(node);
   Value sums = r.op("MatMulInteger", {a[0], r.input(1), a[2], r.input(3)});
-  return {r.plus(r.scaleSums(sums, a[1], r.input(2)), r.input(4))};
+  return {r.plus(scaleSums(r, sums, a[1], r.input(2)), r.input(4))};
 }
 
 /// The weights are [directions, inputs, gates], with a scale and a zero point
@@ -172,18 +101,16 @@ Values blockedMatMul(Rewriter &r) {
 
 } // namespace
 
+/// In f32, since the sums would overflow a half.
+Value scaleSums(Rewriter &r, Value sums, Value a, Value b) {
+  auto wide = [&](Value x) { return r.cast(x, r.getF32Type()); };
+  Value scale = r.op("Mul", {wide(a), wide(b)});
+  return r.castLike(r.op("Mul", {wide(sums), scale}), b);
+}
+
 ArrayRef<Rule> vendorQuantizationRules() {
   static constexpr Rule rules[] = {
       {"com.microsoft.QuantizeLinear com.microsoft.DequantizeLinear", renamed},
-      {"com.microsoft.QLinearSigmoid com.microsoft.QLinearLeakyRelu "
-       "com.microsoft.QLinearAveragePool "
-       "com.microsoft.QLinearGlobalAveragePool",
-       unary},
-      {"com.microsoft.QLinearAdd com.microsoft.QLinearMul", binary},
-      {"com.microsoft.QLinearWhere", where},
-      {"com.microsoft.QLinearConcat", concat},
-      {"com.microsoft.QLinearSoftmax", softmax},
-      {"com.microsoft.QLinearConv", conv},
       {"com.microsoft.QGemm", gemm},
       {"com.microsoft.MatMulIntegerToFloat", integerToFloat},
       {"com.microsoft.DynamicQuantizeMatMul", dynamicMatMul},

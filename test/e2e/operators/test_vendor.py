@@ -21,7 +21,7 @@ def graph():
 
 
 def check(model, *inputs, **options):
-    """The operators are defined twice: as primitives, and in the standard's terms."""
+    """Both compiled and exported, since some of the operators have a definition for each."""
     harness.check(model, *inputs, **options)
     for opset in (13, 23):
         check_export(model, *inputs, opset=opset, **options)

@@ -113,20 +113,6 @@ static Tensor lowerShrink(Node &node) {
       input.elementType());
 }
 
-static void addVendorActivations(OperatorTable &table) {
-  table.addWidened("com.microsoft.Gelu",
-                   [](Node &node) { return gelu(node.input(0)); });
-  table.addWidened("com.microsoft.BiasGelu", [](Node &node) {
-    return gelu(node.input(0) + node.input(1));
-  });
-  table.addWidened("com.microsoft.FastGelu", [](Node &node) {
-    return tanhGelu(plus(node.input(0), node.optional(1)));
-  });
-  table.addWidened("com.microsoft.QuickGelu", [](Node &node) {
-    return swish(node.input(0), node.getFloat("alpha", 1.702));
-  });
-}
-
 void addActivations(OperatorTable &table) {
   for (const Activation &activation : operators)
     table.addWidened(activation.name, [&activation](Node &node) {
@@ -150,7 +136,6 @@ void addActivations(OperatorTable &table) {
     bool exact = node.getChoice("approximate", {"none", "tanh"}) == "none";
     return exact ? gelu(node.input(0)) : tanhGelu(node.input(0));
   });
-  addVendorActivations(table);
 }
 
 } // namespace onnxc::lowering

@@ -3,7 +3,6 @@
 #include "dialects/nn/Compressed.h"
 #include "lowering/onnx-to-nn/core/Helpers.h"
 #include "lowering/onnx-to-nn/core/Operators.h"
-#include "lowering/onnx-to-nn/ops/neural/Activations.h"
 #include "lowering/onnx-to-nn/ops/neural/Windows.h"
 
 #include <map>
@@ -55,22 +54,6 @@ Tensor convolve(const Node &node, Tensor x, Tensor weights, Tensor bias) {
 
 static Tensor lowerConv(Node &node) {
   return convolve(node, node.input(0), node.input(1), node.optional(2));
-}
-
-static Tensor lowerFusedConv(Node &node) {
-  Tensor y = plus(lowerConv(node), node.optional(3));
-  StringRef name = node.getString("activation", "");
-  SmallVector<double> parameters = node.getFloats("activation_params");
-  if (name.empty())
-    return y;
-  if (name == "Clip" && parameters.size() == 2)
-    return clip(y, parameters[0], parameters[1]);
-  Activation activation = activationNamed(name);
-  if (!parameters.empty())
-    activation.alpha = parameters[0];
-  if (parameters.size() > 1)
-    activation.beta = parameters[1];
-  return activation(y);
 }
 
 //===----------------------------------------------------------------------===//
@@ -272,7 +255,6 @@ static Tensor lowerConvTranspose(Node &node) {
 void addConvolution(OperatorTable &table) {
   table.addWidened("Conv", lowerConv);
   table.addWidened("ConvTranspose", lowerConvTranspose);
-  table.addWidened("com.microsoft.FusedConv", lowerFusedConv);
 }
 
 } // namespace onnxc::lowering

@@ -2,7 +2,6 @@
 
 #include "lowering/onnx-to-nn/core/Helpers.h"
 #include "lowering/onnx-to-nn/core/Operators.h"
-#include "lowering/onnx-to-nn/ops/shape/Indexing.h"
 
 namespace onnxc::lowering {
 
@@ -106,39 +105,6 @@ static Values lowerRmsNorm(Node &node) {
   return {cast(all[0].tensor(), node.input(1).elementType()), all[2]};
 }
 
-/// Also gives the sum that was normalized, as the fourth output.
-static Values lowerSkipNorm(Node &node, bool center) {
-  Type element = node.input(0).elementType();
-  Tensor total =
-      plus(widen(node.input(0)), widen(node.optional(center ? 4 : 3))) +
-      widen(node.input(1));
-  Values outputs = layerNorm(total, node.input(2),
-                             center ? widen(node.optional(3)) : Tensor(), -1,
-                             node.getFloat("epsilon", 1e-12), center);
-  outputs[0] = cast(outputs[0].tensor(), element);
-  outputs.push_back(cast(total, element));
-  return outputs;
-}
-
-static Values lowerEmbedLayerNorm(Node &node) {
-  Builder &b = node.builder;
-  Tensor tokens = node.input(0, 2), segments = node.optional(1);
-  Tensor mask = node.optional(7), places = node.optional(8);
-  auto embed = [&](unsigned table, Tensor ids) {
-    return widen(lookUp(node.input(table, 2), ids, 0));
-  };
-  Tensor total =
-      embed(2, tokens) + embed(3, places ? places : b.arange(tokens.dim(1)));
-  if (segments)
-    total = total + embed(4, segments);
-  Values normalized = layerNorm(total, node.input(5), widen(node.input(6)), -1,
-                                node.getFloat("epsilon", 1e-12), true);
-  Tensor lengths = mask ? flatten(sum(toI32(equal(mask, 1)), {1}))
-                        : b.full({tokens.dim(0)}, 0, b.getI32Type());
-  Type element = node.input(2).elementType();
-  return {cast(normalized[0].tensor(), element), lengths, cast(total, element)};
-}
-
 static Tensor lowerLpNormalization(Node &node) {
   Tensor x = node.input(0);
   int64_t axis = x.axis(node.getInt("axis")), p = node.getInt("p");
@@ -179,11 +145,6 @@ void addNormalization(OperatorTable &table) {
   // ONNX Runtime's tools write this one into the default domain.
   table.add("SimplifiedLayerNormalization", lowerRmsNorm);
   table.add("com.microsoft.SimplifiedLayerNormalization", lowerRmsNorm);
-  table.add("com.microsoft.SkipLayerNormalization",
-            [](Node &node) { return lowerSkipNorm(node, true); });
-  table.add("com.microsoft.SkipSimplifiedLayerNormalization",
-            [](Node &node) { return lowerSkipNorm(node, false); });
-  table.add("com.microsoft.EmbedLayerNormalization", lowerEmbedLayerNorm);
 }
 
 } // namespace onnxc::lowering

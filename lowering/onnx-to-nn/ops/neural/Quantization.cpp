@@ -201,8 +201,8 @@ static Tensor integerConv(const Node &node, Tensor x, Tensor xZero,
                   bias);
 }
 
-Tensor quantizedConv(const Node &node, Tensor x) {
-  Tensor sums = integerConv(node, x, node.input(2), node.input(3),
+static Tensor lowerQLinearConv(Node &node) {
+  Tensor sums = integerConv(node, node.input(0), node.input(2), node.input(3),
                             node.input(5), node.optional(8));
   return requantize(sums,
                     toScalar(node.input(1)) * spread(node.input(4), sums, 1),
@@ -230,8 +230,7 @@ void addQuantization(OperatorTable &table) {
     return integerConv(node, node.input(0), node.optional(2), node.input(1),
                        node.optional(3));
   });
-  table.add("QLinearConv",
-            [](Node &node) { return quantizedConv(node, node.input(0)); });
+  table.add("QLinearConv", lowerQLinearConv);
 }
 
 } // namespace onnxc::lowering

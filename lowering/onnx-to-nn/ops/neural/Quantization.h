@@ -33,8 +33,6 @@ Tensor requantize(Tensor sums, Tensor scale, Tensor outputScale,
                   Tensor zeroPoint);
 /// A parameter of a product's left operand, which may have one value per row.
 Tensor perRow(Tensor parameter);
-/// QLinearConv of the channels-first `x`.
-Tensor quantizedConv(const Node &node, Tensor x);
 
 } // namespace onnxc::lowering
 
