@@ -76,6 +76,26 @@ def test_verify_against_onnx_runtime():
     assert (found.node, found.op_type, found.tensor) == ("middle", "Conv", "c")
 
 
+def test_verify_takes_every_kind_of_input():
+    model = parse(
+        """(seq(float[2]) rows, optional(float[2]) extra, int64[1] at, string[N] words)
+            => (float[2] row, seq(float[2]) more, bool has, string[N] twice) {
+            place = Squeeze(at)  row = SequenceAt(rows, place)  more = SequenceInsert(rows, row)
+            has = OptionalHasElement(extra)  twice = StringConcat(words, words) }"""
+    )
+    rows = [[1, 2], np.float32([3, 4])]
+    assert onnxc.verify(model, {"rows": rows}) is None
+    assert onnxc.verify(model, {"rows": rows, "extra": None, "at": [0], "words": ["é", ""]}) is None
+    with pytest.raises(onnxc.RunError) as raised:
+        onnxc.verify(model, {"rows": rows, "at": [2]})
+    with pytest.raises(onnxc.RunError) as expected:
+        onnxc.compile(model).run({"rows": rows, "at": [2], "words": []})
+    assert raised.value.status == expected.value.status
+    for wrong in {"row": rows}, {"at": [0.5]}, {"at": [0, 1]}:
+        with pytest.raises(onnxc.InputError, match=f"input '{next(iter(wrong))}'"):
+            onnxc.verify(model, wrong)
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "meant"),
     [

@@ -8,6 +8,7 @@
 #include "tools/onnxc/tensors/InputFiles.h"
 #include "tools/onnxc/verify/Divergence.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -136,24 +137,84 @@ LogicalResult verifyQuantization(const CommandLine &line,
                 .str();
 }
 
+LogicalResult compareWithUnoptimized(const CommandLine &line,
+                                     Compilation &compilation,
+                                     const LoadedModel &model,
+                                     const std::vector<Data> &inputs,
+                                     Tolerance tolerance) {
+  MLIRContext *context = &compilation.context;
+  Call call(model, UnknownLoc::get(context));
+  if (failed(call.bind(inputs)) || failed(call.run()))
+    return failure();
+  Options plain = line.options;
+  plain.optimize = false;
+  FailureOr<Divergence> found =
+      findDivergence(line.options, inputs, call.results(),
+                     compiledWith(plain, inputs, context), tolerance, context);
+  if (failed(found))
+    return failure();
+
+  for (const Difference &output : found->outputs)
+    report(UnknownLoc::get(context), Problem::WrongResult)
+        << "output '" << output.tensor << "': " << output.text;
+  if (const std::optional<WrongNode> &node = found->node)
+    report(nodeLocation(context, {node->name, node->opType}),
+           Problem::WrongResult)
+        << "this is the first node to diverge from -O0, in its result '"
+        << node->result.tensor << "': " << node->result.text;
+  bool agrees = found->outputs.empty();
+  llvm::outs() << printable(line.options.model)
+               << " against -O0: " << (agrees ? "ok\n" : "FAILED\n");
+  if (line.options.quantize.scheme != Scheme::None &&
+      !isIRFile(line.options.model))
+    agrees &= succeeded(verifyQuantization(line, compilation, model, inputs));
+  return success(agrees);
+}
+
+/// For `--reference`. A last line of JSON has the `divergence`, if there is
+/// one, or the `status` of a run that failed.
+LogicalResult compareWithCaller(const CommandLine &line,
+                                Compilation &compilation,
+                                const LoadedModel &model,
+                                const std::vector<Data> &inputs,
+                                Tolerance tolerance) {
+  namespace json = llvm::json;
+  MLIRContext *context = &compilation.context;
+  Call call(model, UnknownLoc::get(context));
+  if (failed(call.bind(inputs)))
+    return failure();
+  if (failed(call.run())) {
+    llvm::outs() << json::Object{{"status", call.status()}} << "\n";
+    return failure();
+  }
+  FailureOr<Divergence> found =
+      findDivergence(line.options, inputs, call.results(),
+                     askingCaller(line.referenceFolder, inputs, model, context),
+                     tolerance, context);
+  if (failed(found) || found->outputs.empty())
+    return success(succeeded(found));
+
+  WrongNode node =
+      found->node.value_or(WrongNode{"", "", found->outputs.front()});
+  json::Object divergence{{"node", utf8(node.name)},
+                          {"op_type", utf8(node.opType)},
+                          {"tensor", utf8(node.result.tensor)},
+                          {"difference", utf8(node.result.text)}};
+  llvm::outs() << json::Object{{"divergence", std::move(divergence)}} << "\n";
+  return success();
+}
+
 LogicalResult verifyWithoutData(const CommandLine &line,
                                 Compilation &compilation,
                                 const LoadedModel &model) {
-  auto compare = [&](const std::vector<Data> &inputs) {
-    bool agrees = succeeded(compareWithUnoptimized(
-        model, line.options, inputs,
-        toleranceOf(line, {usualRtol(compilation.options)}),
-        &compilation.context));
-    if (!agrees && !compilation.findings.has(Problem::WrongResult))
-      return failure();
-    llvm::outs() << printable(line.options.model)
-                 << " against -O0: " << (agrees ? "ok\n" : "FAILED\n");
-    if (line.options.quantize.scheme != Scheme::None &&
-        !isIRFile(line.options.model))
-      agrees &= succeeded(verifyQuantization(line, compilation, model, inputs));
-    return success(agrees);
-  };
-  return withSamples(line.inputs, model, compilation, /*usual=*/5, compare);
+  Tolerance tolerance = toleranceOf(line, {usualRtol(compilation.options)});
+  auto *compare =
+      line.referenceFolder.empty() ? compareWithUnoptimized : compareWithCaller;
+  return withSamples(line.inputs, model, compilation, /*usual=*/5,
+                     [&](const std::vector<Data> &inputs) {
+                       return compare(line, compilation, model, inputs,
+                                      tolerance);
+                     });
 }
 
 } // namespace
@@ -168,6 +229,8 @@ LogicalResult verifyCommand(const CommandLine &line, Compilation &compilation) {
   auto model = LoadedModel::open(compilation, line.threads);
   if (failed(model))
     return failure();
+  if (!line.referenceFolder.empty())
+    return verifyWithoutData(line, compilation, **model);
   auto sets = findDataSets(folder, fileLocation(context, folder));
   if (failed(sets))
     return failure();

@@ -32,6 +32,8 @@ struct CommandLine {
   std::vector<std::string> operands;
   /// The input files of `verify`.
   std::vector<std::string> inputs;
+  /// Where `verify` exchanges tensors with its caller; see verify/Reference.h.
+  std::string referenceFolder;
   /// Where `run` writes.
   std::string results;
   size_t threads = 0;

@@ -274,6 +274,8 @@ constexpr Flag flags[] = {
     {"-O3", "", all, "", optimize},
     {"--list-codes", "", all, "", [](Line l, Text) { return assign(l.listCodes, true); }},
     {"--list-options", "", all, "", [](Line l, Text) { return assign(l.listOptions, true); }},
+    {"--reference", "FOLDER", verify, "",
+     [](Line l, Text t) { return setText(l.referenceFolder, t); }},
     {"--tile-for", "CPU", all, "",
      [](Line l, Text t) { return setText(l.options.target.tileFor, t); }},
     {"--candidate", "N", all, "",

@@ -265,13 +265,15 @@ void Call::freeOutputs() {
 
 LogicalResult Call::run() {
   freeOutputs();
-  return check(model.run(&context, dims.data(), pointers.data()));
+  returned = model.run(&context, dims.data(), pointers.data());
+  return check(returned);
 }
 
 LogicalResult Call::run(onnxc_profiler &profiler) {
   freeOutputs();
   profiler.context = context;
-  return check(model.run(&profiler.context, dims.data(), pointers.data()));
+  returned = model.run(&profiler.context, dims.data(), pointers.data());
+  return check(returned);
 }
 
 LogicalResult Call::moveToDevice() {

@@ -88,6 +88,8 @@ public:
   /// For a model that was compiled to be profiled. Sets the profiler's context.
   mlir::LogicalResult run(onnxc_profiler &profiler);
   std::vector<Data> results() const;
+  /// What the last `run` returned.
+  onnxc_status status() const { return returned; }
 
   /// For timing a GPU: copies the inputs there, where `enqueue` then runs on
   /// them and leaves the outputs.
@@ -112,6 +114,7 @@ private:
   const onnxc_model &model;
   onnxc_context context;
   mlir::Location loc;
+  onnxc_status returned = ONNXC_OK;
   std::vector<int64_t> dims;
   std::vector<void *> pointers, devicePointers, deviceMemory;
   std::vector<onnxc_tensor> outputs;

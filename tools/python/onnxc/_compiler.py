@@ -73,27 +73,35 @@ def _save_proto(model: ModelProto, path: Path) -> None:
         onnx.save_model(copy.deepcopy(model), path, save_as_external_data=True, location="data")
 
 
+def compiler_command(
+    command: str, model: StrPath | bytes | ModelProto, options: Mapping[str, Any], scratch: Path, *flags: StrPath
+) -> list[StrPath]:
+    """A model or samples that are in memory are written to `scratch`."""
+    source = _source_file(model, scratch)
+    if options.get("samples") is not None:
+        options = {**options, "samples": sample_paths(options["samples"], scratch)}
+    return [compiler_path(), command, source, *flags, *command_line(options)]
+
+
+def check_exit(status: int, stderr: bytes, stacklevel: int) -> None:
+    """Raises the compiler's errors, or warns of what else it said."""
+    diagnostics = stderr.decode(errors="replace").strip()
+    if status < 0:
+        diagnostics = f"the compiler was ended by signal {-status}\n{diagnostics}"
+    if status != 0:
+        raise CompileError(diagnostics, status)
+    if diagnostics:
+        warnings.warn(diagnostics, CompileWarning, stacklevel=stacklevel + 1)
+
+
 def run_compiler(
     command: str, model: StrPath | bytes | ModelProto, options: Mapping[str, Any], *flags: StrPath
 ) -> str:
     """Returns what the command prints. Warnings point at the caller's caller."""
     with tempfile.TemporaryDirectory(prefix="onnxc-") as folder:
-        source = _source_file(model, Path(folder))
-        if options.get("samples") is not None:
-            options = {**options, "samples": sample_paths(options["samples"], Path(folder))}
-        done = subprocess.run(
-            [compiler_path(), command, source, *flags, *command_line(options)],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=False,
-        )
-    diagnostics = done.stderr.decode(errors="replace").strip()
-    if done.returncode < 0:
-        diagnostics = f"the compiler was ended by signal {-done.returncode}\n{diagnostics}"
-    if done.returncode != 0:
-        raise CompileError(diagnostics, done.returncode)
-    if diagnostics:
-        warnings.warn(diagnostics, CompileWarning, stacklevel=3)
+        words = compiler_command(command, model, options, Path(folder), *flags)
+        done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    check_exit(done.returncode, done.stderr, stacklevel=3)
     return done.stdout.decode(errors="replace")
 
 

@@ -1,25 +1,31 @@
-"""Compares a compiled model with ONNX Runtime, and finds the node at which they part."""
+"""Compares a compiled model with ONNX Runtime, and finds the node at which they part.
+
+`onnxc verify` makes up inputs, compares and searches. This module answers its requests for the
+right values of tensors, as tools/onnxc/verify/Reference.h describes.
+"""
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Mapping, Sequence
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from onnxc._compiler import compile
-from onnxc._errors import CompileError
-from onnxc._interface import Dim, TensorInfo
+from onnxc._compiler import check_exit, compiler_command
+from onnxc._elements import element_of
+from onnxc._errors import CompileError, InputError, RunError
 from onnxc._model import StrPath
 
 if TYPE_CHECKING:
-    from onnx import GraphProto, ModelProto, NodeProto
+    from onnx import ModelProto, OptionalProto, TypeProto
 
-_USUAL_EXTENT = 5
-_UNBOUNDED = 2**31 - 1
-_MASK_SIZE = 1e8  # A mask's huge values would excuse any error in the rest of its tensor.
+_BAD_INPUT_CODE = "error[E110]"
 
 
 @dataclass(frozen=True)
@@ -53,66 +59,47 @@ def verify(
     if changed := [key for key in ("state", "io_layout", "io_type") if options.get(key)]:
         raise ValueError(f"ONNX Runtime cannot run the model as {changed[0]}= changes it")
     proto = model if isinstance(model, onnx.ModelProto) else onnx.load(os.fspath(model))
-    compiled = compile(model, **options)
-    share = _usual_rtol(options) if rtol is None else rtol
-    feeds = _complete(compiled.inputs, inputs or {})
+    with tempfile.TemporaryDirectory(prefix="onnxc-") as name, tempfile.TemporaryFile() as log:
+        folder = Path(name)
+        given = list(_write_inputs(proto, inputs or {}, folder))
+        options |= {"rtol": rtol, "atol": atol, "reference": folder, "input": given}
+        command = compiler_command("verify", model, options, folder)
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log) as compiler:
+            verdict = _answer_requests(compiler, proto, folder)
+        log.seek(0)
+        diagnostics = log.read()
+    try:
+        check_exit(compiler.returncode, diagnostics, stacklevel=2)
+    except CompileError as error:
+        if "status" in verdict:
+            raise RunError(str(error), verdict["status"]) from None
+        if _BAD_INPUT_CODE in str(error):
+            raise InputError(str(error)) from None
+        raise
+    return Divergence(**verdict["divergence"]) if verdict else None
 
-    def differences(names: Sequence[str], results: Sequence[Any]) -> dict[str, str]:
-        pairs = zip(names, results, _expected(proto, names, feeds), strict=True)
-        return {name: text for name, x, y in pairs if (text := _difference(x, y, share, atol))}
 
-    wrong = differences([info.name for info in compiled.outputs], compiled.run(feeds))
-    if not wrong:
-        return None
-    tensor, text = next(iter(wrong.items()))
-    # Making every tensor an output would undo the fusion that may be at fault, so this bisects.
-    suspects = _ancestry(proto.graph, tensor)
-    if not suspects:
-        return Divergence("", "", tensor, text)
-    culprit = suspects.pop()
-    while suspects:
-        node = suspects.pop(len(suspects) // 2)
-        names = list(filter(None, node.output))
+def _answer_requests(compiler: subprocess.Popen[bytes], proto: ModelProto, folder: Path) -> Any:
+    """Returns the compiler's last message, which is no request; {} if there is none."""
+    assert compiler.stdin and compiler.stdout
+    for number, message in enumerate(map(json.loads, compiler.stdout)):
+        if "wanted" not in message:
+            return message
+        feeds = {
+            given["name"]: _read_input(folder / f"input_{index}.pb", given["kind"])
+            for index, given in enumerate(message["inputs"])
+        }
         try:
-            part = compile(model, **{**options, "outputs": names})
-        except CompileError:  # The model cannot be cut there.
-            continue
-        if wrong := differences(names, part.run(feeds)):
-            culprit, (tensor, text) = node, next(iter(wrong.items()))
-        before = {name for other in _ancestry(proto.graph, names[0]) for name in other.output}
-        suspects = [x for x in suspects if before.issuperset(x.output) == bool(wrong)]
-    return Divergence(culprit.name or tensor, culprit.op_type, tensor, text)
-
-
-def _usual_rtol(options: Mapping[str, Any]) -> float:
-    if options.get("quantize") or options.get("precision") == "bf16":
-        return 1e-1
-    return 2e-2 if options.get("precision") in ("f16", "tf32") else 1e-3
-
-
-def _complete(infos: Sequence[TensorInfo], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Floats from -1 to 1. Other numbers are 1, which suits a mask and a token. Maps are empty."""
-    feeds: dict[str, Any] = {info.name: {} for info in infos if info.is_map} | dict(given)
-    feeds |= {i.name: i.coerce(given[i.name]) for i in infos if i.name in given and not i.is_map}
-    extents: dict[object, int] = {}
-    for info in infos:
-        for shape in info.shapes_in(feeds.get(info.name)):
-            extents.update(zip(info.shape or (), shape, strict=False))
-
-    def size_of(extent: int | Dim | None) -> int:
-        if not isinstance(extent, Dim):
-            return 1 if extent is None else extent
-        usual = extent.max if extent.max < _UNBOUNDED else max(extent.min, _USUAL_EXTENT)
-        return extents.get(extent, usual)
-
-    random = np.random.default_rng(0)
-    for info in (info for info in infos if info.name not in feeds):
-        shape = tuple(map(size_of, info.shape or ()))
-        fill = "" if info.dtype == object else 1
-        values = random.uniform(-1, 1, shape) if "float" in info.dtype.name else fill
-        sample = np.full(shape, values, info.dtype)
-        feeds[info.name] = [sample] if info.is_sequence else sample
-    return feeds
+            for index, value in enumerate(_expected(proto, message["wanted"], feeds)):
+                (folder / f"output_{index}.pb").write_bytes(_optional(value).SerializeToString())
+            compiler.stdin.write(b"ok\n")
+        except Exception:  # ONNX Runtime's have no common base.
+            if number == 0:  # It must run the model, but need not give every inner tensor.
+                raise
+            compiler.stdin.write(b"no\n")
+        compiler.stdin.flush()
+    return {}
 
 
 def _expected(proto: ModelProto, names: Sequence[str], feeds: Mapping[str, Any]) -> list[Any]:
@@ -132,50 +119,71 @@ def _expected(proto: ModelProto, names: Sequence[str], feeds: Mapping[str, Any])
     return list(session.run(list(names), dict(feeds)))
 
 
-def _difference(actual: Any, expected: Any, rtol: float, atol: float) -> str:
-    """Empty if there is none. The absolute tolerance is at least `rtol` of the tensor's RMS."""
-    if isinstance(expected, list) and expected and isinstance(expected[0], dict):
-        expected = np.array([list(row.values()) for row in expected], np.float32)  # ZipMap
-    if isinstance(actual, list) and isinstance(expected, list):
-        if len(actual) != len(expected):
-            return f"it has {len(actual)} elements, not {len(expected)}"
-        texts = (_difference(x, y, rtol, atol) for x, y in zip(actual, expected, strict=True))
-        return next(filter(None, texts), "")
-    actual, expected = np.asarray(actual), np.asarray(expected)
-    if actual.shape != expected.shape:
-        return f"its shape is {list(actual.shape)}, not {list(expected.shape)}"
-    if "float" in expected.dtype.name:
-        x, y = actual.astype(np.float64), expected.astype(np.float64)
-        rms = np.sqrt(np.sum(y[np.abs(y) < _MASK_SIZE] ** 2) / max(y.size, 1))
-        wrong = ~np.isclose(x, y, rtol, max(atol, rtol * rms), equal_nan=True)
-    else:
-        wrong = actual != expected
-    if not wrong.any():
-        return ""
-    at = tuple(np.argwhere(wrong)[0].tolist())
-    return (
-        f"{np.count_nonzero(wrong)} of {wrong.size} elements differ; "
-        f"at {list(at)} it is {actual[at]}, not {expected[at]}"
-    )
+def _write_inputs(proto: ModelProto, inputs: Mapping[str, Any], folder: Path) -> Iterator[str]:
+    """Yields NAME=FILE for each."""
+    types = {declared.name: declared.type for declared in proto.graph.input}
+    for index, (name, value) in enumerate(inputs.items()):
+        if name not in types:
+            raise InputError(f"there is no input {name!r}; the model takes {', '.join(types)}")
+        try:
+            message = _message(value, types[name])
+        except InputError as error:
+            raise InputError(f"input {name!r} {error}") from None
+        path = folder / f"given_{index}.pb"
+        path.write_bytes(message.SerializeToString())
+        yield f"{name}={path}"
 
 
-def _uses(node: NodeProto) -> list[str]:
-    inner = (x for attribute in node.attribute for x in attribute.g.node)
-    passed = (x.name for attribute in node.attribute for x in attribute.g.output)
-    return [*node.input, *passed, *(name for x in inner for name in _uses(x))]
+def _message(value: Any, declared: TypeProto) -> Any:
+    """The protobuf message that holds a value of this type."""
+    import onnx
+
+    if declared.HasField("optional_type"):
+        inner = declared.optional_type.elem_type
+        return _optional(None if value is None else _coerce(value, inner))
+    if not declared.HasField("map_type"):
+        wrapped = _optional(_coerce(value, declared))
+        return wrapped.sequence_value if wrapped.HasField("sequence_value") else wrapped.tensor_value
+    if not isinstance(value, Mapping):
+        raise InputError("is a map: pass a dict")
+    keys = element_of(declared.map_type.key_type).coerce(list(value)).tolist()
+    keys = [key.encode() if isinstance(key, str) else key for key in keys]
+    values = [_coerce(item, declared.map_type.value_type) for item in value.values()]
+    return onnx.helper.make_map("", declared.map_type.key_type, keys, _optional(values).sequence_value)
 
 
-def _ancestry(graph: GraphProto, tensor: str) -> list[NodeProto]:
-    """The nodes that `tensor` depends on, each after its producers, so its own is the last."""
-    producers = {name: node for node in graph.node for name in node.output if name}
-    order: list[NodeProto] = []
-    pending: list[str | NodeProto] = [tensor]
-    while pending:
-        item = pending.pop()
-        if not isinstance(item, str):
-            order.append(item)
-        elif (node := producers.get(item)) is not None:
-            for name in node.output:
-                producers.pop(name, None)
-            pending += [node, *reversed(_uses(node))]
-    return order
+def _coerce(value: Any, declared: TypeProto) -> Any:
+    """An array, or a list of them."""
+    if not declared.HasField("sequence_type"):
+        return element_of(declared.tensor_type.elem_type).coerce(value)
+    if not isinstance(value, list | tuple):
+        raise InputError("is a sequence: pass a list of arrays")
+    return [_coerce(item, declared.sequence_type.elem_type) for item in value]
+
+
+def _optional(value: Any) -> OptionalProto:
+    """Holds None, an array or a list of arrays."""
+    import onnx
+    from onnx.numpy_helper import from_array
+
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        value = np.array([list(row.values()) for row in value], np.float32)  # As onnxc's ZipMap.
+    if isinstance(value, list):
+        sequence = onnx.SequenceProto(tensor_values=map(from_array, value))
+        return onnx.OptionalProto(sequence_value=sequence)
+    return onnx.OptionalProto(tensor_value=None if value is None else from_array(value))
+
+
+def _read_input(path: Path, kind: str) -> Any:
+    import onnx
+    from onnx.numpy_helper import to_array
+
+    if kind == "none":
+        return None
+    if kind == "tensor":
+        return to_array(onnx.TensorProto.FromString(path.read_bytes()))
+    arrays = list(map(to_array, onnx.SequenceProto.FromString(path.read_bytes()).tensor_values))
+    if kind == "sequence":
+        return arrays
+    keys, values = arrays
+    return dict(zip(keys.tolist(), values.tolist(), strict=True))
