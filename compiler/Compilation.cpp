@@ -45,8 +45,10 @@ LogicalResult Compilation::resume() {
   return restoreOptions(options, saved->options, done);
 }
 
-/// Machine code gets shipped, so unless told otherwise it serves every x86 CPU.
-/// Saved IR is on its way to be machine code. A GPU's host computes nothing.
+/// Fills in the target that the options leave open. Machine code is shipped to
+/// other machines, so by default it has code for every x86 level, and so does
+/// saved IR, which becomes machine code later. The host of a GPU needs no CPU
+/// features.
 static TargetOptions targetOptions(const Options &options, ModuleOp module) {
   TargetOptions target = options.target;
   std::string extension = extensionOf(options.output);

@@ -10,7 +10,7 @@ using namespace mlir;
 
 namespace onnxc {
 
-/// A damaged model can have a fault at every node; the first few tell the tale.
+/// A damaged model can have a fault at every node, so only so many are printed.
 static constexpr size_t maxPrintedPerCode = 20;
 
 static StringRef severityName(Problem problem) {

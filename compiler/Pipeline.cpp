@@ -32,7 +32,8 @@ static void setPrecision(const Options &options, OpPassManager &passes) {
 /// Rewrites the graph in ONNX's own terms.
 static void simplify(const Options &options, OpPassManager &passes) {
   Scheme scheme = options.quantize.scheme;
-  // A profile speaks of the graph that these passes leave.
+  // Calibration records the tensors that these passes leave, so quantization
+  // needs them at -O0 too.
   if (options.optimize || scheme != Scheme::None) {
     passes.addPass(createRemoveIdentities());
     passes.addPass(createFoldBatchNorm());

@@ -8,11 +8,13 @@
 
 namespace onnxc {
 
-/// Those that shape the code and are not at their defaults, by their flags.
+/// The options that bear on the code and are not at their defaults, by their
+/// flags.
 mlir::DictionaryAttr recordOptions(Options options, mlir::MLIRContext *context);
 
-/// Gives `options` what `saved` has and they leave at the default. Refuses one
-/// that differs, if the phase that it is for is `done` already.
+/// Copies each saved option that the user has left at its default. If the user
+/// gave another value, and the phase that the option is for is `done`, that is
+/// an error.
 mlir::LogicalResult restoreOptions(Options &options, mlir::DictionaryAttr saved,
                                    Phase done);
 

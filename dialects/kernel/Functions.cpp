@@ -60,14 +60,15 @@ static Val quantize(Val scale, Val zero, Val x, Type to) {
   int64_t span = int64_t(1) << to.getIntOrFloatBitWidth();
   int64_t least = isUnsigned ? 0 : -span / 2;
   Val shifted = maximum(x / scale, -0x1p22) + 0x1.8p23;
-  Val level = shifted.bitcast(i32) + (zero.to(i32, isUnsigned) - kShiftBits);
-  return minimum(maximum(level, least), least + span - 1).to(registerType(to));
+  Val rounded = shifted.bitcast(i32) + (zero.to(i32, isUnsigned) - kShiftBits);
+  return minimum(maximum(rounded, least), least + span - 1)
+      .to(registerType(to));
 }
 
-static Val dequantize(Val scale, Val zero, Val levels, Type from) {
-  Type wide = levels.code().getIntegerType(from.isInteger(64) ? 64 : 32);
+static Val dequantize(Val scale, Val zero, Val codes, Type from) {
+  Type wide = codes.code().getIntegerType(from.isInteger(64) ? 64 : 32);
   bool isUnsigned = from.isUnsignedInteger();
-  Val steps = (levels.to(wide, isUnsigned) - zero.to(wide, isUnsigned))
+  Val steps = (codes.to(wide, isUnsigned) - zero.to(wide, isUnsigned))
                   .to(scale.elementType());
   return steps * scale;
 }

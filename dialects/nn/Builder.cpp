@@ -63,7 +63,7 @@ Tensor folded(Builder &builder, Operation *op) {
   if (type.getNumElements() == 0)
     return replace(
         builder.ints({}, type.getShape(), type.getElementType()).value());
-  // Products look for the levels of their operands, however few those are.
+  // Products look for the codes of their operands, however few those are.
   if (isa<BroadcastOp, IotaOp>(op) ||
       isMap(sourceOfViews(result), Fn::Dequantize))
     return builder.wrap(result);

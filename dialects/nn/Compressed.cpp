@@ -71,25 +71,25 @@ private:
 };
 } // namespace
 
-/// `x` has [K, N] levels, and parameters for each `length` of k.
+/// `x` has [K, N] codes, and parameters for each `length` of k.
 static Tensor arrangeBlocks(Quantized x, int64_t length, Arrange arrange) {
-  Extent depth = x.levels.dim(0);
-  x.levels = cut(arrange(x.levels), -2, length);
+  Extent depth = x.codes.dim(0);
+  x.codes = cut(arrange(x.codes), -2, length);
   bool packs = x.bits() == 4 && length % 2 == 0;
   if (packs)
-    x.levels = cut(x.levels, -2, 2);
+    x.codes = cut(x.codes, -2, 2);
   for (Tensor *parameter : {&x.scale, &x.zero}) {
     if (parameter->rank() == 0)
       continue;
     *parameter = arrange(*parameter);
-    while (parameter->rank() < x.levels.rank())
+    while (parameter->rank() < x.codes.rank())
       *parameter = unsqueeze(*parameter, -2);
   }
   Tensor values = recomputed((packs ? packNibbles(x, -2) : x).value());
   return sliceAxis(mergeAxes(values, packs ? -4 : -3, -2), -2, 0, depth);
 }
 
-static std::optional<Quantized> asConstantLevels(Tensor weights) {
+static std::optional<Quantized> asConstantCodes(Tensor weights) {
   std::optional<Quantized> x = asQuantized(weights);
   return x && x->bits() <= 16 && weights.elementType().isF32() &&
                  isKnownEarly(weights.value())
@@ -104,17 +104,17 @@ static Tensor asConstantHalves(Tensor weights) {
 }
 
 bool isCompressed(Tensor weights) {
-  return asConstantLevels(weights) || asConstantHalves(weights);
+  return asConstantCodes(weights) || asConstantHalves(weights);
 }
 
 Tensor arrangeCompressed(Tensor matrix, Arrange arrange) {
-  if (std::optional<Quantized> x = asConstantLevels(matrix);
+  if (std::optional<Quantized> x = asConstantCodes(matrix);
       x && matrix.rank() == 2) {
     BlockParameter scale(x->scale), zero(x->zero);
     for (int64_t length : scale.candidates())
       if (Tensor scales = scale.perBlock(length), zeros = zero.perBlock(length);
           scales && zeros)
-        return arrangeBlocks({x->levels, scales, zeros}, length, arrange);
+        return arrangeBlocks({x->codes, scales, zeros}, length, arrange);
   }
   if (Tensor halves = asConstantHalves(matrix))
     return recomputed(cast(arrange(halves), matrix.elementType()));

@@ -15,14 +15,14 @@ Tensor quantize(Tensor x, Tensor scale, Tensor zero) {
   return buildMap(Fn::Quantize, {scale, zero, x}, zero.elementType());
 }
 
-Tensor dequantize(Tensor levels, Tensor scale, Tensor zero) {
-  requireSameType({levels, zero});
-  return buildMap(Fn::Dequantize, {scale, zero, levels}, scale.elementType());
+Tensor dequantize(Tensor codes, Tensor scale, Tensor zero) {
+  requireSameType({codes, zero});
+  return buildMap(Fn::Dequantize, {scale, zero, codes}, scale.elementType());
 }
 
-Tensor centered(Tensor levels, Tensor zero) {
-  Builder &builder = levels.builder();
-  return dequantize(levels, builder.scalar(1, builder.getI32Type()), zero);
+Tensor centered(Tensor codes, Tensor zero) {
+  Builder &builder = codes.builder();
+  return dequantize(codes, builder.scalar(1, builder.getI32Type()), zero);
 }
 
 bool Quantized::isUniformAlong(int64_t axis) const {
@@ -51,7 +51,7 @@ std::optional<Quantized> asQuantized(Tensor x) {
     return distinct.count() == 1 ? broadcastTo(reshape(distinct, {}), x.shape())
                                  : viewLike(op, whole);
   };
-  return Quantized{viewLike(op, inner->levels), parameter(inner->scale),
+  return Quantized{viewLike(op, inner->codes), parameter(inner->scale),
                    parameter(inner->zero)};
 }
 
@@ -68,14 +68,14 @@ Tensor recomputed(Tensor x) {
 }
 
 Quantized packNibbles(const Quantized &x, int64_t axis) {
-  Builder &builder = x.levels.builder();
+  Builder &builder = x.codes.builder();
   Type byte = builder.getIntegerType(8, false), i32 = builder.getI32Type();
-  Extent half = floorDiv(x.levels.dim(axis), 2);
-  Tensor levels = bitcast(x.levels, byte), zero = bitcast(x.zero, byte);
-  Tensor low = sliceAxis(levels, axis, 0, half),
-         high = sliceAxis(levels, axis, half, half) << 4;
+  Extent half = floorDiv(x.codes.dim(axis), 2);
+  Tensor codes = bitcast(x.codes, byte), zero = bitcast(x.zero, byte);
+  Tensor low = sliceAxis(codes, axis, 0, half),
+         high = sliceAxis(codes, axis, half, half) << 4;
   // Unsigned nibbles unpack in one step each.
-  bool isSigned = !x.levels.elementType().isUnsignedInteger();
+  bool isSigned = !x.codes.elementType().isUnsignedInteger();
   Tensor bytes = isSigned ? ((low & 15) | high) ^ 0x88 : low | high;
   zero = isSigned ? zero + 8 : zero;
 

@@ -1,4 +1,9 @@
 //===- Quantized.h - Tensors that are held as a few bits --------*- C++ -*-===//
+//
+// A quantized tensor stores small integers, its *codes*. With a scale of 0.5
+// and a zero point of 128, the code 131 stands for (131 - 128) * 0.5 = 1.5.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef ONNXC_DIALECTS_NN_QUANTIZED_H
 #define ONNXC_DIALECTS_NN_QUANTIZED_H
@@ -7,35 +12,37 @@
 
 namespace onnxc::nn {
 
-/// See nn.map. All operands broadcast. Levels may have 4 bits, if the rest of
-/// their byte extends them.
+/// The functions of nn.map; all operands broadcast. A 4-bit code takes a whole
+/// byte, into which it is zero-extended or sign-extended.
 Tensor quantize(Tensor x, Tensor scale, Tensor zero);
-Tensor dequantize(Tensor levels, Tensor scale, Tensor zero);
-/// levels - zero as i32, which is `dequantize` with an i32 scale of 1.
-Tensor centered(Tensor levels, Tensor zero);
+Tensor dequantize(Tensor codes, Tensor scale, Tensor zero);
+/// codes - zero as i32, which is `dequantize` with an i32 scale of 1.
+Tensor centered(Tensor codes, Tensor zero);
 
-/// The tensor (levels - zero) * scale. All three have its shape.
+/// The tensor (codes - zero) * scale. All three have its shape.
 struct Quantized {
-  Tensor levels, scale, zero;
+  Tensor codes, scale, zero;
 
-  Tensor value() const { return dequantize(levels, scale, zero); }
-  unsigned bits() const { return levels.elementType().getIntOrFloatBitWidth(); }
+  Tensor value() const { return dequantize(codes, scale, zero); }
+  unsigned bits() const { return codes.elementType().getIntOrFloatBitWidth(); }
   /// Whether the scale and the zero point are the same all along `axis`.
   bool isUniformAlong(int64_t axis) const;
   bool isPerTensor() const;
 };
 
-/// `x` in those terms, if it is dequantized under views. Casts among floats on
-/// the way are skipped, but not a `narrow`.
+/// The codes and parameters of `x`, if it is the result of a `dequantize` or a
+/// view of one. This looks through casts among floats, but not a `narrow`.
 std::optional<Quantized> asQuantized(Tensor x);
 /// The value that all elements are known to have, however many there are.
 std::optional<double> uniformValue(Tensor x);
 
-/// `x`, after `markRecomputed`.
+/// Marks `x` to be computed wherever it is read, and so neither folded nor
+/// stored. Returns `x`.
 Tensor recomputed(Tensor x);
 
-/// The same values from 4-bit levels that lie two to a byte, and are unpacked
-/// wherever they are read. The halves of `axis`, which is even, share bytes.
+/// Stores 4-bit codes two to a byte, to be unpacked wherever they are read. If
+/// `axis` has 8 positions, byte i holds the codes i and i + 4. Its extent must
+/// be even.
 Quantized packNibbles(const Quantized &x, int64_t axis);
 
 } // namespace onnxc::nn

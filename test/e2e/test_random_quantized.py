@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import Graph, check
-from harness.quantized import dequantize, full_range_inputs, levels, quantize, weights
+from harness.quantized import dequantize, full_range_inputs, random_codes, quantize, weights
 
 FIRST, END = map(int, os.getenv("ONNXC_TEST_SEEDS", "0..4").split(".."))
 OPTIONS = [{}, {}, {"tile_for": "cascadelake"}, {"layout": "nchw"}, {"cpu": "x86-64-v2"}]
@@ -31,7 +31,7 @@ class Layers(Graph):
 
     def zero_point(self):
         dtype = self.pick(np.uint8, np.int8)
-        return self.pick(dtype(np.iinfo(dtype).min), levels(self.rng, [], dtype))
+        return self.pick(dtype(np.iinfo(dtype).min), random_codes(self.rng, [], dtype))
 
     def activations(self, shape):
         zero = self.zero_point()
@@ -43,7 +43,7 @@ class Layers(Graph):
         count = self.pick([], [shape[axis]])
         scale = 2.0 ** self.rng.integers(-9, -7, count)
         if self.rng.random() < 0.3:
-            values, zero = levels(self.rng, shape), levels(self.rng, count)
+            values, zero = random_codes(self.rng, shape), random_codes(self.rng, count)
             return dequantize(self, values, scale, zero, axis=axis)
         values = weights(self.rng, shape, self.pick("narrow", "outliers", "wide"))
         return dequantize(self, values, scale, axis=axis)

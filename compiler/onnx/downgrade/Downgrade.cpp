@@ -1,7 +1,8 @@
 //===- Downgrade.cpp - Ops in the form of an older opset ------------------===//
 //
-// Most versions only add types, or attributes whose defaults keep the old
-// meaning, and the schemas tell of those. The table has the other changes.
+// Most versions of an operator only add types, or attributes whose defaults
+// keep the old meaning. Those changes are read from the schemas. The table here
+// undoes the others.
 //
 //===----------------------------------------------------------------------===//
 

@@ -101,7 +101,8 @@ FailureOr<Values> readFunctionBody(Operation *op, ArrayRef<Type> operandTypes,
   Node call{operatorName(op).str(), {}, op->getAttrs()};
   for (unsigned i = 0; i < op->getNumOperands(); ++i)
     call.inputs.push_back(optionalOperand(op, i));
-  // What the standard's own bodies take liberties with is not the user's doing.
+  // The standard's bodies break some of its own rules. The user is not warned
+  // of that.
   ScopedDiagnosticHandler quiet(op->getContext(), [](Diagnostic &diagnostic) {
     return success(diagnostic.getSeverity() != DiagnosticSeverity::Error);
   });

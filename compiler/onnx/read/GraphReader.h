@@ -115,6 +115,9 @@ private:
   // Nodes, in ReadNode.cpp.
   mlir::FailureOr<Values> readNode(const onnx::NodeProto &proto, Scope &scope,
                                    Builder &b);
+  mlir::FailureOr<Values> readOperator(const onnx::NodeProto &proto, Node &node,
+                                       const Subgraphs &subgraphs,
+                                       const Frame &frame, Builder &b);
   mlir::LogicalResult readAttribute(const onnx::AttributeProto &attribute,
                                     Scope &scope, Node &node,
                                     Subgraphs &subgraphs, mlir::Location loc);

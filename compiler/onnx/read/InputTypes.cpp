@@ -19,7 +19,8 @@ static bool isNumber(const Dimension &dim) {
   return dim.has_dim_value() && dim.dim_value() >= 0;
 }
 
-/// Whether equal names promise equal extents, which placeholders do not.
+/// Whether two extents of this name must be equal. That does not hold for the
+/// placeholders that exporters write for any unknown extent.
 static bool isNamed(const Dimension &dim) {
   return !llvm::is_contained({"", "?", "None", "-1"},
                              StringRef(dim.dim_param()).trim());

@@ -29,7 +29,8 @@ struct Magic {
   StringLiteral format;
 };
 
-/// What people take for ONNX. A model starts with the byte 8, as a rule.
+/// Other kinds of file that get mistaken for ONNX, by their first bytes. A
+/// model usually starts with the byte 8.
 constexpr Magic magics[] = {
     {0, "PK\3\4",
      "a ZIP archive, such as a PyTorch checkpoint or a Keras model"},

@@ -61,8 +61,17 @@ FailureOr<Values> GraphReader::readNode(const onnx::NodeProto &proto,
   if (isReserved(domain, proto.op_type()))
     return report(b.loc, Problem::UnsupportedOperator)
            << "operator '" << node.name << "' is unknown";
+  return readOperator(proto, node, subgraphs, scope.frame, b);
+}
 
-  int opset = scope.frame.opsets.lookup(domain);
+/// For a node that calls no function: checks it against its schema, and builds
+/// it in its newest form.
+FailureOr<Values> GraphReader::readOperator(const onnx::NodeProto &proto,
+                                            Node &node,
+                                            const Subgraphs &subgraphs,
+                                            const Frame &frame, Builder &b) {
+  StringRef domain = canonicalDomain(proto.domain());
+  int opset = frame.opsets.lookup(domain);
   if (opset == 0 && domain.empty())
     return report(b.loc, Problem::UnsupportedOpset)
            << "the model imports no valid opset of the default domain";

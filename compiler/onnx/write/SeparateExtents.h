@@ -1,7 +1,8 @@
 //===- SeparateExtents.h - Gives each input axis its own extent -*- C++ -*-===//
 //
-// Compiled code checks that axes of one name are equal. A runtime for ONNX does
-// not, so it runs x[n, n] at 2x4, and an export must not take n / n for 1.
+// Compiled code checks that axes of one name are equal, but ONNX Runtime does
+// not: it runs an input declared as x[n, n] at 2x4. So an export must not
+// simplify with such equalities, and renames the axes apart while it works.
 //
 //===----------------------------------------------------------------------===//
 

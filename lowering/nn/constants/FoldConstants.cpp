@@ -1,4 +1,10 @@
 //===- FoldConstants.cpp - Evaluates the lazy expressions over weights ----===//
+//
+// Until now, pad(transpose(weights * scale)) has been an expression. This pass
+// computes it and leaves one constant, unless that would be far larger than the
+// constants that it comes from.
+//
+//===----------------------------------------------------------------------===//
 
 #include "dialects/nn/Evaluate.h"
 #include "dialects/nn/Indexing.h"
@@ -112,7 +118,8 @@ private:
                     : nullptr;
   }
 
-  /// The rest of the graph never sees an expanded broadcast.
+  /// Whether `op` is still there after folding. A broadcast is evaluated for
+  /// the ops that are folded, but the others keep reading the op itself.
   bool staysInGraph(Operation *op) const {
     return !foldable.contains(op) ||
            (isa<BroadcastOp>(op) && isNeededOutside(op));
@@ -123,7 +130,9 @@ private:
                         [&](Operation *user) { return staysInGraph(user); });
   }
 
-  void holdBlob(DenseResourceElementsAttr blob, bool forGood) {
+  /// A blob is freed with the last array that views it, unless `isKept`: some
+  /// op that stays in the graph reads it.
+  void holdBlob(DenseResourceElementsAttr blob, bool isKept) {
     auto *resource = blob.getRawHandle().getResource();
     Hold &hold = blobs[resource];
     if (!hold.owner) {
@@ -133,7 +142,7 @@ private:
           entry->setBlob(AsmResourceBlob());
       });
     }
-    *hold.isKept |= forGood;
+    *hold.isKept |= isKept;
     ++hold.usesLeft;
   }
 

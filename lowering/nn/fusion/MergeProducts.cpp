@@ -1,7 +1,11 @@
 //===- MergeProducts.cpp - Products of one input become one product -------===//
 //
-// The weights are joined side by side, and so are the constants of whatever the
-// products' users all do alike. Each user then reads its own columns.
+// Attention computes x Wq + bq, x Wk + bk and x Wv + bv. Those become
+//
+//     x [Wq Wk Wv] + [bq bk bv]
+//
+// of which each user reads its own columns. Like the bias here, whatever all
+// the products' users do alike is done once, on the joined result.
 //
 //===----------------------------------------------------------------------===//
 
@@ -75,25 +79,31 @@ Tensor joinRows(Builder &builder, ArrayRef<Operation *> ops, unsigned number) {
   return concat(rows, 0);
 }
 
-/// The next step that all `parts` take alike, taken on `whole`; or null.
+/// Whether the one user of `part` does to it what `model`'s user does: the same
+/// map, or a reshape that leaves the columns alone.
+bool isUsedLike(Value part, OpOperand &model) {
+  if (!part.hasOneUse())
+    return false;
+  OpOperand &use = *part.use_begin();
+  Operation *op = use.getOwner(), *other = model.getOwner();
+  if (!isa<MapOp, ReshapeOp>(op) || op->getName() != other->getName() ||
+      op->getBlock() != part.getParentBlock() ||
+      use.getOperandNumber() != model.getOperandNumber() ||
+      op->getAttrDictionary() != other->getAttrDictionary())
+    return false;
+  Value result = op->getResult(0), otherResult = other->getResult(0);
+  return elementTypeOf(result) == elementTypeOf(otherResult) &&
+         !shapeOf(result).empty() && columnsOf(result) == columnsOf(part) &&
+         ShapeRef(shapeOf(result)).drop_back() ==
+             ShapeRef(shapeOf(otherResult)).drop_back();
+}
+
+/// `whole` is `parts` side by side. If their users all do the same, this does
+/// that to `whole`; otherwise it gives null.
 Tensor stepTogether(Tensor whole, ArrayRef<Value> parts) {
-  auto isAlike = [&](Value part) {
-    if (!part.hasOneUse())
-      return false;
-    OpOperand &use = *part.use_begin(), &model = *parts.front().use_begin();
-    Operation *op = use.getOwner(), *first = model.getOwner();
-    return isa<MapOp, ReshapeOp>(op) && op->getName() == first->getName() &&
-           op->getBlock() == part.getParentBlock() &&
-           use.getOperandNumber() == model.getOperandNumber() &&
-           op->getAttrDictionary() == first->getAttrDictionary() &&
-           elementTypeOf(op->getResult(0)) ==
-               elementTypeOf(first->getResult(0)) &&
-           !shapeOf(op->getResult(0)).empty() &&
-           columnsOf(op->getResult(0)) == columnsOf(part) &&
-           ShapeRef(shapeOf(op->getResult(0))).drop_back() ==
-               ShapeRef(shapeOf(first->getResult(0))).drop_back();
-  };
-  if (!llvm::all_of(parts, isAlike))
+  if (parts.front().use_empty() || !llvm::all_of(parts, [&](Value part) {
+        return isUsedLike(part, *parts.front().use_begin());
+      }))
     return {};
   SmallVector<Operation *> users =
       llvm::map_to_vector(parts, [](Value part) { return *part.user_begin(); });

@@ -1,4 +1,4 @@
-//===- IntegerProducts.cpp - Products of 8-bit levels ---------------------===//
+//===- IntegerProducts.cpp - Products of 8-bit codes ----------------------===//
 //
 // With zero points p and q, the sum of (x - p)(w - q) is
 //
@@ -28,31 +28,31 @@ static Extent depthOf(Operation *product) {
                                 : nn::product(ShapeRef(weights).drop_back());
 }
 
-int64_t roomInSums(Operation *product) {
+int64_t headroomOf(Operation *product) {
   int64_t depth = std::min<int64_t>(depthOf(product).range().max, INT32_MAX);
   return INT32_MAX - depth * kLargestProduct;
 }
 
-Tensor beforeFlip(Tensor levels) {
-  Operation *op = levels.value().getDefiningOp();
+Tensor beforeFlip(Tensor codes) {
+  Operation *op = codes.value().getDefiningOp();
   if (!isMap(op, Fn::Bitcast))
     return {};
   op = op->getOperand(0).getDefiningOp();
   if (!isMap(op, Fn::Xor) || !elementTypeOf(op->getResult(0)).isInteger(8))
     return {};
-  Builder &builder = levels.builder();
+  Builder &builder = codes.builder();
   std::optional<double> mask = builder.wrap(op->getOperand(1)).splat();
   return mask && std::abs(*mask) == 128 ? builder.wrap(op->getOperand(0))
                                         : Tensor();
 }
 
-Tensor flipSign(Tensor levels) {
-  if (Tensor earlier = beforeFlip(levels))
+Tensor flipSign(Tensor codes) {
+  if (Tensor earlier = beforeFlip(codes))
     return earlier;
-  Builder &builder = levels.builder();
-  return bitcast(levels ^ 128, levels.elementType().isUnsignedInteger()
-                                   ? builder.getI8Type()
-                                   : builder.getIntegerType(8, false));
+  Builder &builder = codes.builder();
+  return bitcast(codes ^ 128, codes.elementType().isUnsignedInteger()
+                                  ? builder.getI8Type()
+                                  : builder.getIntegerType(8, false));
 }
 
 namespace {
@@ -62,21 +62,20 @@ Tensor toI32(Tensor x) { return cast(x, x.builder().getI32Type()); }
 /// An operand as bytes of one sign. Its scale and zero point are not broadcast.
 struct Bytes {
   Bytes(const Quantized &x, bool isUnsigned)
-      : levels(x.levels), scale(unbroadcast(x.scale)),
-        zero(unbroadcast(x.zero)) {
-    Builder &builder = levels.builder();
+      : codes(x.codes), scale(unbroadcast(x.scale)), zero(unbroadcast(x.zero)) {
+    Builder &builder = codes.builder();
     Type byte =
         isUnsigned ? builder.getIntegerType(8, false) : builder.getI8Type();
-    bool wasUnsigned = levels.elementType().isUnsignedInteger();
+    bool wasUnsigned = codes.elementType().isUnsignedInteger();
     // Unsigned nibbles are bytes of either sign.
     bool fits = wasUnsigned == isUnsigned || (wasUnsigned && x.bits() < 8);
-    for (Tensor *part : {&levels, &zero})
+    for (Tensor *part : {&codes, &zero})
       *part = fits ? bitcast(*part, byte) : bitcast(*part, byte) ^ 128;
   }
 
   bool isSymmetric() const { return uniformValue(zero) == 0; }
 
-  Tensor levels, scale, zero;
+  Tensor codes, scale, zero;
 };
 
 /// A cast that stays one, however small a constant it widens.
@@ -93,7 +92,7 @@ Type sumsType(Operation *op) {
 
 /// Integer operators may wrap, but floats must not.
 bool mayOverflow(Operation *op) {
-  return isa<FloatType>(elementTypeOf(op->getResult(0))) && roomInSums(op) < 0;
+  return isa<FloatType>(elementTypeOf(op->getResult(0))) && headroomOf(op) < 0;
 }
 
 Tensor multiplyBytes(Tensor x, Tensor weights) {
@@ -135,20 +134,20 @@ Tensor scaled(Operation *op, Tensor sums, Tensor scale) {
 
 } // namespace
 
-Tensor onIntegers(Builder &builder, MatmulOp op, bool unsignedInput) {
+Tensor buildIntegerProduct(Builder &builder, MatmulOp op, bool unsignedInput) {
   std::optional<Quantized> input = asBytes(builder, op.getInput()),
                            weights = asBytes(builder, op.getWeights());
   if (!input || !weights || !input->isUniformAlong(-1) ||
       !weights->isUniformAlong(-2))
     return {};
   Bytes x(*input, unsignedInput), w(*weights, /*isUnsigned=*/false);
-  Tensor sums = mayOverflow(op) ? multiplyInParts(x.levels, w.levels)
-                                : multiplyBytes(x.levels, w.levels);
+  Tensor sums = mayOverflow(op) ? multiplyInParts(x.codes, w.codes)
+                                : multiplyBytes(x.codes, w.codes);
   auto wide = [&](Tensor terms) { return cast(terms, sums.elementType()); };
   if (!w.isSymmetric())
-    sums = sums - wide(w.zero) * sum(wide(centered(x.levels, x.zero)), -1);
+    sums = sums - wide(w.zero) * sum(wide(centered(x.codes, x.zero)), -1);
   if (!x.isSymmetric())
-    sums = sums + -wide(x.zero) * sum(wide(w.levels), -2);
+    sums = sums + -wide(x.zero) * sum(wide(w.codes), -2);
   return scaled(op, sums, x.scale * w.scale);
 }
 
@@ -156,8 +155,8 @@ Tensor onIntegers(Builder &builder, MatmulOp op, bool unsignedInput) {
 static Tensor sumWindows(ConvOp op, const Bytes &x) {
   Extent groups = int64_t(op.getGroups());
   Shape shape = shapeOf(op.getType());
-  Tensor parts = splitAxis(centered(x.levels, x.zero), -1,
-                           {groups, floorDiv(x.levels.dim(-1), groups)});
+  Tensor parts = splitAxis(centered(x.codes, x.zero), -1,
+                           {groups, floorDiv(x.codes.dim(-1), groups)});
   Tensor sums =
       unsqueeze(pool(Fn::Add, squeeze(sum(parts, -1), -1), windowOf(op)), -1);
   Shape spread = sums.shape();
@@ -165,12 +164,12 @@ static Tensor sumWindows(ConvOp op, const Bytes &x) {
   return reshape(broadcastTo(sums, spread), shape);
 }
 
-Tensor onIntegers(Builder &builder, ConvOp op, bool unsignedInput) {
+Tensor buildIntegerProduct(Builder &builder, ConvOp op, bool unsignedInput) {
   std::optional<Quantized> input = asBytes(builder, op.getInput()),
                            weights = asBytes(builder, op.getWeights());
   if (!input || !weights || !input->isPerTensor())
     return {};
-  Shape filter = weights->levels.shape();
+  Shape filter = weights->codes.shape();
   filter.pop_back();
   Ints summed = llvm::to_vector(llvm::seq<int64_t>(std::ssize(filter)));
   auto isUniform = [&](int64_t axis) { return weights->isUniformAlong(axis); };
@@ -185,20 +184,20 @@ Tensor onIntegers(Builder &builder, ConvOp op, bool unsignedInput) {
   // No dot product serves these, so they may as well subtract as they read.
   if (isDepthwise(op))
     return scaled(op,
-                  convolve(centered(input->levels, input->zero).value(),
-                           centered(weights->levels, weights->zero).value(),
+                  convolve(centered(input->codes, input->zero).value(),
+                           centered(weights->codes, weights->zero).value(),
                            op.getLow()),
                   scale);
 
   Bytes x(*input, unsignedInput), w(*weights, /*isUnsigned=*/false);
   Window window = windowOf(op);
-  Tensor sums = convolve(widen(pad(x.levels, aroundSpace(window.low),
+  Tensor sums = convolve(widen(pad(x.codes, aroundSpace(window.low),
                                    aroundSpace(window.high), x.zero)),
-                         widen(w.levels), Shape(window.low.size()));
+                         widen(w.codes), Shape(window.low.size()));
   if (!w.isSymmetric())
     sums = sums - toI32(w.zero) * sumWindows(op, x);
   if (!x.isSymmetric())
-    sums = sums + -toI32(x.zero) * sum(toI32(w.levels), summed);
+    sums = sums + -toI32(x.zero) * sum(toI32(w.codes), summed);
   return scaled(op, sums, scale);
 }
 

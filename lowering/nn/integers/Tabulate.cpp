@@ -1,4 +1,9 @@
 //===- Tabulate.cpp - Functions of one byte become tables -----------------===//
+//
+// quantize(sigmoid(dequantize(x))) has only 256 different results if x is a
+// byte. They are computed at compile time, and the chain becomes table[x].
+//
+//===----------------------------------------------------------------------===//
 
 #include "dialects/nn/BuilderSupport.h"
 #include "dialects/nn/Indexing.h"
@@ -19,12 +24,14 @@ bool isInexact(MapOp op) {
   return (fn >= Fn::Exp && fn <= Fn::Atanh) || fn == Fn::Pow || fn == Fn::Fma;
 }
 
-/// The maps that lead to a tensor from a single tensor of bytes.
+/// A chain of elementwise ops whose only input, besides scalars, is one tensor
+/// of bytes.
 class Function {
 public:
   explicit Function(Builder &builder) : builder(&builder) {}
 
-  /// Goes back as far as it can. False if `x` is no such function.
+  /// Adds the ops behind `x` to the chain, as far back as they go. Returns
+  /// false if `x` depends on anything but one tensor of bytes.
   bool collect(Value x, int depth = 24) {
     if (x == input || builder->wrap(x).splat() || maps.contains(x))
       return true;
@@ -46,7 +53,7 @@ public:
            });
   }
 
-  /// The last map's results, by the bits of the input.
+  /// The chain's result for each of the 256 bytes.
   Tensor table() const {
     DenseMap<Value, Tensor> known;
     known[input] = cast(builder->arange(256), elementTypeOf(input));

@@ -1,7 +1,16 @@
-//===- UseIntegers.cpp - Computes quantized tensors on their levels -------===//
+//===- UseIntegers.cpp - Computes quantized tensors in integers -----------===//
 //
-// One pass in program order: op(dequantize(x)) becomes dequantize(op'(x)),
-// until it meets a quantize and the two cancel or merge.
+// Quantized models are written in float, between conversions:
+//
+//     quantize(maxpool(dequantize(x)))
+//
+// This pass goes through the ops in order, and moves each `dequantize` past the
+// op that reads it, which then works on integers:
+//
+//     quantize(dequantize(maxpool(x)))
+//
+// Where a `dequantize` meets a `quantize`, the two cancel if their scales
+// agree, as here, and otherwise become one multiplication.
 //
 //===----------------------------------------------------------------------===//
 
@@ -40,7 +49,7 @@ bool agree(Tensor a, Tensor b, double tolerance = 0) {
   return x && y && a.shape() == b.shape() && llvm::equal(*x, *y, close);
 }
 
-/// `x`, if it is a multiple of sums of i32.
+/// The i32 sums and the scale behind `x`, if it is such sums dequantized.
 std::optional<Quantized> asSums(Tensor x) {
   std::optional<Quantized> sums = asQuantized(x);
   return sums && sums->bits() == 32 && uniformValue(sums->zero) == 0
@@ -48,7 +57,7 @@ std::optional<Quantized> asSums(Tensor x) {
              : std::nullopt;
 }
 
-/// Whether a few maps lead to `x` from such sums.
+/// Whether `x` is computed from dequantized i32 sums by a few elementwise ops.
 bool comesFromSums(Value x, int depth = 6) {
   Operation *op = sourceOfViews(x);
   if (isMap(op, Fn::Dequantize))
@@ -59,15 +68,16 @@ bool comesFromSums(Value x, int depth = 6) {
          });
 }
 
-/// Whether `levels` are the sums of a product, with any terms added since.
-bool areProductSums(Value levels) {
-  Operation *source = sourceOfViews(levels);
+/// Whether `codes` are the sums of a product, with any terms added since.
+bool areProductSums(Value codes) {
+  Operation *source = sourceOfViews(codes);
   if (isMap(source, Fn::Add) || isMap(source, Fn::Sub))
     return areProductSums(source->getOperand(0));
   return isa_and_present<MatmulOp, ConvOp>(source);
 }
 
-/// a + b of integers. Terms that are repeated in every row are added first.
+/// a + b of integers. (sums + constant) + constant adds the constants first, so
+/// that they fold into one bias.
 Tensor addSums(Tensor a, Tensor b) {
   Operation *op = a.value().getDefiningOp();
   if (!isMap(op, Fn::Add) || !isKnownEarly(b.value()) ||
@@ -78,20 +88,22 @@ Tensor addSums(Tensor a, Tensor b) {
          (builder.wrap(op->getOperand(1)) + b);
 }
 
-/// For the ops that give a product's sums of i32, how much can still be added.
-using Rooms = DenseMap<Operation *, int64_t>;
+/// For each op that gives the i32 sums of a product: how much can still be
+/// added to them without overflow.
+using Headrooms = DenseMap<Operation *, int64_t>;
 
 class Rewriter {
 public:
-  Rewriter(Builder &builder, bool unsignedInputs, Rooms &rooms)
-      : builder(builder), unsignedInputs(unsignedInputs), rooms(rooms) {}
+  Rewriter(Builder &builder, bool unsignedInputs, Headrooms &headrooms)
+      : builder(builder), unsignedInputs(unsignedInputs), headrooms(headrooms) {
+  }
 
   Tensor rewrite(Operation *op) const {
     return TypeSwitch<Operation *, Tensor>(op)
         .Case<MatmulOp, ConvOp>([&](auto op) {
-          Tensor result = onIntegers(builder, op, unsignedInputs);
+          Tensor result = buildIntegerProduct(builder, op, unsignedInputs);
           if (result)
-            noteRoom(result, roomInSums(op));
+            noteHeadroom(result, headroomOf(op));
           return result;
         })
         .Case<MapOp, PoolOp, ReduceOp, PadOp, ConcatOp, GatherOp>(
@@ -104,19 +116,20 @@ private:
     return builder.wrap(op->getOperand(index));
   }
 
-  void noteRoom(Tensor x, int64_t room) const {
+  void noteHeadroom(Tensor x, int64_t headroom) const {
     if (std::optional<Quantized> sums = asSums(x))
-      rooms[sourceOfViews(sums->levels.value())] = room;
+      headrooms[sourceOfViews(sums->codes.value())] = headroom;
   }
 
-  /// An operand of f32 with narrow levels and one scale.
+  /// Operand `index` as 8-bit or 16-bit codes, if it is f32 and has one scale
+  /// and one zero point for the whole tensor.
   std::optional<Quantized> perTensor(Operation *op, unsigned index = 0) const {
     Tensor x = operand(op, index);
     std::optional<Quantized> found = asQuantized(x);
     if (!found || !x.elementType().isF32() || !found->isPerTensor() ||
         found->bits() < 8 || found->bits() > 16)
       return std::nullopt;
-    return Quantized{found->levels, reshape(unbroadcast(found->scale), {}),
+    return Quantized{found->codes, reshape(unbroadcast(found->scale), {}),
                      reshape(unbroadcast(found->zero), {})};
   }
 
@@ -127,15 +140,15 @@ private:
       return scaleSums(operand(op, 0), operand(op, 1));
     if (op.getFn() == Fn::Add)
       return addBias(operand(op, 0), operand(op, 1));
-    Tensor levels =
+    Tensor codes =
         op.getFn() == Fn::Dequantize ? beforeFlip(operand(op, 2)) : Tensor();
-    return levels ? dequantize(levels, operand(op, 0), flipSign(operand(op, 1)))
-                  : Tensor();
+    return codes ? dequantize(codes, operand(op, 0), flipSign(operand(op, 1)))
+                 : Tensor();
   }
 
   Tensor requantize(Tensor x, Tensor scale, Tensor zero) const {
-    // A product reads bytes of one sign, so all are made that way. Their
-    // readers undo the flip.
+    // The target multiplies bytes of one signedness, so every `quantize` gives
+    // those. A flip back keeps the graph right, and its readers then absorb it.
     if (zero.elementType().isInteger(8) &&
         zero.elementType().isUnsignedInteger() != unsignedInputs)
       return flipSign(requantize(x, scale, flipSign(zero)));
@@ -144,14 +157,14 @@ private:
     std::optional<Quantized> earlier = asQuantized(x);
     if (earlier && agree(earlier->scale, scale) && agree(earlier->zero, zero) &&
         std::isnormal(uniformValue(scale).value_or(0)))
-      return earlier->levels;
+      return earlier->codes;
     if (Tensor joined = requantizeParts(x, scale, zero))
       return joined;
-    // Sums need not round as any float convolution would, so one multiplication
-    // does.
+    // Exact sums differ from a float product in their last bits anyway, so the
+    // division by the scale can become a multiplication.
     Tensor one = builder.scalar(1, x.elementType());
     if (std::optional<Quantized> sums = asSums(x))
-      return quantize(cast(sums->levels, x.elementType()) *
+      return quantize(cast(sums->codes, x.elementType()) *
                           (sums->scale / scale),
                       one, zero);
     if (comesFromSums(x.value()))
@@ -159,7 +172,8 @@ private:
     return quantize(x, scale, zero);
   }
 
-  /// Parts of a concatenation that keep their scale are then only copied.
+  /// Quantizes a concatenation part by part, so that the parts which have the
+  /// right scale already are only copied.
   Tensor requantizeParts(Tensor x, Tensor scale, Tensor zero) const {
     auto joined = x.value().getDefiningOp<ConcatOp>();
     if (!joined || !Quantized{x, scale, zero}.isPerTensor())
@@ -185,8 +199,8 @@ private:
                       builder.scalar(0, builder.getI32Type()));
   }
 
-  /// A bias of i32 that has the scale of a product's sums joins them, if they
-  /// have room for it.
+  /// Adds an i32 bias to the sums of a product before they are dequantized, if
+  /// it has their scale and cannot make them overflow.
   Tensor addBias(Tensor a, Tensor b) const {
     if (a.elementType().isInteger(32))
       return isMap(a.value().getDefiningOp(), Fn::Add) ? addSums(a, b)
@@ -197,21 +211,24 @@ private:
     constexpr double kRoundingError = 0x1p-22;
     if (!sums || !bias || !agree(sums->scale, bias->scale, kRoundingError))
       return {};
-    std::optional<Ints> values = unbroadcast(bias->levels).ints();
+    std::optional<Ints> values = unbroadcast(bias->codes).ints();
     if (!values || values->empty())
       return {};
     auto [least, most] = std::ranges::minmax(*values);
-    int64_t room = rooms.lookup_or(sourceOfViews(sums->levels.value()), -1) -
-                   std::max(-least, most);
-    if (room < 0)
+    int64_t headroom =
+        headrooms.lookup_or(sourceOfViews(sums->codes.value()), -1) -
+        std::max(-least, most);
+    if (headroom < 0)
       return {};
-    sums->levels = addSums(sums->levels, bias->levels);
+    sums->codes = addSums(sums->codes, bias->codes);
     Tensor result = cast(sums->value(), a.elementType());
-    noteRoom(result, room);
+    noteHeadroom(result, headroom);
     return result;
   }
 
-  /// Integers sum exactly, and so alike in any order.
+  /// A pool or a reduction, which `apply` builds, of `count` codes at a time. A
+  /// maximum or minimum takes the codes as they are. A sum takes them minus the
+  /// zero point, in an integer type that is wide enough.
   template <typename Combine>
   Tensor combine(Operation *op, Fn fn, const Extent &count,
                  Combine apply) const {
@@ -220,9 +237,9 @@ private:
       return {};
     if (fn != Fn::Add)
       return provesLess(0, count)
-                 ? dequantize(apply(x->levels), x->scale, x->zero)
+                 ? dequantize(apply(x->codes), x->scale, x->zero)
                  : Tensor();
-    Tensor terms = centered(x->levels, x->zero);
+    Tensor terms = centered(x->codes, x->zero);
     if (!provesLess(count, int64_t(1) << (31 - x->bits())))
       terms = cast(terms, builder.getI64Type());
     return dequantize(apply(terms), x->scale,
@@ -244,19 +261,20 @@ private:
     });
   }
 
-  /// `op` on other operands, whose elements it only moves.
-  Tensor moveLevels(Operation *op, TensorsRef operands,
-                    const Quantized &like) const {
-    Value levels =
-        cloneWith(builder, op, valuesOf(operands), like.levels.elementType());
-    return dequantize(builder.wrap(levels), like.scale, like.zero);
+  /// For an op that only moves elements: the same op on `operands`, which are
+  /// codes, and then a `dequantize` with the parameters of `like`.
+  Tensor moveCodes(Operation *op, TensorsRef operands,
+                   const Quantized &like) const {
+    Value codes =
+        cloneWith(builder, op, valuesOf(operands), like.codes.elementType());
+    return dequantize(builder.wrap(codes), like.scale, like.zero);
   }
 
   Tensor sink(PadOp op) const {
     std::optional<Quantized> x = perTensor(op);
     if (!x || operand(op, 1).splat() != 0)
       return {};
-    return moveLevels(op, {x->levels, x->zero}, *x);
+    return moveCodes(op, {x->codes, x->zero}, *x);
   }
 
   Tensor sink(ConcatOp op) const {
@@ -266,17 +284,17 @@ private:
       std::optional<Quantized> x = perTensor(op, i);
       if (!x || !agree(x->scale, first->scale) || !agree(x->zero, first->zero))
         return {};
-      parts.push_back(x->levels);
+      parts.push_back(x->codes);
     }
-    return first ? moveLevels(op, parts, *first) : Tensor();
+    return first ? moveCodes(op, parts, *first) : Tensor();
   }
 
   Tensor sink(GatherOp op) const {
     if (std::optional<Quantized> x = perTensor(op)) {
-      Tensors operands = {x->levels};
+      Tensors operands = {x->codes};
       for (Value indices : op.getIndices())
         operands.push_back(builder.wrap(indices));
-      return moveLevels(op, operands, *x);
+      return moveCodes(op, operands, *x);
     }
     if (isKnownEarly(op.getInput()) && !isKnownEarly(op))
       if (Tensor table = keepNarrow(builder.wrap(op.getInput())))
@@ -284,8 +302,8 @@ private:
     return {};
   }
 
-  /// A table of which only the rows that are picked get widened, or null if it
-  /// is as narrow as it gets.
+  /// Marks the widening of a constant table to be done after the look-up, so
+  /// that the table is stored narrow. Null if it has no narrower form.
   Tensor keepNarrow(Tensor table) const {
     Operation *op = table.value().getDefiningOp();
     if (isView(op)) {
@@ -310,16 +328,16 @@ private:
 
   Builder &builder;
   bool unsignedInputs;
-  Rooms &rooms;
+  Headrooms &headrooms;
 };
 
 struct UseIntegers : impl::UseIntegersBase<UseIntegers> {
   using UseIntegersBase::UseIntegersBase;
 
   void runOnOperation() override {
-    Rooms rooms;
+    Headrooms headrooms;
     auto rewrite = [&](Builder &builder, Operation *op) {
-      return Rewriter(builder, unsignedInputs, rooms).rewrite(op);
+      return Rewriter(builder, unsignedInputs, headrooms).rewrite(op);
     };
     if (failed(rewriteGraph(getOperation(), rewrite)))
       signalPassFailure();

@@ -1,7 +1,13 @@
 //===- AssignLayout.cpp - Sinks transposes until they cancel --------------===//
 //
-// One pass in program order: op(transpose(x)) becomes transpose(op'(x)), and
-// the builder merges transposes that meet.
+// Convolutions take their channels last, so lowering puts each between two
+// transposes. Two of them with a ReLU between are
+//
+//     conv(toNHWC(relu(toNCHW(conv(x)))))
+//
+// This pass goes through the ops in order, and moves each transpose past the op
+// that reads it: relu(toNCHW(y)) becomes toNCHW(relu(y)). The builder then
+// cancels the transposes that meet, which leaves conv(relu(conv(x))).
 //
 //===----------------------------------------------------------------------===//
 
@@ -36,7 +42,8 @@ bool movesLastAxis(TransposeOp op) {
   return op.getOrder().back() + 1 != int64_t(op.getOrder().size());
 }
 
-/// Builds an op again on what its operands were before a transpose.
+/// Builds an op again on untransposed operands. `before` undoes the transpose
+/// by `order`, for a tensor or for a list with an entry for each axis.
 struct Sinker {
   Sinker(Builder &builder, IntsRef order)
       : builder(builder), order(order),
@@ -125,31 +132,33 @@ Tensor sinkThroughReshape(Tensor x, IntsRef order, ShapeRef shape) {
                    invertPermutationVector(resultAxes));
 }
 
-/// The same with a broadcast between, as in upsampling. Each axis that repeats
-/// goes right after the one that it is to be merged with.
+/// The same for reshape(broadcast(transpose(x))), which is how upsampling
+/// repeats pixels. Each repeated axis is moved right behind the axis that the
+/// reshape merges it with.
 Tensor sinkThroughRepeat(Builder &builder, ReshapeOp op) {
   auto repeat = op.getInput().getDefiningOp<BroadcastOp>();
   auto earlier =
       repeat ? repeat.getInput().getDefiningOp<TransposeOp>() : nullptr;
   if (!earlier || !movesLastAxis(earlier))
     return {};
-  Shape few = shapeOf(earlier.getType()), many = shapeOf(repeat.getType());
-  Ints places(earlier.getOrder()),
-      axes = llvm::to_vector(llvm::seq<int64_t>(std::ssize(few)));
-  for (size_t axis = 1; axis < few.size(); ++axis)
-    if (few[axis] == 1)
-      places[axis] = places[axis - 1];
+  Shape unrepeated = shapeOf(earlier.getType()),
+        whole = shapeOf(repeat.getType());
+  Ints positions(earlier.getOrder()),
+      axes = llvm::to_vector(llvm::seq<int64_t>(std::ssize(unrepeated)));
+  for (size_t axis = 1; axis < unrepeated.size(); ++axis)
+    if (unrepeated[axis] == 1)
+      positions[axis] = positions[axis - 1];
   llvm::sort(axes, [&](int64_t a, int64_t b) {
-    return std::pair(places[a], a) < std::pair(places[b], b);
+    return std::pair(positions[a], a) < std::pair(positions[b], b);
   });
   Tensor repeated = broadcastTo(transpose(builder.wrap(earlier), axes),
-                                applyPermutation(ShapeRef(many), axes));
+                                applyPermutation(ShapeRef(whole), axes));
   return sinkThroughReshape(repeated, invertPermutationVector(axes),
                             shapeOf(op.getType()));
 }
 
-/// For each axis of `to`, its parts in a shape of which both shapes only merge
-/// axes: [6, 4] and [2, 12] give [2] and [3, 4].
+/// Splits each axis of `to` wherever an axis of `from` ends. From [6, 4] to
+/// [2, 12] that gives [2] and [3, 4]. Nothing if the extents do not divide.
 std::optional<SmallVector<Shape>> refine(Shape from, ShapeRef to) {
   llvm::erase(from, 1);
   SmallVector<Shape> parts(to.size());
@@ -178,8 +187,10 @@ Tensor sunk(Tensor x) {
   return result ? reshape(result, x.shape()) : x;
 }
 
-/// A transpose stops at a reshape that merges the axes that it parts, as group
-/// normalization does. Maps and reductions can do without the merging.
+/// A transpose cannot pass a reshape that merges axes which it has separated,
+/// as group normalization merges channels with pixels. But a map or a reduction
+/// after that reshape can work on the unmerged axes, and then the transpose
+/// passes it.
 Tensor sinkThroughMerge(Builder &builder, Operation *op) {
   std::optional<SmallVector<Shape>> parts;
   for (Value operand : op->getOperands())
@@ -224,10 +235,11 @@ TransposeOp pickTranspose(Operation *op) {
     auto candidate = operand.getDefiningOp<TransposeOp>();
     if (!candidate)
       continue;
-    // One that moves the last axis ruins vector loads, so it pays to postpone
-    // it, unless a norm wants its rows: then so will the next, and a residual
-    // stream would be turned for each. Any other must not burden its fellow
-    // operands.
+    // A transpose that moves the last axis ruins vector loads, so it is sunk
+    // even if the other operands must then be transposed. The exception is one
+    // that a norm reads: later norms want that layout too, and a residual
+    // stream would be transposed anew for each. Any other transpose is sunk
+    // only if that is free for the other operands.
     auto agrees = [&](Value other) {
       auto transpose = other.getDefiningOp<TransposeOp>();
       return transpose ? transpose.getOrder() == candidate.getOrder()

@@ -101,7 +101,7 @@ Tensor overwrite(Tensor state, Tensor part, ShapeRef start) {
                          state.value().getType(), product(rows), copyRow)[0];
 }
 
-/// Gives the axes that grow the room of their bounds. If the output is the
+/// Lays out each axis that grows at its upper bound. If the output is the
 /// input and a bit more, as a cache is, only that bit is ever written.
 void layOutAtBounds(func::FuncOp main, unsigned input, unsigned output) {
   BlockArgument argument = main.getArgument(input);

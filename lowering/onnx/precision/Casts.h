@@ -14,8 +14,9 @@ inline bool isHalf(mlir::Type type) {
 
 mlir::Value castTo(onnxir::Builder &b, mlir::Value value, mlir::Type element);
 
-/// A pass visits the ops in order, says in which type each one reads its
-/// operands, and then which type that gives its results.
+/// Inserts the Casts for a pass that changes float types. The pass visits the
+/// ops in order. For each, it calls `read` with the type in which an operand is
+/// wanted, and then `setType` with the type that this gives a result.
 class Casts {
 public:
   explicit Casts(const lowering::Trial &trial) : trial(trial) {}

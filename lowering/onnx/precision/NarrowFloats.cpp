@@ -96,7 +96,7 @@ private:
       casts.setType(op->getResult(0), casts.typeOf(op->getOperand(0)));
   }
 
-  /// What is too large becomes the largest finite value.
+  /// A value that is too large for the type becomes its largest finite one.
   void readSaturated(OpOperand &operand, Type type) {
     onnxir::Builder b(operand.getOwner());
     float limit = APFloat::getLargest(cast<FloatType>(type).getFloatSemantics())

@@ -10,7 +10,7 @@ using namespace mlir;
 namespace onnxc {
 
 static constexpr double kInfinite = std::numeric_limits<double>::infinity();
-/// What "of the order of 1" may turn out to be.
+/// How large a value that is taken to be about 1 may really be.
 static constexpr double kHeadroom = 16;
 /// A larger constant, added to an activation, leaves it no digits in a half.
 static constexpr double kLargestAddend = 4096;
@@ -65,8 +65,8 @@ void Ranges::traceBack(Operation *op) {
   Role role = roleOf(op);
   if (llvm::is_contained({"Shape", "Size"}, onnxir::operatorName(op)))
     return;
-  // A layer's result is inexact already. The product of positions and
-  // frequencies is not.
+  // A layer's result is inexact anyway, so what it reads may be rounded. But a
+  // product of positions and frequencies is exact, and must stay so.
   if (role == Role::Product && afterProduct.contains(op))
     needDigits.erase(op);
   bool isExact = needDigits.contains(op) && role != Role::Bound;

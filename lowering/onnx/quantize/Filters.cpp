@@ -57,13 +57,13 @@ void Filters::scaleInputs(ArrayRef<float> factors) {
 
 RoundedWeights Filters::toInt8(bool smallPairs, ArrayRef<float> leastScales) {
   constexpr float kTop = 127;
-  Array levels = Array::allocate(
-      rows.shape, IntegerType::get(rows.element.getContext(), 8));
+  Array codes = Array::allocate(rows.shape,
+                                IntegerType::get(rows.element.getContext(), 8));
   Array scales = Array::allocate({outputs()}, rows.element);
   std::vector<float> sums;
   // Depthwise filters are not multiplied in pairs.
   smallPairs &= inputs() > 1;
-  char *next = levels.data;
+  char *next = codes.data;
   for (int64_t output = 0; output < outputs(); ++output) {
     MutableArrayRef<float> weights = row(output);
     double peak = 0;
@@ -79,23 +79,24 @@ RoundedWeights Filters::toInt8(bool smallPairs, ArrayRef<float> leastScales) {
     reinterpret_cast<float *>(scales.data)[output] = scale;
     double sum = 0;
     for (float &w : weights) {
-      float level = nearest(w / scale);
-      *next++ = char(int8_t(level));
-      w -= level * scale;
-      sum += level;
+      float code = nearest(w / scale);
+      *next++ = char(int8_t(code));
+      w -= code * scale;
+      sum += code;
     }
     sums.push_back(float(sum));
   }
-  return {restore(levels), scales, order.front(), 0, sums};
+  return {restore(codes), scales, order.front(), 0, sums};
 }
 
-static float level4(float steps) {
+static float nearestInt4(float steps) {
   return nearest(steps < -8 ? -8 : steps > 7 ? 7 : steps);
 }
 
-/// The weight of the largest magnitude goes to about -8, the level that has no
-/// opposite; so a scale may be negative. Of a few such roundings, each with its
-/// least-squares scale, the closest wins.
+/// The scale for a block of 4-bit weights. Codes run from -8 to 7, so the
+/// weight of the largest magnitude should get about -8, even if that takes a
+/// negative scale. This tries three such roundings, fits a scale to each by
+/// least squares, and keeps the one with the smallest error.
 static float blockScale(ArrayRef<float> block) {
   float peak = *llvm::max_element(
       block, [](float a, float b) { return std::fabs(a) < std::fabs(b); });
@@ -106,9 +107,9 @@ static float blockScale(ArrayRef<float> block) {
       continue;
     double agreement = 0, energy = 0;
     for (float w : block) {
-      double level = level4(w / step);
-      agreement += level * w;
-      energy += level * level;
+      double code = nearestInt4(w / step);
+      agreement += code * w;
+      energy += code * code;
     }
     if (double explained = agreement * agreement / energy; explained > best) {
       best = explained;
@@ -119,11 +120,11 @@ static float blockScale(ArrayRef<float> block) {
 }
 
 RoundedWeights Filters::toInt4(int64_t blockSize) const {
-  Array levels = Array::allocate(
-      rows.shape, IntegerType::get(rows.element.getContext(), 4));
+  Array codes = Array::allocate(rows.shape,
+                                IntegerType::get(rows.element.getContext(), 4));
   Array scales = Array::allocate(
       {outputs(), llvm::divideCeilSigned(inputs(), blockSize)}, rows.element);
-  char *next = levels.data;
+  char *next = codes.data;
   auto *scale = reinterpret_cast<float *>(scales.data);
   for (int64_t output = 0; output < outputs(); ++output)
     for (int64_t start = 0; start < inputs(); start += blockSize, ++scale) {
@@ -131,12 +132,12 @@ RoundedWeights Filters::toInt4(int64_t blockSize) const {
           row(output).drop_front(start).take_front(blockSize);
       *scale = blockScale(block);
       for (float w : block)
-        *next++ = char(int(level4(w / *scale)) & 0xF);
+        *next++ = char(int(nearestInt4(w / *scale)) & 0xF);
     }
-  return {restore(levels), restore(scales), order.back(), blockSize};
+  return {restore(codes), restore(scales), order.back(), blockSize};
 }
 
-std::vector<float> Filters::shortfall(ArrayRef<double> means) const {
+std::vector<float> Filters::meanErrors(ArrayRef<double> means) const {
   int64_t perGroup = outputs() / (std::ssize(means) / inputs());
   std::vector<float> sums;
   for (int64_t output = 0; output < outputs(); ++output) {

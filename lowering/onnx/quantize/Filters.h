@@ -9,10 +9,10 @@ namespace onnxc {
 
 /// The operands and attributes of a DequantizeLinear without a zero point.
 struct RoundedWeights {
-  nn::Array levels, scales;
+  nn::Array codes, scales;
   int64_t axis, blockSize = 0;
   /// Of each output, for int8.
-  std::vector<float> levelSums = {};
+  std::vector<float> codeSums = {};
 };
 
 /// A layer's weights in f32, as a row for each output: its taps, and within
@@ -35,9 +35,10 @@ public:
   /// For a matrix: a scale for each `blockSize` inputs of each output.
   RoundedWeights toInt4(int64_t blockSize) const;
 
-  /// After `toInt8`: how much each output falls short on average, given the
-  /// mean of each of the layer's input channels.
-  std::vector<float> shortfall(llvm::ArrayRef<double> means) const;
+  /// After `toInt8`: the mean error that rounding the weights causes in each
+  /// output, given the mean of each input channel. Adding it to the bias is
+  /// known as bias correction.
+  std::vector<float> meanErrors(llvm::ArrayRef<double> means) const;
 
 private:
   llvm::MutableArrayRef<float> row(int64_t output) const;

@@ -94,7 +94,8 @@ private:
   double total = 0;
 };
 
-/// Draws in the upper end and then the lower, to a sixteenth at most.
+/// The grid of least cost. It tries upper ends from `high` down to a sixteenth
+/// of that, and then does the same for the lower end.
 Grid cheapest(double low, double high, llvm::function_ref<double(Grid)> cost) {
   constexpr int kCandidates = 64;
   double least = cost(Grid::spanning(low, high));

@@ -8,7 +8,7 @@
 
 namespace onnxc {
 
-/// `scale * (level - zero)`, for the levels from 0 to 255. As int8, the levels
+/// `scale * (code - zero)`, for the codes from 0 to 255. As int8, the codes
 /// and the zero point are 128 less.
 struct Grid {
   static constexpr int kSteps = 255;

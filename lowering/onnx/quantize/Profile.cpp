@@ -12,16 +12,18 @@ namespace onnxc {
 void Statistics::add(llvm::ArrayRef<float> elements,
                      llvm::ArrayRef<int64_t> shape) {
   std::vector<uint64_t> counts(size_t(1) << (32 - kBinShift));
+  // The elements come in runs, each of one channel. Without channels, the whole
+  // tensor is one run.
   Channel whole;
-  llvm::MutableArrayRef<Channel> places = whole;
+  llvm::MutableArrayRef<Channel> groups = whole;
   int64_t run = std::ssize(elements);
   if (!channels.empty()) {
-    places = channels;
+    groups = channels;
     run = mlir::ShapedType::getNumElements(shape.drop_front(axis + 1));
   }
-  size_t place = 0;
+  size_t group = 0;
   for (const float *next = elements.begin(); next != elements.end();) {
-    Channel &channel = places[place++ % places.size()];
+    Channel &channel = groups[group++ % groups.size()];
     for (const float *end = next + run; next != end; ++next) {
       float x = *next;
       if (!std::isfinite(x))
@@ -32,7 +34,7 @@ void Statistics::add(llvm::ArrayRef<float> elements,
       channel.sum += x;
     }
   }
-  for (const Channel &channel : places) {
+  for (const Channel &channel : groups) {
     min = std::min(min, channel.min);
     max = std::max(max, channel.max);
   }

@@ -13,7 +13,8 @@ using namespace mlir;
 namespace onnxc {
 namespace {
 
-/// Whether `op` is a Relu or a Clip that rounding to `grid` does as well.
+/// Whether `op` is a Relu or a Clip that can go, because quantizing to `grid`
+/// clips to the same bounds.
 bool isImpliedBy(Operation *op, Grid grid, const lowering::Trial &trial) {
   StringRef name = onnxir::operatorName(op);
   if (name != "Clip")
@@ -47,7 +48,7 @@ public:
   LogicalResult quantizeBoundary() {
     auto isOtherFloat = [&](Value value) {
       return isa_and_present<FloatType>(trial.elementOf(value)) &&
-             !isReal(value);
+             !isFloat32(value);
     };
     if (llvm::any_of(main.getArguments(), isOtherFloat) ||
         llvm::any_of(main.front().back().getOperands(), isOtherFloat))
@@ -57,7 +58,7 @@ public:
     NamedAttrList grids;
     for (OpOperand &output : main.front().back().getOpOperands()) {
       unsigned index = output.getOperandNumber();
-      if (!isReal(output.get()))
+      if (!isFloat32(output.get()))
         continue;
       auto name = main.getResultAttrOfType<StringAttr>(index, nn::kNameAttr);
       FailureOr<Grid> grid = boundaryGrid(name, grids);
@@ -69,7 +70,7 @@ public:
       redeclareOutput(main, index, b.getI8Type());
     }
     for (BlockArgument input : main.getArguments()) {
-      if (!isReal(input))
+      if (!isFloat32(input))
         continue;
       onnxir::Builder b = builderAfter(input);
       FailureOr<Grid> grid =
@@ -123,7 +124,7 @@ public:
   }
 
 private:
-  bool isReal(Value value) const {
+  bool isFloat32(Value value) const {
     return isa_and_present<Float32Type>(trial.elementOf(value));
   }
 

@@ -12,7 +12,8 @@ namespace onnxc {
 
 /// Channels are evened out if the widest is this many times the median.
 static constexpr float kOutlierRatio = 4;
-/// A bias leaves half of an int32 to the products.
+/// The most that an int32 bias may be, so that the products have the other half
+/// of the range.
 static constexpr double kLargestBias = 0x1p30;
 
 static Value zeroPoint(onnxir::Builder &b, Grid grid, bool isSigned) {
@@ -27,9 +28,9 @@ Value quantize(onnxir::Builder &b, Value x, Grid grid, bool isSigned) {
               {x, b.real(grid.scale), zeroPoint(b, grid, isSigned)});
 }
 
-Value dequantize(onnxir::Builder &b, Value levels, Grid grid, bool isSigned) {
+Value dequantize(onnxir::Builder &b, Value codes, Grid grid, bool isSigned) {
   return b.op("DequantizeLinear",
-              {levels, b.real(grid.scale), zeroPoint(b, grid, isSigned)});
+              {codes, b.real(grid.scale), zeroPoint(b, grid, isSigned)});
 }
 
 template <typename T>
@@ -79,9 +80,10 @@ static bool hasChannels(const Layer &layer, const Statistics &statistics) {
          layer.channels == std::ssize(statistics.channels);
 }
 
-/// A few channels of a transformer's activations are far larger than the rest,
-/// and would leave those no levels. Dividing each by the root of its size, and
-/// multiplying the weights by that, shares the burden (SmoothQuant).
+/// SmoothQuant. A few channels of a transformer's activations are far larger
+/// than the rest, which would all round to a code or two. So each channel is
+/// divided by the root of its size, and its weights are multiplied by that.
+/// Gives no factors if no channel stands out.
 static std::vector<float> smoothingFactors(const Statistics &statistics) {
   std::vector<float> sizes;
   for (const Statistics::Channel &channel : statistics.channels)
@@ -129,7 +131,7 @@ Quantizer::Input Quantizer::roundInput(const Layer &layer,
 Quantizer::Weights Quantizer::store(const Layer &layer,
                                     const RoundedWeights &weights) {
   onnxir::Builder b = builderAfter(layer.weights().get());
-  return {b.constant(weights.levels.toAttr()),
+  return {b.constant(weights.codes.toAttr()),
           b.constant(weights.scales.toAttr()), weights.axis, weights.blockSize};
 }
 
@@ -137,7 +139,7 @@ Quantizer::Weights Quantizer::store(const Layer &layer,
 void Quantizer::setWeights(const Layer &layer, const Weights &weights) {
   onnxir::Builder b(layer.op);
   Type element = trial.elementOf(layer.weights().get());
-  Value value = b.op("DequantizeLinear", {weights.levels, weights.scales},
+  Value value = b.op("DequantizeLinear", {weights.codes, weights.scales},
                      {b.intAttr("axis", weights.axis),
                       b.intAttr("block_size", weights.blockSize)});
   layer.weights().set(element.isF32() ? value : castTo(b, value, element));
@@ -163,18 +165,18 @@ plainBias(const Layer &layer, int64_t outputs, const lowering::Trial &trial) {
   return std::vector<float>(values.begin(), values.end());
 }
 
-/// As int32, in steps of the products' scale.
+/// Gives the layer `bias` as int32, with the scale of its integer sums.
 static void setBias(const Layer &layer, ArrayRef<float> bias, float inputScale,
                     ArrayRef<double> weightScales) {
-  std::vector<int32_t> levels;
+  std::vector<int32_t> codes;
   std::vector<float> scales;
   for (auto [value, weightScale] : llvm::zip(bias, weightScales)) {
     float scale = scales.emplace_back(inputScale * float(weightScale));
-    levels.push_back(scale == 0 ? 0 : int32_t(std::lround(value / scale)));
+    codes.push_back(scale == 0 ? 0 : int32_t(std::lround(value / scale)));
   }
   onnxir::Builder b(layer.op);
   Value rounded =
-      b.op("DequantizeLinear", {vectorOf(b, levels), vectorOf(b, scales)},
+      b.op("DequantizeLinear", {vectorOf(b, codes), vectorOf(b, scales)},
            {b.intAttr("axis", 0)});
   layer.op->setOperands({layer.input().get(), layer.weights().get(), rounded});
 }
@@ -193,7 +195,7 @@ Value Quantizer::rewriteStatic(const Layer &layer, Filters &filters,
   RoundedWeights weights = filters.toInt8(/*smallPairs=*/true, leastScales);
   setWeights(layer, store(layer, weights));
 
-  std::vector<float> shortfall(filters.outputs());
+  std::vector<float> meanErrors(filters.outputs());
   bool isCorrected =
       layer.kind != Layer::ConvTranspose && hasChannels(layer, statistics);
   if (isCorrected) {
@@ -201,23 +203,23 @@ Value Quantizer::rewriteStatic(const Layer &layer, Filters &filters,
     for (size_t i = 0; i < statistics.channels.size(); ++i)
       means.push_back(statistics.meanOf(i) /
                       (input.factors.empty() ? 1 : input.factors[i]));
-    shortfall = filters.shortfall(means);
+    meanErrors = filters.meanErrors(means);
   }
   Value result = layer.op->getResult(0);
   if (bias) {
-    for (auto [value, lost] : llvm::zip(*bias, shortfall))
+    for (auto [value, lost] : llvm::zip(*bias, meanErrors))
       value += lost;
     setBias(layer, *bias, input.grid.scale, weights.scales.floats());
   }
   if (layer.kind != Layer::MatMul || !isCorrected)
     return result;
   onnxir::Builder b = builderAfter(result);
-  Value corrected = b.op("Add", {result, vectorOf(b, shortfall)});
+  Value corrected = b.op("Add", {result, vectorOf(b, meanErrors)});
   result.replaceAllUsesExcept(corrected, corrected.getDefiningOp());
   return corrected;
 }
 
-/// `x = lows + scales * levels`, with a range for each row.
+/// `x = lows + scales * codes`, with a range for each row.
 /// DynamicQuantizeLinear has one for the whole tensor, so that a token with
 /// outliers would spoil all others, and a result would depend on the rest of
 /// its batch.
@@ -234,7 +236,7 @@ Quantizer::Rows Quantizer::roundRows(Value x) {
   return known->second = {quantize(b, steps, Grid()), scales, lows};
 }
 
-/// `x w = scales * (levels w) + lows * (the sum of each column of w)`.
+/// `x w = scales * (codes w) + lows * (the sum of each column of w)`.
 Value Quantizer::rewriteDynamic(const Layer &layer, Filters &filters) {
   onnxir::Builder b(layer.op);
   Value x = layer.input().get();
@@ -243,15 +245,15 @@ Value Quantizer::rewriteDynamic(const Layer &layer, Filters &filters) {
   Rows input = roundRows(x);
   RoundedWeights weights = filters.toInt8(/*smallPairs=*/true);
   if (weights.axis == 0) {
-    std::ranges::reverse(weights.levels.shape);
-    std::ranges::reverse(weights.levels.strides);
+    std::ranges::reverse(weights.codes.shape);
+    std::ranges::reverse(weights.codes.strides);
   }
   Weights stored = store(layer, weights);
-  Value sums = castTo(b, b.op("MatMulInteger", {input.levels, stored.levels}),
+  Value sums = castTo(b, b.op("MatMulInteger", {input.codes, stored.codes}),
                       b.getF32Type());
   Value steps =
       b.op("Add", {b.op("Mul", {sums, input.scales}),
-                   b.op("Mul", {input.lows, vectorOf(b, weights.levelSums)})});
+                   b.op("Mul", {input.lows, vectorOf(b, weights.codeSums)})});
   Value y = scaledBy(b, b.op("Mul", {steps, stored.scales}),
                      floatAttr(layer.op, "alpha", 1));
   double beta = floatAttr(layer.op, "beta", 1);
@@ -268,7 +270,7 @@ Value Quantizer::rewrite(const Layer &layer, const Statistics *input) {
   bool isDynamic = options.scheme == Scheme::Dynamic && layer.isDense();
   bool isInt4 = options.scheme == Scheme::W4 && layer.isDense();
   Weights &shared = sharedWeights[{original, layer.outputAxis * 2 + isInt4}];
-  if (shared.levels && !input && !isDynamic) {
+  if (shared.codes && !input && !isDynamic) {
     setWeights(layer, shared);
     return result;
   }

@@ -9,10 +9,10 @@
 
 namespace onnxc {
 
-/// QuantizeLinear and DequantizeLinear on `grid`, with uint8 or int8 levels.
+/// QuantizeLinear and DequantizeLinear on `grid`, with uint8 or int8 codes.
 mlir::Value quantize(onnxir::Builder &b, mlir::Value x, Grid grid,
                      bool isSigned = false);
-mlir::Value dequantize(onnxir::Builder &b, mlir::Value levels, Grid grid,
+mlir::Value dequantize(onnxir::Builder &b, mlir::Value codes, Grid grid,
                        bool isSigned = false);
 
 /// Erases nothing, so that `trial` stays valid.
@@ -45,11 +45,11 @@ private:
     std::vector<float> factors = {};
   };
   struct Weights {
-    mlir::Value levels, scales;
+    mlir::Value codes, scales;
     int64_t axis = 0, blockSize = 0;
   };
   struct Rows {
-    mlir::Value levels, scales, lows;
+    mlir::Value codes, scales, lows;
   };
 
   Input roundInput(const Layer &layer, const Statistics &statistics);

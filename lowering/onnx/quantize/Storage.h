@@ -1,11 +1,12 @@
 //===- Storage.h - Which tensors are kept in 8 bits -------------*- C++ -*-===//
 //
-// A layer's input is. So is whatever else would be written to memory between
-// two convolutions: what goes into a pool, a Concat or a view, and the waiting
-// side of a residual Add. All readers of such a tensor share its 8 bits.
+// Every layer reads 8-bit inputs. Between convolutions, the tensors that would
+// be written to memory are also stored in 8 bits: what goes into a pool, a
+// Concat or a view, and the shortcut of a residual Add. All readers of such a
+// tensor share its rounding.
 //
-// Any other tensor is rounded for the layers alone. A transformer's residual
-// stream, whose outliers 8 bits cannot hold, thus stays in float.
+// Any other tensor is rounded only for the layers that read it. A transformer's
+// residual stream, whose outliers 8 bits cannot hold, thus stays in float.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,10 +26,14 @@ struct Storage {
   /// The tensor whose range `value` takes, so that moving it rounds nothing.
   mlir::Value rangeSource(mlir::Value value) const;
 
+  /// Those that need a range from calibration.
   llvm::SetVector<mlir::Value> tensors;
   /// What convolutions compute, and all that follows from that alone.
   llvm::DenseSet<mlir::Value> featureMaps;
   llvm::DenseMap<mlir::Value, mlir::Value> sameRange;
+
+private:
+  void storeOperands(mlir::Operation *op, llvm::ArrayRef<mlir::Value> operands);
 };
 
 } // namespace onnxc

@@ -10,7 +10,7 @@ Rewriter::Rewriter(func::FuncOp main, int opset)
     : BodyBuilder(main.getOperation()), trial(main), opset(opset) {}
 
 Rewriter::~Rewriter() {
-  for (Operation *op : graves)
+  for (Operation *op : detached)
     op->destroy();
 }
 
@@ -24,7 +24,7 @@ void Rewriter::remove(Operation *op) {
     op->walk([&](Operation *inner) { removed.insert(inner); });
     op->dropAllReferences();
     op->remove();
-    graves.push_back(op);
+    detached.push_back(op);
   }
 }
 

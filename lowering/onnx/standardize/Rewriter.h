@@ -48,8 +48,9 @@ private:
 
   llvm::DenseMap<Value, mlir::Type> inherited;
   llvm::DenseSet<Operation *> removed;
-  /// These live as long as the trial, so that no new op takes their addresses.
-  std::vector<Operation *> graves;
+  /// Removed ops. They are freed only with the trial, which knows values by
+  /// their addresses and would mistake new ops for these.
+  std::vector<Operation *> detached;
 };
 
 /// The number that fills a small constant.
@@ -66,11 +67,13 @@ struct Rule {
   int below = INT_MAX;
 };
 
-/// For what an opset lacks; for ONNX Runtime's operators; for fewer nodes.
+/// Rules that spell out what an opset lacks.
 ArrayRef<Rule> spellingRules();
+/// Rules for ONNX Runtime's operators.
 ArrayRef<Rule> vendorRules();
 ArrayRef<Rule> vendorAttentionRules();
 ArrayRef<Rule> vendorQuantizationRules();
+/// Rules that leave fewer nodes.
 ArrayRef<Rule> shorteningRules();
 
 /// The real numbers that integer sums stand for, whose factors had the scales

@@ -209,7 +209,7 @@ Values resizeAxes(Rewriter &r) {
   return r.build(node);
 }
 
-/// A zero point can give the type instead.
+/// Older opsets have no `output_dtype`, so a zero point of that type says it.
 Values quantize(Rewriter &r) {
   Type type = onnxir::elementType(r.getContext(), r.getInt("output_dtype"));
   if (!type || r.input(2))

@@ -42,7 +42,7 @@ struct Attention {
         r.op("Where", {allowed, r.number(0, query), r.number(penalty, query)}),
         bias);
   }
-  Value keyPlaces() const { return r.range(r.dim(key, 2)); }
+  Value keyPositions() const { return r.range(r.dim(key, 2)); }
   /// Returns [batch, position, heads * size].
   Value attend() const;
 
@@ -89,7 +89,7 @@ Value allowedKeys(Rewriter &r, const Attention &attention, Value mask,
   Value bounds = r.concat({mask, r.op("Sub", {mask, mask})});
   auto isBelow = [&](Value first, Value last) {
     return r.op("Less",
-                {attention.keyPlaces(),
+                {attention.keyPositions(),
                  r.unsqueeze(slice(r, bounds, 0, first, last), {1, 2, 3})});
   };
   return r.op("And", {isBelow(r.integer(0), batch),
@@ -109,12 +109,12 @@ Value attendMasked(Rewriter &r, Attention &attention, Value mask,
     // The last query sees every key, however many there are.
     Value count = r.dim(attention.query, 2), queries = r.range(count);
     Value isLast = r.op("Equal", {r.plus(queries, r.integer(1)), count});
-    Value places =
+    Value positions =
         r.op("Where", {isLast, r.dim(attention.key, 2),
                        r.plus(queries, pastKey ? r.dim(pastKey, 2) : Value())});
-    attention.mask(
-        r.op("LessOrEqual", {attention.keyPlaces(), r.unsqueeze(places, {1})}),
-        -INFINITY);
+    attention.mask(r.op("LessOrEqual", {attention.keyPositions(),
+                                        r.unsqueeze(positions, {1})}),
+                   -INFINITY);
   }
   return attention.attend();
 }
@@ -186,21 +186,21 @@ Values multiHeadAttention(Rewriter &r) {
           attention.value};
 }
 
-/// `x` has four axes, and `places` is [batch, position].
-Value rotate(Rewriter &r, Value x, Value places, unsigned firstCache,
+/// `x` has four axes, and `positions` is [batch, position].
+Value rotate(Rewriter &r, Value x, Value positions, unsigned firstCache,
              int64_t pairs, int64_t interleaved) {
   auto angles = [&](unsigned cache) {
     return slice(r, r.input(cache), 1, r.integer(0), r.integer(pairs));
   };
   return r.op("RotaryEmbedding",
               {x, angles(firstCache), angles(firstCache + 1),
-               r.cast(places, r.getI64Type())},
+               r.cast(positions, r.getI64Type())},
               {r.intAttr("interleaved", interleaved),
                r.intAttr("rotary_embedding_dim", 2 * pairs)});
 }
 
 Values rotaryEmbedding(Rewriter &r) {
-  Value x = r.x(), places = r.cast(r.input(1), r.getI64Type());
+  Value x = r.x(), positions = r.cast(r.input(1), r.getI64Type());
   std::optional<int64_t> width = r.extentOf(x, -1),
                          cached = r.extentOf(r.input(2), 1);
   if (!width || !cached || !r.rankOf(r.input(1)))
@@ -211,35 +211,51 @@ Values rotaryEmbedding(Rewriter &r) {
                                           : *width / (2 * *cached);
   int64_t rotated = r.getInt("rotary_embedding_dim");
   if (r.rankOf(r.input(1)) < 2) // The position of the first token.
-    places = r.plus(places, r.range(r.dim(x, -2)));
-  places = r.op("Expand", {places, r.concat({r.unsqueeze(r.dim(x, 0), {0}),
-                                             r.integers({1})})});
+    positions = r.plus(positions, r.range(r.dim(x, -2)));
+  positions = r.op(
+      "Expand",
+      {positions, r.concat({r.unsqueeze(r.dim(x, 0), {0}), r.integers({1})})});
   Value y =
-      rotate(r, isMerged ? splitHeads(r, x, heads) : x, places, 2,
+      rotate(r, isMerged ? splitHeads(r, x, heads) : x, positions, 2,
              (rotated ? rotated : *width / heads) / 2, r.getInt("interleaved"));
   return {isMerged ? r.op("Reshape", {r.transpose(y, {0, 2, 1, 3}),
                                       r.integers({0, 0, -1})})
                    : y};
 }
 
-/// `past`, grown to at least `total` positions, with `x` written at `places`.
-Value updateCache(Rewriter &r, Value past, Value x, Value places, Value total) {
+/// `past`, grown to at least `total` positions, with `x` written at
+/// `positions`.
+Value updateCache(Rewriter &r, Value past, Value x, Value positions,
+                  Value total) {
   if (!past)
     past = slice(r, x, 2, r.integer(0), r.integer(0));
   Value more =
       r.op("Max", {r.op("Sub", {total, r.dim(past, 2)}), r.integers({0})});
   Value grown = r.op("Pad", {past, r.concat({r.integers({0, 0, 0, 0, 0, 0}),
                                              more, r.integers({0})})});
-  Value targets = r.op("Expand", {r.unsqueeze(places, {1, 3}), r.shape(x)});
+  Value targets = r.op("Expand", {r.unsqueeze(positions, {1, 3}), r.shape(x)});
   return r.op("ScatterElements", {grown, targets, x}, {r.intAttr("axis", 2)});
 }
 
 /// On a first prompt, every row counts on from the first of `ids`.
-Value statedPlaces(Rewriter &r, Value ids, Value fresh, Value total) {
-  ids = r.cast(slice(r, ids, 1, r.integer(0), fresh), r.getI64Type());
+Value statedPositions(Rewriter &r, Value ids, Value newTokens, Value total) {
+  ids = r.cast(slice(r, ids, 1, r.integer(0), newTokens), r.getI64Type());
   Value first = r.op("Slice", {ids, r.integers({0, 0}), r.integers({1, 1})});
-  return r.op("Where", {r.op("Equal", {fresh, total}),
-                        r.plus(first, r.range(fresh)), ids});
+  return r.op("Where", {r.op("Equal", {newTokens, total}),
+                        r.plus(first, r.range(newTokens)), ids});
+}
+
+/// `lastVisible` is, for each query, the position of the last key that it sees.
+void maskGroupQuery(Rewriter &r, Attention &attention, Value lastVisible) {
+  Value ahead =
+      r.op("Sub", {attention.keyPositions(), r.unsqueeze(lastVisible, {1, 3})});
+  attention.mask(r.op("LessOrEqual", {ahead, r.integer(0)}), -INFINITY);
+  if (int64_t window = r.getInt("local_window_size", -1); window > 0)
+    attention.mask(r.op("Greater", {ahead, r.integer(-window)}), -INFINITY);
+  if (r.input(11))
+    attention.sink = r.unsqueeze(r.input(11), {1, 2});
+  else if (r.getInt("smooth_softmax") > 0)
+    attention.sink = r.number(0, attention.key);
 }
 
 Values groupQueryAttention(Rewriter &r) {
@@ -259,34 +275,29 @@ Values groupQueryAttention(Rewriter &r) {
   auto shaped = [&](unsigned input, ArrayRef<int64_t> shape) {
     return r.reshape(r.cast(r.input(input), r.getI64Type()), r.integers(shape));
   };
-  Value fresh = r.dim(r.x(), 1), total = shaped(6, {});
+  Value newTokens = r.dim(r.x(), 1), total = shaped(6, {});
   Value last = shaped(5, {-1, 1});
-  Value starts = r.op("Sub", {r.plus(last, r.integer(1)), fresh});
-  Value places = r.plus(r.op("Max", {starts, r.integer(0)}), r.range(fresh));
-  Value turns = r.input(9) ? statedPlaces(r, r.input(9), fresh, total) : places;
+  Value starts = r.op("Sub", {r.plus(last, r.integer(1)), newTokens});
+  Value positions =
+      r.plus(r.op("Max", {starts, r.integer(0)}), r.range(newTokens));
+  Value rotaryPositions =
+      r.input(9) ? statedPositions(r, r.input(9), newTokens, total) : positions;
   for (Value &x : llvm::drop_end(qkv, rotates ? 1 : 3))
-    x = rotate(r, x, turns, 7, *pairs, r.getInt("rotary_interleaved"));
+    x = rotate(r, x, rotaryPositions, 7, *pairs,
+               r.getInt("rotary_interleaved"));
 
-  Value keys = updateCache(r, r.input(3), qkv[1], places, total);
-  Value values = updateCache(r, r.input(4), qkv[2], places, total);
-  Value owners =
+  Value keys = updateCache(r, r.input(3), qkv[1], positions, total);
+  Value values = updateCache(r, r.input(4), qkv[2], positions, total);
+  Value sharedHeads =
       r.op("Div", {r.range(r.integer(heads)), r.integer(heads / shared)});
   auto forEachHead = [&](Value cache) {
-    return r.op("Gather", {slice(r, cache, 2, r.integer(0), total), owners},
+    return r.op("Gather",
+                {slice(r, cache, 2, r.integer(0), total), sharedHeads},
                 {r.intAttr("axis", 1)});
   };
   Attention attention{r, qkv[0], forEachHead(keys), forEachHead(values),
                       r.input(10)};
-  Value horizon = r.getInt("causal", 1) ? places : last;
-  Value lead =
-      r.op("Sub", {attention.keyPlaces(), r.unsqueeze(horizon, {1, 3})});
-  attention.mask(r.op("LessOrEqual", {lead, r.integer(0)}), -INFINITY);
-  if (int64_t window = r.getInt("local_window_size", -1); window > 0)
-    attention.mask(r.op("Greater", {lead, r.integer(-window)}), -INFINITY);
-  if (r.input(11))
-    attention.sink = r.unsqueeze(r.input(11), {1, 2});
-  else if (r.getInt("smooth_softmax") > 0)
-    attention.sink = r.number(0, keys);
+  maskGroupQuery(r, attention, r.getInt("causal", 1) ? positions : last);
   return {attention.attend(), keys, values};
 }
 

@@ -61,16 +61,16 @@ Values dynamicLSTM(Rewriter &r) {
 /// The first `count` fields of each of `rows` rows of bytes, lowest first.
 Value unpack(Rewriter &r, Value bytes, int64_t rows, int64_t count) {
   int64_t bits = r.getInt("bits", 4);
-  Ints places;
+  Ints divisors;
   for (int64_t shift = 0; shift < 8; shift += bits)
-    places.push_back(1 << shift);
+    divisors.push_back(1 << shift);
   Value column = r.reshape(bytes, r.integers({rows, -1, 1}));
   Value fields =
       bits == 8
           ? column
-          : r.op("Mod",
-                 {r.op("Div", {column, r.castLike(r.integers(places), bytes)}),
-                  r.number(1 << bits, bytes)});
+          : r.op("Mod", {r.op("Div", {column,
+                                      r.castLike(r.integers(divisors), bytes)}),
+                         r.number(1 << bits, bytes)});
   fields =
       r.op("Slice", {r.reshape(fields, r.integers({rows, -1})), r.integers({0}),
                      r.integers({count}), r.integers({1})});

@@ -1,11 +1,11 @@
-"""Builds quantized models, and inputs that take every level."""
+"""Builds quantized models, and inputs that take every code."""
 
 import numpy as np
 
 from harness.models import random_inputs
 
 
-def levels(rng, shape, dtype=np.uint8):
+def random_codes(rng, shape, dtype=np.uint8):
     limits = np.iinfo(dtype)
     return rng.integers(limits.min, limits.max + 1, shape).astype(dtype)
 
@@ -13,14 +13,14 @@ def levels(rng, shape, dtype=np.uint8):
 def full_range_inputs(model, dims=None, seed=0):
     rng = np.random.default_rng(seed)
     inputs = random_inputs(model, dims, seed)
-    return {k: levels(rng, x.shape, x.dtype) if x.itemsize == 1 else x for k, x in inputs.items()}
+    return {k: random_codes(rng, x.shape, x.dtype) if x.itemsize == 1 else x for k, x in inputs.items()}
 
 
 def weights(rng, shape, spread):
     """Signed bytes. x86 has a form of product for each spread: its pairs overflow 16 bits never,
     seldom or often."""
     if spread == "wide":
-        return levels(rng, shape, np.int8)
+        return random_codes(rng, shape, np.int8)
     values = rng.integers(-64, 65, shape).astype(np.int8)
     if spread == "outliers":
         where = rng.choice(values.size, max(values.size // 200, 1), replace=False)

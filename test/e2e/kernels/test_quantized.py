@@ -11,7 +11,7 @@ from harness import Graph, assert_same_bits, check, compile_model, parse, refere
 from harness.quantized import (
     dequantize,
     full_range_inputs,
-    levels,
+    random_codes,
     residual_network,
     round_trip,
     weights,
@@ -80,7 +80,7 @@ def test_extremes_do_not_saturate():
     check(graph.model(), {x: np.full([12, 512], 255, np.uint8)}, oracle=reference)
 
 
-def test_a_bias_does_not_wrap_levels_of_32_bits():
+def test_a_bias_does_not_wrap_codes_of_32_bits():
     graph = Graph()
     x = graph.input([2], np.int32)
     graph.output(graph.Add(*(graph.DequantizeLinear(v, 0.5) for v in (x, np.int32([1000, 7])))))
@@ -92,7 +92,7 @@ def test_signs_and_zero_points(graph):
         for right in np.uint8, np.int8:
             a, b = graph.input([2, (7, 12), (19, 8)], left), graph.input([(19, 8), 21], right)
             zero = graph.input([], left)
-            graph.output(graph.MatMulInteger(a, b, zero, levels(graph.rng, [21], right)))
+            graph.output(graph.MatMulInteger(a, b, zero, random_codes(graph.rng, [21], right)))
     check_exactly(graph)
 
 
@@ -117,7 +117,7 @@ def test_convolutions(graph):
         x = graph.input([1, channels, (9, 4), (11, 20)], np.uint8)
         w = weights(graph.rng, shape, spread)
         graph.output(graph.ConvInteger(x, w, np.uint8(113), **attributes))
-    x, w = graph.input([2, 6, (9, 4)], np.int8), levels(graph.rng, [8, 3, 3])
+    x, w = graph.input([2, 6, (9, 4)], np.int8), random_codes(graph.rng, [8, 3, 3])
     graph.output(graph.ConvInteger(x, w, np.int8(-5), np.uint8(77), pads=[1, 2], group=2))
     check_exactly(graph)
 

@@ -8,7 +8,7 @@ import pytest
 
 from harness import Graph, assert_close, check, compile_model, onnxruntime
 from harness.export import check_export, export
-from harness.quantized import full_range_inputs, levels, weights
+from harness.quantized import full_range_inputs, random_codes, weights
 
 F = np.float32
 
@@ -27,7 +27,7 @@ class VendorGraph(Graph):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
-def test_levels(dtype):
+def test_quantized_results(dtype):
     """ONNX Runtime orders its float arithmetic otherwise, so a few results round the other way."""
     graph = VendorGraph()
     shift = int(np.iinfo(dtype).min)
@@ -78,7 +78,7 @@ def test_products_with_float_results():
     matrix = graph.input([9, 36], np.uint8)
     graph.output(
         graph.vendor("MatMulIntegerToFloat", a, w, F(0.02), scales, zero, zeros, bias),
-        graph.vendor("MatMulIntegerToFloat", a, levels(graph.rng, [36, 5]), F(0.02), F(0.01)),
+        graph.vendor("MatMulIntegerToFloat", a, random_codes(graph.rng, [36, 5]), F(0.02), F(0.01)),
         graph.vendor("DynamicQuantizeMatMul", graph.input([2, 9, 36]), w, scales, zeros, bias),
         graph.vendor("QGemm", matrix, F(0.02), zero, w, F(0.01), np.int8(3)),
         graph.vendor("QGemm", matrix, F(0.02), zero, w, F(0.01), np.int8(3), None, F(0.3)),
@@ -106,10 +106,10 @@ def test_matmul_nbits():
         (2, 32, 3, 4, 32, "packed"),
     ]:
         blocks = -(-depth // block)
-        codes = levels(graph.rng, [columns, blocks, block * bits // 8])
+        codes = random_codes(graph.rng, [columns, blocks, block * bits // 8])
         zero = {
             None: None,
-            "packed": levels(graph.rng, [columns, -(-blocks * bits // 8)]),
+            "packed": random_codes(graph.rng, [columns, -(-blocks * bits // 8)]),
             "float": graph.rng.uniform(6, 9, [columns, blocks]).astype(F),
         }[zeros]
         operands = graph.input([2, rows, depth]), codes, graph.scales(columns, blocks), zero
@@ -129,11 +129,11 @@ def test_gather_block_quantized():
         graph.output(graph.vendor("GatherBlockQuantized", *operands, block_size=16, **attributes))
 
     def nibbles(shape, dtype):
-        return (levels(graph.rng, shape) % 16).view(dtype)
+        return (random_codes(graph.rng, shape) % 16).view(dtype)
 
-    gather(levels(graph.rng, [40, 32]), [40, 4], bits=4)
-    gather(levels(graph.rng, [40, 32]), [40, 4], levels(graph.rng, [40, 2]), bits=4)
-    gather(levels(graph.rng, [40, 48]), [40, 3], levels(graph.rng, [40, 3]), bits=8)
+    gather(random_codes(graph.rng, [40, 32]), [40, 4], bits=4)
+    gather(random_codes(graph.rng, [40, 32]), [40, 4], random_codes(graph.rng, [40, 2]), bits=4)
+    gather(random_codes(graph.rng, [40, 48]), [40, 3], random_codes(graph.rng, [40, 3]), bits=8)
     gather(nibbles([40, 41], ml_dtypes.int4), [40, 3], nibbles([40, 3], ml_dtypes.int4))
     gather(nibbles([32, 40], ml_dtypes.uint4), [2, 40], gather_axis=1, quantize_axis=0)
     check(graph.model(), {ids: np.int64([[0, 39, -1, 7, 7], [-40, 21, 3, 16, 15]])})

@@ -123,8 +123,8 @@ def test_verify_measures_the_distance_from_the_float_model(tmp_path, monkeypatch
     assert error("--input=usual.npz") == pytest.approx(expected, rel=0.01)
     assert error("--input=large.npz", status=1) > 0.9
     assert error("--input=large.npz", "--max-error=1") > 0.9
-    np.savez("levels.npz", a=np.int8(20 * a), b=np.int8(20 * b))
-    assert error("--input=levels.npz", "--io-type=int8") < 0.03
+    np.savez("codes.npz", a=np.int8(20 * a), b=np.int8(20 * b))
+    assert error("--input=codes.npz", "--io-type=int8") < 0.03
 
 
 def test_a_terminal_shows_the_progress(tmp_path):

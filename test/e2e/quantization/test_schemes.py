@@ -96,10 +96,10 @@ def test_w8_rounds_each_column_by_its_largest_weight():
 @pytest.mark.parametrize("block", [2, 16, 128])
 def test_w4_keeps_what_4_bits_can_hold(block):
     rng = np.random.default_rng(block)
-    levels = rng.integers(-7, 8, [70, 5])
-    levels[::block] = -8
+    codes = rng.integers(-7, 8, [70, 5])
+    codes[::block] = -8
     scales = np.repeat(random_array(rng, [35, 5]), block, axis=0)[:70]
-    weights = (levels * scales).astype(np.float32)
+    weights = (codes * scales).astype(np.float32)
     model = compile_model(product(weights), quantize="w4", block_size=block)
     assert_close(model.run({"x": np.eye(70, dtype=np.float32)}), [weights])
 
@@ -136,7 +136,7 @@ def test_only_minmax_gives_way_to_one_outlier(ranges, tmp_path):
 
 
 def test_outlier_channels_and_means_are_made_up_for(tmp_path):
-    """With one range, the small channels would have a level or two. They carry the signal."""
+    """With one range, the small channels would have a code or two. They carry the signal."""
     rng = np.random.default_rng(0)
     weights, x = random_array(rng, [64, 16]), random_array(rng, [500, 64])
     x[:, 5] += 200
@@ -176,8 +176,8 @@ def test_int8_inputs_and_outputs(layout, tmp_path):
     scales = [float(text) for text in re.findall(r"#define NET_\w+_SCALE (\S+)f", header)]
     zeros = [int(text) for text in re.findall(r"#define NET_\w+_ZERO_POINT \((\S+)\)", header)]
     order = (0, 2, 3, 1) if layout else (0, 1, 2, 3)
-    levels = (np.rint(inputs["x0"] / scales[0]) + zeros[0]).clip(-128, 127).astype(np.int8)
-    outputs = onnxc.load(tmp_path / "net.so").run([levels.transpose(order)])
+    codes = (np.rint(inputs["x0"] / scales[0]) + zeros[0]).clip(-128, 127).astype(np.int8)
+    outputs = onnxc.load(tmp_path / "net.so").run([codes.transpose(order)])
     exact = onnxruntime(model)(inputs)
     exact[0] = exact[0].transpose(order)
     for y, scale, zero, expected in zip(outputs, scales[1:], zeros[1:], exact, strict=True):

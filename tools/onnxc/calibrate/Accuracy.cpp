@@ -82,8 +82,8 @@ std::vector<Data> dequantized(std::vector<Data> values, ModuleOp module) {
       continue;
     float scale = grid[0], zeroPoint = grid[1];
     std::vector<float> reals;
-    for (char level : data.bytes)
-      reals.push_back(scale * (float(int8_t(level)) - zeroPoint));
+    for (char code : data.bytes)
+      reals.push_back(scale * (float(int8_t(code)) - zeroPoint));
     const auto *bytes = reinterpret_cast<const char *>(reals.data());
     data.bytes.assign(bytes, bytes + reals.size() * sizeof(float));
     data.type = ONNXC_TYPE_FLOAT;
@@ -91,6 +91,8 @@ std::vector<Data> dequantized(std::vector<Data> values, ModuleOp module) {
   return values;
 }
 
+/// Compares quantized copies of a model with the float one, on the same
+/// samples.
 class Study {
 public:
   Study(Compilation &compilation, Samples samples, size_t threads)
@@ -178,6 +180,30 @@ private:
   SmallVector<size_t> judged;
 };
 
+/// Runs a model from `addProbes` in float, and then once with each layer alone
+/// quantized. Adds to each layer's `own` error, and to its `effects` on the
+/// outputs.
+LogicalResult probeLayers(const LoadedModel &model, Sample sample, Errors &own,
+                          MutableArrayRef<Errors> effects, Location loc) {
+  Data &isQuantized = sample.emplace_back(Data{
+      "", ONNXC_TYPE_BOOL, {std::ssize(own)}, std::vector<char>(own.size())});
+  auto base = run(model, sample, loc);
+  if (failed(base))
+    return failure();
+  for (auto [i, error] : llvm::enumerate(own)) {
+    error.noise += base->back().numberAt(int64_t(2 * i));
+    error.signal += base->back().numberAt(int64_t(2 * i + 1));
+    isQuantized.bytes[i] = 1;
+    auto results = run(model, sample, loc);
+    isQuantized.bytes[i] = 0;
+    if (failed(results))
+      return failure();
+    compare(effects[i], *results, ArrayRef(*base).drop_back());
+  }
+  return success();
+}
+
+/// Fills `layers`, those that cost the outputs most first.
 LogicalResult Study::rankLayers() {
   Scheme scheme = rounded.quantize.scheme;
   if (scheme == Scheme::None)
@@ -194,24 +220,7 @@ LogicalResult Study::rankLayers() {
   std::vector<Errors> effects(probed.size());
   Errors own(probed.size());
   auto visit = [&](Sample sample, Location loc) {
-    Data &gates = sample.emplace_back(Data{"",
-                                           ONNXC_TYPE_BOOL,
-                                           {std::ssize(probed)},
-                                           std::vector<char>(probed.size())});
-    auto base = run(**model, sample, loc);
-    if (failed(base))
-      return failure();
-    for (auto [i, error] : llvm::enumerate(own)) {
-      error.noise += base->back().numberAt(int64_t(2 * i));
-      error.signal += base->back().numberAt(int64_t(2 * i + 1));
-      gates.bytes[i] = 1;
-      auto results = run(**model, sample, loc);
-      gates.bytes[i] = 0;
-      if (failed(results))
-        return failure();
-      compare(effects[i], *results, ArrayRef(*base).drop_back());
-    }
-    return success();
+    return probeLayers(**model, std::move(sample), own, effects, loc);
   };
   if (failed(samples.forEach(
           (*model)->inputs().drop_back(), "ranking layers", visit,

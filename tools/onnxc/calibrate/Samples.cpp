@@ -251,17 +251,17 @@ static FailureOr<std::vector<Sample>>
 readGroup(const Group &files, ArrayRef<onnxc_tensor_info> inputs,
           Location loc) {
   std::vector<Data> found;
-  auto namesakes = inputsNamedBy(files, inputs);
-  for (auto [i, file, namesake] : llvm::enumerate(files, namesakes)) {
-    size_t likely = namesake.value_or(i);
+  auto byFileNames = inputsNamedBy(files, inputs);
+  for (auto [i, file, byFileName] : llvm::enumerate(files, byFileNames)) {
+    size_t likely = byFileName.value_or(i);
     auto values =
         readDataFile(file, likely < inputs.size() ? inputs[likely].flags : 0,
                      loc.getContext());
     if (failed(values))
       return failure();
-    if (namesake && values->size() == 1 &&
+    if (byFileName && values->size() == 1 &&
         !findInput(inputs, values->front().name))
-      values->front().name = inputs[*namesake].name;
+      values->front().name = inputs[*byFileName].name;
     llvm::move(*values, std::back_inserter(found));
   }
   return assign(std::move(found), inputs, files, loc);

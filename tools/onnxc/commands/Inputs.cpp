@@ -29,10 +29,10 @@ public:
   Binder(ArrayRef<onnxc_tensor_info> infos, MLIRContext *context)
       : inputs(infos.size()), infos(infos), context(context) {}
 
-  /// `name` is the NAME of NAME=FILE, and `namesake` the input that the file is
-  /// named after.
+  /// `name` is the NAME of NAME=FILE, and `byFileName` the input that the file
+  /// is named after.
   LogicalResult read(StringRef path, StringRef name,
-                     std::optional<size_t> namesake);
+                     std::optional<size_t> byFileName);
   LogicalResult bindUnnamed();
 
   Inputs inputs;
@@ -55,10 +55,10 @@ std::optional<size_t> Binder::freeInput(size_t skipped) const {
 }
 
 LogicalResult Binder::read(StringRef path, StringRef name,
-                           std::optional<size_t> namesake) {
+                           std::optional<size_t> byFileName) {
   Location loc = fileLocation(context, path);
   std::optional<size_t> meant =
-      name.empty() ? namesake : findInput(infos, name);
+      name.empty() ? byFileName : findInput(infos, name);
   std::optional<size_t> likely = meant ? meant : freeInput(unnamed.size());
   FailureOr<std::vector<Data>> values =
       readDataFile(path, likely ? infos[*likely].flags : 0, context);
@@ -118,13 +118,13 @@ FailureOr<Inputs> readInputs(ArrayRef<std::string> operands,
     paths.push_back(path.str());
     compilation.addSource(path.str());
   }
-  auto namesakes = inputsNamedBy(paths, model.inputs());
+  auto byFileNames = inputsNamedBy(paths, model.inputs());
   // How a .pb is read depends on its input, so the nameless are read last.
   Binder binder(model.inputs(), &compilation.context);
   for (bool isNamed : {true, false})
-    for (auto [path, name, namesake] : llvm::zip(paths, names, namesakes))
-      if (isNamed == (!name.empty() || namesake) &&
-          failed(binder.read(path, name, namesake)))
+    for (auto [path, name, byFileName] : llvm::zip(paths, names, byFileNames))
+      if (isNamed == (!name.empty() || byFileName) &&
+          failed(binder.read(path, name, byFileName)))
         return failure();
   if (failed(binder.bindUnnamed()))
     return failure();

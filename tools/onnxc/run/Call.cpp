@@ -213,12 +213,12 @@ LogicalResult Call::bindOutput(size_t index) {
     pointers.push_back(tensor.data = pointers[info.partner]);
     return success();
   }
-  Data room{"", info.type, {tensor.shape, tensor.shape + tensor.rank}};
-  if (!room.byteSize())
+  Data output{"", info.type, {tensor.shape, tensor.shape + tensor.rank}};
+  if (!output.byteSize())
     return check(ONNXC_NO_MEMORY);
   size_t size = info.type == ONNXC_TYPE_STRING
-                    ? room.count() * sizeof(onnxc_string)
-                    : *room.byteSize();
+                    ? output.count() * sizeof(onnxc_string)
+                    : *output.byteSize();
   tensor.data = buffers.emplace_back(std::max<size_t>(size, 1)).data();
   pointers.push_back(tensor.data);
   return success();
@@ -292,12 +292,12 @@ LogicalResult Call::moveToDevice() {
       return failure();
   }
   for (auto [info, tensor] : llvm::zip(loaded.outputs(), outputs)) {
-    Data room{"", info.type, {tensor.shape, tensor.shape + tensor.rank}};
+    Data output{"", info.type, {tensor.shape, tensor.shape + tensor.rank}};
     if (info.flags & ONNXC_TENSOR_BOXED)
       devicePointers.push_back(&tensor);
     else if (info.partner >= 0)
       devicePointers.push_back(devicePointers[info.partner]);
-    else if (failed(allocate(*room.byteSize())))
+    else if (failed(allocate(*output.byteSize())))
       return failure();
   }
   return success();

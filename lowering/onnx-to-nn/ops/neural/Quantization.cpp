@@ -45,29 +45,30 @@ static Tensor orZero(Tensor zeroPoint, Builder &builder, Type element) {
   if (!zeroPoint)
     return convert(builder.scalar(0, builder.getF32Type()), element);
   if (zeroPoint.elementType() != element)
-    fail(Problem::TypeMismatch, "a zero point lacks the type of its levels");
+    fail(Problem::TypeMismatch,
+         "a zero point lacks the type of its quantized values");
   return zeroPoint;
 }
 
-static bool hasLevels(Tensor x) {
+static bool isInteger(Tensor x) {
   return x.elementType().isInteger() && !x.elementType().isInteger(1);
 }
 
 /// Integers below 8 bits as nibbles that the rest of their byte extends.
-static Tensor extended(Tensor levels) {
-  Type type = levels.elementType();
+static Tensor extended(Tensor codes) {
+  Type type = codes.elementType();
   if (type.getIntOrFloatBitWidth() >= 8)
-    return levels;
-  Builder &b = levels.builder();
-  return bitcast(decode(levels), type.isUnsignedInteger()
-                                     ? b.getIntegerType(4, false)
-                                     : b.getIntegerType(4));
+    return codes;
+  Builder &b = codes.builder();
+  return bitcast(decode(codes), type.isUnsignedInteger()
+                                    ? b.getIntegerType(4, false)
+                                    : b.getIntegerType(4));
 }
 
-Tensor fromLevels(Tensor x, Tensor scale, Tensor zeroPoint) {
+Tensor dequantizeAny(Tensor x, Tensor scale, Tensor zeroPoint) {
   Type f32 = x.builder().getF32Type();
   scale = convert(scale, f32);
-  if (hasLevels(x) && (!zeroPoint || hasLevels(zeroPoint)))
+  if (isInteger(x) && (!zeroPoint || isInteger(zeroPoint)))
     return dequantize(
         extended(x), scale,
         extended(orZero(zeroPoint, x.builder(), x.elementType())));
@@ -94,11 +95,11 @@ Tensor fromBlocks(Tensor x, Tensor scale, Tensor zeroPoint, int64_t axis,
   Tensor whole = padAxis(x, axis, 0, count * block - length,
                          orZero({}, x.builder(), x.elementType()));
   Tensor blocks =
-      fromLevels(splitAxis(whole, axis, {count, block}), scale, zeroPoint);
+      dequantizeAny(splitAxis(whole, axis, {count, block}), scale, zeroPoint);
   return sliceAxis(mergeAxes(blocks, axis, axis + 1), axis, 0, length);
 }
 
-Tensor toLevels(Tensor x, Tensor scale, Tensor zeroPoint) {
+Tensor quantizeAny(Tensor x, Tensor scale, Tensor zeroPoint) {
   Type integer = zeroPoint.elementType();
   scale = convert(scale, x.elementType());
   if (integer.isInteger(8) || integer.isInteger(16))
@@ -122,11 +123,11 @@ static Tensor lowerQuantize(Node &node) {
   scale = convert(scale, precision);
   zeroPoint = orZero(zeroPoint, b, target);
   if (target.isInteger() && precision.isF32())
-    return toLevels(x, scale, zeroPoint);
+    return quantizeAny(x, scale, zeroPoint);
   Tensor steps = widen(strictCast(widen(x) / widen(scale), precision));
   if (target.isInteger())
-    return toLevels(toF32(round(steps)), b.scalar(1, b.getF32Type()),
-                    zeroPoint);
+    return quantizeAny(toF32(round(steps)), b.scalar(1, b.getF32Type()),
+                       zeroPoint);
   Tensor offset = convert(zeroPoint, steps.elementType());
   return convert(where(equal(offset, 0), steps, steps + offset), target,
                  {.saturate = node.getInt("saturate", 1) != 0});
@@ -139,7 +140,7 @@ static Tensor lowerDequantize(Node &node) {
                                   (zeroPoint && zeroPoint.count() != 1));
   Tensor y =
       isBlocked ? fromBlocks(x, scale, zeroPoint, node.getInt("axis", 1), block)
-                : fromLevels(x, parameter(node, 1), parameter(node, 2));
+                : dequantizeAny(x, parameter(node, 1), parameter(node, 2));
   Type stated = scale.elementType();
   return cast(y,
               node.getElementType("output_dtype",
@@ -154,7 +155,7 @@ Tensors quantizeByRange(Tensor x) {
   Tensor low = bound(Fn::Min), range = bound(Fn::Max) - low;
   Tensor scale = where(equal(range, 0), 1, range / 255);
   Tensor zeroPoint = saturate(round(-low / scale), byte);
-  return {toLevels(x, scale, zeroPoint), scale, zeroPoint};
+  return {quantizeAny(x, scale, zeroPoint), scale, zeroPoint};
 }
 
 Tensor perRow(Tensor parameter) {
@@ -169,8 +170,8 @@ static Tensor centeredOperand(Tensor x, Tensor zeroPoint) {
   Builder &b = x.builder();
   if (zeroPoint)
     zeroPoint = broadcastTo(zeroPoint, x.shape());
-  if (!hasLevels(x))
-    return fromLevels(x, b.scalar(1, b.getF32Type()), zeroPoint);
+  if (!isInteger(x))
+    return dequantizeAny(x, b.scalar(1, b.getF32Type()), zeroPoint);
   return centered(extended(x), extended(orZero(zeroPoint, b, x.elementType())));
 }
 
@@ -181,7 +182,7 @@ Tensor integerMatmul(Tensor a, Tensor aZero, Tensor b, Tensor bZero) {
 }
 
 Tensor scaleSums(Tensor sums, Tensor scale) {
-  return fromLevels(sums, scale.count() == 1 ? toScalar(scale) : scale, {});
+  return dequantizeAny(sums, scale.count() == 1 ? toScalar(scale) : scale, {});
 }
 
 Tensor requantize(Tensor sums, Tensor scale, Tensor outputScale,
@@ -190,8 +191,8 @@ Tensor requantize(Tensor sums, Tensor scale, Tensor outputScale,
   Tensor steps = toF32(sums) * (scale / toF32(perRow(outputScale)));
   if (isFloat(zeroPoint))
     return convert(steps + decode(zeroPoint), zeroPoint.elementType());
-  return toLevels(steps, sums.builder().scalar(1, steps.elementType()),
-                  zeroPoint);
+  return quantizeAny(steps, sums.builder().scalar(1, steps.elementType()),
+                     zeroPoint);
 }
 
 static Tensor integerConv(const Node &node, Tensor x, Tensor xZero,

@@ -12,15 +12,15 @@
 namespace onnxc::lowering {
 
 /// (x - zeroPoint) * scale as f32, for `x` of any type. All three broadcast.
-Tensor fromLevels(Tensor x, Tensor scale, Tensor zeroPoint);
+Tensor dequantizeAny(Tensor x, Tensor scale, Tensor zeroPoint);
 /// The same, with parameters for each `block` of positions along `axis`.
 Tensor fromBlocks(Tensor x, Tensor scale, Tensor zeroPoint, int64_t axis,
                   int64_t block);
 /// x / scale + zeroPoint in the zero point's integer type. Ties go to even
 /// before it is added.
-Tensor toLevels(Tensor x, Tensor scale, Tensor zeroPoint);
+Tensor quantizeAny(Tensor x, Tensor scale, Tensor zeroPoint);
 
-/// DynamicQuantizeLinear: levels, scale and zero point.
+/// DynamicQuantizeLinear: codes, scale and zero point.
 Tensors quantizeByRange(Tensor x);
 
 /// (a - aZero) times (b - bZero), in i32 for integers. `a` may have a zero
@@ -28,7 +28,7 @@ Tensors quantizeByRange(Tensor x);
 Tensor integerMatmul(Tensor a, Tensor aZero, Tensor b, Tensor bZero);
 /// `sums` as f32, in steps of `scale`.
 Tensor scaleSums(Tensor sums, Tensor scale);
-/// The end of a QLinear product: `sums` in steps of `scale`, as levels.
+/// The end of a QLinear product: `sums` in steps of `scale`, as codes.
 Tensor requantize(Tensor sums, Tensor scale, Tensor outputScale,
                   Tensor zeroPoint);
 /// A parameter of a product's left operand, which may have one value per row.
