@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import Graph, check
-from harness.quantized import dequantize, full_range_inputs, random_codes, quantize, weights
+from harness.quantized import dequantize, full_range_inputs, quantize, random_codes, weights
 
 FIRST, END = map(int, os.getenv("ONNXC_TEST_SEEDS", "0..4").split(".."))
 OPTIONS = [{}, {}, {"tile_for": "cascadelake"}, {"layout": "nchw"}, {"cpu": "x86-64-v2"}]

@@ -13,7 +13,9 @@ def random_codes(rng, shape, dtype=np.uint8):
 def full_range_inputs(model, dims=None, seed=0):
     rng = np.random.default_rng(seed)
     inputs = random_inputs(model, dims, seed)
-    return {k: random_codes(rng, x.shape, x.dtype) if x.itemsize == 1 else x for k, x in inputs.items()}
+    return {
+        k: random_codes(rng, x.shape, x.dtype) if x.itemsize == 1 else x for k, x in inputs.items()
+    }
 
 
 def weights(rng, shape, spread):

@@ -137,6 +137,20 @@ def test_norms(graph):
     check(graph.model(), dims=SIZES)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_statistics_of_norms(graph, dtype):
+    """ONNX Runtime leaves these outputs unset on a CPU. The sums would overflow a half's square."""
+    x, skip = (200 * random_array(graph.rng, [2, 3, 8]).astype(dtype) for _ in range(2))
+    operands = graph.input(x.shape, dtype), graph.input(x.shape, dtype), np.ones(8, dtype)
+    total, expected = x.astype(np.float32) + skip, []
+    mean = total.mean(-1, keepdims=True)
+    for name, rows in ("SkipLayer", total - mean), ("SkipSimplifiedLayer", total):
+        graph.output(*graph.vendor(f"{name}Normalization", *operands, epsilon=0.5, outputs=4))
+        inverse = 1 / np.sqrt(np.mean(rows**2, -1, keepdims=True) + 0.5)
+        expected += [(rows * inverse).astype(dtype), mean, inverse, total.astype(dtype)]
+    assert_close(harness.compile_model(graph.model()).run([x, skip]), expected)
+
+
 def test_embedding(graph):
     ids, segments, mask = (graph.input(["B", "S"], np.int32, n) for n in ("ids", "seg", "mask"))
     tables = [graph.weight([rows, 8]) for rows in (11, 6, 2)]

@@ -74,7 +74,11 @@ def _save_proto(model: ModelProto, path: Path) -> None:
 
 
 def compiler_command(
-    command: str, model: StrPath | bytes | ModelProto, options: Mapping[str, Any], scratch: Path, *flags: StrPath
+    command: str,
+    model: StrPath | bytes | ModelProto,
+    options: Mapping[str, Any],
+    scratch: Path,
+    *flags: StrPath,
 ) -> list[StrPath]:
     """A model or samples that are in memory are written to `scratch`."""
     source = _source_file(model, scratch)

@@ -143,13 +143,17 @@ def _message(value: Any, declared: TypeProto) -> Any:
         return _optional(None if value is None else _coerce(value, inner))
     if not declared.HasField("map_type"):
         wrapped = _optional(_coerce(value, declared))
-        return wrapped.sequence_value if wrapped.HasField("sequence_value") else wrapped.tensor_value
+        return (
+            wrapped.sequence_value if wrapped.HasField("sequence_value") else wrapped.tensor_value
+        )
     if not isinstance(value, Mapping):
         raise InputError("is a map: pass a dict")
     keys = element_of(declared.map_type.key_type).coerce(list(value)).tolist()
     keys = [key.encode() if isinstance(key, str) else key for key in keys]
     values = [_coerce(item, declared.map_type.value_type) for item in value.values()]
-    return onnx.helper.make_map("", declared.map_type.key_type, keys, _optional(values).sequence_value)
+    return onnx.helper.make_map(
+        "", declared.map_type.key_type, keys, _optional(values).sequence_value
+    )
 
 
 def _coerce(value: Any, declared: TypeProto) -> Any:
