@@ -76,10 +76,6 @@ ArrayRef<Rule> vendorQuantizationRules();
 /// Rules that leave fewer nodes.
 ArrayRef<Rule> shorteningRules();
 
-/// The real numbers that integer sums stand for, whose factors had the scales
-/// `a` and `b`.
-Value scaleSums(Rewriter &r, Value sums, Value a, Value b);
-
 } // namespace onnxc::standardize
 
 #endif // ONNXC_LOWERING_ONNX_STANDARDIZE_REWRITER_H

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "lowering/onnx-to-nn/ops/vendor/Bodies.h"
 #include "lowering/onnx/standardize/Rewriter.h"
 
 #include <cmath>
@@ -149,8 +150,8 @@ Values packedAttention(Rewriter &r) {
 Values quantizedAttention(Rewriter &r) {
   Value sums =
       r.op("MatMulInteger", {r.x(), r.input(1), r.input(6), r.input(7)});
-  return attendPacked(r, scaleSums(r, sums, r.input(3), r.input(4)), r.input(5),
-                      r.input(8), {});
+  return attendPacked(r, vendor::scaleSums(r, sums, r.input(3), r.input(4)),
+                      r.input(5), r.input(8), {});
 }
 
 /// Inputs of rank 5 hold several of the three, and those of rank 4 are split

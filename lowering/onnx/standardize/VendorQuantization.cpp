@@ -1,5 +1,6 @@
 //===- VendorQuantization.cpp - ONNX Runtime's integer products -----------===//
 
+#include "lowering/onnx-to-nn/ops/vendor/Bodies.h"
 #include "lowering/onnx/standardize/Rewriter.h"
 
 using namespace mlir;
@@ -19,25 +20,12 @@ Values gemm(Rewriter &r) {
   };
   Value sums = r.op("MatMulInteger", {matrix(0, "transA"), matrix(3, "transB"),
                                       r.input(2), r.input(5)});
-  Value y =
-      r.times(scaleSums(r, r.plus(sums, r.input(6)), r.input(1), r.input(4)),
-              r.getFloat("alpha", 1));
+  Value y = r.times(
+      vendor::scaleSums(r, r.plus(sums, r.input(6)), r.input(1), r.input(4)),
+      r.getFloat("alpha", 1));
   Value step = r.input(7) ? r.input(7) : r.real(1);
   return {r.input(8) ? r.op("QuantizeLinear", {y, step, r.input(8)})
                      : r.op("Div", {y, step})};
-}
-
-Values integerToFloat(Rewriter &r) {
-  Value sums =
-      r.op("MatMulInteger", {r.x(), r.input(1), r.input(4), r.input(5)});
-  return {r.plus(scaleSums(r, sums, r.input(2), r.input(3)), r.input(6))};
-}
-
-Values dynamicMatMul(Rewriter &r) {
-  onnxir::Node node{"DynamicQuantizeLinear", {r.x()}, {}, 3};
-  Values a = r.build(node);
-  Value sums = r.op("MatMulInteger", {a[0], r.input(1), a[2], r.input(3)});
-  return {r.plus(scaleSums(r, sums, a[1], r.input(2)), r.input(4))};
 }
 
 /// The weights are [directions, inputs, gates], with a scale and a zero point
@@ -101,19 +89,10 @@ Values blockedMatMul(Rewriter &r) {
 
 } // namespace
 
-/// In f32, since the sums would overflow a half.
-Value scaleSums(Rewriter &r, Value sums, Value a, Value b) {
-  auto wide = [&](Value x) { return r.cast(x, r.getF32Type()); };
-  Value scale = r.op("Mul", {wide(a), wide(b)});
-  return r.castLike(r.op("Mul", {wide(sums), scale}), b);
-}
-
 ArrayRef<Rule> vendorQuantizationRules() {
   static constexpr Rule rules[] = {
       {"com.microsoft.QuantizeLinear com.microsoft.DequantizeLinear", renamed},
       {"com.microsoft.QGemm", gemm},
-      {"com.microsoft.MatMulIntegerToFloat", integerToFloat},
-      {"com.microsoft.DynamicQuantizeMatMul", dynamicMatMul},
       {"com.microsoft.DynamicQuantizeLSTM", dynamicLSTM},
       {"com.microsoft.MatMulNBits", blockedMatMul},
   };

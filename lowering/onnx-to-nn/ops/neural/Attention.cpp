@@ -75,9 +75,9 @@ Tensor rotate(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {
   };
   Tensor signs =
       alongAxis(x.builder().floats({-1, 1}, {2}, x.elementType()), axis, 5);
-  Tensor turned =
+  Tensor rotatedPairs =
       paired * angles(cosines) + flip(paired, axis) * (angles(sines) * signs);
-  return concat({mergeAxes(turned, 3, 4),
+  return concat({mergeAxes(rotatedPairs, 3, 4),
                  sliceAxis(x, 3, 2 * pairs, x.dim(3) - 2 * pairs)},
                 3);
 }
@@ -150,7 +150,7 @@ static Values lowerAttention(Node &node) {
 
 /// The two operators of this name order their inputs differently.
 static Tensor rotaryEmbedding(const Node &node, Tensor cosines, Tensor sines,
-                              Tensor places) {
+                              Tensor positionIds) {
   Tensor x = node.input(0);
   bool merged = x.rank() == 3;
   if (merged) {
@@ -165,7 +165,7 @@ static Tensor rotaryEmbedding(const Node &node, Tensor cosines, Tensor sines,
       "half the rotated features and the cached angles");
   auto angles = [&](Tensor cache) {
     cache = sliceAxis(cache, -1, 0, pairs);
-    return places ? lookUp(cache, places, 0) : cache;
+    return positionIds ? lookUp(cache, positionIds, 0) : cache;
   };
   Tensor y =
       rotate(x, angles(cosines), angles(sines), node.getFlag("interleaved"));
@@ -179,10 +179,11 @@ void addAttention(OperatorTable &table) {
                            node.optional(3));
   });
   table.addWidened("com.microsoft.RotaryEmbedding", [](Node &node) {
-    Tensor places = toI64(node.input(1));
-    if (places.rank() < 2) // The position of the first token.
-      places = toScalar(places) + node.builder.arange(node.input(0).dim(-2));
-    return rotaryEmbedding(node, node.input(2), node.input(3), places);
+    Tensor positionIds = toI64(node.input(1));
+    if (positionIds.rank() < 2) // The position of the first token.
+      positionIds =
+          toScalar(positionIds) + node.builder.arange(node.input(0).dim(-2));
+    return rotaryEmbedding(node, node.input(2), node.input(3), positionIds);
   });
 }
 

@@ -147,7 +147,8 @@ static Tensor lowerDequantize(Node &node) {
                                   isHalf(stated) ? stated : y.elementType()));
 }
 
-Tensors quantizeByRange(Tensor x) {
+/// DynamicQuantizeLinear: codes, scale and zero point.
+static Tensors quantizeByRange(Tensor x) {
   Type byte = x.builder().getIntegerType(8, false);
   auto bound = [&](Fn fn) {
     return map(fn, {toScalar(reduce(fn, flatten(x), {0})), 0});

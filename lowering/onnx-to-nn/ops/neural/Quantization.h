@@ -20,9 +20,6 @@ Tensor fromBlocks(Tensor x, Tensor scale, Tensor zeroPoint, int64_t axis,
 /// before it is added.
 Tensor quantizeAny(Tensor x, Tensor scale, Tensor zeroPoint);
 
-/// DynamicQuantizeLinear: codes, scale and zero point.
-Tensors quantizeByRange(Tensor x);
-
 /// (a - aZero) times (b - bZero), in i32 for integers. `a` may have a zero
 /// point for each row, and `b` one for each column.
 Tensor integerMatmul(Tensor a, Tensor aZero, Tensor b, Tensor bZero);
