@@ -26,7 +26,8 @@ def normal(random: np.random.Generator, shape: list[int], sizes: Mapping[str, in
 
 
 def special(random: np.random.Generator, shape: list[int], sizes: Mapping[str, int]) -> Any:
-    return random.choice(np.float32([0, 0.5, -0.5, 1, 2.5, -3, np.inf, -np.inf, np.nan]), shape)
+    values = np.array([0, 0.5, -0.5, 1, 2.5, -3, np.inf, -np.inf, np.nan], np.float32)
+    return random.choice(values, shape)
 
 
 def corners(random: np.random.Generator, shape: list[int], sizes: Mapping[str, int]) -> Any:

@@ -139,7 +139,7 @@ def test_norms(graph):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_statistics_of_norms(graph, dtype):
-    """ONNX Runtime leaves these outputs unset on a CPU. The sums would overflow a half's square."""
+    """They are f32 even for halves, whose squares would overflow here."""
     x, skip = (200 * random_array(graph.rng, [2, 3, 8]).astype(dtype) for _ in range(2))
     operands = graph.input(x.shape, dtype), graph.input(x.shape, dtype), np.ones(8, dtype)
     total, expected = x.astype(np.float32) + skip, []
