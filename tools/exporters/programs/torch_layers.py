@@ -58,7 +58,7 @@ POOLS: dict[str, Program] = {
     ),
     "global_pool": lambda image: (F.adaptive_avg_pool2d(image, 1), F.adaptive_max_pool2d(image, 1)),
     "adaptive_pool": lambda image: F.adaptive_avg_pool2d(image, (3, 5)),
-    "pooled_features": lambda image, f=nn.Linear(4, 3): f(
+    "pooled_features": lambda image, f=nn.Linear(4, 3): f(  # type: ignore[misc]
         F.adaptive_avg_pool2d(image, 1).squeeze()
     ),
     "lp_pool": lambda image: F.lp_pool2d(image, 2, 3, 2),
