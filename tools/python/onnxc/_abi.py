@@ -17,6 +17,7 @@ MAX_RANK = 12
 SIZE_MAX = c_size_t(-1).value
 
 OK = 0
+BAD_EXTENT = 1
 NO_MEMORY = 4
 
 TYPE_NONE = 0
@@ -54,6 +55,10 @@ class Context(Structure):
         ("seed", c_uint64),
         ("reserved", c_uint64 * 7),
     )
+
+
+class String(Structure):
+    _fields_ = (("data", c_void_p), ("length", c_size_t))
 
 
 class Tensor(Structure):
