@@ -4,7 +4,6 @@
 
 #include "codegen/cpu/Passes.h"
 #include "codegen/gpu/Passes.h"
-#include "codegen/gpu/configure/CostModel.h"
 #include "codegen/schedule/Passes.h"
 #include "lowering/nn/Passes.h"
 #include "lowering/onnx-to-nn/Passes.h"
@@ -88,32 +87,34 @@ static void optimize(const Options &options, const Target &target,
 static void configureForGpu(const Options &options, OpPassManager &passes) {
   passes.addPass(gpu::createNarrowProducts());
   passes.addPass(createCSEPass());
-  if (options.optimize)
+  if (options.optimize) {
     passes.addPass(nn::createMergeProducts());
+    passes.addPass(nn::createConcatInPlace());
+  }
   passes.addPass(gpu::createConfigure(
       {options.precision == Precision::TF32, /*plain=*/!options.optimize}));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
-  passes.addPass(
-      nn::createFuse({/*viewsOnly=*/!options.optimize, gpu::kWidestHead}));
+  passes.addPass(nn::createFuse(gpu::createFusionPolicy(),
+                                {/*viewsOnly=*/!options.optimize}));
   passes.addPass(nn::createSkipRounding());
   passes.addPass(gpu::createCheckLimits());
 }
 
 /// Packs the weights, fuses primitives into kernels and configures those.
-static void configure(const Options &options, const Target &target,
-                      OpPassManager &passes) {
+static void configure(const Options &options, OpPassManager &passes) {
   if (!options.gpu.empty())
     return configureForGpu(options, passes);
-  if (options.optimize)
+  if (options.optimize) {
     passes.addPass(cpu::createLengthenRows());
+    passes.addPass(nn::createConcatInPlace());
+  }
   passes.addPass(cpu::createPackWeights(
       {/*plain=*/!options.optimize, options.candidate, options.winograd}));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
-  passes.addPass(
-      nn::createFuse({/*viewsOnly=*/!options.optimize, /*halfHeads=*/0,
-                      /*chainBytes=*/target.l2Bytes / 2}));
+  passes.addPass(nn::createFuse(cpu::createFusionPolicy(),
+                                {/*viewsOnly=*/!options.optimize}));
   passes.addPass(cpu::createChooseLevels());
   passes.addPass(
       cpu::createConfigure({/*plain=*/!options.optimize, options.candidate}));
@@ -150,7 +151,7 @@ void addPasses(Phase phase, const Options &options, const Target &target,
   case Phase::Optimize:
     return optimize(options, target, passes);
   case Phase::Configure:
-    return configure(options, target, passes);
+    return configure(options, passes);
   case Phase::Codegen:
     return codegen(options, passes);
   case Phase::Schedule:

@@ -42,6 +42,14 @@ void registerDialects(DialectRegistry &registry) {
   emit::registerDialects(registry);
 }
 
+static void registerFusion(StringRef name,
+                           const std::shared_ptr<nn::FusionPolicy> &policy) {
+  PassPipelineRegistration<>(name, "nn-fuse, with this back end's policy",
+                             [policy](OpPassManager &passes) {
+                               passes.addPass(nn::createFuse(policy, {}));
+                             });
+}
+
 void registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
@@ -54,6 +62,8 @@ void registerPasses() {
   cpu::registerCpuPasses();
   gpu::registerGpuPasses();
   schedule::registerSchedulePasses();
+  registerFusion("cpu-fuse", cpu::createFusionPolicy());
+  registerFusion("gpu-fuse", gpu::createFusionPolicy());
 }
 
 } // namespace onnxc

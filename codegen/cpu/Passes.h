@@ -5,6 +5,7 @@
 
 #include "codegen/cpu/Config.h"
 #include "dialects/kernel/Kernel.h"
+#include "dialects/nn/FusionPolicy.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
@@ -14,6 +15,8 @@ namespace onnxc::cpu {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "codegen/cpu/Passes.h.inc"
+
+std::shared_ptr<nn::FusionPolicy> createFusionPolicy();
 
 } // namespace onnxc::cpu
 

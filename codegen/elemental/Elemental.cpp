@@ -3,6 +3,7 @@
 #include "codegen/elemental/Elemental.h"
 
 #include "dialects/nn/Indexing.h"
+#include "dialects/nn/Rewriting.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -14,27 +15,39 @@ namespace onnxc::elemental {
 
 /// One evaluation, which computes each (tensor, index) once. A copy serves each
 /// branch, so that nothing computed there is used outside it.
-class Elemental::Reader {
+class Elemental::Evaluation {
 public:
-  Reader(const Elemental &owner, Lanes lanes, Given given)
+  Evaluation(const Elemental &owner, Lanes lanes, Given given)
       : owner(owner), code(owner.code), lanes(std::move(lanes)), given(given) {}
 
   Val read(Value tensor, ShapeRef index) {
-    if (tensor == given.tensor)
-      return given.value;
     for (const Known &entry : known)
       if (entry.tensor == tensor && ShapeRef(entry.index) == index)
         return entry.value;
-    Val value = compute(tensor, index);
+    Val value = tensor == given.tensor ? given.value : compute(tensor, index);
+    if (isSideResult(tensor))
+      lanes.store(owner.sideResults.lookup(tensor),
+                  linearize(index, shapeOf(tensor)), value);
     known.push_back({tensor, Shape(index), value});
     return value;
   }
 
 private:
+  bool isSideResult(Value tensor) const {
+    return owner.sideResults.contains(tensor);
+  }
+
+  /// The map by `fn` that gives `tensor`, if its value need not be computed.
+  MapOp skippableMap(Value tensor, Fn fn) const {
+    return isMap(tensor.getDefiningOp(), fn) && !isSideResult(tensor)
+               ? tensor.getDefiningOp<MapOp>()
+               : nullptr;
+  }
+
   Val compute(Value tensor, ShapeRef index) {
     Operation *op = tensor.getDefiningOp();
     if (!op)
-      return lanes.load(owner.buffers.lookup(tensor),
+      return lanes.load(owner.inputs.lookup(tensor),
                         linearize(index, shapeOf(tensor)));
     if (isView(op))
       return read(op->getOperand(0), indexIntoInput(op, index));
@@ -65,11 +78,11 @@ private:
   }
 
   Val emit(MapOp op, ShapeRef index) {
-    if (auto inner = op.getInputs()[0].getDefiningOp<MapOp>();
-        inner && op.getFn() == Fn::Tanh && inner.getFn() == Fn::Softplus)
+    if (auto inner = skippableMap(op.getInputs()[0], Fn::Softplus);
+        inner && op.getFn() == Fn::Tanh)
       return tanhOfSoftplus(read(inner.getInputs()[0], index));
-    if (auto gate = op.getInputs().back().getDefiningOp<MapOp>();
-        gate && op.getFn() == Fn::Mul && gate.getFn() == Fn::Sigmoid) {
+    if (auto gate = skippableMap(op.getInputs().back(), Fn::Sigmoid);
+        gate && op.getFn() == Fn::Mul) {
       Val x = read(gate.getInputs()[0], index);
       return read(op.getInputs()[0], index) /
              (1 + code.make<math::ExpOp>((-x).value()));
@@ -138,7 +151,7 @@ private:
           perLane = perLane & code.lessEqual(0, margin);
       }
     }
-    Reader branch = *this;
+    Evaluation branch = *this;
     if (perLane.isVector()) {
       branch.lanes.mask = lanes.mask ? lanes.mask & perLane : perLane;
       uniform = uniform & anyLane(branch.lanes.mask);
@@ -165,19 +178,26 @@ private:
 
 Elemental::Elemental(Code &code, KernelOp kernel, ValueRange pointers,
                      ArrayRef<int64_t> alignments)
-    : code(code), yielded(kernel.getBody()->getTerminator()->getOperand(0)) {
-  SmallVector<Value> tensors(kernel.getBody()->getArguments());
-  tensors.push_back(yielded);
-  for (auto [i, tensor] : llvm::enumerate(tensors))
-    buffers[tensor] = {code.wrap(pointers[i]), elementTypeOf(tensor),
-                       alignments.empty() ? 0 : alignments[i]};
+    : code(code), covered(coveredBy(kernel)), inserts(insertsOf(kernel)) {
+  size_t next = 0;
+  auto bufferFor = [&](Value tensor) {
+    size_t i = next++;
+    return Buffer(code.wrap(pointers[i]), elementTypeOf(tensor),
+                  i < alignments.size() ? alignments[i] : 0);
+  };
+  for (Value input : kernel.getBody()->getArguments())
+    inputs[input] = bufferFor(input);
+  ValueRange results = kernel.getBody()->getTerminator()->getOperands();
+  outputBuffer = bufferFor(results.front());
+  for (Value result : results.drop_front())
+    sideResults[result] = bufferFor(result);
 
-  for (Operation &op : *kernel.getBody())
-    if (isAnchor(&op))
-      anchor = op.getResult(0);
+  if (SmallVector<Operation *> anchors = anchorsOf(kernel); !anchors.empty())
+    anchor = anchors.back()->getResult(0);
   // Fusion has made sure that all ways to the result rearrange alike.
-  for (Value value = anchor; value && value != yielded;) {
-    Operation *user = *value.user_begin();
+  for (Value value = anchor; value && value != covered;) {
+    Operation *user =
+        *llvm::find_if_not(value.getUsers(), llvm::IsaPred<YieldOp>);
     if (isView(user))
       trailingViews.push_back(user);
     value = user->getResult(0);
@@ -186,17 +206,60 @@ Elemental::Elemental(Code &code, KernelOp kernel, ValueRange pointers,
 
 Val Elemental::read(Value tensor, ShapeRef index, const Lanes &lanes,
                     Given given) const {
-  return Reader(*this, lanes, given).read(tensor, index);
+  return Evaluation(*this, lanes, given).read(tensor, index);
 }
 
 StridedBuffer Elemental::locate(Value tensor) const {
   Strided strided = *asStrided(tensor);
-  return {buffers.lookup(strided.base).advance(strided.offset),
-          strided.strides};
+  return {inputs.lookup(strided.base).advance(strided.offset), strided.strides};
+}
+
+Reader Elemental::readerOf(Value tensor) const {
+  return [this, tensor](ShapeRef index, const Lanes &lanes) {
+    return read(tensor, index, lanes);
+  };
+}
+
+Sink Elemental::sink() const {
+  return [this](ShapeRef index, Val value, const Lanes &lanes) {
+    finish(index, value, lanes);
+  };
 }
 
 void Elemental::write(ShapeRef index, Val value, const Lanes &lanes) const {
-  lanes.store(output(), linearize(index, shapeOf(yielded)), value);
+  if (inserts.empty())
+    lanes.store(output(), linearize(index, shapeOf(covered)), value);
+  else
+    writeParts(index, value, lanes);
+}
+
+/// Where `insert` puts the element of its part at `index`.
+static Extent offsetOf(InsertOp insert, ShapeRef index) {
+  Shape target(insert.getStarts());
+  for (auto [position, step, i] : llvm::zip(target, insert.getSteps(), index))
+    position += step * i;
+  return linearize(target, shapeOf(insert.getType()));
+}
+
+void Elemental::writeParts(ShapeRef index, Val value,
+                           const Lanes &lanes) const {
+  Vals parts;
+  Shape offsets;
+  for (InsertOp insert : inserts) {
+    Val part = parts.empty() ? value : read(insert.getPart(), index, lanes);
+    parts.push_back(part.spread(lanes.count));
+    offsets.push_back(offsetOf(insert, index));
+  }
+  // Two parts whose elements alternate make one vector of adjacent elements.
+  if (parts.size() == 2 && lanes.count > 1)
+    for (int even : {0, 1})
+      if (Extent start = offsets[even] - 2 * lanes.lane;
+          offsets[1 - even] == offsets[even] + 1 && !code.varies(start))
+        return output().store(start, interleave({parts[even], parts[1 - even]}),
+                              lanes.mask ? interleave({lanes.mask, lanes.mask})
+                                         : Val());
+  for (auto [offset, part] : llvm::zip(offsets, parts))
+    lanes.store(output(), offset, part);
 }
 
 Elemental::Element Elemental::conclude(ShapeRef index, Val value,
@@ -209,7 +272,7 @@ Elemental::Element Elemental::conclude(ShapeRef index, Val value,
       target = reshapeIndex(target, shapeOf(view->getOperand(0)),
                             shapeOf(view->getResult(0)));
   }
-  return {target, read(yielded, target, lanes, {anchor, value})};
+  return {target, read(covered, target, lanes, {anchor, value})};
 }
 
 void Elemental::finish(ShapeRef index, Val value, const Lanes &lanes) const {

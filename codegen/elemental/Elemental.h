@@ -13,11 +13,16 @@ struct StridedBuffer {
   Shape strides;
 };
 
-/// Emits everything in a kernel but its anchor. An index is pushed back through
-/// the ops until it reaches memory, and values come forward again.
+/// How a generator gets the elements of its anchor's input at `index`.
+using Reader = std::function<Val(ShapeRef index, const Lanes &)>;
+/// Where it puts its anchor's results.
+using Sink = std::function<void(ShapeRef index, Val value, const Lanes &)>;
+
+/// Emits everything in a kernel but its anchors. An index is pushed back
+/// through the ops until it reaches memory, and values come forward again.
 class Elemental {
 public:
-  /// `pointers` are those of the kernel's inputs, and then of its result.
+  /// `pointers` are those of the kernel's inputs, and then of its results.
   /// So are `alignments`, on a target that has use for them.
   Elemental(Code &code, nn::KernelOp kernel, mlir::ValueRange pointers,
             llvm::ArrayRef<int64_t> alignments = {});
@@ -32,8 +37,17 @@ public:
   /// For a tensor that fusion has left with nothing but views over memory.
   StridedBuffer locate(mlir::Value tensor) const;
 
-  mlir::Value result() const { return yielded; }
-  Buffer output() const { return buffers.lookup(yielded); }
+  /// `read` and `finish`, for a generator that may be given others instead.
+  Reader readerOf(mlir::Value tensor) const;
+  Sink sink() const;
+
+  /// The tensor that the kernel's loops must cover: its main result, or the
+  /// part that it inserts there. Further results are stored as they are
+  /// computed.
+  mlir::Value result() const { return covered; }
+  /// The memory of the main result.
+  Buffer output() const { return outputBuffer; }
+  /// Stores elements of `result()`.
   void write(ShapeRef index, Val value, const Lanes &lanes) const;
   struct Element {
     Shape index;
@@ -47,11 +61,18 @@ public:
   void update(nn::ScatterOp op, ShapeRef index, const Lanes &lanes) const;
 
 private:
-  class Reader;
+  class Evaluation;
+
+  void writeParts(ShapeRef index, Val value, const Lanes &lanes) const;
 
   Code &code;
-  mlir::Value yielded, anchor;
-  llvm::DenseMap<mlir::Value, Buffer> buffers;
+  mlir::Value covered;
+  /// The result of the last anchor.
+  mlir::Value anchor;
+  Buffer outputBuffer;
+  llvm::DenseMap<mlir::Value, Buffer> inputs, sideResults;
+  /// See nn::insertsOf.
+  llvm::SmallVector<nn::InsertOp, 2> inserts;
   /// The views on the way from the anchor to the result.
   llvm::SmallVector<mlir::Operation *> trailingViews;
 };

@@ -136,6 +136,21 @@ Val Accumulator::total() const {
   return foldLanes(vector(), [&](Val a, Val b) { return merge(a, b); });
 }
 
+Val interleave(ValsRef parts) {
+  int64_t lanes = parts[0].lanes();
+  SmallVector<int64_t> order;
+  for (int64_t lane = 0; lane < lanes; ++lane)
+    for (int64_t part = 0; part < std::ssize(parts); ++part)
+      order.push_back(part * lanes + lane);
+  if (parts.size() == 2)
+    return kernel::shuffle(parts[0], parts[1], order);
+  auto join = [&](Val a, Val b) {
+    return kernel::shuffle(a, b, llvm::to_vector(llvm::seq(2 * lanes)));
+  };
+  return kernel::shuffle(join(parts[0], parts[1]), join(parts[2], parts.back()),
+                         order);
+}
+
 Val foldLanes(Val vector, function_ref<Val(Val, Val)> combine) {
   int64_t half = vector.lanes() / 2;
   if (!half)

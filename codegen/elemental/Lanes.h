@@ -55,6 +55,9 @@ struct VectorLoop {
   void runPiece(const Extent &piece, int64_t vectors, VectorBody body) const;
 };
 
+/// Lane 0 of each of 2 to 4 `parts` in turn, then lane 1, and so on.
+Val interleave(ValsRef parts);
+
 /// All lanes of `vector` combined, half by half.
 Val foldLanes(Val vector, llvm::function_ref<Val(Val, Val)> combine);
 

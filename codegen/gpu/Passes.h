@@ -3,6 +3,8 @@
 #ifndef ONNXC_CODEGEN_GPU_PASSES_H
 #define ONNXC_CODEGEN_GPU_PASSES_H
 
+#include "dialects/nn/FusionPolicy.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
@@ -11,6 +13,8 @@ namespace onnxc::gpu {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "codegen/gpu/Passes.h.inc"
+
+std::shared_ptr<nn::FusionPolicy> createFusionPolicy();
 
 } // namespace onnxc::gpu
 

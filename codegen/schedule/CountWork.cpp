@@ -46,6 +46,10 @@ Extent elementsRead(Value tensor) {
   Extent count = 0;
   for (OpOperand &use : tensor.getUses()) {
     Operation *user = use.getOwner();
+    // What is inserted is written, and the rest is not touched.
+    if (auto insert = dyn_cast<InsertOp>(user);
+        insert && tensor == insert.getInput())
+      continue;
     bool picks = isa<SliceOp, GatherOp>(user) && use.getOperandNumber() == 0;
     if (!picks && !isa<ReshapeOp, TransposeOp>(user))
       return countOf(tensor);
@@ -59,6 +63,9 @@ Shape workOf(Operation *op) {
   for (Type result : op->getResultTypes())
     bytes = bytes + byteSize(result);
   if (auto kernel = dyn_cast<KernelOp>(op)) {
+    if (SmallVector<InsertOp, 2> inserts = insertsOf(kernel); !inserts.empty())
+      bytes += byteSize(coveredBy(kernel).getType()) * std::ssize(inserts) -
+               byteSize(kernel.getType(0));
     for (Operation &inner : *kernel.getBody())
       operations = operations + operationsOf(&inner);
     for (Value input : kernel.getBody()->getArguments())

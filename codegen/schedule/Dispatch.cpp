@@ -132,7 +132,7 @@ StringRef kindOf(Operation *op) {
       kernel ? anchorsOf(kernel) : SmallVector{op};
   if (anchors.empty())
     return "elementwise";
-  if (anchors.size() == 3)
+  if (anchors.size() == 3 && isa<SoftmaxOp>(anchors[1]))
     return "attention";
   return anchors.front()->getName().stripDialect();
 }
@@ -162,11 +162,50 @@ CallAttr callOf(const Function &function, VariantAttr variant, ShapeRef from,
                        renamed(function.scratchBytes), function.clearsScratch);
 }
 
+SmallVector<InsertOp, 2> insertsIn(Operation *op) {
+  auto kernel = dyn_cast<KernelOp>(op);
+  return kernel ? insertsOf(kernel) : SmallVector<InsertOp, 2>();
+}
+
+/// Symbols that stand for constants of a kernel, and those constants.
+struct Parameters {
+  Shape symbols, values;
+};
+
+/// Makes a parameter of the place where a kernel inserts its result, so that
+/// the parts of a concat can share a function. It stays known how the place is
+/// aligned.
+Parameters abstractPlace(Operation *op) {
+  constexpr int64_t kMostAlignment = 16;
+  SmallVector<InsertOp, 2> inserts = insertsIn(op);
+  if (inserts.size() != 1)
+    return {};
+  InsertOp insert = inserts.front();
+  Shape starts(insert.getStarts()), whole = shapeOf(insert.getType()),
+                                    part = shapeOf(insert.getPart());
+  Parameters parameters;
+  for (auto [axis, start] : llvm::enumerate(starts)) {
+    if (!start.isConstant() || part[axis] == whole[axis])
+      continue;
+    int64_t unit = std::gcd(start.value(), kMostAlignment);
+    parameters.values.push_back(start.value() / unit);
+    parameters.symbols.push_back(
+        Extent::symbol("$start" + std::to_string(axis)));
+    start = parameters.symbols.back() * unit;
+  }
+  insert.setStartsAttr(ShapeAttr::get(op->getContext(), starts));
+  return parameters;
+}
+
 void replaceByDispatch(Operation *op, ArrayRef<Attribute> calls) {
   OpBuilder builder(op);
+  IntegerAttr tied;
+  if (SmallVector<InsertOp, 2> inserts = insertsIn(op); !inserts.empty())
+    tied = builder.getI64IntegerAttr(
+        cast<BlockArgument>(inserts.front().getInput()).getArgNumber());
   auto dispatch =
       DispatchOp::create(builder, op->getLoc(), op->getResultTypes(),
-                         op->getOperands(), builder.getArrayAttr(calls));
+                         op->getOperands(), builder.getArrayAttr(calls), tied);
   dispatch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   if (op->hasAttr(kWorkAttr))
     dispatch->setAttr(kKindAttr, builder.getStringAttr(kindOf(op)));
@@ -193,6 +232,7 @@ void replaceByDispatches(
     if (variants.empty())
       variants.emplace_back();
     std::string name = (kindOf(op) + "_" + Twine(known.size())).str();
+    Parameters parameters = abstractPlace(op);
     Shape symbols;
     collectSymbols(op, symbols);
     std::string surroundings = describeSurroundings(op, symbols);
@@ -207,9 +247,10 @@ void replaceByDispatches(
         shared.functions.push_back(builder.function);
       }
     }
+    Shape arguments = rename(symbols, parameters.symbols, parameters.values);
     SmallVector<Attribute> calls;
     for (auto [function, variant] : llvm::zip(shared.functions, variants))
-      calls.push_back(callOf(function, variant, shared.symbols, symbols));
+      calls.push_back(callOf(function, variant, shared.symbols, arguments));
     replaceByDispatch(op, calls);
   }
 }

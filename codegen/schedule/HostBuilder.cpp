@@ -29,17 +29,32 @@ bool isKnownUpFront(const Extent &extent, ShapeRef dims) {
   });
 }
 
+/// The input whose memory `tensor` takes over, or null.
+static Value tiedInputOf(Value tensor) {
+  auto dispatch = tensor.getDefiningOp<DispatchOp>();
+  return dispatch && dispatch.getTied() && tensor == dispatch.getResult(0)
+             ? dispatch.getOperand(*dispatch.getTied())
+             : nullptr;
+}
+
 Value ownerOf(Value tensor) {
-  while (nn::isView(tensor.getDefiningOp()))
-    tensor = tensor.getDefiningOp()->getOperand(0);
-  return tensor;
+  while (true) {
+    if (nn::isView(tensor.getDefiningOp()))
+      tensor = tensor.getDefiningOp()->getOperand(0);
+    else if (Value input = tiedInputOf(tensor))
+      tensor = input;
+    else
+      return tensor;
+  }
 }
 
 Value writtenAs(Value tensor) {
   Value source = tensor;
   while (auto reshape = source.getDefiningOp<nn::ReshapeOp>())
     source = reshape.getInput();
-  return source.getDefiningOp<DispatchOp>() &&
+  while (Value input = tiedInputOf(source))
+    source = input;
+  return isa_and_present<DispatchOp, nn::EmptyOp>(source.getDefiningOp()) &&
                  byteSize(source.getType()) == byteSize(tensor.getType())
              ? source
              : nullptr;
@@ -61,6 +76,11 @@ HostBuilder::HostBuilder(kernel::Code &code, ShapeRef dims)
 
 Value HostBuilder::temporary(const Extent &bytes) {
   return BufferOp::create(code, pointer, bytes);
+}
+
+void HostBuilder::allocate(Value tensor) {
+  if (!pointerTo(tensor))
+    place(tensor, temporary(byteSize(tensor.getType())));
 }
 
 void HostBuilder::set(const Extent &symbol, Val value) {
@@ -85,6 +105,7 @@ void HostBuilder::lower(Block &block) {
           seed->setDiscardableAttrs(op->getDiscardableAttrDictionary());
           place(op, seed);
         })
+        .Case([&](nn::EmptyOp op) { allocate(op); })
         .Case<DispatchOp, nn::BindOp, nn::CheckOp, nn::IfOp, nn::LoopOp>(
             [&](auto op) { lower(op); })
         .Default([&](Operation *op) { lowerView(op); });
@@ -113,8 +134,9 @@ void HostBuilder::lower(DispatchOp op) {
   for (Value input : op.getInputs())
     buffers.push_back(pointerTo(input));
   for (Value output : op.getOutputs()) {
-    if (!pointerTo(output))
-      place(output, temporary(byteSize(output.getType())));
+    if (Value input = tiedInputOf(output))
+      place(output, pointerTo(input));
+    allocate(output);
     buffers.push_back(pointerTo(output));
   }
   auto calls = llvm::to_vector(op.getCalls().getAsRange<CallAttr>());

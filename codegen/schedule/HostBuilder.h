@@ -15,7 +15,8 @@ bool isKnownUpFront(const Extent &extent, nn::ShapeRef dims);
 
 /// The tensor in whose memory `tensor` lies.
 mlir::Value ownerOf(mlir::Value tensor);
-/// The kernel's result that is all of `tensor`, or null.
+/// The new tensor, a kernel's result or an empty one, that is all of `tensor`.
+/// Null if there is none.
 mlir::Value writtenAs(mlir::Value tensor);
 
 /// Sizes that cannot be compared now are compared at typical extents.
@@ -75,6 +76,8 @@ private:
   void append(const Join &join, mlir::Value element, nn::LoopOp loop);
 
   mlir::Value temporary(const Extent &bytes);
+  /// Gives `tensor` a buffer, unless it has a place.
+  void allocate(mlir::Value tensor);
   void set(const Extent &symbol, kernel::Val value);
 
   kernel::Code &code;

@@ -25,8 +25,8 @@ class LiveMemory {
 public:
   explicit LiveMemory(ArrayRef<Operation *> run) {
     for (Operation *op : run) {
-      if (isa<DispatchOp>(op))
-        for (Value result : op->getResults())
+      for (Value result : op->getResults())
+        if (isa<DispatchOp, nn::EmptyOp>(op) && ownerOf(result) == result)
           buffers[result].bytes = typicalBytes(nn::byteSize(result.getType()));
       for (Value result : op->getResults())
         buffers[ownerOf(result)].usesLeft += result.getNumUses();

@@ -25,6 +25,16 @@ SmallVector<Operation *> anchorsOf(KernelOp kernel) {
                                 isAnchor);
 }
 
+SmallVector<InsertOp, 2> insertsOf(KernelOp kernel) {
+  return llvm::to_vector<2>(kernel.getOps<InsertOp>());
+}
+
+Value coveredBy(KernelOp kernel) {
+  SmallVector<InsertOp, 2> inserts = insertsOf(kernel);
+  return inserts.empty() ? kernel.getBody()->getTerminator()->getOperand(0)
+                         : inserts.front().getPart();
+}
+
 void eraseDeadOps(Operation *root) {
   SmallVector<Operation *> ops = graphOps(root);
   for (Operation *op : llvm::reverse(ops))

@@ -12,6 +12,12 @@ namespace onnxc::nn {
 llvm::SmallVector<mlir::Operation *> graphOps(mlir::Operation *root);
 
 llvm::SmallVector<mlir::Operation *> anchorsOf(KernelOp kernel);
+/// The inserts that give the kernel's main result, in order. The first is into
+/// an input of the kernel, whose memory the result then shares.
+llvm::SmallVector<InsertOp, 2> insertsOf(KernelOp kernel);
+/// The tensor that a kernel computes: its main result, or the first part that
+/// it inserts there.
+mlir::Value coveredBy(KernelOp kernel);
 
 void eraseDeadOps(mlir::Operation *root);
 

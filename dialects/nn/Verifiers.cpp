@@ -271,18 +271,20 @@ LogicalResult KernelOp::verifyRegions() {
   if (failed(expect(*this, getBody()->getArgumentTypes() == getOperandTypes(),
                     "a block argument for each operand")))
     return failure();
-  auto anchors =
-      llvm::filter_to_vector(llvm::make_pointer_range(*getBody()), isAnchor);
-  bool isAttention = anchors.size() == 3 && isa<MatmulOp>(anchors[0]) &&
-                     isa<SoftmaxOp>(anchors[1]) && isa<MatmulOp>(anchors[2]);
-  bool isChain = anchors.size() == 2 && isa<ConvOp>(anchors[0]) &&
-                 isa<ConvOp, PoolOp>(anchors[1]);
-  if (failed(expect(*this, anchors.size() <= 1 || isAttention || isChain,
-                    "at most one anchor, or those of attention or of a chain")))
+  size_t anchors =
+      llvm::count_if(llvm::make_pointer_range(*getBody()), isAnchor);
+  if (failed(verifyVariants(*this, std::max<size_t>(anchors, 1))) ||
+      failed(verifyYield(*this, getRegion())))
     return failure();
-  if (failed(verifyVariants(*this, std::max<size_t>(anchors.size(), 1))))
-    return failure();
-  return verifyYield(*this, getRegion());
+  Value whole =
+      getNumResults() ? getBody()->getTerminator()->getOperand(0) : nullptr;
+  int64_t inserts = llvm::range_size(getOps<InsertOp>());
+  for (; inserts > 0 && whole && whole.getDefiningOp<InsertOp>(); --inserts)
+    whole = whole.getDefiningOp<InsertOp>().getInput();
+  bool endsInInput = isa_and_present<BlockArgument>(whole);
+  return expect(*this,
+                inserts == 0 && (getOps<InsertOp>().empty() || endsInInput),
+                "any inserts to lead from an input to its first result");
 }
 
 LogicalResult IfOp::verifyRegions() {

@@ -119,8 +119,13 @@ def Schedule_CallAttr : AttrDef<Schedule_Dialect, "Call"> {
 def Schedule_DispatchOp : Schedule_Op<"dispatch",
     "A launch that is still on tensors: the first call whose condition holds",
     (ins Variadic<AnyRankedTensor>:$inputs,
-         TypedArrayAttrBase<Schedule_CallAttr, "a list of calls">:$calls),
+         TypedArrayAttrBase<Schedule_CallAttr, "a list of calls">:$calls,
+         OptionalAttr<I64Attr>:$tied),
     "", [Pure]> {
+  let description = [{
+    With `tied`, the first result is that input, with some elements overwritten
+    in place.
+  }];
   let results = (outs Variadic<AnyRankedTensor>:$outputs);
   let assemblyFormat =
     "`(` $inputs `)` $calls attr-dict `:` functional-type(operands, results)";

@@ -3,6 +3,8 @@
 #ifndef ONNXC_LOWERING_NN_PASSES_H
 #define ONNXC_LOWERING_NN_PASSES_H
 
+#include "dialects/nn/FusionPolicy.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
@@ -11,6 +13,10 @@ namespace onnxc::nn {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "lowering/nn/Passes.h.inc"
+
+/// nn-fuse, for a back end that has a policy of its own.
+std::unique_ptr<mlir::Pass> createFuse(std::shared_ptr<FusionPolicy> policy,
+                                       FuseOptions options);
 
 } // namespace onnxc::nn
 

@@ -66,12 +66,20 @@ def FoldConstants : Pass<"nn-fold-constants", "::mlir::ModuleOp"> {
   }];
 }
 
+def ConcatInPlace : Pass<"nn-concat-in-place", "::mlir::ModuleOp"> {
+  let summary = "Have the parts of a concat written straight into its result";
+  let description = [{
+    A concat, or a channel shuffle of two halves, becomes an `empty` tensor and
+    an `insert` for each part. Fusion then makes each insert the last step of the
+    kernel that computes the part.
+  }];
+}
+
 def Fuse : Pass<"nn-fuse", "::mlir::ModuleOp"> {
   let summary = "Group primitives into kernels";
+  let description = [{
+    `cpu-fuse` and `gpu-fuse` are this pass with those back ends' policies.
+  }];
   let options = [Option<"viewsOnly", "views-only", "bool", "false",
-                        "Give every primitive but a view a kernel of its own">,
-                 Option<"halfHeads", "half-heads", "int64_t", "0",
-                        "Join attention only for heads of at most so many halves">,
-                 Option<"chainBytes", "chain-bytes", "int64_t", "0",
-                        "Chain a convolution and a window if an image between them is this large">];
+                        "Give every primitive but a view a kernel of its own">];
 }

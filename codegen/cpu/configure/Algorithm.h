@@ -25,8 +25,8 @@ using symbolic::Sample;
 struct Choices {
   AlgorithmKind algorithm;
   int64_t axis = 0, rows = 1, columns = 1;
-  llvm::StringRef microkernel;
-  nn::PackingAttr packing;
+  llvm::StringRef microkernel = "";
+  nn::PackingAttr packing = nullptr;
   StagingKind staging = StagingKind::None;
   int64_t block = 1, parts = 1;
   bool prefetch = false;

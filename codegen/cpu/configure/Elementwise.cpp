@@ -9,6 +9,7 @@
 
 #include "codegen/cpu/configure/Algorithm.h"
 #include "codegen/schedule/Dispatch.h"
+#include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
@@ -44,8 +45,7 @@ bool takesLanesSingly(Operation *op) {
 class Elementwise : public Algorithm {
 public:
   Elementwise(const Workload &workload, KernelOp kernel)
-      : workload(workload), kernel(kernel),
-        result(kernel.getBody()->getTerminator()->getOperand(0)),
+      : workload(workload), kernel(kernel), result(coveredBy(kernel)),
         shape(shapeOf(result)),
         lanes(lanesOf(workload.target, byteWidth(elementTypeOf(result)))) {}
 
@@ -121,7 +121,7 @@ private:
       if (provesLess(shape[axis], kShortestEdge))
         continue;
       Extent rest = product(ShapeRef(shape).drop_front(axis + 1));
-      if (rest == 2 || rest == 3 || rest == 4)
+      if ((rest == 2 || rest == 3 || rest == 4) && insertsOf(kernel).empty())
         all.push_back(at(AlgorithmKind::Interleave, axis));
       else if (!provesLess(shape.back(), kShortestEdge))
         all.push_back(at(AlgorithmKind::Transpose, axis));

@@ -54,6 +54,8 @@ static std::optional<int64_t> zeroPointOf(Value input) {
     return Array::of(zero.getValue())->ints()[0];
   if (isMap(op, Fn::Quantize))
     return zeroPointOf(op->getOperand(1));
+  if (auto insert = dyn_cast<InsertOp>(op))
+    return zeroPointOf(insert.getPart());
   if (isView(op) || isa<PadOp, ConcatOp, PoolOp>(op))
     return zeroPointOf(op->getOperand(0));
   return std::nullopt;

@@ -126,13 +126,13 @@ void Contraction::forEachResult(const Extent &firstRow, const Extent &count,
 
 /// The sums come through the stack, so that one copy of the epilogue serves all
 /// rows and heights, and takes no register from them.
-void Contraction::finish(Buffer sums, ShapeRef batchIndex,
-                         const Extent &firstRow, const Extent &count,
-                         const Extent &column) const {
+void Contraction::drain(Buffer sums, ShapeRef batchIndex,
+                        const Extent &firstRow, const Extent &count,
+                        const Extent &column, const Sink &sink) const {
   auto conclude = [&](const Extent &row, const Extent &at, const Extent &place,
                       const Lanes &lanes) {
     Val sum = sums.load((row - firstRow) * tileColumns + place, lanes.count);
-    context.tensors.finish(resultIndex(batchIndex, row, at), sum, lanes);
+    sink(resultIndex(batchIndex, row, at), sum, lanes);
   };
   forEachResult(firstRow, count, rows, column, conclude);
 }

@@ -42,9 +42,9 @@ public:
   void forEachResult(const Extent &firstRow, const Extent &count,
                      const Extent &limit, const Extent &column,
                      Visit visit) const;
-  /// Takes `count` rows of a tile's sums through the epilogue.
-  void finish(Buffer sums, ShapeRef batchIndex, const Extent &firstRow,
-              const Extent &count, const Extent &column) const;
+  /// Passes `count` rows of a tile's sums to `sink`.
+  void drain(Buffer sums, ShapeRef batchIndex, const Extent &firstRow,
+             const Extent &count, const Extent &column, const Sink &sink) const;
   Extent cycles() const;
 
   const KernelContext &context;

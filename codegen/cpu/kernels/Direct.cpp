@@ -102,7 +102,8 @@ private:
       });
       Extent row = tiles.begin(number), count = tiles.rowsIn(number);
       operands.complete(tile, sums, row - block.firstRow, count);
-      product.finish(sums, block.batch, row, count, block.column);
+      product.drain(sums, block.batch, row, count, block.column,
+                    context.tensors.sink());
     };
     code.loopFrom(block.firstTile, block.endTile, tiles.size(), multiplyTile);
   }

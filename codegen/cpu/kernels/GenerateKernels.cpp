@@ -23,10 +23,10 @@ int64_t elementalCycles(KernelOp kernel) {
 Work describeKernel(const KernelContext &context, KernelOp kernel,
                     ArrayRef<ConfigAttr> configs) {
   SmallVector<Operation *> anchors = anchorsOf(kernel);
-  if (anchors.size() == 2)
-    return chain(context, anchors, configs);
-  if (anchors.size() == 3)
-    return attention(context, anchors, configs);
+  if (anchors.size() > 1)
+    return isa<MatmulOp>(anchors.front())
+               ? rowChain(context, anchors, configs)
+               : windowChain(context, anchors, configs);
   ConfigAttr config = configs.front();
   switch (config.getAlgorithm()) {
   case AlgorithmKind::Direct:

@@ -77,14 +77,14 @@ Work patchwiseConv(const KernelContext &context, nn::ConvOp op,
 Work slideWindow(const KernelContext &context, mlir::Operation *op,
                  ConfigAttr config);
 
-/// For a matmul, a softmax and a matmul.
-Work attention(const KernelContext &context,
-               llvm::ArrayRef<mlir::Operation *> anchors,
-               llvm::ArrayRef<ConfigAttr> configs);
+/// For a matmul, and any matmuls, softmaxes and normalizations after it.
+Work rowChain(const KernelContext &context,
+              llvm::ArrayRef<mlir::Operation *> anchors,
+              llvm::ArrayRef<ConfigAttr> configs);
 /// For a 1x1 convolution, and a depthwise convolution or a pool after it.
-Work chain(const KernelContext &context,
-           llvm::ArrayRef<mlir::Operation *> anchors,
-           llvm::ArrayRef<ConfigAttr> configs);
+Work windowChain(const KernelContext &context,
+                 llvm::ArrayRef<mlir::Operation *> anchors,
+                 llvm::ArrayRef<ConfigAttr> configs);
 
 /// A guess at the cycles for one register's worth of a kernel's elementwise
 /// ops.

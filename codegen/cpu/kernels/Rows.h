@@ -1,36 +1,41 @@
-//===- Rows.h - Passes over one row in scratch memory -----------*- C++ -*-===//
+//===- Rows.h - Softmax or normalization of one row -------------*- C++ -*-===//
 
 #ifndef ONNXC_CODEGEN_CPU_KERNELS_ROWS_H
 #define ONNXC_CODEGEN_CPU_KERNELS_ROWS_H
 
-#include "codegen/elemental/Lanes.h"
+#include "codegen/elemental/Elemental.h"
 
 namespace onnxc::cpu {
 
 using namespace elemental;
 
-/// A row in memory with room for a whole last vector, so that only arithmetic
-/// has to mind the tail.
-struct ScratchRow {
-  using Source = llvm::function_ref<Val(Extent start, const Lanes &)>;
+/// Reads a row once into scratch memory, where it stays in the first-level
+/// cache for the further passes.
+class RowPasses {
+public:
+  /// `scratch` has room for a whole last vector, so that only arithmetic has to
+  /// mind the tail. With `flushesSubnormals`, a softmax gives 0 for those,
+  /// which would slow a product after it.
+  RowPasses(Buffer scratch, const Extent &length, int64_t width,
+            bool flushesSubnormals = false);
 
-  ScratchRow(Buffer buffer, const Extent &length, int64_t width)
-      : buffer(buffer), loop{buffer.base.code(), length, width, false} {}
+  /// Computes a row of `op`, whose index on all other axes is `row`.
+  void emit(mlir::Operation *op, ShapeRef row, const Reader &reader,
+            const Sink &sink) const;
 
-  Val at(const Extent &start) const { return buffer.load(start, loop.width); }
+private:
+  using Source = llvm::function_ref<Val(const Extent &start, const Lanes &)>;
+  /// Makes results of the elements that the passes have left in the scratch.
+  using LastStep = std::function<Val(Val)>;
 
-  /// What a softmax divides by, and what it subtracted first.
-  struct Exponentials {
-    Val sum, largest;
-  };
-  enum class Use { Softmax, LogSoftmax, Attention };
-  /// Fills the row from `source`, and sums exp(x - largest) over it. Those
-  /// powers replace the row, except for a log-softmax: there the row stays, and
-  /// `sum` is the logarithm of the sum.
-  Exponentials exponentiate(Source source, Use use) const;
+  LastStep softmax(nn::SoftmaxOp op, Source source) const;
+  LastStep normalize(nn::NormalizeOp op, Source source) const;
+  Val at(const Extent &start) const { return scratch.load(start, loop.width); }
 
-  Buffer buffer;
+  Code &code;
+  Buffer scratch;
   VectorLoop loop;
+  bool flushesSubnormals;
 };
 
 } // namespace onnxc::cpu

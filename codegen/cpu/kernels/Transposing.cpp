@@ -93,23 +93,6 @@ Work transposing(const KernelContext &context, size_t axis) {
           emitItem};
 }
 
-/// Lane i of each of `parts` in turn, then lane i + 1, and so on.
-static Val interleave(ValsRef parts) {
-  int64_t lanes = parts[0].lanes();
-  auto join = [&](Val a, Val b) {
-    return kernel::shuffle(a, b, llvm::to_vector(llvm::seq(2 * lanes)));
-  };
-  SmallVector<int64_t> order;
-  for (int64_t lane = 0; lane < lanes; ++lane)
-    for (int64_t part = 0; part < std::ssize(parts); ++part)
-      order.push_back(part * lanes + lane);
-  Val front = join(parts[0], parts[1]),
-      back = join(parts.end()[-2], parts.back());
-  if (parts.size() == 3)
-    back = join(parts[2], parts[2]);
-  return kernel::shuffle(front, back, order);
-}
-
 Work interleaving(const KernelContext &context, size_t axis) {
   Value tensor = context.tensors.result();
   Shape shape = shapeOf(tensor), pixel(ShapeRef(shape).drop_front(axis + 1));

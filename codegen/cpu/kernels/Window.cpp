@@ -105,7 +105,7 @@ private:
         Shape index(row);
         index.append({start + int64_t(i), site.channel});
         code.when(code.lessEqual(checked ? index.end()[-2] + 1 : 0, width),
-                  [&] { context.tensors.finish(index, sum, lanes); });
+                  [&] { channels.sink(index, sum, lanes); });
       }
     });
   }
@@ -164,7 +164,7 @@ private:
       if (knownTruth(inside) == false)
         continue;
       Val x = code.choose(
-          inside, [&] { return Vals{channels.read(index, site.lanes)}; },
+          inside, [&] { return Vals{channels.reader(index, site.lanes)}; },
           [&] { return Vals{identity()}; })[0];
       for (auto [i, t] : users)
         sums[i] = weights
@@ -218,10 +218,9 @@ Extent windowCycles(const KernelContext &context, Operation *op) {
 Work slideWindow(const KernelContext &context, Operation *op,
                  ConfigAttr config) {
   Value input = op->getOperand(0);
-  auto read = [&context, input](ShapeRef index, const Lanes &lanes) {
-    return context.tensors.read(input, index, lanes);
-  };
-  return WindowGenerator(context, op, config, {read, 0, shapeOf(input).back()})
+  Channels all{0, shapeOf(input).back(), context.tensors.readerOf(input),
+               context.tensors.sink()};
+  return WindowGenerator(context, op, config, all)
       .work(windowCycles(context, op));
 }
 

@@ -7,10 +7,11 @@
 
 namespace onnxc::cpu {
 
-/// Some channels of a window's input, and how to read them.
+/// The channels that a window is to compute, with their source and destination.
 struct Channels {
-  std::function<Val(ShapeRef index, const Lanes &)> read;
   Extent first, count;
+  Reader reader;
+  Sink sink;
 };
 
 /// The results of a depthwise convolution or a pool along the last spatial

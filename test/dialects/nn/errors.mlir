@@ -156,10 +156,10 @@ func.func @f(%x: tensor<2xf32>) {
 // -----
 
 func.func @f(%x: tensor<2xf32>) {
-  // expected-error @+1 {{needs at most one anchor, or those of attention or of a chain}}
+  // expected-error @+1 {{needs any inserts to lead from an input to its first result}}
   %0 = nn.kernel(%x) : (tensor<2xf32>) -> tensor<2xf32> {
   ^bb0(%a: tensor<2xf32>):
-    %1 = nn.softmax %a : (tensor<2xf32>) -> tensor<2xf32>
+    %1 = nn.insert %a into %a from <0> by <1> : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
     %2 = nn.softmax %1 : (tensor<2xf32>) -> tensor<2xf32>
     nn.yield %2 : tensor<2xf32>
   }

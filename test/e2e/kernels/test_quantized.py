@@ -231,6 +231,7 @@ def test_tables_and_weights_stay_narrow(tmp_path):
     [
         ("aarch64-linux-gnu", "qemu-aarch64", "cortex-a76"),
         ("aarch64-linux-gnu", "qemu-aarch64", "cortex-a53"),
+        ("aarch64-linux-gnu", "qemu-aarch64", "cortex-a710"),
         ("armv7-linux-gnueabihf", "qemu-arm", "cortex-a15"),
         ("riscv64-linux-gnu", "qemu-riscv64", "generic-rv64"),
     ],
@@ -248,4 +249,28 @@ def test_other_architectures_give_the_same_bits(target, emulator, cpu, tmp_path)
         runner=[emulator],
         target=target,
         cpu=cpu,
+    )
+
+
+@pytest.mark.parametrize("suffix", [".o", ".c"])
+def test_arm_matrix_multiplication(suffix, tmp_path):
+    """Odd rows, columns and depths leave each side of smmla's 2x8 by 8x2 partly empty."""
+    require("clang-22", "qemu-aarch64")
+    graph = Graph()
+    add_products(graph, [(23, 131, 37, "wide"), (8, 64, 12, "wide"), ("N", 45, 3, "wide")])
+    x, w = graph.input([1, 14, 7, 9], np.uint8), weights(graph.rng, [21, 14, 3, 2], "wide")
+    graph.output(graph.ConvInteger(x, w, np.uint8(7), pads=[1, 0, 2, 1]))
+    model, target = graph.model(), {"target": "aarch64-linux-gnu", "cpu": "cortex-a710"}
+    onnxc.build(model, tmp_path / "model.mlir", stop_after="codegen", **target)
+    assert "llvm.aarch64.neon.smmla" in (tmp_path / "model.mlir").read_text()
+
+    feeds = [full_range_inputs(model, {"N": rows}) for rows in (1, 6, 19)]
+    replay(
+        model,
+        [(inputs, reference(model)(inputs)) for inputs in feeds],
+        tmp_path,
+        suffix=suffix,
+        compiler=("clang-22", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-static"),
+        runner=["qemu-aarch64"],
+        **target,
     )

@@ -63,20 +63,6 @@ func.func @no_recomputation(%x: !m, %row: tensor<1x32xf32>) -> !m {
   return %4 : !m
 }
 
-// CHECK-LABEL: @attention
-// CHECK-COUNT-1: nn.kernel
-// CHECK: nn.matmul
-// CHECK-NEXT: nn.map add
-// CHECK-NEXT: nn.softmax
-// CHECK-NEXT: nn.matmul
-func.func @attention(%q: !m, %k: !m, %v: !m, %mask: !m) -> !m {
-  %0 = nn.matmul %q, %k : (!m, !m) -> !m
-  %1 = nn.map add(%0, %mask) : (!m, !m) -> !m
-  %2 = nn.softmax %1 : (!m) -> !m
-  %3 = nn.matmul %2, %v : (!m, !m) -> !m
-  return %3 : !m
-}
-
 // Whole rows need no kernel; a column does.
 // CHECK-LABEL: @views
 // CHECK-NEXT: nn.slice %{{.*}} from <8, 0>
