@@ -108,7 +108,11 @@ bool interleaveShuffle(Builder &builder, ConcatOp concat) {
       whole =
           insertAlong(whole, builder.wrap(concat.getInputs()[i]), last, i, 2);
     std::swap(groups[rank - 2], groups[rank - 1]);
-    split.replaceAllUsesWith(moveAxis(reshape(whole, groups), -1, -2).value());
+    Ints unswapped(order);
+    std::iter_swap(llvm::find(unswapped, rank - 1),
+                   llvm::find(unswapped, rank - 2));
+    swap.replaceAllUsesWith(
+        transpose(reshape(whole, groups), unswapped).value());
     return true;
   }
   return false;

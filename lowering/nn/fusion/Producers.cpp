@@ -173,7 +173,7 @@ private:
         isMarkedStored(op) || reads.needStrides || reads.needBuffer;
     if (!needsMemory && isFree(op))
       return copyIntoUsers(op, reads);
-    int64_t size = std::max<int64_t>(op->getNumOperands() - 2, 1);
+    int64_t size = std::max(op->getNumOperands(), 3U) - 2;
     if (!needsMemory && !plan.viewsOnly && isBeside(reads.kernel, op) &&
         reserve(*reads.kernel, size)) {
       plan.addMember(*reads.kernel, op);

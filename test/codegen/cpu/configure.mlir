@@ -9,7 +9,7 @@
 // CHECK-LABEL: @fixed_rows
 // CHECK: variants = [#nn.variant<[#cpu.config<algorithm = direct, rows = 6, columns = 16, microkernel = "fma"
 // LEVELS-LABEL: @fixed_rows
-// LEVELS: #nn.variant<when <-$level + 1>[#cpu.config<algorithm = direct, level = 1, rows = 6, columns = 64
+// LEVELS: #nn.variant<when <-"$level" + 1>[#cpu.config<algorithm = direct, level = 1, rows = 6, columns = 64
 // LEVELS-SAME: #nn.variant<[#cpu.config<algorithm = direct, level = 3, rows = 6, columns = 16
 !w = tensor<256x256xf32>
 func.func @fixed_rows(%x: tensor<168x256xf32>) -> tensor<168x256xf32> {
@@ -20,8 +20,8 @@ func.func @fixed_rows(%x: tensor<168x256xf32>) -> tensor<168x256xf32> {
 
 // A single row gets a matrix-vector tile, which reads the same weights.
 // CHECK-LABEL: @any_rows
-// CHECK: #nn.variant<when <-n + 1>[#cpu.config<algorithm = direct, columns = 64, {{.*}} panel = 16>
-// CHECK-SAME: #nn.variant<[#cpu.config<algorithm = direct, rows = 6, columns = 16, {{.*}} panel = 16>
+// CHECK: #nn.variant<when <-n + 1>[#cpu.config<algorithm = direct, columns = 64, {{[^]]*}} panel = 16>
+// CHECK-SAME: #nn.variant<[#cpu.config<algorithm = direct, rows = 6, columns = 16, {{[^]]*}} panel = 16>
 !any = tensor<?x256xf32, #nn.shape<n, 256>>
 func.func @any_rows(%x: !any) -> !any {
   %w = nn.constant dense<0.3> : !w
@@ -62,7 +62,7 @@ func.func @transposed(%x: !w) -> !w {
 
 // Bytes are staged only on the levels without VNNI.
 // LEVELS-LABEL: @bytes
-// LEVELS: when <-$level>[#cpu.config<algorithm = direct, rows = {{[^]]*}} group = 4>, block
+// LEVELS: when <-"$level">[#cpu.config<algorithm = direct, rows = {{[^]]*}} group = 4>, block
 // LEVELS-SAME: level = 1, {{[^]]*}} staging = widen
 // LEVELS-SAME: level = 2, {{[^]]*}} group = 4>, block
 // LEVELS-SAME: level = 3, {{[^]]*}} staging = widen

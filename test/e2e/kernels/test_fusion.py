@@ -64,7 +64,9 @@ def test_parts_of_every_kind(graph, options):
     a, b = (graph.MatMul(x, graph.weight([24, width], 24)) for width in (24, 9))
     graph.output(graph.Concat(a, b, a, graph.Softmax(b), x, axis=1), b)
     graph.output(graph.Concat(graph.Tanh(a), a, graph.ReduceMax(a, [0]), axis=0))
-    graph.output(graph.Concat(*(graph.Add(graph.ReduceSum(b, [1]), i / 8) for i in range(40)), axis=1))
+    graph.output(
+        graph.Concat(*(graph.Add(graph.ReduceSum(b, [1]), i / 8) for i in range(40)), axis=1)
+    )
     graph.check(**options)
 
 

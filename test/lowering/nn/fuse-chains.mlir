@@ -71,17 +71,17 @@ func.func @residual_and_norm(%x: !m, %y: !m) -> (!m, !m) {
   return %0, %1 : !m, !m
 }
 
-// The product is needed before the mul can run, so that cannot join its kernel. The exp can.
-// CHECK-LABEL: @needed_earlier
+// The first product has two users. The earlier joins its kernel, which then stores both values.
+// CHECK-LABEL: @two_users
 // CHECK: nn.matmul
 // CHECK-NEXT: nn.map exp
 // CHECK-NEXT: nn.yield %{{.*}}, %{{.*}}
 // CHECK: nn.matmul
 // CHECK-NEXT: nn.map mul
-func.func @needed_earlier(%x: !m) -> !m {
+func.func @two_users(%x: !m) -> !m {
   %0 = nn.matmul %x, %x : (!m, !m) -> !m
   %1 = nn.map exp(%0) : (!m) -> !m
-  %2 = nn.matmul %1, %0 : (!m, !m) -> !m
+  %2 = nn.matmul %1, %x : (!m, !m) -> !m
   %3 = nn.map mul(%2, %0) : (!m, !m) -> !m
   return %3 : !m
 }
