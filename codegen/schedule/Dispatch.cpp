@@ -247,7 +247,7 @@ void replaceByDispatches(
         shared.functions.push_back(builder.function);
       }
     }
-    Shape arguments = rename(symbols, parameters.symbols, parameters.values);
+    Shape arguments = Renaming(parameters.symbols, parameters.values)(symbols);
     SmallVector<Attribute> calls;
     for (auto [function, variant] : llvm::zip(shared.functions, variants))
       calls.push_back(callOf(function, variant, shared.symbols, arguments));
