@@ -20,7 +20,7 @@
 typedef struct onnxc_cuda_kernel {
   const char *name;
   const void *address; /* when nvcc has compiled it */
-  int32_t threads, shared_bytes, parameters, starts_early;
+  int32_t threads, shared_bytes, parameters, dependent_launch;
 } onnxc_cuda_kernel;
 
 enum {

@@ -41,24 +41,21 @@ static cuda_node node_for(cuda_handle *gpu, int64_t *launch) {
   return node;
 }
 
-static int starts_early(const cuda_handle *gpu, const int64_t *launch) {
-  return gpu->has_early_edges && launch != gpu->pending.words &&
-         kernel_of(gpu, launch)->starts_early;
+static int is_dependent_launch(const cuda_handle *gpu, const int64_t *launch) {
+  return gpu->has_programmatic_edges && launch != gpu->pending.words &&
+         kernel_of(gpu, launch)->dependent_launch;
 }
 
 /* A stream that is being captured cannot take a graph. */
 static void launch_one_by_one(cuda_handle *gpu) {
-  cuda_attribute early = {CUDA_PROGRAMMATIC_STREAM_SERIALIZATION, 0, {1}};
+  cuda_attribute programmatic = {
+      CUDA_PROGRAMMATIC_STREAM_SERIALIZATION, 0, {1}};
   int64_t *launch = gpu->pending.words;
   for (size_t i = 0; i < gpu->pending.launches; ++i) {
     cuda_node n = node_for(gpu, launch);
-    cuda_config config = {{n.grid[0], 1, 1},
-                          {n.block[0], 1, 1},
-                          n.shared_bytes,
-                          gpu->stream,
-                          &early,
-                          1};
-    if (starts_early(gpu, launch))
+    cuda_config config = {{n.grid[0], 1, 1}, {n.block[0], 1, 1}, n.shared_bytes,
+                          gpu->stream,       &programmatic,      1};
+    if (is_dependent_launch(gpu, launch))
       ONNXC_DRIVE(gpu, cuLaunchKernelEx, &config, n.function, n.parameters,
                   NULL);
     else
@@ -97,19 +94,19 @@ static void make_room(cuda_handle *gpu) {
 }
 
 static void instantiate(cuda_handle *gpu, cuda_graph *graph) {
-  const cuda_edge early = {
+  const cuda_edge programmatic = {
       CUDA_PORT_PROGRAMMATIC, 0, CUDA_TYPE_PROGRAMMATIC, {0}};
   ONNXC_DRIVE(gpu, cuGraphCreate, &graph->source, 0);
   int64_t *launch = gpu->pending.words;
   for (size_t i = 0; i < gpu->pending.launches; ++i) {
     cuda_node work = node_for(gpu, launch);
     void **node = &graph->nodes[i];
-    int follows = i > 0 && !starts_early(gpu, launch);
+    int follows = i > 0 && !is_dependent_launch(gpu, launch);
     ONNXC_DRIVE(gpu, cuGraphAddKernelNode, node, graph->source,
                 follows ? node - 1 : NULL, (size_t)follows, &work);
-    if (starts_early(gpu, launch))
+    if (is_dependent_launch(gpu, launch))
       ONNXC_DRIVE(gpu, cuGraphAddDependencies_v2, graph->source, node - 1, node,
-                  &early, 1);
+                  &programmatic, 1);
     launch += words_of(gpu, launch);
   }
   ONNXC_DRIVE(gpu, cuGraphInstantiateWithFlags, &graph->executable,
@@ -170,10 +167,11 @@ static cuda_graph *graph_for_pending(cuda_handle *gpu) {
     break;
   }
   cuda_graph *graph = build_graph(gpu);
-  if (graph || !gpu->has_early_edges || gpu->status != ONNXC_DEVICE_FAILED)
+  if (graph || !gpu->has_programmatic_edges ||
+      gpu->status != ONNXC_DEVICE_FAILED)
     return graph;
   /* A driver may have the call for such edges and yet refuse them. */
-  gpu->has_early_edges = 0;
+  gpu->has_programmatic_edges = 0;
   gpu->status = onnxc_cuda_fail(ONNXC_OK, "", "");
   return build_graph(gpu);
 }

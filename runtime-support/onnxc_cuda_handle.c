@@ -237,7 +237,7 @@ onnxc_status onnxc_cuda_open(const onnxc_cuda_module *module,
     furnish(gpu, other ? NULL : weights);
     status = onnxc_cuda_leave(gpu);
   }
-  gpu->has_early_edges =
+  gpu->has_programmatic_edges =
       gpu->driver->cuGraphAddDependencies_v2 && gpu->driver->cuLaunchKernelEx;
   if (status != ONNXC_OK)
     onnxc_cuda_close(context);

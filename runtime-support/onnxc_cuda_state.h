@@ -144,7 +144,7 @@ typedef struct {
   cuda_graph graphs[CUDA_MOST_GRAPHS];
   size_t graph_count, node_count;
   uint64_t clock;
-  int has_early_edges;
+  int has_programmatic_edges;
 
   /* The graph that was launched last. If it was a whole run, `can_repeat` is
    * set, and the other two hold that run's arguments. */

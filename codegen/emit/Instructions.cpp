@@ -149,7 +149,7 @@ Launch::Launch(Operation *kernel)
     : threads(numberOn(kernel, attrs::kThreads, 0)),
       sharedBytes(numberOn(kernel, attrs::kSharedBytes, 0)),
       residentBlocks(numberOn(kernel, attrs::kResidentBlocks, 1)),
-      startsEarly(kernel->hasAttr(attrs::kStartsEarly)) {}
+      isDependentLaunch(kernel->hasAttr(attrs::kDependentLaunch)) {}
 
 bool staysRolled(scf::ForOp loop) {
   return !loop.getOps<BarrierOp>().empty() &&

@@ -44,7 +44,7 @@ struct Launch {
   int64_t threads, sharedBytes;
   /// At least 1, without which the assembler would spill registers to fit more.
   int64_t residentBlocks;
-  bool startsEarly;
+  bool isDependentLaunch;
 };
 
 /// Whether a loop must not be unrolled: where registers are rationed, the

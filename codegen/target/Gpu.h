@@ -38,7 +38,8 @@ struct Gpu {
   bool hasTensorCores() const { return capability >= 75; }
   /// With these come bf16 and tf32.
   bool hasAsyncCopies() const { return capability >= 80; }
-  bool hasEarlyStart() const { return capability >= 90; }
+  /// Programmatic dependent launch: a kernel starts before the previous ends.
+  bool hasDependentLaunch() const { return capability >= 90; }
   /// Code that uses wgmma runs on no later GPU, so it has to be asked for.
   bool hasGroupMma() const { return name == "sm_90a"; }
 };

@@ -28,8 +28,9 @@ inline constexpr llvm::StringLiteral kThreads = "cuda.threads";
 inline constexpr llvm::StringLiteral kSharedBytes = "cuda.shared_bytes";
 /// How many blocks must fit a multiprocessor, if that is to limit registers.
 inline constexpr llvm::StringLiteral kResidentBlocks = "cuda.resident_blocks";
-/// It has an await_previous, so it may start before the kernel before it ends.
-inline constexpr llvm::StringLiteral kStartsEarly = "cuda.starts_early";
+/// It has an await_previous, and so allows a programmatic dependent launch: it
+/// may start while the previous kernel still runs.
+inline constexpr llvm::StringLiteral kDependentLaunch = "cuda.dependent_launch";
 /// On an argument: nothing on the GPU ever writes that buffer.
 inline constexpr llvm::StringLiteral kConstant = "cuda.constant";
 } // namespace attrs

@@ -47,7 +47,7 @@ def test_sound_kernels_pass(run, backwards):
     assert (run("reverse", 0, backwards)[:128] == DATA[127::-1]).all()
     assert (run("stage", 0, backwards)[512:640] == [0] * 64 + list(DATA[252::-4])).all()
     assert (run("multiply", 0, backwards)[:128] == 32).all()
-    assert (run("follow", 0, backwards, early=True)[:128] == DATA[1:129]).all()
+    assert (run("follow", 0, backwards, dependent=True)[:128] == DATA[1:129]).all()
 
 
 @pytest.mark.parametrize("backwards", [False, True])
@@ -77,7 +77,7 @@ def test_sound_kernels_pass(run, backwards):
 )
 def test_fault_is_reported(run, kernel, fault, report, backwards):
     with pytest.raises(AssertionError, match=f"^{kernel}, block 0, .*{report}"):
-        run(kernel, fault, backwards, early=kernel == "follow")
+        run(kernel, fault, backwards, dependent=kernel == "follow")
 
 
 def test_unwritten_shared_memory_is_nan(run):

@@ -19,7 +19,7 @@ const Parameter kModule = {"const onnxc_cuda_module *", "module"},
                 kBytes = {"size_t", "bytes"};
 
 /// The kernel that onnxc_cuda.h describes. Unlike a memcpy node, it can be
-/// updated freely in a graph, and can start early.
+/// updated freely in a graph, and can be a programmatic dependent launch.
 func::FuncOp defineCopyKernel(HostCode &code) {
   constexpr int64_t kThreads = 256, kVector = ONNXC_CUDA_VECTOR_BYTES,
                     kLanes = kVector / 4;
@@ -33,8 +33,8 @@ func::FuncOp defineCopyKernel(HostCode &code) {
   kernel.setPrivate();
   kernel->setAttr(cuda::attrs::kThreads, code.getI64IntegerAttr(kThreads));
   code.setInsertionPointToStart(kernel.addEntryBlock());
-  if (code.model.gpu->hasEarlyStart()) {
-    kernel->setAttr(cuda::attrs::kStartsEarly, code.getUnitAttr());
+  if (code.model.gpu->hasDependentLaunch()) {
+    kernel->setAttr(cuda::attrs::kDependentLaunch, code.getUnitAttr());
     cuda::ReleaseNextOp::create(code);
     cuda::AwaitPreviousOp::create(code);
   }
@@ -113,7 +113,7 @@ Attribute GpuEntryPoints::describeKernel(func::FuncOp kernel) {
                             code.getI32IntegerAttr(launch.threads),
                             code.getI32IntegerAttr(launch.sharedBytes),
                             code.getI32IntegerAttr(kernel.getNumArguments()),
-                            code.getI32IntegerAttr(launch.startsEarly)});
+                            code.getI32IntegerAttr(launch.isDependentLaunch)});
 }
 
 Attribute GpuEntryPoints::describeModule() {

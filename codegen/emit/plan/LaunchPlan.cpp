@@ -288,7 +288,7 @@ json::Value describeKernel(func::FuncOp kernel) {
   return json::Object{{"name", kernel.getName()},
                       {"threads", launch.threads},
                       {"shared_bytes", launch.sharedBytes},
-                      {"starts_early", launch.startsEarly},
+                      {"starts_early", launch.isDependentLaunch},
                       {"nodes", describeNodes(kernel.getLoc())}};
 }
 

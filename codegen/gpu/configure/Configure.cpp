@@ -7,7 +7,7 @@
 
 #include "codegen/gpu/Passes.h"
 #include "codegen/gpu/configure/CostModel.h"
-#include "codegen/gpu/kernels/Stage.h"
+#include "codegen/gpu/kernels/KernelContext.h"
 #include "dialects/nn/BuilderSupport.h"
 #include "dialects/nn/Compressed.h"
 #include "dialects/nn/Indexing.h"

@@ -138,7 +138,7 @@ static double arithmeticCost(const Gpu &gpu, const Product &product,
     return std::max(bytes / 4 / 100,
                     loadsOf(tiling.rows / 4, tiling.columns / 8));
   case Unit::Warp:
-    return std::max(peak * (gpu.hasEarlyStart() ? 1.6 : 1.1),
+    return std::max(peak * (gpu.hasDependentLaunch() ? 1.6 : 1.1),
                     loadsOf(tiling.warpRows, tiling.warpColumns) + staging);
   case Unit::Group:
     return std::max(peak,

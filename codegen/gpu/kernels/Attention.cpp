@@ -54,11 +54,11 @@ struct Progress {
 
 class AttentionGenerator {
 public:
-  AttentionGenerator(Stage &stage, MatmulOp first, SoftmaxOp softmax,
+  AttentionGenerator(KernelContext &context, MatmulOp first, SoftmaxOp softmax,
                      MatmulOp second)
-      : stage(stage), code(stage.code), first(first), softmax(softmax),
+      : context(context), code(context.code), first(first), softmax(softmax),
         second(second), scores(Product::of(first)),
-        fragments{stage, *formatOf(stage.gpu, scores.operand, false)},
+        fragments{context, *formatOf(context.gpu, scores.operand, false)},
         valueWidth(roundUp(Product::of(second).columns, kStep).value()),
         queryTile{kQueries,
                   roundUp(scores.depth, kStep).value() / kHalvesInChunk} {
@@ -68,9 +68,10 @@ public:
       keyTile = {keys, queryTile.chunks, queryTile.bytes()};
       valueTile = {keys, valueWidth / kHalvesInChunk,
                    keyTile.start + keyTile.bytes()};
-      stage.sharedBytes = std::max(queryTile.bytes() + 2 * bufferBytes(),
-                                   kQueries * Tiling::pitchOf(valueWidth) * 4);
-      if (stage.sharedBytes <= stage.gpu.sharedBytes || keys % (2 * kStep))
+      context.sharedBytes =
+          std::max(queryTile.bytes() + 2 * bufferBytes(),
+                   kQueries * Tiling::pitchOf(valueWidth) * 4);
+      if (context.sharedBytes <= context.gpu.sharedBytes || keys % (2 * kStep))
         break;
     }
   }
@@ -78,28 +79,28 @@ public:
   void emit() {
     Shape grid = scores.batch;
     grid.push_back(ceilDiv(scores.rows, kQueries));
-    stage.launch(product(grid), kWarps * kWarpSize);
-    batch = delinearize(stage.block, grid);
+    context.launch(product(grid), kWarps * kWarpSize);
+    batch = delinearize(context.block, grid);
     firstQuery = batch.pop_back_val() * kQueries;
-    TileCopier(stage, Matrix::of(*stage.tensors, first.getInput(), batch),
+    TileCopier(context, Matrix::of(*context.tensors, first.getInput(), batch),
                queryTile, firstQuery)
         .copy(0, queryTile);
 
     Vals results =
         onlyConverts(softmax, second.getInput()) ? inOnePass() : inTwoPasses();
     SumTile tile{kQueries, valueWidth};
-    stage.barrier();
+    context.barrier();
     fragments.store(
         results,
-        stage.shared(0, code.getF32Type()).advance(warpRow() * tile.pitch()),
+        context.shared(0, code.getF32Type()).advance(warpRow() * tile.pitch()),
         tile.pitch());
-    stage.barrier();
-    tile.finish(stage, second, batch, firstQuery, 0);
+    context.barrier();
+    tile.finish(context, second, batch, firstQuery, 0);
   }
 
 private:
   int64_t bufferBytes() const { return keyTile.bytes() + valueTile.bytes(); }
-  Extent warpRow() const { return stage.warp() * Fragments::kRows; }
+  Extent warpRow() const { return context.warp() * Fragments::kRows; }
   Val number(double value) const { return code.get(value, code.getF32Type()); }
   Vals zeros(int64_t columns) const {
     return Vals(columns / Fragments::kColumns,
@@ -140,7 +141,7 @@ private:
           return progress.all();
         }));
     Val scale = reciprocalTotals(end);
-    stage.barrier();
+    context.barrier();
     return pass(zeros(valueWidth), /*needsValues=*/true,
                 [&](Vals row, const Extent &key, const SharedTile &values,
                     ValsRef sums) {
@@ -157,16 +158,17 @@ private:
   Vals pass(ValsRef inits, bool needsValues, Step step) const {
     auto copy = [&](const Extent &number, const Extent &buffer) {
       auto copyRows = [&](const Matrix &matrix, const SharedTile &tile) {
-        TileCopier(stage, matrix, tile, number * tile.rows)
+        TileCopier(context, matrix, tile, number * tile.rows)
             .copy(0, tile.at(buffer * bufferBytes()));
       };
-      copyRows(Matrix::of(*stage.tensors, first.getWeights(), batch), keyTile);
+      copyRows(Matrix::of(*context.tensors, first.getWeights(), batch),
+               keyTile);
       if (needsValues)
-        copyRows(
-            Matrix::of(*stage.tensors, second.getWeights(), batch).transposed(),
-            valueTile);
+        copyRows(Matrix::of(*context.tensors, second.getWeights(), batch)
+                     .transposed(),
+                 valueTile);
     };
-    Pipeline pipeline{stage, ceilDiv(scores.columns, keyTile.rows), 1, 2};
+    Pipeline pipeline{context, ceilDiv(scores.columns, keyTile.rows), 1, 2};
     Vals results = pipeline.run(
         inits, copy, copy,
         [&](const Extent &number, const Extent &buffer, ValsRef carried,
@@ -178,7 +180,7 @@ private:
                       key, valueTile.at(offset), carried);
         });
     // Without keys, nothing has waited for the queries.
-    if (stage.gpu.hasAsyncCopies() && !provesLessEqual(1, scores.columns))
+    if (context.gpu.hasAsyncCopies() && !provesLessEqual(1, scores.columns))
       cuda::AwaitCopiesOp::create(code, 0);
     return results;
   }
@@ -213,7 +215,7 @@ private:
                         scores.rows)
                  .index,
              key.index * width + lanes.lane});
-        Val x = stage.tensors->read(
+        Val x = context.tensors->read(
             tensor,
             reshapeIndex(index, shapeOf(first.getType()), shapeOf(tensor)),
             lanes, {anchor, kernel::extractLanes(fragment, i, width)});
@@ -275,7 +277,7 @@ private:
     return sums;
   }
 
-  Stage &stage;
+  KernelContext &context;
   Code &code;
   mutable MatmulOp first;
   mutable SoftmaxOp softmax;
@@ -290,9 +292,9 @@ private:
 
 } // namespace
 
-void attention(Stage &stage, MatmulOp first, SoftmaxOp softmax,
+void attention(KernelContext &context, MatmulOp first, SoftmaxOp softmax,
                MatmulOp second) {
-  AttentionGenerator(stage, first, softmax, second).emit();
+  AttentionGenerator(context, first, softmax, second).emit();
 }
 
 } // namespace onnxc::gpu

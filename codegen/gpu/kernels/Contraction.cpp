@@ -59,16 +59,17 @@ static Shape resultIndex(Operation *op, const Product &product, ShapeRef batch,
   return index;
 }
 
-void SumTile::finish(const Stage &stage, Operation *op, ShapeRef batch,
-                     const Extent &row, const Extent &column) const {
+void SumTile::finish(const KernelContext &context, Operation *op,
+                     ShapeRef batch, const Extent &row,
+                     const Extent &column) const {
   constexpr int64_t kVectorsAtOnce = 4;
-  Code &code = stage.code;
+  Code &code = context.code;
   Product product = Product::of(op);
-  int64_t width = std::gcd(stage.lanesFor(product.columns), columns);
-  while (width > 2 && rows * columns < width * stage.threads)
+  int64_t width = std::gcd(context.lanesFor(product.columns), columns);
+  while (width > 2 && rows * columns < width * context.threads)
     width /= 2;
   Lanes lanes = Lanes::first(code, width, width);
-  Buffer sums = stage.shared(0, elementTypeOf(op->getResult(0)));
+  Buffer sums = context.shared(0, elementTypeOf(op->getResult(0)));
 
   auto resultAt = [&](const Extent &number) {
     Clamped own = clampBelow(code, number, rows * columns / width);
@@ -86,26 +87,26 @@ void SumTile::finish(const Stage &stage, Operation *op, ShapeRef batch,
         resultIndex(op, product, batch, i.index, j.index * width + lanes.lane),
         sum, own.isReal & i.isReal & j.isReal};
   };
-  int64_t turns = ceilDiv(rows * columns / width, stage.threads).value();
+  int64_t turns = ceilDiv(rows * columns / width, context.threads).value();
   int64_t atOnce = std::min(turns, kVectorsAtOnce);
   code.loop(ceilDiv(turns, atOnce), [&](const Extent &trip) {
     SmallVector<Result> results;
     for (int64_t i = 0; i < atOnce; ++i)
       results.push_back(
-          resultAt((trip * atOnce + i) * stage.threads + stage.thread));
-    stage.finish(results, lanes);
+          resultAt((trip * atOnce + i) * context.threads + context.thread));
+    context.finish(results, lanes);
   });
 }
 
-static void multiplyTiles(Stage &stage, Operation *op, const Product &product,
-                          const Tiling &tiling) {
+static void multiplyTiles(KernelContext &context, Operation *op,
+                          const Product &product, const Tiling &tiling) {
   Shape grid = product.batch;
   grid.append({ceilDiv(product.rows, tiling.rows),
                ceilDiv(product.columns, tiling.columns)});
-  stage.launch(nn::product(grid), tiling.threads);
-  stage.sharedBytes = tiling.sharedBytes;
-  stage.residentBlocks = tiling.residentBlocks;
-  Shape batch = delinearize(stage.block, grid);
+  context.launch(nn::product(grid), tiling.threads);
+  context.sharedBytes = tiling.sharedBytes;
+  context.residentBlocks = tiling.residentBlocks;
+  Shape batch = delinearize(context.block, grid);
   Extent column = batch.pop_back_val() * tiling.columns;
   Extent row = batch.pop_back_val() * tiling.rows;
 
@@ -114,12 +115,12 @@ static void multiplyTiles(Stage &stage, Operation *op, const Product &product,
   int64_t bufferBytes = left.bytes() + right.bytes();
   int64_t depth = tiling.chunks * kChunkBytes / byteWidth(product.operand);
   auto conv = dyn_cast<ConvOp>(op);
-  const Elemental &tensors = *stage.tensors;
-  TileCopier input(stage,
+  const Elemental &tensors = *context.tensors;
+  TileCopier input(context,
                    conv ? windowsOf(tensors, conv, batch[0])
                         : Matrix::of(tensors, op->getOperand(0), batch),
                    left, row);
-  TileCopier weights(stage, Matrix::of(tensors, op->getOperand(1), batch),
+  TileCopier weights(context, Matrix::of(tensors, op->getOperand(1), batch),
                      right, column);
   auto copyInput = [&](const Extent &step, const Extent &buffer) {
     input.copy(step * depth, left.at(buffer * bufferBytes));
@@ -132,20 +133,20 @@ static void multiplyTiles(Stage &stage, Operation *op, const Product &product,
     copyWeights(step, buffer);
   };
 
-  Pipeline pipeline{stage, ceilDiv(product.depth, depth), tiling.ahead,
+  Pipeline pipeline{context, ceilDiv(product.depth, depth), tiling.ahead,
                     tiling.buffers, tiling.unit == Unit::Group};
-  bool startsEarly =
-      stage.gpu.hasEarlyStart() &&
-      stage.constants.contains(asStrided(op->getOperand(1))->base);
-  if (startsEarly)
+  bool isDependentLaunch =
+      context.gpu.hasDependentLaunch() &&
+      context.constants.contains(asStrided(op->getOperand(1))->base);
+  if (isDependentLaunch)
     pipeline.prefetch(copyWeights);
-  stage.awaitPreviousKernel();
+  context.awaitPreviousKernel();
   Type sumType = elementTypeOf(op->getResult(0));
   std::unique_ptr<Multiplier> multiplier =
-      Multiplier::create(stage, tiling, sumType);
+      Multiplier::create(context, tiling, sumType);
   Vals sums = multiplier->settle(pipeline.run(
-      multiplier->zeros(), startsEarly ? Pipeline::Copy(copyInput) : copyBoth,
-      copyBoth,
+      multiplier->zeros(),
+      isDependentLaunch ? Pipeline::Copy(copyInput) : copyBoth, copyBoth,
       [&](const Extent &, const Extent &buffer, ValsRef carried, auto refill) {
         return multiplier->multiply(left.at(buffer * bufferBytes),
                                     right.at(buffer * bufferBytes),
@@ -153,17 +154,17 @@ static void multiplyTiles(Stage &stage, Operation *op, const Product &product,
       }));
 
   SumTile results{tiling.rows, tiling.columns, tiling.slices};
-  stage.barrier();
-  multiplier->store(sums, stage.shared(0, sumType), results.pitch());
-  stage.barrier();
-  results.finish(stage, op, batch, row, column);
+  context.barrier();
+  multiplier->store(sums, context.shared(0, sumType), results.pitch());
+  context.barrier();
+  results.finish(context, op, batch, row, column);
 }
 
-void contraction(Stage &stage, Operation *op, bool tf32) {
+void contraction(KernelContext &context, Operation *op, bool tf32) {
   Product product = Product::of(op);
-  Plan plan = choosePlan(stage.gpu, product, tf32, 1);
-  multiplyTiles(stage, op, product,
-                Tiling(stage.gpu, product, tf32, plan.rows, plan.columns));
+  Plan plan = choosePlan(context.gpu, product, tf32, 1);
+  multiplyTiles(context, op, product,
+                Tiling(context.gpu, product, tf32, plan.rows, plan.columns));
 }
 
 } // namespace onnxc::gpu

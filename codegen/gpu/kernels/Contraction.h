@@ -17,7 +17,7 @@ struct SumTile {
 
   int64_t pitch() const { return Tiling::pitchOf(columns); }
   /// For the tile at `row` and `column` of one matrix of the result of `op`.
-  void finish(const Stage &stage, mlir::Operation *op, ShapeRef batch,
+  void finish(const KernelContext &context, mlir::Operation *op, ShapeRef batch,
               const Extent &row, const Extent &column) const;
 };
 

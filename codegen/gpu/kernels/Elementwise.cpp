@@ -60,16 +60,16 @@ static std::optional<size_t> transposedAxis(Value result) {
 
 /// A thread stores one vector. Its neighbours read the elements beside its own,
 /// so in a transposition they take other rows.
-void elementwise(Stage &stage) {
-  Value result = stage.tensors->result();
+void elementwise(KernelContext &context) {
+  Value result = context.tensors->result();
   Shape shape = shapeOf(result);
   std::optional<size_t> turned = transposedAxis(result);
   size_t rowAxes = shape.size() - (turned ? *turned + 1 : 0);
   Shape outer(ShapeRef(shape).drop_back(rowAxes)),
       inner(ShapeRef(shape).take_back(rowAxes));
-  int64_t width = stage.lanesFor(product(inner));
+  int64_t width = context.lanesFor(product(inner));
   Extent vectors = floorDiv(product(inner), width);
-  Team team(stage, product(outer) * vectors);
+  Team team(context, product(outer) * vectors);
 
   Shape index;
   Extent vector = team.item.index;
@@ -80,11 +80,11 @@ void elementwise(Stage &stage) {
     vector = index.end()[-2];
     index.erase(index.end() - 2);
   }
-  Lanes lanes = Lanes::first(stage.code, width, width);
+  Lanes lanes = Lanes::first(context.code, width, width);
   index.append(delinearize(vector * width + lanes.lane, inner));
-  Val value = stage.tensors->read(result, index, lanes);
-  stage.code.when(team.item.isReal,
-                  [&] { stage.tensors->write(index, value, lanes); });
+  Val value = context.tensors->read(result, index, lanes);
+  context.code.when(team.item.isReal,
+                    [&] { context.tensors->write(index, value, lanes); });
 }
 
 } // namespace onnxc::gpu

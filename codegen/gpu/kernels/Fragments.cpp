@@ -11,7 +11,7 @@ namespace onnxc::gpu {
 /// Four matrices of eight chunks. Lanes 8 i to 8 i + 7 address the i-th.
 static Val loadFour(const Fragments &fragments, const SharedTile &tile,
                     const Extent &row, const Extent &chunk, bool transposed) {
-  Code &code = fragments.stage.code;
+  Code &code = fragments.context.code;
   Val words = code.make<cuda::LoadMatricesOp>(
       VectorType::get(4, code.getI32Type()),
       tile.address(code, row, chunk).value(), transposed);
@@ -29,18 +29,19 @@ static void appendHalves(Vals &fragments, Val four) {
 
 Val Fragments::loadRows(const SharedTile &tile, const Extent &row,
                         const Extent &chunk) const {
-  return loadFour(*this, tile, row + mod(stage.thread, 16),
-                  chunk + floorDiv(stage.lane(), 16), false);
+  return loadFour(*this, tile, row + mod(context.thread, 16),
+                  chunk + floorDiv(context.lane(), 16), false);
 }
 
 Vals Fragments::loadColumns(const SharedTile &tile, const Extent &first,
                             int64_t count, const Extent &chunk) const {
-  Extent row = first + floorDiv(stage.lane(), 16) * 8 + mod(stage.thread, 8);
+  Extent row =
+      first + floorDiv(context.lane(), 16) * 8 + mod(context.thread, 8);
   Vals fragments;
   for (int64_t i = 0; i < count; i += 2 * kColumns)
     appendHalves(fragments,
                  loadFour(*this, tile, row + i,
-                          chunk + mod(floorDiv(stage.thread, 8), 2), false));
+                          chunk + mod(floorDiv(context.thread, 8), 2), false));
   return fragments;
 }
 
@@ -48,17 +49,18 @@ Vals Fragments::loadTransposed(const SharedTile &tile, const Extent &row,
                                int64_t count) const {
   Vals fragments;
   for (int64_t chunk = 0; chunk < count / kColumns; chunk += 2)
-    appendHalves(fragments, loadFour(*this, tile, row + mod(stage.thread, 16),
-                                     chunk + floorDiv(stage.lane(), 16), true));
+    appendHalves(fragments,
+                 loadFour(*this, tile, row + mod(context.thread, 16),
+                          chunk + floorDiv(context.lane(), 16), true));
   return fragments;
 }
 
 Val Fragments::multiply(Val rows, Val columns, Val sums) const {
   auto mma = [&](Val a, Val b, Val c) {
-    return stage.code.make<cuda::MmaOp>(format, a.value(), b.value(),
-                                        c.value());
+    return context.code.make<cuda::MmaOp>(format, a.value(), b.value(),
+                                          c.value());
   };
-  if (stage.gpu.hasAsyncCopies())
+  if (context.gpu.hasAsyncCopies())
     return mma(rows, columns, sums);
   // Turing takes one chunk at a time.
   for (int64_t i = 0; i < kChunks; ++i)

@@ -31,15 +31,15 @@ struct Fragments {
 
   /// Where sum `i` of this lane lies in its fragment.
   Extent rowOf(int64_t i) const {
-    return nn::floorDiv(stage.lane(), 4) + i / 2 * 8;
+    return nn::floorDiv(context.lane(), 4) + i / 2 * 8;
   }
   Extent columnOf(int64_t i) const {
-    return nn::mod(stage.lane(), 4) * 2 + i % 2;
+    return nn::mod(context.lane(), 4) * 2 + i % 2;
   }
   /// Stores a row of fragments, from `corner` of a matrix with rows of `pitch`.
   void store(ValsRef sums, Buffer corner, int64_t pitch) const;
 
-  const Stage &stage;
+  const KernelContext &context;
   cuda::Format format;
 };
 

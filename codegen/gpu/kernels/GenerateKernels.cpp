@@ -85,50 +85,50 @@ bool endsInHalves(Operation *op) {
          llvm::all_of(kernel.getOps<MapOp>(), isSmooth);
 }
 
-void generateBody(Stage &stage, Operation *source, FunctionBuilder &builder,
-                  bool tf32) {
+void generateBody(KernelContext &context, Operation *source,
+                  FunctionBuilder &builder, bool tf32) {
   if (auto routine = dyn_cast<RoutineOp>(source)) {
-    Team team(stage, routine.getItems());
-    return stage.code.when(team.item.isReal,
-                           [&] { builder.inlineRoutine(team.item.index); });
+    Team team(context, routine.getItems());
+    return context.code.when(team.item.isReal,
+                             [&] { builder.inlineRoutine(team.item.index); });
   }
   SmallVector<Operation *> anchors = anchorsOf(cast<KernelOp>(source));
   if (anchors.empty())
-    return elementwise(stage);
+    return elementwise(context);
   if (anchors.size() == 3)
-    return attention(stage, cast<MatmulOp>(anchors[0]),
+    return attention(context, cast<MatmulOp>(anchors[0]),
                      cast<SoftmaxOp>(anchors[1]), cast<MatmulOp>(anchors[2]));
   if (packingOf(anchors.front()))
-    return contraction(stage, anchors.front(), tf32);
+    return contraction(context, anchors.front(), tf32);
   TypeSwitch<Operation *>(anchors.front())
       .Case<ScatterOp, ReduceOp, SoftmaxOp, NormalizeOp, PoolOp>(
-          [&](auto op) { generate(stage, op); })
-      .Case([&](ConvOp op) { depthwiseConv(stage, op); })
+          [&](auto op) { generate(context, op); })
+      .Case([&](ConvOp op) { depthwiseConv(context, op); })
       .DefaultUnreachable("every anchor has a generator");
 }
 
-void makeCheck(const Stage &stage, BindOp check, Buffer status) {
-  Code &code = stage.code;
-  code.when(code.lessEqual(stage.thread, 0), [&] {
-    Val value = stage.tensors->output().load(0);
+void makeCheck(const KernelContext &context, BindOp check, Buffer status) {
+  Code &code = context.code;
+  code.when(code.lessEqual(context.thread, 0), [&] {
+    Val value = context.tensors->output().load(0);
     code.when(~equal(value, check.getSymbols()[0].range().min),
               [&] { status.store(0, check.getStatus()); });
   });
 }
 
-void describeLaunch(const Stage &stage, Operation *source,
+void describeLaunch(const KernelContext &context, Operation *source,
                     schedule::Function &function) {
   func::FuncOp op = function.op;
-  function.items = stage.blocks;
+  function.items = context.blocks;
   for (auto [name, value] :
-       {std::pair{cuda::attrs::kThreads, stage.threads},
-        {cuda::attrs::kSharedBytes, stage.sharedBytes},
-        {cuda::attrs::kResidentBlocks, stage.residentBlocks}})
+       {std::pair{cuda::attrs::kThreads, context.threads},
+        {cuda::attrs::kSharedBytes, context.sharedBytes},
+        {cuda::attrs::kResidentBlocks, context.residentBlocks}})
     if (value)
-      op->setAttr(name, stage.code.getI64IntegerAttr(value));
+      op->setAttr(name, context.code.getI64IntegerAttr(value));
   for (auto [i, input] : llvm::enumerate(source->getOperands()))
     if (isWeights(input))
-      op.setArgAttr(i, cuda::attrs::kConstant, stage.code.getUnitAttr());
+      op.setArgAttr(i, cuda::attrs::kConstant, context.code.getUnitAttr());
 }
 
 void buildFunction(Operation *source, FunctionBuilder &builder, const Gpu &gpu,
@@ -142,13 +142,14 @@ void buildFunction(Operation *source, FunctionBuilder &builder, const Gpu &gpu,
     alignments.push_back(kChunkBytes);
     tensors.emplace(code, kernel, builder.pointers, alignments);
   }
-  Stage stage(code, gpu, kernel ? &*tensors : nullptr, widestVector(source));
+  KernelContext context(code, gpu, kernel ? &*tensors : nullptr,
+                        widestVector(source));
   for (auto [input, argument] :
        llvm::zip(source->getOperands(), source->getRegion(0).getArguments()))
     if (isWeights(input))
-      stage.constants.insert(argument);
+      context.constants.insert(argument);
 
-  if (gpu.hasEarlyStart())
+  if (gpu.hasDependentLaunch())
     cuda::AwaitPreviousOp::create(code);
   Buffer status;
   Val proceeds =
@@ -158,16 +159,16 @@ void buildFunction(Operation *source, FunctionBuilder &builder, const Gpu &gpu,
     proceeds = proceeds & equal(status.load(0), 0);
   }
   code.when(proceeds, [&] {
-    generateBody(stage, source, builder, tf32);
+    generateBody(context, source, builder, tf32);
     if (BindOp check = deferredCheck(source))
-      makeCheck(stage, check, status);
+      makeCheck(context, check, status);
   });
   builder.finish();
-  describeLaunch(stage, source, builder.function);
+  describeLaunch(context, source, builder.function);
   if (endsInHalves(source))
     relaxMath(builder.function.op);
-  if (gpu.hasEarlyStart())
-    overlapNeighbours(builder.function.op);
+  if (gpu.hasDependentLaunch())
+    enableDependentLaunch(builder.function.op);
 }
 
 void deferChecks(ModuleOp module) {

@@ -3,22 +3,22 @@
 #ifndef ONNXC_CODEGEN_GPU_KERNELS_GENERATORS_H
 #define ONNXC_CODEGEN_GPU_KERNELS_GENERATORS_H
 
-#include "codegen/gpu/kernels/Stage.h"
+#include "codegen/gpu/kernels/KernelContext.h"
 
 namespace onnxc::gpu {
 
 /// For a kernel without an anchor.
-void elementwise(Stage &stage);
-void generate(Stage &stage, nn::ScatterOp op);
-void generate(Stage &stage, nn::ReduceOp op);
-void generate(Stage &stage, nn::SoftmaxOp op);
-void generate(Stage &stage, nn::NormalizeOp op);
-void generate(Stage &stage, nn::PoolOp op);
-void depthwiseConv(Stage &stage, nn::ConvOp op);
+void elementwise(KernelContext &context);
+void generate(KernelContext &context, nn::ScatterOp op);
+void generate(KernelContext &context, nn::ReduceOp op);
+void generate(KernelContext &context, nn::SoftmaxOp op);
+void generate(KernelContext &context, nn::NormalizeOp op);
+void generate(KernelContext &context, nn::PoolOp op);
+void depthwiseConv(KernelContext &context, nn::ConvOp op);
 /// A matmul or a dense convolution.
-void contraction(Stage &stage, mlir::Operation *op, bool tf32);
-void attention(Stage &stage, nn::MatmulOp first, nn::SoftmaxOp softmax,
-               nn::MatmulOp second);
+void contraction(KernelContext &context, mlir::Operation *op, bool tf32);
+void attention(KernelContext &context, nn::MatmulOp first,
+               nn::SoftmaxOp softmax, nn::MatmulOp second);
 
 } // namespace onnxc::gpu
 

@@ -12,14 +12,16 @@ namespace {
 
 class MultiplierBase : public Multiplier {
 public:
-  MultiplierBase(const Stage &stage, const Tiling &tiling, Type sumType)
-      : stage(stage), code(stage.code), tiling(tiling), sumType(sumType) {}
+  MultiplierBase(const KernelContext &context, const Tiling &tiling,
+                 Type sumType)
+      : context(context), code(context.code), tiling(tiling), sumType(sumType) {
+  }
 
 protected:
   Val zero() const { return code.get(0, kernel::registerType(sumType)); }
-  Fragments fragments() const { return {stage, tiling.format}; }
+  Fragments fragments() const { return {context, tiling.format}; }
 
-  const Stage &stage;
+  const KernelContext &context;
   Code &code;
   const Tiling &tiling;
   Type sumType;
@@ -40,7 +42,7 @@ public:
     return code.loop(
         left.chunks, sums, [&](const Extent &chunk, ValsRef carried) {
           auto load = [&](const SharedTile &tile, const Extent &row) {
-            return tile.chunkAt(stage, row, chunk, sumType).load(0, depth);
+            return tile.chunkAt(context, row, chunk, sumType).load(0, depth);
           };
           Vals next(carried), rows;
           for (int64_t i = 0; i < height(); ++i)
@@ -68,10 +70,10 @@ private:
   int64_t height() const { return tiling.rows / kEdge; }
   int64_t width() const { return tiling.columns / kEdge; }
   Extent rowOf(int64_t i) const {
-    return floorDiv(stage.thread, kEdge) + i * kEdge;
+    return floorDiv(context.thread, kEdge) + i * kEdge;
   }
   Extent columnOf(int64_t j) const {
-    return mod(stage.thread, kEdge) + j * kEdge;
+    return mod(context.thread, kEdge) + j * kEdge;
   }
 };
 
@@ -119,9 +121,9 @@ private:
   int64_t width() const { return tiling.warpColumns / Fragments::kColumns; }
   /// This warp's slice, first row and first column.
   std::array<Extent, 3> part() const {
-    Shape at =
-        delinearize(stage.warp(), {tiling.slices, tiling.rows / tiling.warpRows,
-                                   tiling.columns / tiling.warpColumns});
+    Shape at = delinearize(context.warp(),
+                           {tiling.slices, tiling.rows / tiling.warpRows,
+                            tiling.columns / tiling.warpColumns});
     return {at[0], at[1] * tiling.warpRows, at[2] * tiling.warpColumns};
   }
 };
@@ -135,7 +137,7 @@ public:
 
   Vals multiply(const SharedTile &left, const SharedTile &right, Vals sums,
                 function_ref<void()> meanwhile) const override {
-    Extent row = floorDiv(stage.warp(), 4) * Tiling::kGroupRows;
+    Extent row = floorDiv(context.warp(), 4) * Tiling::kGroupRows;
     Val a = describe(left, row), b = describe(right, 0);
     Val sum = code.make<cuda::BeginMmasOp>(sums[0].value());
     for (int64_t chunk = 0; chunk < left.chunks; chunk += Fragments::kChunks)
@@ -156,8 +158,9 @@ public:
     Vals parts;
     for (int64_t i = 0; i < sums[0].lanes(); i += Fragments::kSums)
       parts.push_back(kernel::extractLanes(sums[0], i, Fragments::kSums));
-    fragments().store(
-        parts, target.advance(stage.warp() * Fragments::kRows * pitch), pitch);
+    fragments().store(parts,
+                      target.advance(context.warp() * Fragments::kRows * pitch),
+                      pitch);
   }
 
 private:
@@ -180,13 +183,14 @@ private:
 
 } // namespace
 
-std::unique_ptr<Multiplier>
-Multiplier::create(const Stage &stage, const Tiling &tiling, Type sumType) {
+std::unique_ptr<Multiplier> Multiplier::create(const KernelContext &context,
+                                               const Tiling &tiling,
+                                               Type sumType) {
   if (tiling.unit == Unit::Thread)
-    return std::make_unique<ThreadMultiplier>(stage, tiling, sumType);
+    return std::make_unique<ThreadMultiplier>(context, tiling, sumType);
   if (tiling.unit == Unit::Warp)
-    return std::make_unique<WarpMultiplier>(stage, tiling, sumType);
-  return std::make_unique<GroupMultiplier>(stage, tiling, sumType);
+    return std::make_unique<WarpMultiplier>(context, tiling, sumType);
+  return std::make_unique<GroupMultiplier>(context, tiling, sumType);
 }
 
 } // namespace onnxc::gpu

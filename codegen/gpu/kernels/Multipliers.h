@@ -11,8 +11,9 @@ namespace onnxc::gpu {
 /// Keeps a block's tile of sums in its threads' registers.
 class Multiplier {
 public:
-  static std::unique_ptr<Multiplier>
-  create(const Stage &stage, const Tiling &tiling, mlir::Type sumType);
+  static std::unique_ptr<Multiplier> create(const KernelContext &context,
+                                            const Tiling &tiling,
+                                            mlir::Type sumType);
   virtual ~Multiplier() = default;
 
   virtual Vals zeros() const = 0;

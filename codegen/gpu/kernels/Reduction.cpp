@@ -17,29 +17,30 @@ namespace onnxc::gpu {
 
 /// The teams that read side by side: a whole line of memory between them,
 /// unless that leaves too few blocks.
-static int64_t teamsAbreast(const Stage &stage, const Extent &items,
+static int64_t teamsAbreast(const KernelContext &context, const Extent &items,
                             const Extent &row, int64_t vectorBytes) {
   constexpr int64_t kSectorBytes = 32;
   int64_t teams = std::min(Gpu::kLineBytes / vectorBytes, kWarpSize);
   while (teams > 1 && (teams > typical(row) ||
                        (teams * vectorBytes > kSectorBytes &&
-                        typical(items) < teams * stage.gpu.multiprocessors)))
+                        typical(items) < teams * context.gpu.multiprocessors)))
     teams /= 2;
   return teams;
 }
 
-void generate(Stage &stage, ReduceOp op) {
-  Code &code = stage.code;
+void generate(KernelContext &context, ReduceOp op) {
+  Code &code = context.code;
   ReducedAxes axes(op);
   bool keepsLanes = axes.keepsLastAxis();
   Extent row = axes.rowLength(keepsLanes ? axes.kept : axes.reduced);
-  int64_t width = stage.lanesFor(row);
+  int64_t width = context.lanesFor(row);
   Extent items = floorDiv(product(axes.kept), keepsLanes ? width : 1);
   Extent steps = floorDiv(product(axes.reduced), keepsLanes ? 1 : width);
-  int64_t stride = keepsLanes ? teamsAbreast(stage, items, floorDiv(row, width),
-                                             kChunkBytes * width / stage.widest)
-                              : 1;
-  Team team(stage, items, Team::sizeFor(stage.gpu, items, steps, stride),
+  int64_t stride = keepsLanes
+                       ? teamsAbreast(context, items, floorDiv(row, width),
+                                      kChunkBytes * width / context.widest)
+                       : 1;
+  Team team(context, items, Team::sizeFor(context.gpu, items, steps, stride),
             stride);
 
   Lanes lanes = Lanes::first(code, width, width);
@@ -59,8 +60,8 @@ void generate(Stage &stage, ReduceOp op) {
       Shape source =
           addIndices(index, indexInto(axes.reduced, step.index, !keepsLanes));
       Val x =
-          select(step.isReal, stage.tensors->read(op.getInput(), source, lanes),
-                 identity);
+          select(step.isReal,
+                 context.tensors->read(op.getInput(), source, lanes), identity);
       part = part ? merge(part, x) : x;
     }
     return Vals{merge(totals[0], part)};
@@ -68,9 +69,9 @@ void generate(Stage &stage, ReduceOp op) {
   Val total = team.share(steps, identity.spread(width), accumulate)[0];
   if (!keepsLanes)
     total = foldLanes(total, merge);
-  stage.finish(Result{index, team.combine(op.getCombine(), total, element),
-                      team.leads()},
-               keepsLanes ? lanes : Lanes());
+  context.finish(Result{index, team.combine(op.getCombine(), total, element),
+                        team.leads()},
+                 keepsLanes ? lanes : Lanes());
 }
 
 } // namespace onnxc::gpu

@@ -13,7 +13,7 @@ void relaxMath(mlir::func::FuncOp kernel);
 
 /// Lets a kernel with an await_previous start early, with some of its loads of
 /// constants before that wait.
-void overlapNeighbours(mlir::func::FuncOp function);
+void enableDependentLaunch(mlir::func::FuncOp function);
 
 } // namespace onnxc::gpu
 

@@ -19,13 +19,13 @@ class Row {
 public:
   using Function = function_ref<Val(Val)>;
 
-  Row(Stage &stage, Value input)
-      : length(shapeOf(input).back()), stage(stage), input(input),
+  Row(KernelContext &context, Value input)
+      : length(shapeOf(input).back()), context(context), input(input),
         outer(ShapeRef(shapeOf(input)).drop_back()),
-        width(stage.lanesFor(length)), steps(floorDiv(length, width)),
-        team(stage, product(outer),
-             Team::sizeFor(stage.gpu, product(outer), steps)),
-        lanes(Lanes::first(stage.code, width, width)) {
+        width(context.lanesFor(length)), steps(floorDiv(length, width)),
+        team(context, product(outer),
+             Team::sizeFor(context.gpu, product(outer), steps)),
+        lanes(Lanes::first(context.code, width, width)) {
     if (steps.isConstant() && team.takesAtOnce(steps))
       visit({}, [&](ArrayRef<Result> elements, ValsRef) {
         held.assign(elements.begin(), elements.end());
@@ -37,7 +37,7 @@ public:
   Val reduce(Fn combine, Function function) const {
     Type element = elementTypeOf(input);
     Val identity =
-        kernel::scalarConstant(stage.code, identityOf(combine, element));
+        kernel::scalarConstant(context.code, identityOf(combine, element));
     auto merge = [&](Val a, Val b) {
       return kernel::apply(combine, {a, b}, element, element);
     };
@@ -60,7 +60,7 @@ public:
       for (const Result &x : elements)
         results.push_back(
             {x.index, function(x.value), x.isReal & team.item.isReal});
-      stage.finish(results, lanes);
+      context.finish(results, lanes);
       return Vals();
     });
   }
@@ -79,14 +79,15 @@ private:
             Shape index = delinearize(team.item.index, outer);
             index.push_back(step.index * width + lanes.lane);
             elements.push_back(
-                {index, stage.tensors->read(input, index, lanes).spread(width),
+                {index,
+                 context.tensors->read(input, index, lanes).spread(width),
                  step.isReal});
           }
           return body(elements, carried);
         });
   }
 
-  Stage &stage;
+  KernelContext &context;
   Value input;
   Shape outer;
   int64_t width;
@@ -98,9 +99,9 @@ private:
 
 } // namespace
 
-void generate(Stage &stage, SoftmaxOp op) {
-  Code &code = stage.code;
-  Row row(stage, op.getInput());
+void generate(KernelContext &context, SoftmaxOp op) {
+  Code &code = context.code;
+  Row row(context, op.getInput());
   Val largest = row.reduce(Fn::Max, [](Val x) { return x; });
   auto power = [&](Val x) {
     return code.make<math::ExpOp>((x - largest).value());
@@ -116,8 +117,8 @@ void generate(Stage &stage, SoftmaxOp op) {
   row.finish([&](Val x) { return x - largest - amount; });
 }
 
-void generate(Stage &stage, NormalizeOp op) {
-  Row row(stage, op.getInput());
+void generate(KernelContext &context, NormalizeOp op) {
+  Row row(context, op.getInput());
   Val mean;
   if (op.getCenter())
     mean = row.reduce(Fn::Add, [](Val x) { return x; }) / row.length;

@@ -12,8 +12,8 @@ namespace onnxc::gpu {
 /// Updates can collide only if they agree on all axes that no index tensor
 /// moves. So a team takes one position on those axes: together it copies the
 /// input there, and then one member applies the updates in order.
-void generate(Stage &stage, ScatterOp op) {
-  Code &code = stage.code;
+void generate(KernelContext &context, ScatterOp op) {
+  Code &code = context.code;
   Shape shape = shapeOf(op.getType()), domain = shapeOf(op.getUpdates());
   Shape fixed = shape, moved = shape, steps = domain;
   for (auto [axis, source] : llvm::enumerate(op.getAxes())) {
@@ -22,8 +22,8 @@ void generate(Stage &stage, ScatterOp op) {
       steps[source] = 1;
   }
   int64_t stride = shape.empty() || op.getAxes().back() < 0 ? 1 : 8;
-  Team team(stage, product(fixed),
-            Team::sizeFor(stage.gpu, product(fixed), product(moved), stride),
+  Team team(context, product(fixed),
+            Team::sizeFor(context.gpu, product(fixed), product(moved), stride),
             stride);
   Shape position = delinearize(team.item.index, fixed);
 
@@ -31,15 +31,15 @@ void generate(Stage &stage, ScatterOp op) {
     SmallVector<Result> copies;
     for (const Clamped &step : some) {
       Shape index = addIndices(position, delinearize(step.index, moved));
-      copies.push_back({index, stage.tensors->read(op.getInput(), index, {}),
+      copies.push_back({index, context.tensors->read(op.getInput(), index, {}),
                         team.item.isReal & step.isReal});
     }
     for (const Result &copy : copies)
       code.when(copy.isReal,
-                [&] { stage.tensors->write(copy.index, copy.value, {}); });
+                [&] { context.tensors->write(copy.index, copy.value, {}); });
     return Vals();
   });
-  stage.barrier();
+  context.barrier();
 
   Val applies = team.leads();
   Shape first(domain.size());
@@ -50,8 +50,8 @@ void generate(Stage &stage, ScatterOp op) {
     }
   code.when(applies, [&] {
     code.loop(product(steps), [&](const Extent &step) {
-      stage.tensors->update(op, addIndices(first, delinearize(step, steps)),
-                            {});
+      context.tensors->update(op, addIndices(first, delinearize(step, steps)),
+                              {});
     });
   });
 }

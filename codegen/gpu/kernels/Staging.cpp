@@ -46,11 +46,11 @@ Val SharedTile::address(Code &code, const Extent &row,
   return swizzled(*this, code.make<cuda::SharedAddressOp>(), row, chunk);
 }
 
-Buffer SharedTile::chunkAt(const Stage &stage, const Extent &row,
+Buffer SharedTile::chunkAt(const KernelContext &context, const Extent &row,
                            const Extent &chunk, Type element) const {
-  Val offset = swizzled(*this, stage.code.eval(0), row, chunk);
-  return {stage.shared(0, stage.code.getI8Type()).advance(offset).base, element,
-          kChunkBytes};
+  Val offset = swizzled(*this, context.code.eval(0), row, chunk);
+  return {context.shared(0, context.code.getI8Type()).advance(offset).base,
+          element, kChunkBytes};
 }
 
 //===----------------------------------------------------------------------===//
@@ -62,16 +62,16 @@ static Vals evalAll(Code &code, ShapeRef extents) {
                                 [&](const Extent &e) { return code.eval(e); });
 }
 
-TileCopier::TileCopier(const Stage &stage, Matrix source,
+TileCopier::TileCopier(const KernelContext &context, Matrix source,
                        const SharedTile &shape, const Extent &firstRow)
-    : stage(stage), matrix(std::move(source)),
+    : context(context), matrix(std::move(source)),
       width(kChunkBytes / byteWidth(matrix.buffer.element)) {
-  Code &code = stage.code;
+  Code &code = context.code;
   auto abreast = int64_t(llvm::PowerOf2Ceil(shape.chunks));
-  chunk = mod(stage.thread, abreast);
+  chunk = mod(context.thread, abreast);
   for (int64_t first = 0; first < shape.rows;
-       first += stage.threads / abreast) {
-    Extent number = floorDiv(stage.thread, abreast) + first;
+       first += context.threads / abreast) {
+    Extent number = floorDiv(context.thread, abreast) + first;
     Matrix::Part part = matrix.rows.partOf(firstRow + number);
     rows.push_back({number, part,
                     code.lessEqual(number + 1, shape.rows) &
@@ -100,7 +100,7 @@ bool TileCopier::hasWholeChunks(const Extent &column) const {
 
 void TileCopier::copy(const Extent &firstColumn,
                       const SharedTile &target) const {
-  Code &code = stage.code;
+  Code &code = context.code;
   Type element = matrix.buffer.element;
   Extent column = firstColumn + chunk * width;
   bool isWhole = hasWholeChunks(column);
@@ -127,7 +127,7 @@ void TileCopier::copy(const Extent &firstColumn,
     }
     Buffer source(matrix.buffer.advance(row.offset + offset).base, element,
                   kChunkBytes);
-    if (stage.gpu.hasAsyncCopies())
+    if (context.gpu.hasAsyncCopies())
       code.when(row.isOwn, [&] {
         cuda::CopyAsyncOp::create(
             code, target.address(code, row.number, chunk).value(),
@@ -143,7 +143,7 @@ void TileCopier::copy(const Extent &firstColumn,
   }
   for (auto [row, value] : llvm::zip(rows, loaded))
     code.when(row.isOwn, [&] {
-      target.chunkAt(stage, row.number, chunk, element).store(0, value);
+      target.chunkAt(context, row.number, chunk, element).store(0, value);
     });
 }
 
@@ -153,7 +153,7 @@ void TileCopier::copy(const Extent &firstColumn,
 
 static void copyIfAny(const Pipeline &pipeline, Pipeline::Copy copy,
                       const Extent &step, const Extent &buffer) {
-  Code &code = pipeline.stage.code;
+  Code &code = pipeline.context.code;
   code.when(code.lessEqual(step + 1, pipeline.steps), [&] {
     copy(pipeline.steps == 1 ? 0 : code.name(code.eval(step), pipeline.steps),
          buffer);
@@ -161,15 +161,15 @@ static void copyIfAny(const Pipeline &pipeline, Pipeline::Copy copy,
 }
 
 void Pipeline::prefetch(Copy copy) const {
-  stage.code.loop(
+  context.code.loop(
       ahead, [&](const Extent &step) { copyIfAny(*this, copy, step, step); });
 }
 
 Vals Pipeline::run(ValsRef inits, Copy copyFirst, Copy copy, Use use) const {
-  Code &code = stage.code;
+  Code &code = context.code;
   // Empty groups count too, so that the number to wait for never changes.
   auto commit = [&] {
-    if (stage.gpu.hasAsyncCopies())
+    if (context.gpu.hasAsyncCopies())
       cuda::CommitCopiesOp::create(code);
   };
   code.loop(ahead, [&](const Extent &step) {
@@ -184,11 +184,11 @@ Vals Pipeline::run(ValsRef inits, Copy copyFirst, Copy copy, Use use) const {
     return code.name(present, buffers);
   };
   return code.loop(steps, inits, [&](const Extent &step, ValsRef carried) {
-    if (stage.gpu.hasAsyncCopies())
+    if (context.gpu.hasAsyncCopies())
       cuda::AwaitCopiesOp::create(code, ahead - 1);
     if (publishes)
       cuda::PublishSharedOp::create(code);
-    stage.barrier();
+    context.barrier();
     return use(step, advance(used), carried, [&] {
       copyIfAny(*this, copy, step + ahead, advance(filled));
       commit();

@@ -3,7 +3,7 @@
 #ifndef ONNXC_CODEGEN_GPU_KERNELS_STAGING_H
 #define ONNXC_CODEGEN_GPU_KERNELS_STAGING_H
 
-#include "codegen/gpu/kernels/Stage.h"
+#include "codegen/gpu/kernels/KernelContext.h"
 
 namespace onnxc::gpu {
 
@@ -50,16 +50,16 @@ struct SharedTile {
     return {rows, chunks, start + offset};
   }
   Val address(Code &code, const Extent &row, const Extent &chunk) const;
-  Buffer chunkAt(const Stage &stage, const Extent &row, const Extent &chunk,
-                 mlir::Type element) const;
+  Buffer chunkAt(const KernelContext &context, const Extent &row,
+                 const Extent &chunk, mlir::Type element) const;
 };
 
 /// The whole block copies some rows of a matrix, a tile at a time. What lies
 /// outside the matrix becomes zero.
 class TileCopier {
 public:
-  TileCopier(const Stage &stage, Matrix matrix, const SharedTile &shape,
-             const Extent &firstRow);
+  TileCopier(const KernelContext &context, Matrix matrix,
+             const SharedTile &shape, const Extent &firstRow);
 
   /// The copy may be done only when a Pipeline has waited for it.
   void copy(const Extent &firstColumn, const SharedTile &target) const;
@@ -73,7 +73,7 @@ private:
   };
   bool hasWholeChunks(const Extent &column) const;
 
-  const Stage &stage;
+  const KernelContext &context;
   Matrix matrix;
   /// The elements of a chunk, and the chunk of each row that this thread takes.
   int64_t width;
@@ -97,7 +97,7 @@ struct Pipeline {
   /// buffers are in use until the next barrier.
   Vals run(ValsRef inits, Copy copyFirst, Copy copy, Use use) const;
 
-  const Stage &stage;
+  const KernelContext &context;
   Extent steps;
   int64_t ahead, buffers;
   /// Whether wgmma reads the tiles.

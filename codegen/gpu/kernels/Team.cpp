@@ -13,15 +13,17 @@ constexpr int64_t kFewestThreads = 128, kMostThreads = 512;
 /// The steps whose loads a thread has under way at once.
 constexpr int64_t kStepsAtOnce = 4;
 
-Team::Team(Stage &stage, const Extent &items, int64_t size, int64_t stride)
-    : stage(stage), size(size), stride(stride) {
+Team::Team(KernelContext &context, const Extent &items, int64_t size,
+           int64_t stride)
+    : context(context), size(size), stride(stride) {
   int64_t threads = std::max(size * stride, kFewestThreads);
-  stage.launch(ceilDiv(items, threads / size), threads);
-  Extent number = size == 1 ? stage.thread
-                            : floorDiv(stage.thread, size * stride) * stride +
-                                  mod(stage.thread, stride);
-  item = clampBelow(stage.code, stage.block * (threads / size) + number, items);
-  rank = mod(floorDiv(stage.thread, stride), size);
+  context.launch(ceilDiv(items, threads / size), threads);
+  Extent number = size == 1 ? context.thread
+                            : floorDiv(context.thread, size * stride) * stride +
+                                  mod(context.thread, stride);
+  item = clampBelow(context.code, context.block * (threads / size) + number,
+                    items);
+  rank = mod(floorDiv(context.thread, stride), size);
 }
 
 int64_t Team::sizeFor(const Gpu &gpu, const Extent &items, const Extent &steps,
@@ -50,13 +52,13 @@ Vals Team::share(const Extent &count, ValsRef inits,
                  function_ref<Vals(ArrayRef<Clamped>, ValsRef)> body) const {
   int64_t atOnce =
       std::clamp<int64_t>(ceilDiv(count, size).range().max, 1, kStepsAtOnce);
-  return stage.code.loop(
+  return context.code.loop(
       ceilDiv(count, size * atOnce), inits,
       [&](const Extent &trip, ValsRef carried) {
         SmallVector<Clamped> steps;
         for (int64_t i = 0; i < atOnce; ++i)
-          steps.push_back(
-              clampBelow(stage.code, (trip * atOnce + i) * size + rank, count));
+          steps.push_back(clampBelow(context.code,
+                                     (trip * atOnce + i) * size + rank, count));
         return body(steps, carried);
       });
 }
@@ -71,17 +73,18 @@ Val Team::combine(Fn fn, Val value, Type element) const {
     return value;
 
   int64_t lanes = value.lanes();
-  Buffer parts = stage.shared(stage.sharedBytes, element);
-  stage.sharedBytes +=
-      roundUp(stage.threads / inWarp * lanes * byteWidth(element), kChunkBytes)
+  Buffer parts = context.shared(context.sharedBytes, element);
+  context.sharedBytes +=
+      roundUp(context.threads / inWarp * lanes * byteWidth(element),
+              kChunkBytes)
           .value();
   auto slotOf = [&](const Extent &warp) {
-    return (warp * stride + mod(stage.thread, stride)) * lanes;
+    return (warp * stride + mod(context.thread, stride)) * lanes;
   };
-  stage.code.when(stage.code.lessEqual(stage.lane() + 1, stride),
-                  [&] { parts.store(slotOf(stage.warp()), value); });
-  stage.barrier();
-  Extent first = floorDiv(stage.warp(), warps) * warps;
+  context.code.when(context.code.lessEqual(context.lane() + 1, stride),
+                    [&] { parts.store(slotOf(context.warp()), value); });
+  context.barrier();
+  Extent first = floorDiv(context.warp(), warps) * warps;
   value = parts.load(slotOf(first), lanes);
   for (int64_t i = 1; i < warps; ++i)
     value = merge(value, parts.load(slotOf(first + i), lanes));

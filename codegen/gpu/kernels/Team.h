@@ -3,7 +3,7 @@
 #ifndef ONNXC_CODEGEN_GPU_KERNELS_TEAM_H
 #define ONNXC_CODEGEN_GPU_KERNELS_TEAM_H
 
-#include "codegen/gpu/kernels/Stage.h"
+#include "codegen/gpu/kernels/KernelContext.h"
 
 namespace onnxc::gpu {
 
@@ -16,7 +16,8 @@ namespace onnxc::gpu {
 ///     rank     0 0 1 1 2 2 3 3 0 0
 class Team {
 public:
-  Team(Stage &stage, const Extent &items, int64_t size = 1, int64_t stride = 1);
+  Team(KernelContext &context, const Extent &items, int64_t size = 1,
+       int64_t stride = 1);
 
   /// A size for teams that each have `steps` to share: enough threads to fill
   /// the GPU, or else no more than leaves each a few steps.
@@ -32,13 +33,13 @@ public:
   /// Every member's `value`, combined; for use outside loops.
   Val combine(nn::Fn fn, Val value, mlir::Type element) const;
   /// Whether this is the one thread that stores its item's result.
-  Val leads() const { return item.isReal & stage.code.lessEqual(rank, 0); }
+  Val leads() const { return item.isReal & context.code.lessEqual(rank, 0); }
 
   Clamped item;
   Extent rank;
 
 private:
-  Stage &stage;
+  KernelContext &context;
   int64_t size, stride;
 };
 

@@ -21,18 +21,19 @@ constexpr int64_t kMostLoads = 28;
 class WindowGenerator {
 public:
   template <typename Op>
-  WindowGenerator(Stage &stage, Op op, Value weights, Fn combine)
-      : stage(stage), code(stage.code), input(op.getInput()), weights(weights),
-        combine(combine), element(elementTypeOf(op)), window(op.getWindow()),
-        strides(op.getStrides()), dilations(op.getDilations()),
-        low(op.getLow()), outShape(shapeOf(op.getType())),
+  WindowGenerator(KernelContext &context, Op op, Value weights, Fn combine)
+      : context(context), code(context.code), input(op.getInput()),
+        weights(weights), combine(combine), element(elementTypeOf(op)),
+        window(op.getWindow()), strides(op.getStrides()),
+        dilations(op.getDilations()), low(op.getLow()),
+        outShape(shapeOf(op.getType())),
         identity(kernel::scalarConstant(code, identityOf(combine, element))) {}
 
   void emit() {
     Shape grid = outShape;
     Extent length = grid.end()[-2];
-    int64_t width = stage.lanesFor(grid.back());
-    int64_t fill = typical(product(grid)) / width / threadsToFill(stage.gpu);
+    int64_t width = context.lanesFor(grid.back());
+    int64_t fill = typical(product(grid)) / width / threadsToFill(context.gpu);
     if (fill == 0 && width > 4)
       width /= 2;
     if (strides.back() < window.back() && dilations.back() == 1)
@@ -40,7 +41,7 @@ public:
     grid.back() = floorDiv(grid.back(), width);
     grid.end()[-2] = ceilDiv(length, run);
 
-    Team team(stage, product(grid));
+    Team team(context, product(grid));
     lanes = Lanes::first(code, width, width);
     first = delinearize(team.item.index, grid);
     first.back() = first.back() * width + lanes.lane;
@@ -53,7 +54,7 @@ public:
       index.end()[-2] = position.index;
       results.push_back({index, sum, position.isReal & team.item.isReal});
     }
-    stage.finish(results, lanes);
+    context.finish(results, lanes);
   }
 
 private:
@@ -90,7 +91,8 @@ private:
       taps.back() = start + tap;
       Shape index = taps;
       index.append({0, first.back()});
-      Val weight = weights ? stage.tensors->read(weights, index, lanes) : Val();
+      Val weight =
+          weights ? context.tensors->read(weights, index, lanes) : Val();
       for (auto [i, sum] : llvm::enumerate(sums)) {
         int64_t shift = int64_t(i) * strides.back();
         Val &x = loaded[shift + tap * dilations.back()];
@@ -118,8 +120,8 @@ private:
       isInside = isInside & fits;
     }
     auto load = [&] {
-      return Vals{
-          select(isInside, stage.tensors->read(input, index, lanes), identity)};
+      return Vals{select(isInside, context.tensors->read(input, index, lanes),
+                         identity)};
     };
     // Where all is padding there is no element to read in its stead.
     Extent pixels = product(ShapeRef(shape).drop_front().drop_back());
@@ -127,7 +129,7 @@ private:
                        [&] { return Vals{identity}; })[0];
   }
 
-  Stage &stage;
+  KernelContext &context;
   Code &code;
   Value input, weights;
   Fn combine;
@@ -143,12 +145,12 @@ private:
 
 } // namespace
 
-void generate(Stage &stage, PoolOp op) {
-  WindowGenerator(stage, op, nullptr, op.getCombine()).emit();
+void generate(KernelContext &context, PoolOp op) {
+  WindowGenerator(context, op, nullptr, op.getCombine()).emit();
 }
 
-void depthwiseConv(Stage &stage, ConvOp op) {
-  WindowGenerator(stage, op, op.getWeights(), Fn::Add).emit();
+void depthwiseConv(KernelContext &context, ConvOp op) {
+  WindowGenerator(context, op, op.getWeights(), Fn::Add).emit();
 }
 
 } // namespace onnxc::gpu

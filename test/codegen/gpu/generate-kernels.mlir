@@ -17,7 +17,7 @@ func.func @main(%x: tensor<1024xf32>, %y: tensor<1025xf32>) -> tensor<1024xf32> 
 
 // On Hopper the weights are on their way before the previous kernel has ended.
 // CHECK-LABEL: func.func private @matmul_0
-// HOPPER-SAME: cuda.starts_early
+// HOPPER-SAME: cuda.dependent_launch
 // HOPPER: cuda.copy_async
 // HOPPER: cuda.await_previous
 // CHECK: cuda.copy_async

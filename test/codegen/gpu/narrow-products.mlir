@@ -8,8 +8,8 @@
 
 // The views between the cast and the product are taken of the halves.
 // CHECK-LABEL: @through_views
-// CHECK: %[[TURNED:.*]] = nn.transpose %arg1 [1, 0] : (tensor<8x8xf16>)
-// CHECK: nn.matmul %arg0, %[[TURNED]] : (tensor<8x8xf16>, tensor<8x8xf16>) -> tensor<8x8xf32>
+// CHECK: %[[TRANSPOSED:.*]] = nn.transpose %arg1 [1, 0] : (tensor<8x8xf16>)
+// CHECK: nn.matmul %arg0, %[[TRANSPOSED]] : (tensor<8x8xf16>, tensor<8x8xf16>) -> tensor<8x8xf32>
 func.func @through_views(%a: !h, %b: !h) -> !f {
   %0 = nn.map cast(%a) : (!h) -> !f
   %1 = nn.map cast(%b) : (!h) -> !f

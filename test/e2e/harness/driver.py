@@ -66,17 +66,17 @@ class Driver:
         self.cuStreamSynchronize(None)
         return array
 
-    def launch(self, function, arguments, *, blocks=1, threads, shared_bytes=0, early=False):
+    def launch(self, function, arguments, *, blocks=1, threads, shared_bytes=0, dependent=False):
         """An argument is device memory or an int."""
         values = [c_int(x) if isinstance(x, int) else x for x in arguments]
-        may_start_early = (c_uint64 * 9)(6, 1)
+        programmatic = (c_uint64 * 9)(6, 1)
         configuration = _LaunchConfiguration(
             (blocks, 1, 1),
             (threads, 1, 1),
             shared_bytes,
             None,
-            ctypes.addressof(may_start_early),
-            early,
+            ctypes.addressof(programmatic),
+            dependent,
         )
         addresses = (c_void_p * len(values))(*map(ctypes.addressof, values))
         self.cuLaunchKernelEx(byref(configuration), function, addresses, None)

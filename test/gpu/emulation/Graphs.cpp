@@ -104,7 +104,7 @@ Result cuGraphAddDependencies_v2(Handle handle, const Handle *from,
         (edge != Edge{} && edge != kProgrammatic))
       return InvalidValue;
     node->dependencies.push_back(from[i]);
-    node->launch.startsEarly = edge == kProgrammatic;
+    node->launch.isDependentLaunch = edge == kProgrammatic;
   }
   return Success;
 }
@@ -143,7 +143,7 @@ Result cuGraphExecKernelNodeSetParams(Handle handle, Handle original,
     return InvalidValue;
   Launch launch;
   TRY(prepare(launch, *parameters));
-  launch.startsEarly = node->launch.startsEarly;
+  launch.isDependentLaunch = node->launch.isDependentLaunch;
   node->launch = std::move(launch);
   return Success;
 }

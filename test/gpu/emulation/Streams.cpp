@@ -214,7 +214,7 @@ Result cuLaunchKernelEx(const LaunchConfiguration *configuration,
        std::span(configuration->attributes, configuration->count)) {
     if (attribute.id != kProgrammaticStreamSerialization)
       return NotSupported;
-    launch.startsEarly = attribute.value[0];
+    launch.isDependentLaunch = attribute.value[0];
   }
   return enqueue(configuration->stream, launch);
 }

@@ -113,7 +113,7 @@ void runBlock() {
   std::span<Thread> all(threads, running->threads);
   for (Thread &thread : all) {
     thread.state = State::Fresh;
-    thread.followsPrevious = !running->startsEarly;
+    thread.followsPrevious = !running->isDependentLaunch;
   }
   shared::beginBlock(running->sharedBytes, all.size());
   unsigned warps = (all.size() + kWarpSize - 1) / kWarpSize;

@@ -27,7 +27,7 @@ struct Launch {
   unsigned blocks = 0, threads = 0, sharedBytes = 0;
   std::vector<uint64_t> arguments;
   /// It has a programmatic dependency on the kernel before it.
-  bool startsEarly = false;
+  bool isDependentLaunch = false;
 };
 
 struct Thread;

@@ -1,6 +1,6 @@
 // A kernel with every op that needs sm_90 or sm_90a: see ../ptx.test and ../cuda.test.
 func.func private @groups(%y: !kernel.ptr, %n: index)
-    attributes {cuda.threads = 128, cuda.resident_blocks = 2, cuda.shared_bytes = 49152, cuda.starts_early} {
+    attributes {cuda.threads = 128, cuda.resident_blocks = 2, cuda.shared_bytes = 49152, cuda.dependent_launch} {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c128 = arith.constant 128 : index

@@ -1,4 +1,4 @@
-//===- Overlap.cpp - Lets a kernel start before the last has ended --------===//
+//===- DependentLaunch.cpp - Programmatic dependent launch ----------------===//
 
 #include "codegen/gpu/kernels/Refine.h"
 
@@ -57,12 +57,12 @@ static void loadConstantsEarly(cuda::AwaitPreviousOp wait) {
 }
 
 /// The next kernel may start once the last has ended, so at most two overlap.
-void overlapNeighbours(func::FuncOp function) {
+void enableDependentLaunch(func::FuncOp function) {
   cuda::AwaitPreviousOp wait =
       *function.getOps<cuda::AwaitPreviousOp>().begin();
   OpBuilder builder(wait->getNextNode());
   cuda::ReleaseNextOp::create(builder, wait.getLoc());
-  function->setAttr(cuda::attrs::kStartsEarly, builder.getUnitAttr());
+  function->setAttr(cuda::attrs::kDependentLaunch, builder.getUnitAttr());
   IRRewriter rewriter(builder);
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, function);

@@ -1,6 +1,6 @@
-//===- Stage.cpp - One kernel, as a thread sees it ------------------------===//
+//===- KernelContext.cpp - One kernel, as a thread sees it ----------------===//
 
-#include "codegen/gpu/kernels/Stage.h"
+#include "codegen/gpu/kernels/KernelContext.h"
 
 using namespace mlir;
 
@@ -13,14 +13,14 @@ Clamped clampBelow(Code &code, const Extent &index, const Extent &limit) {
   return {code.name(minimum(code.eval(index), limit - 1), limit), isReal};
 }
 
-void Stage::launch(const Extent &blockCount, int64_t threadCount) {
+void KernelContext::launch(const Extent &blockCount, int64_t threadCount) {
   blocks = blockCount;
   threads = threadCount;
   block = blocks == 1 ? 0 : code.name(code.make<cuda::BlockOp>(), blocks);
   thread = code.name(code.make<cuda::ThreadOp>(), threads);
 }
 
-void Stage::finish(ArrayRef<Result> results, const Lanes &lanes) const {
+void KernelContext::finish(ArrayRef<Result> results, const Lanes &lanes) const {
   auto concluded = llvm::map_to_vector(results, [&](const Result &result) {
     return tensors->conclude(result.index, result.value, lanes);
   });
@@ -29,14 +29,14 @@ void Stage::finish(ArrayRef<Result> results, const Lanes &lanes) const {
               [&] { tensors->write(element.index, element.value, lanes); });
 }
 
-Buffer Stage::shared(const Extent &offset, Type element) const {
+Buffer KernelContext::shared(const Extent &offset, Type element) const {
   Buffer bytes =
       Buffer(code.make<cuda::SharedOp>(), code.getI8Type(), kChunkBytes)
           .advance(offset);
   return {bytes.base, element, bytes.alignment};
 }
 
-void Stage::awaitPreviousKernel() const {
+void KernelContext::awaitPreviousKernel() const {
   Block *here = code.getInsertionBlock();
   auto waits = here->getOps<cuda::AwaitPreviousOp>();
   if (!waits.empty())

@@ -1,7 +1,7 @@
-//===- Stage.h - One kernel, as a thread sees it ----------------*- C++ -*-===//
+//===- KernelContext.h - One kernel, as a thread sees it --------*- C++ -*-===//
 
-#ifndef ONNXC_CODEGEN_GPU_KERNELS_STAGE_H
-#define ONNXC_CODEGEN_GPU_KERNELS_STAGE_H
+#ifndef ONNXC_CODEGEN_GPU_KERNELS_KERNELCONTEXT_H
+#define ONNXC_CODEGEN_GPU_KERNELS_KERNELCONTEXT_H
 
 #include "codegen/elemental/Elemental.h"
 #include "codegen/target/Gpu.h"
@@ -30,10 +30,11 @@ struct Result {
 };
 
 /// What a generator works with.
-class Stage {
+class KernelContext {
 public:
   /// A routine has no `tensors`.
-  Stage(Code &code, const Gpu &gpu, const Elemental *tensors, int64_t widest)
+  KernelContext(Code &code, const Gpu &gpu, const Elemental *tensors,
+                int64_t widest)
       : code(code), gpu(gpu), tensors(tensors), widest(widest) {}
 
   /// Fixes the grid, and with it `block` and `thread`.
@@ -72,4 +73,4 @@ Val combineInWarp(Val value, int64_t count, int64_t stride,
 
 } // namespace onnxc::gpu
 
-#endif // ONNXC_CODEGEN_GPU_KERNELS_STAGE_H
+#endif // ONNXC_CODEGEN_GPU_KERNELS_KERNELCONTEXT_H
