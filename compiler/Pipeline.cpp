@@ -91,14 +91,16 @@ static void configureForGpu(const Options &options, OpPassManager &passes) {
     passes.addPass(nn::createMergeProducts());
     passes.addPass(nn::createConcatInPlace());
   }
-  passes.addPass(gpu::createConfigure(
-      {options.precision == Precision::TF32, /*plain=*/!options.optimize}));
+  bool tf32 = options.precision == Precision::TF32, plain = !options.optimize;
+  passes.addPass(gpu::createSplitLargeOps({plain}));
+  passes.addPass(gpu::createPackWeights({tf32, options.candidate, plain}));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
   passes.addPass(nn::createFuse(gpu::createFusionPolicy(),
                                 {/*viewsOnly=*/!options.optimize}));
   passes.addPass(nn::createSkipRounding());
   passes.addPass(gpu::createCheckLimits());
+  passes.addPass(gpu::createConfigure({tf32, options.candidate}));
 }
 
 /// Packs the weights, fuses primitives into kernels and configures those.
@@ -124,10 +126,9 @@ static void configure(const Options &options, OpPassManager &passes) {
 static void codegen(const Options &options, OpPassManager &passes) {
   if (options.profile)
     passes.addPass(schedule::createCountWork());
-  passes.addPass(
-      options.gpu.empty()
-          ? cpu::createGenerateKernels({/*plain=*/!options.optimize})
-          : gpu::createGenerateKernels({options.precision == Precision::TF32}));
+  passes.addPass(options.gpu.empty()
+                     ? cpu::createGenerateKernels({/*plain=*/!options.optimize})
+                     : gpu::createGenerateKernels());
   passes.addNestedPass<func::FuncOp>(createCSEPass());
 }
 

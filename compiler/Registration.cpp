@@ -33,9 +33,9 @@ void registerDialects(DialectRegistry &registry) {
   registry
       .insert<arith::ArithDialect, func::FuncDialect, math::MathDialect,
               memref::MemRefDialect, scf::SCFDialect, vector::VectorDialect>();
-  registry
-      .insert<onnxir::ONNXDialect, nn::NNDialect, kernel::KernelDialect,
-              cpu::CpuDialect, cuda::CudaDialect, schedule::ScheduleDialect>();
+  registry.insert<onnxir::ONNXDialect, nn::NNDialect, kernel::KernelDialect,
+                  cpu::CpuDialect, gpu::GpuDialect, cuda::CudaDialect,
+                  schedule::ScheduleDialect>();
   registry.addExtension(+[](MLIRContext *, onnxir::ONNXDialect *dialect) {
     dialect->functionReader = onnxir::readFunctionBody;
   });

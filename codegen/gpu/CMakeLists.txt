@@ -1,2 +1,3 @@
 onnxc_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Gpu)
+onnxc_configuration(gpu)
 onnxc_library(onnxc-gpu LINK onnxc-elemental onnxc-schedule onnxc-target)

@@ -3,6 +3,7 @@
 #ifndef ONNXC_CODEGEN_GPU_PASSES_H
 #define ONNXC_CODEGEN_GPU_PASSES_H
 
+#include "codegen/gpu/Config.h"
 #include "dialects/nn/FusionPolicy.h"
 
 #include "mlir/IR/BuiltinOps.h"

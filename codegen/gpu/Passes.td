@@ -2,8 +2,17 @@
 
 include "mlir/Pass/PassBase.td"
 
-defvar TF32 = Option<"tf32", "tf32", "bool", "false",
-                     "Round the operands of f32 products to tf32">;
+// A pass that picks among the candidates of configure/Algorithm.h.
+class ChoosingPass<string name, list<Option> more>
+    : Pass<name, "::mlir::ModuleOp"> {
+  let options = [
+    Option<"tf32", "tf32", "bool", "false",
+           "Round the operands of f32 products to tf32">,
+    Option<"candidate", "candidate", "int64_t", "-1",
+           "For tests: take this candidate, modulo their number, whatever it costs">
+  ] # more;
+  let dependentDialects = ["::onnxc::gpu::GpuDialect"];
+}
 
 def NarrowProducts : Pass<"gpu-narrow-products", "::mlir::ModuleOp"> {
   let summary = "Give products the narrow tensors that their operands widen";
@@ -12,14 +21,22 @@ def NarrowProducts : Pass<"gpu-narrow-products", "::mlir::ModuleOp"> {
   }];
 }
 
-def Configure : Pass<"gpu-configure", "::mlir::ModuleOp"> {
-  let summary = "Choose each contraction's algorithm and tile, and pack its weights";
+def SplitLargeOps : Pass<"gpu-split-large-ops", "::mlir::ModuleOp"> {
+  let summary = "Turn what is too much for one kernel into a tree of them";
+  let description = [{
+    That is a concat with more parts than a kernel can have arguments, or a long
+    reduction with too few results to occupy the GPU.
+  }];
+  let options = [Option<"plain", "plain", "bool", "false", "Leave reductions whole">];
+}
+
+def PackWeights : ChoosingPass<"gpu-pack-weights",
+    [Option<"plain", "plain", "bool", "false", "Only transpose the weights">]> {
+  let summary = "Choose each product's algorithm, and lay out its operands for it";
   let description = [{
     All of it is spelled in primitives: a matrix-vector product is a reduction,
     and a depth that is split among blocks is a batch axis, or more groups.
   }];
-  let options = [TF32, Option<"plain", "plain", "bool", "false",
-                              "Only lay out the weights">];
 }
 
 def CheckLimits : Pass<"gpu-check-limits", "::mlir::ModuleOp"> {
@@ -29,9 +46,16 @@ def CheckLimits : Pass<"gpu-check-limits", "::mlir::ModuleOp"> {
   }];
 }
 
+def Configure : ChoosingPass<"gpu-configure",
+    [Option<"estimateAt", "estimate-at", "int64_t", "0",
+            "Remark on each kernel's cycles where all dynamic extents have this value">]> {
+  let summary = "Give each kernel its variants, for the range of its extents";
+  let description = [{ All variants read the weights as they have been packed. }];
+}
+
 def GenerateKernels : Pass<"gpu-generate-kernels", "::mlir::ModuleOp"> {
-  let summary = "Turn each kernel and routine into a function of kernel IR";
-  let options = [TF32];
+  let summary = "Turn each variant of a kernel or routine into a function of kernel IR";
+  let description = [{ Kernels that are alike share their functions. }];
   let dependentDialects = ["::onnxc::schedule::ScheduleDialect",
                            "::onnxc::cuda::CudaDialect"];
 }

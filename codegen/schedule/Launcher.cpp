@@ -59,16 +59,17 @@ static Extent fitInto32Bits(const Extent &symbol) {
 }
 
 void Launcher::launchOnGpu(ArrayRef<CallAttr> calls) const {
-  // Truth values here are extents of 0 or 1.
+  // Truth values here are extents of 0 or 1. Their `and` is a minimum, since
+  // a product would be multiplied out, to twice the terms with each call.
   Extent noneBefore = 1;
   for (CallAttr call : calls) {
     Extent holds = 1;
     for (const Extent &margin : marginsOf(call))
-      holds *= indicator(0, margin);
+      holds = min(holds, indicator(0, margin));
     launch(call,
            llvm::map_to_vector(call.getSymbols().getExtents(), fitInto32Bits),
-           call.getItems().getValue() * holds * noneBefore);
-    noneBefore *= 1 - holds;
+           call.getItems().getValue() * min(holds, noneBefore));
+    noneBefore = min(noneBefore, 1 - holds);
   }
 }
 

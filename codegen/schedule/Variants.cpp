@@ -8,7 +8,6 @@ using namespace onnxc::nn;
 namespace onnxc::schedule {
 
 constexpr double kLeastSpeedup = 1.4;
-constexpr size_t kMostVariants = 4;
 
 VariantAttr addCondition(VariantAttr variant, const Extent &margin) {
   Shape margins = {margin};
@@ -43,7 +42,7 @@ SmallVector<VariantAttr> chooseVariants(const Extent &size,
     double otherwise = std::min(ofLatest, ofLarge);
     if (otherwise >= ofBest * kLeastSpeedup &&
         otherwise - ofBest > model.leastSaving &&
-        variants.size() + 1 < kMostVariants)
+        variants.size() + 1 < model.mostVariants)
       variants.push_back(upToHere(best));
     else if (ofLatest < ofLarge)
       variants.back() = upToHere(latest);

@@ -15,6 +15,7 @@ struct CostModel {
   llvm::function_ref<double(mlir::ArrayAttr, const nn::Sample &)> cycles;
   /// A further variant must save so many cycles to be worth its code.
   double leastSaving = 0;
+  size_t mostVariants = 4;
 };
 
 /// Variants that cover the whole range of `size`, such as a product's rows.

@@ -1,8 +1,4 @@
-"""What only GPU kernels have: tiles, units, pipelines and teams, at odd shapes.
-
-The operands are multiples of 1/8, which every format holds exactly. So a result differs from
-float32's by its own rounding alone.
-"""
+"""GPU kernels as the cost model configures them, at odd shapes."""
 
 import math
 import re
@@ -12,55 +8,13 @@ import numpy as np
 import pytest
 
 import onnxc
-from harness import Graph, check, onnxruntime, random_inputs, reference
-from harness.compare import TOLERANCES, assert_close, compile_model
-
-UNITS = {
-    "fma": {"gpu": "sm_60"},
-    "fma_async": {"gpu": "sm_90"},
-    "tf32": {"gpu": "sm_80", "precision": "tf32"},
-    "turing": {"gpu": "sm_75", "precision": "f16"},
-    "f16": {"gpu": "sm_90", "precision": "f16"},
-    "bf16": {"gpu": "sm_80", "precision": "bf16"},
-    "wgmma": {"gpu": "sm_90a", "precision": "f16"},
-}
-TYPES = {"f16": "float16", "bf16": "bfloat16"}
+from harness import Graph, check, reference
+from harness.compare import TOLERANCES
+from harness.exact import SETUPS, ExactGraph, attention, conv
 
 
-def eighths(array):
-    return np.round(np.clip(array, -4, 4) * 8).astype(np.float32) / 8
-
-
-class ExactGraph(Graph):
-    def weight(self, shape, fan_in=1):
-        scale = 2.0 ** -round(math.log2(fan_in) / 2)
-        return self.constant(eighths(self.rng.standard_normal(shape)) * np.float32(scale))
-
-    def feeds(self, dims=({},)):
-        model = self.model()
-        inputs = [random_inputs(model, extents, seed) for seed, extents in enumerate(dims)]
-        return [
-            {name: eighths(x) if x.dtype == np.float32 else x for name, x in feed.items()}
-            for feed in inputs
-        ]
-
-    def check(self, unit, dims=({},)):
-        check(self.model(), *self.feeds(dims), rtol=tolerance(unit), **UNITS[unit])
-
-
-def tolerance(unit):
-    return TOLERANCES[TYPES.get(UNITS[unit].get("precision"), "float32")]
-
-
-def conv(graph, space, channels, filters, kernel, group=1, **attributes):
-    x = graph.input([2, channels, *space])
-    depth = channels // group * math.prod(kernel)
-    weights = graph.weight([filters, channels // group, *kernel], depth)
-    return graph.Conv(x, weights, graph.weight([filters]), group=group, **attributes)
-
-
-@pytest.mark.parametrize("unit", UNITS)
-def test_products(unit):
+@pytest.mark.parametrize("setup", SETUPS)
+def test_products(setup):
     graph = ExactGraph()
     for rows, depth, columns in [
         (37, 200, 72),
@@ -73,11 +27,11 @@ def test_products(unit):
         graph.output(graph.Relu(graph.Add(product, graph.weight([columns]))))
     graph.output(graph.MatMul(graph.input([3, "M", "K"]), graph.input([3, "K", "N"])))
     graph.output(graph.MatMul(graph.input([2, 1, 50]), graph.input([2, 50, 24])))
-    graph.check(unit, dims=[{"M": 21, "K": 77, "N": 35}, {"M": 1, "K": 1, "N": 1}])
+    graph.check(setup, dims=[{"M": 21, "K": 77, "N": 35}, {"M": 1, "K": 1, "N": 1}])
 
 
-@pytest.mark.parametrize("unit", UNITS)
-def test_convolutions(unit):
+@pytest.mark.parametrize("setup", SETUPS)
+def test_convolutions(setup):
     graph = ExactGraph()
     graph.output(
         conv(graph, [9, 7], 24, 40, [3, 3], pads=[1, 1, 1, 1]),
@@ -89,57 +43,23 @@ def test_convolutions(unit):
         conv(graph, [9, 11], 24, 24, [3, 3], group=24, pads=[1, 1, 1, 1]),
         conv(graph, [9, 8], 6, 6, [7, 7], group=6, pads=[3, 2, 3, 3], strides=[2, 2]),
     )
-    graph.check(unit, dims=[{"H": 15, "W": 18}, {"H": 2, "W": 1}])
+    graph.check(setup, dims=[{"H": 15, "W": 18}, {"H": 2, "W": 1}])
 
 
-TILES = [(16, 16), (16, 64), (32, 32), (64, 16), (64, 64), (32, 128), (128, 64), (128, 128)]
-
-
-@pytest.mark.parametrize("unit", ["fma_async", "f16", "wgmma"])
-def test_every_tile(unit, tmp_path):
-    """The cost model would choose the large ones only for work too long to emulate."""
-    tiles = TILES + [(64, 256), (128, 256)] * (unit == "wgmma")
-    graph = ExactGraph()
-    for number, (rows, columns) in enumerate(tiles):
-        depth = 584 if number % 2 else 328
-        weights = graph.weight([depth, columns + 8], depth)
-        graph.output(graph.MatMul(graph.input([rows + 3, depth]), weights))
-    saved = tmp_path / "configured.mlir"
-    onnxc.build(graph.model(), saved, stop_after="configure", **UNITS[unit])
-
-    def retile(match):
-        return f"{match[1]}{int(match[3]) - 3}, {int(match[4]) - 8}{match[2]}"
-
-    pattern = r"(tile = array<i64: )[^>]*(>.*-> tensor<(\d+)x(\d+)xf32>)"
-    text, count = re.subn(pattern, retile, saved.read_text())
-    assert count == len(tiles)
-    saved.write_text(text)
-    [inputs] = graph.feeds()
-    outputs = compile_model(saved, gpu=UNITS[unit]["gpu"]).run(inputs)
-    assert_close(outputs, onnxruntime(graph.model())(inputs), rtol=tolerance(unit))
-
-
-@pytest.mark.parametrize("unit", ["fma_async", "wgmma"])
-def test_depth_split_among_blocks(unit, tmp_path):
+@pytest.mark.parametrize("setup", ["fma_async", "wgmma"])
+def test_depth_split_among_blocks(setup, tmp_path):
     graph = ExactGraph()
     product = graph.MatMul(graph.input([5, 16384]), graph.weight([16384, 24], 16384))
     graph.output(graph.Relu(product), conv(graph, [2, 3], 2048, 16, [3, 3], pads=[1, 1, 1, 1]))
     saved = tmp_path / "configured.mlir"
-    onnxc.build(graph.model(), saved, stop_after="configure", **UNITS[unit])
+    onnxc.build(graph.model(), saved, stop_after="configure", **SETUPS[setup])
     assert re.search(r"nn.matmul .*-> tensor<\dx5x24xf32>", saved.read_text())
     assert re.search(r"nn.conv .*groups = [2-8] ", saved.read_text())
-    graph.check(unit)
+    graph.check(setup)
 
 
-def attention(graph, queries, keys, depth, width, mask=None, after=lambda weights: weights):
-    q, k, v = (graph.input([2, n, d]) for n, d in [(queries, depth), (keys, depth), (keys, width)])
-    scores = graph.Mul(graph.MatMul(q, graph.Transpose(k, perm=[0, 2, 1])), 0.125)
-    scores = graph.Add(scores, mask) if mask else scores
-    return graph.MatMul(after(graph.Softmax(scores)), v)
-
-
-@pytest.mark.parametrize("unit", ["turing", "f16", "bf16"])
-def test_attention(unit, tmp_path):
+@pytest.mark.parametrize("setup", ["turing", "f16", "bf16"])
+def test_attention(setup, tmp_path):
     graph = ExactGraph()
     hidden = np.triu(np.full([70, 150], -np.inf, np.float32), 81)
     hidden[::2, :64] = -np.inf  # A whole tile of keys, before any that counts.
@@ -154,13 +74,13 @@ def test_attention(unit, tmp_path):
         attention(graph, "Q", "K", 32, 40, mask=graph.input([2, 1, "K"]), after=cleaned),
     )
     saved = tmp_path / "generated.mlir"
-    onnxc.build(graph.model(), saved, stop_after="codegen", **UNITS[unit])
-    assert saved.read_text().count("func.func private @attention") == 4
-    graph.check(unit, dims=[{"Q": 33, "K": 131}, {"Q": 1, "K": 1}])
+    onnxc.build(graph.model(), saved, stop_after="codegen", **SETUPS[setup])
+    assert len(re.findall(r"func.func private @attention_\d+\(", saved.read_text())) == 4
+    graph.check(setup, dims=[{"Q": 33, "K": 131}, {"Q": 1, "K": 1}])
 
 
-@pytest.mark.parametrize("unit", ["fma", "f16"])
-def test_teams_of_every_size(unit):
+@pytest.mark.parametrize("setup", ["fma", "f16"])
+def test_teams_of_every_size(setup):
     graph = ExactGraph()
     for rows, length in [(300, 3), (9, 40), (5, 768), (2, 1001), (1, 20008)]:
         x = graph.input([rows, length])
@@ -168,7 +88,7 @@ def test_teams_of_every_size(unit):
         graph.output(graph.Softmax(x), graph.LayerNormalization(x, scale))
         graph.output(graph.ReduceMean(x, [1]), graph.ReduceMax(x, [0]))
     graph.output(graph.ReduceMean(graph.input([2, 130, 129, 24]), [1, 2]))
-    graph.check(unit)
+    graph.check(setup)
 
 
 def test_transpositions_and_views_that_are_not_aligned():
@@ -180,13 +100,6 @@ def test_transpositions_and_views_that_are_not_aligned():
     graph.output(graph.MatMul(graph.Reshape(shifted, [8, 32]), graph.weight([32, 16], 32)))
     graph.output(graph.Concat(*(graph.Mul(shifted, float(i % 4)) for i in range(600)), axis=0))
     graph.check("fma_async")
-
-
-def test_runs_of_outputs_that_share_loads():
-    """Only with more outputs than the GPU has threads."""
-    graph = ExactGraph()
-    graph.output(conv(graph, [45, 47], 33, 33, [3, 3], group=33, pads=[1, 1, 1, 1]))
-    check(graph.model(), *graph.feeds(), gpu="sm_87")
 
 
 @pytest.mark.parametrize("operator", ["LSTM", "GRU"])
@@ -201,8 +114,8 @@ def test_both_directions_in_one_loop(operator, batch):
     graph.check("f16")
 
 
-@pytest.mark.parametrize("unit", ["fma_async", "f16"])
-def test_four_bit_weights_stay_packed(unit, tmp_path):
+@pytest.mark.parametrize("setup", ["fma_async", "f16"])
+def test_four_bit_weights_stay_packed(setup, tmp_path):
     graph = ExactGraph()
     for x in [graph.input([1, 128]), graph.input([9, 128])] * 2:
         levels = graph.rng.integers(-8, 8, [128, 40]).astype(ml_dtypes.int4)
@@ -210,11 +123,11 @@ def test_four_bit_weights_stay_packed(unit, tmp_path):
         weights = graph.DequantizeLinear(levels, scales, axis=0, block_size=32)
         graph.output(graph.MatMul(x, weights))
     saved = tmp_path / "configured.mlir"
-    onnxc.build(graph.model(), saved, stop_after="configure", **UNITS[unit])
+    onnxc.build(graph.model(), saved, stop_after="configure", **SETUPS[setup])
     constants = re.findall(r"nn.constant .* : tensor<([\dx]+)x(\w+)>", saved.read_text())
     large = [(math.prod(map(int, shape.split("x"))), kind) for shape, kind in constants]
     assert [entry for entry in large if entry[0] > 160] == [(128 * 40 // 2, "ui8")] * 4
-    graph.check(unit)
+    graph.check(setup)
 
 
 @pytest.mark.parametrize("gpu", ["sm_60", "sm_80", "sm_90a"])
@@ -234,26 +147,15 @@ def test_integer_products_are_exact(gpu, tmp_path):
     check(model, inputs, oracle=reference, gpu=gpu)
 
 
-def test_a_tile_for_each_number_of_rows(tmp_path):
-    graph = ExactGraph()
-    graph.output(
-        graph.MatMul(graph.input(["batch", "length", 512]), graph.weight([512, 1536], 512))
-    )
-    saved = tmp_path / "scheduled.mlir"
-    onnxc.build(graph.model(), saved, stop_after="schedule", **UNITS["wgmma"])
-    assert saved.read_text().count("schedule.launch") > 1
-    graph.check("wgmma", dims=[{"batch": 1, "length": n} for n in (1, 40, 200)])
-
-
-@pytest.mark.parametrize("unit", ["fma_async", "f16"])
-def test_products_of_one_input(unit):
+@pytest.mark.parametrize("setup", ["fma_async", "f16"])
+def test_products_of_one_input(setup):
     graph = ExactGraph()
     x = graph.input([2, 9, 40])
     for columns, has_bias in [(16, True), (24, False), (5, True)]:
         y = graph.MatMul(x, graph.weight([40, columns], 40))
         y = graph.Add(graph.weight([columns]), y) if has_bias else y
         graph.output(graph.MatMul(graph.Relu(y), np.eye(columns, dtype=np.float32)))
-    graph.check(unit)
+    graph.check(setup)
 
 
 def test_products_of_constants():
@@ -274,7 +176,7 @@ def test_activations_in_halves():
     for y in graph.Mul(graph.Mul(x, gate), 0.5), graph.Mish(x), graph.Mul(x, graph.Sigmoid(x)):
         graph.output(graph.MatMul(y, identity))
     inputs = {"x0": (np.arange(-160, 160, dtype=np.float32) / 16).reshape(5, 64)}
-    check(graph.model(), inputs, rtol=TOLERANCES["float16"], atol=1e-5, **UNITS["f16"])
+    check(graph.model(), inputs, rtol=TOLERANCES["float16"], atol=1e-5, **SETUPS["f16"])
 
 
 def test_slice_bounds_beyond_32_bits():

@@ -2,8 +2,6 @@
 
 #include "codegen/cpu/configure/Algorithm.h"
 
-#include <cmath>
-
 using namespace mlir;
 
 namespace onnxc::cpu {
@@ -22,32 +20,8 @@ Candidates::Candidates(const Workload &workload, int64_t forced) {
   for (auto create :
        {createDirect, createWinograd, createDotProducts, createSlidingWindow,
         createRowPasses, createReduction, createElementwise})
-    if (std::unique_ptr<Algorithm> algorithm = create(workload)) {
-      for (ConfigAttr candidate : algorithm->candidates())
-        all.try_emplace(candidate, algorithm.get());
-      algorithms.push_back(std::move(algorithm));
-    }
-  if (forced < 0 || all.empty())
-    return;
-  auto kept = all.begin()[forced % all.size()];
-  all.clear();
-  all.insert(kept);
-}
-
-ConfigAttr Candidates::cheapest(const Sample &sample) const {
-  ConfigAttr best = all.front().first;
-  if (all.size() == 1)
-    return best;
-  double least = INFINITY;
-  for (auto [candidate, algorithm] : all) {
-    if (double cost = algorithm->cost(candidate, sample); cost < least) {
-      best = candidate;
-      least = cost;
-    }
-    if (least == 0)
-      break;
-  }
-  return best;
+    add(create(workload));
+  force(forced);
 }
 
 } // namespace onnxc::cpu

@@ -12,9 +12,8 @@
 #define ONNXC_CODEGEN_CPU_CONFIGURE_ALGORITHM_H
 
 #include "codegen/cpu/Config.h"
+#include "codegen/schedule/Candidates.h"
 #include "codegen/target/Target.h"
-#include "dialects/nn/Builder.h"
-#include "support/symbolic/Sample.h"
 
 namespace onnxc::cpu {
 
@@ -50,20 +49,7 @@ struct Workload {
   bool mayUseWinograd = true;
 };
 
-/// One way to compute one workload.
-class Algorithm {
-public:
-  virtual ~Algorithm() = default;
-
-  /// All are correct. Where costs are equal, the earlier one is taken.
-  virtual llvm::SmallVector<ConfigAttr> candidates() const = 0;
-  /// In cycles, at the extents of `sample`. A candidate that costs 0 is taken
-  /// without a look at the rest.
-  virtual double cost(ConfigAttr candidate, const Sample &sample) const = 0;
-  /// Before fusion: lays out the operands for `candidate`. Gives the tensor
-  /// that replaces the op, or null if that stays.
-  virtual nn::Tensor apply(ConfigAttr candidate) const { return {}; }
-};
+using Algorithm = schedule::Algorithm<ConfigAttr>;
 
 /// Each is null if the algorithm does not serve the workload.
 std::unique_ptr<Algorithm> createDirect(const Workload &workload);
@@ -74,22 +60,11 @@ std::unique_ptr<Algorithm> createRowPasses(const Workload &workload);
 std::unique_ptr<Algorithm> createReduction(const Workload &workload);
 std::unique_ptr<Algorithm> createElementwise(const Workload &workload);
 
-/// The candidates of all algorithms for one workload.
-class Candidates {
+/// The candidates of all those algorithms.
+class Candidates : public schedule::Candidates<ConfigAttr> {
 public:
-  /// Unless `forced` is negative, only that candidate is kept, modulo their
-  /// number.
+  /// Unless `forced` is negative, only that candidate is kept.
   Candidates(const Workload &workload, int64_t forced);
-
-  bool empty() const { return all.empty(); }
-  ConfigAttr cheapest(const Sample &sample) const;
-  const Algorithm &algorithmOf(ConfigAttr candidate) const {
-    return *all.lookup(candidate);
-  }
-
-private:
-  llvm::SmallVector<std::unique_ptr<Algorithm>, 2> algorithms;
-  llvm::SmallMapVector<ConfigAttr, const Algorithm *, 8> all;
 };
 
 } // namespace onnxc::cpu

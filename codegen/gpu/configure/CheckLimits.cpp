@@ -13,7 +13,7 @@ namespace onnxc::gpu {
 
 namespace {
 
-/// It leaves room to round up to whole blocks.
+/// A little below 2^31, so that an index may be rounded up to a whole block.
 constexpr int64_t kMostElements = INT32_MAX - (1 << 20);
 
 LogicalResult checkSizes(Operation *op, Shape &checked) {

@@ -1,7 +1,6 @@
 //===- FusionPolicy.cpp - What is fused on a GPU --------------------------===//
 
 #include "codegen/gpu/Passes.h"
-#include "codegen/gpu/configure/CostModel.h"
 
 using namespace mlir;
 using namespace onnxc::nn;

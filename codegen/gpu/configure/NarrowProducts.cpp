@@ -1,7 +1,7 @@
 //===- NarrowProducts.cpp - Finds the operands that tensor cores take -----===//
 
 #include "codegen/gpu/Passes.h"
-#include "codegen/gpu/configure/CostModel.h"
+#include "codegen/gpu/kernels/Fragments.h"
 #include "dialects/nn/Narrowing.h"
 #include "dialects/nn/Rewriting.h"
 
@@ -14,8 +14,10 @@ namespace onnxc::gpu {
 
 namespace {
 
-/// Attention's queries and keys are often scaled first, each by a kernel of its
-/// own. This finds the half before that, and multiplies `scale` by the factor.
+/// Attention often scales its queries and keys before their product, which
+/// would take a kernel for each. Given half(x * c), this returns x and
+/// multiplies `scale` by c, so that the product's epilogue can apply it
+/// instead.
 Tensor beforeScaling(Tensor half, double &scale) {
   Operation *op = half.value().getDefiningOp();
   nn::Builder &builder = half.builder();
@@ -45,7 +47,7 @@ Tensor narrowProduct(nn::Builder &builder, Operation *op, const Gpu &gpu) {
          weights = builder.wrap(op->getOperand(1));
   Type sum = x.elementType(), narrow = typeBeforeWidening(x.value());
   narrow = narrow ? narrow : typeBeforeWidening(weights.value());
-  if (!narrow || !formatOf(gpu, narrow, /*tf32=*/false) ||
+  if (!narrow || narrow.isF32() || !tensorCoreFormat(gpu, narrow) ||
       byteWidth(sum) != 4 || sum.isInteger() != narrow.isInteger())
     return {};
   x = narrowed(x, narrow);

@@ -1,13 +1,15 @@
-//===- Configure.cpp - Chooses algorithms and tiles, and packs weights ----===//
+//===- Packing.cpp - Lays out the operands of products --------------------===//
 //
-// The generators take operands of any strides. What is done here lets them copy
-// whole chunks, which is several times as fast.
+// The generators take operands of any strides. But they are several times as
+// fast if both are contiguous along the depth, in whole chunks of 16 bytes. So
+// weights are transposed to [N, K], and the depth is padded where that is
+// cheap.
 //
 //===----------------------------------------------------------------------===//
 
-#include "codegen/gpu/Passes.h"
-#include "codegen/gpu/configure/CostModel.h"
-#include "codegen/gpu/kernels/KernelContext.h"
+#include "codegen/gpu/configure/Packing.h"
+
+#include "codegen/elemental/Product.h"
 #include "dialects/nn/BuilderSupport.h"
 #include "dialects/nn/Compressed.h"
 #include "dialects/nn/Indexing.h"
@@ -18,32 +20,18 @@ using namespace mlir;
 using namespace onnxc::nn;
 
 namespace onnxc::gpu {
-#define GEN_PASS_DEF_CONFIGURE
-#include "codegen/gpu/Passes.h.inc"
 
-namespace {
-
-using nn::Builder;
-
-int64_t chunkOf(Tensor x) { return kChunkBytes / byteWidth(x.elementType()); }
-
-Tensor padTo(Tensor x, int64_t axis, const Extent &size) {
-  return padAxis(x, axis, 0, size - x.dim(axis));
+static int64_t elementsInChunk(Value tensor) {
+  return kChunkBytes / byteWidth(elementTypeOf(tensor));
 }
 
-/// Quantized weights in f32, expanded wherever they are read; or else null.
-Tensor keptPacked(Tensor weights) {
-  if (weights.rank() != 2 || !isKnownEarly(weights.value()) ||
-      !asQuantized(weights))
-    return {};
-  return besideWeights(weights, [](Tensor matrix) {
-    return arrangeCompressed(cast(matrix, matrix.builder().getF32Type()),
-                             [](Tensor x) { return x; });
-  });
+static PackingAttr transposedPacking(nn::Builder &builder) {
+  return builder.getAttr<PackingAttr>(WeightLayout::Transposed, 1, 1, 0);
 }
 
-/// The next kernel adds the parts along `axis` as it reads them.
-Tensor addParts(Tensor parts, int64_t axis) {
+/// Adds up the partial products along `axis`. This fuses into the next kernel,
+/// so split-K needs neither a kernel of its own nor atomics.
+static Tensor addParts(Tensor parts, int64_t axis) {
   Tensor total;
   for (int64_t i = 0; i < parts.dim(axis).value(); ++i) {
     Tensor part = squeeze(sliceAxis(parts, axis, i, 1), axis);
@@ -52,255 +40,206 @@ Tensor addParts(Tensor parts, int64_t axis) {
   return total;
 }
 
-/// A kernel has room for only so many arguments.
-Tensor inStages(Builder &builder, ConcatOp op) {
-  constexpr size_t kMostParts = 64;
-  Tensors parts = llvm::map_to_vector<4>(
-      op.getInputs(), [&](Value v) { return builder.wrap(v); });
-  if (parts.size() <= kMostParts)
-    return {};
-  auto axis = int64_t(op.getAxis());
-  while (parts.size() > 1) {
-    Tensors joined;
-    for (TensorsRef rest = parts; !rest.empty();
-         rest = rest.drop_front(std::min(rest.size(), kMostParts))) {
-      joined.push_back(concat(rest.take_front(kMostParts), axis));
-      markStored(joined.back().value());
-    }
-    parts = joined;
-  }
-  return parts.front();
+Extent packedDepth(Operation *op) {
+  Extent depth = elemental::Product(op).depth();
+  return isa<MatmulOp>(op) && isKnownEarly(op->getOperand(1))
+             ? roundUp(depth, elementsInChunk(op->getOperand(0)))
+             : depth;
 }
 
-/// A result is one block's work at most. Where that leaves most of the GPU
-/// idle for long, more blocks first reduce a part each.
-Tensor inStages(Builder &builder, ReduceOp op, const Gpu &gpu) {
-  constexpr int64_t kLongWork = 1 << 14, kPart = 1 << 11;
-  Tensor x = builder.wrap(op.getInput()), result = builder.wrap(op);
-  int64_t results = typical(result.count());
-  bool mayBeLong = x.count().range().max / results >= kLongWork &&
-                   (x.count().isConstant() || result.count().isConstant());
-  if (results >= gpu.multiprocessors * 8 || !mayBeLong)
-    return {};
-  IntsRef axes = op.getAxes();
-  if (axes.size() > 1)
-    return reduce(op.getCombine(),
-                  reduce(op.getCombine(), x, axes.drop_front()), axes.front());
-  int64_t axis = axes.front();
-  Extent parts = ceilDiv(x.dim(axis), kPart);
-  auto identity =
-      DenseElementsAttr::get(tensorType({}, x.elementType()),
-                             identityOf(op.getCombine(), x.elementType()));
-  x = padAxis(x, axis, 0, parts * kPart - x.dim(axis),
-              builder.constant(identity));
-  return reduce(
-      op.getCombine(),
-      reduce(op.getCombine(), splitAxis(x, axis, {parts, kPart}), axis + 1),
-      axis);
+int64_t splittableLength(Operation *op) {
+  Extent length = 0;
+  if (auto conv = dyn_cast<ConvOp>(op); conv && conv.getGroups() == 1)
+    length = shapeOf(conv.getInput()).back();
+  else if (!conv && isKnownEarly(op->getOperand(1)))
+    length = packedDepth(op);
+  return length.constant().value_or(0);
 }
 
-class Configurer {
-public:
-  Configurer(const Gpu &gpu, bool tf32, bool plain)
-      : gpu(gpu), tf32(tf32), plain(plain) {}
+//===----------------------------------------------------------------------===//
+// Matmul
+//===----------------------------------------------------------------------===//
 
-  Tensor operator()(Builder &builder, Operation *op) const {
-    if (auto matmul = dyn_cast<MatmulOp>(op))
-      return matmul.getPacking() ? Tensor() : configure(builder, matmul);
-    if (auto conv = dyn_cast<ConvOp>(op); conv && !isDepthwise(conv))
-      return conv.getPacking() ? Tensor() : configure(builder, conv);
-    if (isa<ConvOp, PoolOp>(op))
-      withAdjacentLastAxis(builder.wrap(op->getOperand(0)));
-    if (auto reduction = dyn_cast<ReduceOp>(op); reduction && !plain)
-      return inStages(builder, reduction, gpu);
-    auto joined = dyn_cast<ConcatOp>(op);
-    return joined ? inStages(builder, joined) : Tensor();
-  }
+/// If the weights of `op` are quantized constants: the same in f32, but kept
+/// compressed in memory and expanded wherever they are read. Otherwise null.
+static Tensor compressedWeights(nn::Builder &builder, MatmulOp op) {
+  Tensor weights = builder.wrap(op.getWeights());
+  if (!elementTypeOf(op).isF32() || weights.rank() != 2 ||
+      !isKnownEarly(weights.value()) || !asQuantized(weights))
+    return {};
+  return besideWeights(weights, [&](Tensor matrix) {
+    return arrangeCompressed(cast(matrix, builder.getF32Type()),
+                             [](Tensor x) { return x; });
+  });
+}
 
-private:
-  static PackingAttr transposed(Builder &builder) {
-    return builder.getAttr<PackingAttr>(WeightLayout::Transposed, 1, 1, 0);
-  }
+bool isMatrixVectorProduct(const Workload &workload) {
+  constexpr int64_t kThin = 2;
+  if (workload.plain || !isa<MatmulOp>(workload.op))
+    return false;
+  elemental::Product product(workload.op);
+  return provesLessEqual(product.rows, kThin) ||
+         provesLessEqual(product.columns, kThin);
+}
 
-  /// Parts of `depth` must be whole steps of the pipeline.
-  Plan planFor(const Product &product, const Extent &depth,
-               bool maySplit) const {
-    int64_t step = 8 * kChunkBytes / byteWidth(product.operand);
-    bool splits = maySplit && !plain && product.rows.isConstant() &&
-                  depth.isConstant() && depth != 0 && depth.value() % step == 0;
-    return choosePlan(gpu, product, tf32, splits ? depth.value() / step : 1);
-  }
+Tensor spellAsReduction(nn::Builder &builder, MatmulOp op) {
+  Type sumType = elementTypeOf(op);
+  Tensor x = cast(builder.wrap(op.getInput()), sumType),
+         weights = builder.wrap(op.getWeights());
+  bool isConstant = isKnownEarly(weights.value());
 
-  /// With hardly any rows or columns a tile would be nearly empty, and the
-  /// product takes as long as reading its other operand.
-  Tensor asDotProducts(Builder &builder, MatmulOp op) const {
-    constexpr int64_t kThin = 2;
-    Tensor x = builder.wrap(op.getInput()),
-           weights = builder.wrap(op.getWeights());
-    if (plain || (!provesLessEqual(x.dim(-2), kThin) &&
-                  !provesLessEqual(weights.dim(-1), kThin)))
-      return {};
-    Type sumType = elementTypeOf(op);
-    Tensor rows = sumType.isF32() ? keptPacked(weights) : Tensor();
-    if (!rows && !isKnownEarly(weights.value()) &&
-        hasAdjacentLastAxis(weights) && weights.dim(-1) != 1)
-      rows = cast(weights, sumType);
-    if (rows)
-      return sum(unsqueeze(cast(x, sumType), -1) * unsqueeze(rows, -3), -2);
-    Tensor columns = besideWeights(unbroadcast(weights), [&](Tensor distinct) {
-      return unsqueeze(moveAxis(distinct, -1, -2), -3);
-    });
-    if (isKnownEarly(weights.value()))
-      markStored(columns.value());
-    Shape shape = shapeOf(op.getType());
-    shape.push_back(x.dim(-1));
-    return sum(
-        broadcastTo(unsqueeze(cast(x, sumType), -2) * cast(columns, sumType),
-                    shape),
-        -1);
-  }
+  // Weights that have to stay [K, N]: sum([M, K, 1] * [1, K, N]) over K.
+  Tensor untransposed = compressedWeights(builder, op);
+  if (!isConstant && hasAdjacentLastAxis(weights) && weights.dim(-1) != 1)
+    untransposed = cast(weights, sumType);
+  if (untransposed)
+    return sum(unsqueeze(x, -1) * unsqueeze(untransposed, -3), -2);
 
-  Tensor configure(Builder &builder, MatmulOp op) const {
-    if (Tensor sums = asDotProducts(builder, op))
-      return sums;
-    Tensor x = builder.wrap(op.getInput()),
-           weights = builder.wrap(op.getWeights());
-    // For many rows, a kernel first expands the weights.
-    if (Tensor packed =
-            elementTypeOf(op).isF32() ? keptPacked(weights) : Tensor())
-      weights = cast(packed, weights.elementType());
-    Product product = Product::of(op);
-    bool isConstant = isKnownEarly(weights.value());
-    if (isConstant)
-      product.depth = roundUp(product.depth, chunkOf(x));
-    Plan plan = planFor(product, product.depth, isConstant);
-    // [..., length, depth] as [..., splits, length, depth / splits].
-    auto inParts = [&](Tensor rows) {
-      rows = padTo(rows, -1, product.depth);
-      return plan.splits == 1
-                 ? rows
-                 : moveAxis(splitAxis(rows, -1,
-                                      {plan.splits,
-                                       floorDiv(product.depth, plan.splits)}),
-                            -2, -3);
-    };
-    Tensor distinct = unbroadcast(weights);
-    if (distinct.dim(-1) != weights.dim(-1) ||
-        distinct.dim(-2) != weights.dim(-2))
-      distinct = weights;
-    // Attention takes its values as they lie.
-    bool mayBeValues = !isConstant && isNarrowFloat(product.operand) &&
-                       hasAdjacentLastAxis(weights) &&
-                       provesLessEqual(product.columns, kWidestHead);
-    Tensor columns = besideWeights(distinct, [&](Tensor matrix) {
-      Tensor turned = inParts(moveAxis(matrix, -1, -2));
-      return mayBeValues ? turned : withAdjacentLastAxis(turned);
-    });
-    x = inParts(withAdjacentLastAxis(x));
+  // Any others: sum([M, 1, K] * [1, N, K]) over K.
+  Tensor transposed = besideWeights(unbroadcast(weights), [](Tensor matrix) {
+    return unsqueeze(moveAxis(matrix, -1, -2), -3);
+  });
+  if (isConstant)
+    markStored(transposed.value());
+  Shape shape = shapeOf(op.getType());
+  shape.push_back(x.dim(-1));
+  return sum(broadcastTo(unsqueeze(x, -2) * cast(transposed, sumType), shape),
+             -1);
+}
 
-    Shape packed = x.shape(), shape = x.shape();
-    packed.end()[-2] = shape.back() = product.columns;
-    Tensor result = builder.wrap(MatmulOp::create(
-        builder, tensorType(shape, elementTypeOf(op)), x.value(),
-        broadcastTo(columns, packed).value(), transposed(builder)));
-    return plan.splits == 1 ? result : addParts(result, -3);
-  }
+/// Pads [..., n, K] to `depth`, and gives it as [..., split, n, depth / split].
+static Tensor splitDepth(Tensor x, const Extent &depth, int64_t split) {
+  x = padAxis(x, -1, 0, depth - x.dim(-1));
+  if (split == 1)
+    return x;
+  return moveAxis(splitAxis(x, -1, {split, floorDiv(depth, split)}), -2, -3);
+}
 
-  struct Convolution {
-    Tensor x, weights;
-    Window window;
-  };
+/// `weights` without the repeats along their batch axes.
+static Tensor distinctMatrices(Tensor weights) {
+  Tensor distinct = unbroadcast(weights);
+  return distinct.dim(-1) == weights.dim(-1) &&
+                 distinct.dim(-2) == weights.dim(-2)
+             ? distinct
+             : weights;
+}
 
-  /// Makes the channels of each pixel those of a whole row of the window.
-  static void unfoldWidth(Convolution &conv, const Extent &outputWidth) {
-    Builder &builder = conv.x.builder();
-    Window &window = conv.window;
-    int64_t taps = std::exchange(window.size.back(), 1),
-            stride = std::exchange(window.strides.back(), 1),
-            dilation = std::exchange(window.dilations.back(), 1);
-    Extent low = std::exchange(window.low.back(), 0);
-    Extent reach = (outputWidth - 1) * stride + (taps - 1) * dilation + 1;
-    Tensor padded =
-        padAxis(conv.x, -2, low, max(reach - low - conv.x.dim(-2), 0));
-    Tensor columns = unsqueeze(builder.arange(outputWidth) * stride, 1) +
-                     builder.arange(taps) * dilation;
-    conv.x = mergeAxes(take(padded, columns, -2), -2, -1);
-    conv.weights = besideWeights(conv.weights, [](Tensor weights) {
-      return unsqueeze(mergeAxes(weights, -3, -2), -3);
-    });
-  }
+static Tensor packMatmul(nn::Builder &builder, MatmulOp op, int64_t split) {
+  Tensor x = builder.wrap(op.getInput()),
+         weights = builder.wrap(op.getWeights());
+  Extent columns = weights.dim(-1), depth = packedDepth(op);
+  // Tiles are copied as they are, so a kernel first expands such weights.
+  if (Tensor compressed = compressedWeights(builder, op))
+    weights = cast(compressed, weights.elementType());
 
-  /// Pads the channels to whole chunks. An image has so few that, in halves,
-  /// most of a chunk would be padding; so a strided window is unfolded first.
-  static void fillChunks(Convolution &conv, const Extent &outputWidth) {
-    int64_t chunk = chunkOf(conv.x);
-    if (mod(conv.x.dim(-1), chunk) == 0)
-      return;
-    if (isNarrowFloat(conv.x.elementType()) &&
-        provesLess(conv.x.dim(-1), chunk) && conv.window.strides.back() > 1)
-      unfoldWidth(conv, outputWidth);
-    conv.x = padToMultiple(conv.x, -1, chunk);
-    markStored(conv.x.value());
-    conv.weights = besideWeights(conv.weights, [&](Tensor weights) {
-      return padToMultiple(weights, -2, chunk);
-    });
-  }
+  // If this turns out to be attention's second product, it can read its values
+  // untransposed, and a transposed copy would be wasted.
+  bool mayBeValues =
+      !isKnownEarly(weights.value()) && isNarrowFloat(x.elementType()) &&
+      hasAdjacentLastAxis(weights) && provesLessEqual(columns, kWidestHead);
+  weights = besideWeights(distinctMatrices(weights), [&](Tensor matrix) {
+    Tensor transposed = splitDepth(moveAxis(matrix, -1, -2), depth, split);
+    return mayBeValues ? transposed : withAdjacentLastAxis(transposed);
+  });
+  x = splitDepth(withAdjacentLastAxis(x), depth, split);
 
-  Tensor configure(Builder &builder, ConvOp op) const {
-    Convolution conv{builder.wrap(op.getInput()),
-                     builder.wrap(op.getWeights()),
-                     {Ints(op.getWindow()),
-                      Ints(op.getStrides()),
-                      Ints(op.getDilations()),
-                      Shape(op.getLow()),
-                      {}}};
-    Shape shape = shapeOf(op.getType());
-    auto groups = int64_t(op.getGroups());
-    // A kernel that pads costs more than a few narrow loads.
-    constexpr int64_t kFewElements = 1 << 12;
-    if (groups == 1 && !plain && !provesLess(conv.x.count(), kFewElements))
-      fillChunks(conv, shape.end()[-2]);
-    Product product = Product::of(op);
-    Extent channels = conv.weights.dim(-2);
-    product.depth = channels * nn::product(toShape(conv.window.size));
-    Plan plan = planFor(product, channels, groups == 1);
+  Shape weightsShape = x.shape(), resultShape = x.shape();
+  weightsShape.end()[-2] = resultShape.back() = columns;
+  Tensor result = builder.wrap(MatmulOp::create(
+      builder, tensorType(resultShape, elementTypeOf(op)), x.value(),
+      broadcastTo(weights, weightsShape).value(), transposedPacking(builder)));
+  return split == 1 ? result : addParts(result, -3);
+}
 
-    // A split of the channels is as many groups, which each give all outputs.
-    Tensor columns = besideWeights(conv.weights, [&](Tensor weights) {
-      weights =
-          splitAxis(mergeAxes(weights, 0, -3), 2, {groups, product.columns});
-      weights =
-          splitAxis(weights, 1, {plan.splits, floorDiv(channels, plan.splits)});
-      weights = reshape(transpose(weights, {1, 3, 4, 0, 2}),
-                        {plan.splits * groups, product.columns,
-                         floorDiv(product.depth, plan.splits)});
-      return withAdjacentLastAxis(weights);
-    });
-    shape.back() *= plan.splits;
-    Tensor result = builder.wrap(ConvOp::create(
-        builder, tensorType(shape, elementTypeOf(op)),
-        withAdjacentLastAxis(conv.x).value(), columns.value(), conv.window.size,
-        conv.window.strides, conv.window.dilations, conv.window.low,
-        plan.splits * groups, transposed(builder)));
-    return plan.splits == 1
-               ? result
-               : addParts(splitAxis(result, -1, {plan.splits, product.columns}),
-                          -2);
-  }
+//===----------------------------------------------------------------------===//
+// Convolution
+//===----------------------------------------------------------------------===//
 
-  const Gpu &gpu;
-  bool tf32, plain;
+namespace {
+struct Convolution {
+  Tensor x, weights;
+  Window window;
 };
-
-struct Configure : impl::ConfigureBase<Configure> {
-  using ConfigureBase::ConfigureBase;
-
-  void runOnOperation() override {
-    Gpu gpu = gpuOf(getOperation());
-    if (failed(rewriteGraph(getOperation(), Configurer(gpu, tf32, plain))))
-      signalPassFailure();
-  }
-};
-
 } // namespace
+
+/// im2col along the width alone: a 7x7 window over 3 channels becomes a 7x1
+/// window over 21.
+static void unfoldWidth(Convolution &conv, const Extent &outputWidth) {
+  nn::Builder &builder = conv.x.builder();
+  Window &window = conv.window;
+  int64_t taps = std::exchange(window.size.back(), 1),
+          stride = std::exchange(window.strides.back(), 1),
+          dilation = std::exchange(window.dilations.back(), 1);
+  Extent low = std::exchange(window.low.back(), 0);
+  Extent reach = (outputWidth - 1) * stride + (taps - 1) * dilation + 1;
+  Tensor padded =
+      padAxis(conv.x, -2, low, max(reach - low - conv.x.dim(-2), 0));
+  Tensor columns = unsqueeze(builder.arange(outputWidth) * stride, 1) +
+                   builder.arange(taps) * dilation;
+  conv.x = mergeAxes(take(padded, columns, -2), -2, -1);
+  conv.weights = besideWeights(conv.weights, [](Tensor weights) {
+    return unsqueeze(mergeAxes(weights, -3, -2), -3);
+  });
+}
+
+/// Pads the channels to whole chunks. An image has so few that, in halves, most
+/// of a chunk would be padding; so a strided window is unfolded first.
+static void padChannels(Convolution &conv, const Extent &outputWidth) {
+  // For a small input, the kernel that pads costs more than narrow loads do.
+  constexpr int64_t kFewElements = 1 << 12;
+  int64_t chunk = elementsInChunk(conv.x.value());
+  if (mod(conv.x.dim(-1), chunk) == 0 ||
+      provesLess(conv.x.count(), kFewElements))
+    return;
+  if (isNarrowFloat(conv.x.elementType()) &&
+      provesLess(conv.x.dim(-1), chunk) && conv.window.strides.back() > 1)
+    unfoldWidth(conv, outputWidth);
+  conv.x = padToMultiple(conv.x, -1, chunk);
+  markStored(conv.x.value());
+  conv.weights = besideWeights(conv.weights, [&](Tensor weights) {
+    return padToMultiple(weights, -2, chunk);
+  });
+}
+
+/// Takes [window..., C, groups * N] to [split * groups, N, taps * C / split].
+static Tensor transposeFilters(Tensor weights, int64_t groups, int64_t split) {
+  weights = mergeAxes(weights, 0, -3);
+  Extent taps = weights.dim(0), channels = floorDiv(weights.dim(1), split),
+         columns = floorDiv(weights.dim(2), groups);
+  weights = splitAxis(weights, 2, {groups, columns});
+  weights = splitAxis(weights, 1, {split, channels});
+  return withAdjacentLastAxis(
+      reshape(transpose(weights, {1, 3, 4, 0, 2}),
+              {split * groups, columns, taps * channels}));
+}
+
+/// The parts of a split are groups of channels, and each gives all outputs.
+static Tensor packConv(const Workload &workload, ConvOp op, int64_t split) {
+  nn::Builder &builder = *workload.builder;
+  Convolution conv{builder.wrap(op.getInput()), builder.wrap(op.getWeights()),
+                   windowOf(op)};
+  Shape shape = shapeOf(op.getType());
+  Extent outputs = shape.back();
+  auto groups = int64_t(op.getGroups());
+  if (groups == 1 && !workload.plain)
+    padChannels(conv, shape.end()[-2]);
+  Tensor filters = besideWeights(conv.weights, [&](Tensor weights) {
+    return transposeFilters(weights, groups, split);
+  });
+  shape.back() *= split;
+  Tensor result = builder.wrap(ConvOp::create(
+      builder, tensorType(shape, elementTypeOf(op)),
+      withAdjacentLastAxis(conv.x).value(), filters.value(), conv.window.size,
+      conv.window.strides, conv.window.dilations, conv.window.low,
+      split * groups, transposedPacking(builder)));
+  return split == 1 ? result
+                    : addParts(splitAxis(result, -1, {split, outputs}), -2);
+}
+
+Tensor packForTiles(const Workload &workload, int64_t split) {
+  if (auto conv = dyn_cast<ConvOp>(workload.op))
+    return packConv(workload, conv, split);
+  return packMatmul(*workload.builder, cast<MatmulOp>(workload.op), split);
+}
+
 } // namespace onnxc::gpu

@@ -1,16 +1,26 @@
 //===- Attention.cpp - A product, a softmax and a product in one ----------===//
 //
-// Flash attention. A warp takes 16 queries, and the block passes over the keys
-// and values in tiles. Scores stay in registers, where the sums of the first
-// product are already laid out as the left operand of the second. Each query's
-// largest score so far is subtracted, and its results are rescaled as that
-// grows. Work between the softmax and the second product needs the true
-// probabilities, so a first pass then finds each query's largest score and sum.
+// Flash attention. A warp takes 16 queries, and its block passes over the keys
+// and values in tiles, with an online softmax:
+//
+//     for each tile of keys:
+//       scores = queries * keys
+//       largest = max(largest, scores); rescale total and results to match
+//       powers = exp(scores - largest)
+//       total += sum(powers); results += powers * values
+//     results /= total
+//
+// The scores never leave the registers: the sums of the first mma are already
+// laid out as the left operand of the second.
+//
+// Any work between the softmax and the second product needs the true
+// probabilities. Then a first pass finds `largest` and `total`, and a second
+// computes the scores again.
 //
 //===----------------------------------------------------------------------===//
 
 #include "codegen/elemental/RowFormulas.h"
-#include "codegen/gpu/kernels/Contraction.h"
+#include "codegen/gpu/kernels/BlockLayout.h"
 #include "codegen/gpu/kernels/Fragments.h"
 #include "codegen/gpu/kernels/Generators.h"
 #include "dialects/nn/Indexing.h"
@@ -22,9 +32,7 @@ using namespace onnxc::nn;
 namespace onnxc::gpu {
 namespace {
 
-constexpr int64_t kWarps = 4, kQueries = kWarps * Fragments::kRows;
-constexpr int64_t kHalvesInChunk = kChunkBytes / 2,
-                  kStep = Fragments::kChunks * kHalvesInChunk;
+constexpr int64_t kMmaDepth = AttentionLayout::kMmaDepth;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// Whether nothing but reshapes and casts lead from `from` to `to`.
@@ -39,7 +47,8 @@ bool onlyConverts(Value from, Value to) {
   return true;
 }
 
-/// What a lane knows of its two queries, from the keys so far.
+/// The state of the online softmax, for the two queries that a lane has sums
+/// of.
 struct Progress {
   explicit Progress(ValsRef all)
       : largest(all.take_front(2)), total(all.slice(2, 2)),
@@ -54,59 +63,44 @@ struct Progress {
 
 class AttentionGenerator {
 public:
-  AttentionGenerator(KernelContext &context, MatmulOp first, SoftmaxOp softmax,
-                     MatmulOp second)
-      : context(context), code(context.code), first(first), softmax(softmax),
-        second(second), scores(Product::of(first)),
-        fragments{context, *formatOf(context.gpu, scores.operand, false)},
-        valueWidth(roundUp(Product::of(second).columns, kStep).value()),
-        queryTile{kQueries,
-                  roundUp(scores.depth, kStep).value() / kHalvesInChunk} {
-    int64_t keys =
-        std::min<int64_t>(roundUp(scores.columns, kStep).range().max, 64);
-    for (keys = std::max(keys, kStep);; keys /= 2) {
-      keyTile = {keys, queryTile.chunks, queryTile.bytes()};
-      valueTile = {keys, valueWidth / kHalvesInChunk,
-                   keyTile.start + keyTile.bytes()};
-      context.sharedBytes =
-          std::max(queryTile.bytes() + 2 * bufferBytes(),
-                   kQueries * Tiling::pitchOf(valueWidth) * 4);
-      if (context.sharedBytes <= context.gpu.sharedBytes || keys % (2 * kStep))
-        break;
-    }
+  AttentionGenerator(KernelContext &context, ArrayRef<Operation *> anchors)
+      : context(context), code(context.code), first(cast<MatmulOp>(anchors[0])),
+        softmax(cast<SoftmaxOp>(anchors[1])),
+        second(cast<MatmulOp>(anchors[2])), scores(first), output(second),
+        fragments{context, *tensorCoreFormat(context.gpu,
+                                             elementTypeOf(first.getInput()))},
+        layout(context.config, scores.depth().value(), output.columns.value()) {
   }
 
   void emit() {
     Shape grid = scores.batch;
-    grid.push_back(ceilDiv(scores.rows, kQueries));
-    context.launch(product(grid), kWarps * kWarpSize);
+    grid.push_back(ceilDiv(scores.rows, layout.queries.rows));
+    context.launch(product(grid), layout.threads);
+    context.sharedBytes = layout.sharedBytes;
     batch = delinearize(context.block, grid);
-    firstQuery = batch.pop_back_val() * kQueries;
+    firstQuery = batch.pop_back_val() * layout.queries.rows;
     TileCopier(context, Matrix::of(*context.tensors, first.getInput(), batch),
-               queryTile, firstQuery)
-        .copy(0, queryTile);
+               layout.queries, firstQuery)
+        .copy(0, layout.queries);
 
     Vals results =
         onlyConverts(softmax, second.getInput()) ? inOnePass() : inTwoPasses();
-    SumTile tile{kQueries, valueWidth};
+    int64_t pitch = layout.sums.pitch();
+    Buffer sums = context.shared(0, code.getF32Type());
     context.barrier();
-    fragments.store(
-        results,
-        context.shared(0, code.getF32Type()).advance(warpRow() * tile.pitch()),
-        tile.pitch());
+    fragments.store(results, sums.advance(warpRow() * pitch), pitch);
     context.barrier();
-    tile.finish(context, second, batch, firstQuery, 0);
+    layout.sums.finish(context, output, batch, firstQuery, 0);
   }
 
 private:
-  int64_t bufferBytes() const { return keyTile.bytes() + valueTile.bytes(); }
   Extent warpRow() const { return context.warp() * Fragments::kRows; }
   Val number(double value) const { return code.get(value, code.getF32Type()); }
   Vals zeros(int64_t columns) const {
     return Vals(columns / Fragments::kColumns,
                 number(0).spread(Fragments::kSums));
   }
-  Vals nothingYet() const {
+  Vals initialProgress() const {
     return {number(-kInfinity), number(-kInfinity), number(0), number(0)};
   }
   /// A fragment with each query's value in the places of its sums.
@@ -115,16 +109,17 @@ private:
   }
 
   Vals inOnePass() const {
-    Vals inits = nothingYet();
-    inits.append(zeros(valueWidth));
-    Progress end(pass(inits, /*needsValues=*/true,
-                      [&](Vals row, const Extent &, const SharedTile &values,
-                          ValsRef carried) {
-                        Progress progress(carried);
-                        exponentiate(row, progress);
-                        progress.results = mix(row, values, progress.results);
-                        return progress.all();
-                      }));
+    Vals inits = initialProgress();
+    inits.append(zeros(layout.sums.columns));
+    Progress end(forEachKeyTile(inits, /*needsValues=*/true,
+                                [&](Vals row, const Extent &,
+                                    const SharedTile &values, ValsRef carried) {
+                                  Progress progress(carried);
+                                  exponentiate(row, progress);
+                                  progress.results = addWeightedValues(
+                                      row, values, progress.results);
+                                  return progress.all();
+                                }));
     // With no keys the result is an empty sum.
     Val scale =
         select(code.lessEqual(1, scores.columns), reciprocalTotals(end), 0);
@@ -133,8 +128,8 @@ private:
   }
 
   Vals inTwoPasses() const {
-    Progress end(pass(
-        nothingYet(), /*needsValues=*/false,
+    Progress end(forEachKeyTile(
+        initialProgress(), /*needsValues=*/false,
         [&](Vals row, const Extent &, const SharedTile &, ValsRef carried) {
           Progress progress(carried);
           exponentiate(row, progress);
@@ -142,42 +137,47 @@ private:
         }));
     Val scale = reciprocalTotals(end);
     context.barrier();
-    return pass(zeros(valueWidth), /*needsValues=*/true,
-                [&](Vals row, const Extent &key, const SharedTile &values,
-                    ValsRef sums) {
-                  for (Val &x : row)
-                    x = flushingExp(x - perQuery(end.largest)) * scale;
-                  return mix(through(second.getInput(), softmax, row, key, 0),
-                             values, Vals(sums));
-                });
+    return forEachKeyTile(
+        zeros(layout.sums.columns), /*needsValues=*/true,
+        [&](Vals row, const Extent &key, const SharedTile &values,
+            ValsRef sums) {
+          for (Val &x : row)
+            x = flushingExp(x - perQuery(end.largest)) * scale;
+          return addWeightedValues(
+              applyEpilogue(second.getInput(), softmax, row, key, 0), values,
+              Vals(sums));
+        });
   }
 
   using Step = function_ref<Vals(Vals scores, const Extent &firstKey,
                                  const SharedTile &values, ValsRef carried)>;
 
-  Vals pass(ValsRef inits, bool needsValues, Step step) const {
-    auto copy = [&](const Extent &number, const Extent &buffer) {
+  /// The main loop. `step` gets each tile's scores, as the softmax's input.
+  Vals forEachKeyTile(ValsRef inits, bool needsValues, Step step) const {
+    auto copy = [&](const Extent &number, const Extent &stage) {
       auto copyRows = [&](const Matrix &matrix, const SharedTile &tile) {
         TileCopier(context, matrix, tile, number * tile.rows)
-            .copy(0, tile.at(buffer * bufferBytes()));
+            .copy(0, tile.at(stage * layout.stageBytes()));
       };
       copyRows(Matrix::of(*context.tensors, first.getWeights(), batch),
-               keyTile);
+               layout.keys);
       if (needsValues)
         copyRows(Matrix::of(*context.tensors, second.getWeights(), batch)
                      .transposed(),
-                 valueTile);
+                 layout.values);
     };
-    Pipeline pipeline{context, ceilDiv(scores.columns, keyTile.rows), 1, 2};
+    Pipeline pipeline{context, ceilDiv(scores.columns, layout.keys.rows)};
     Vals results = pipeline.run(
         inits, copy, copy,
-        [&](const Extent &number, const Extent &buffer, ValsRef carried,
-            auto refill) {
-          refill();
-          Extent key = number * keyTile.rows, offset = buffer * bufferBytes();
-          return step(through(softmax.getInput(), first,
-                              score(keyTile.at(offset)), key, -kInfinity),
-                      key, valueTile.at(offset), carried);
+        [&](const Extent &number, const Extent &stage, ValsRef carried,
+            auto copyNext) {
+          copyNext();
+          Extent key = number * layout.keys.rows,
+                 offset = stage * layout.stageBytes();
+          return step(applyEpilogue(softmax.getInput(), first,
+                                    multiplyKeys(layout.keys.at(offset)), key,
+                                    -kInfinity),
+                      key, layout.values.at(offset), carried);
         });
     // Without keys, nothing has waited for the queries.
     if (context.gpu.hasAsyncCopies() && !provesLessEqual(1, scores.columns))
@@ -185,10 +185,11 @@ private:
     return results;
   }
 
-  Vals score(const SharedTile &keys) const {
+  /// This warp's queries times `keys`, as a row of fragments.
+  Vals multiplyKeys(const SharedTile &keys) const {
     Vals sums = zeros(keys.rows);
     for (int64_t chunk = 0; chunk < keys.chunks; chunk += Fragments::kChunks) {
-      Val queries = fragments.loadRows(queryTile, warpRow(), chunk);
+      Val queries = fragments.loadRows(layout.queries, warpRow(), chunk);
       for (auto [sum, eight] :
            llvm::zip(sums, fragments.loadColumns(keys, 0, keys.rows, chunk)))
         sum = fragments.multiply(queries, eight, sum);
@@ -196,10 +197,11 @@ private:
     return sums;
   }
 
-  /// `tensor` as f32, given the fragments `row` of an anchor's result. Keys
-  /// past the last give `filler`.
-  Vals through(Value tensor, Value anchor, Vals row, const Extent &firstKey,
-               double filler) const {
+  /// Takes a row of fragments of `anchor` through the elementwise work, such as
+  /// a mask, that leads to `tensor`. Keys past the last give `filler`.
+  Vals applyEpilogue(Value tensor, Value anchor, Vals row,
+                     const Extent &firstKey, double filler) const {
+    // A lane's sums come in pairs, which are vectors if the keys are even.
     int64_t width = std::gcd<int64_t>(2, commonFactor(scores.columns));
     Lanes lanes = Lanes::first(code, width, width);
     for (auto [n, fragment] : llvm::enumerate(row)) {
@@ -222,14 +224,15 @@ private:
         if (Type type = elementTypeOf(tensor); !type.isF32())
           x = kernel::apply(Fn::Cast, x, type, code.getF32Type());
         for (int64_t lane = 0; lane < width; ++lane)
-          four.push_back(select(key.isReal, laneOf(x, lane), filler));
+          four.push_back(select(key.inRange, laneOf(x, lane), filler));
       }
       fragment = joinLanes(four);
     }
     return row;
   }
 
-  /// Replaces scores by their powers, and rescales what went before.
+  /// One step of the online softmax. Replaces the scores by their powers, and
+  /// updates `progress`. A query's scores lie in four neighbouring lanes.
   void exponentiate(Vals &row, Progress &progress) const {
     Vals shift, scale;
     for (int64_t i : {0, 1}) {
@@ -238,6 +241,7 @@ private:
         largest = largestOf(largest, largestOf(laneOf(fragment, 2 * i),
                                                laneOf(fragment, 2 * i + 1)));
       progress.largest[i] = largest = combineInWarp(largest, 4, 1, largestOf);
+      // While all keys are masked, subtracting -inf would give NaN.
       shift.push_back(select(equal(largest, -kInfinity), 0, largest));
       scale.push_back(flushingExp(before - shift[i]));
       progress.total[i] = progress.total[i] * scale[i];
@@ -251,7 +255,7 @@ private:
       sums = sums * perQuery(scale);
   }
 
-  /// It may pass over a NaN, whose power spoils the total anyway.
+  /// This ignores NaN, which still reaches the total through its power.
   static Val largestOf(Val a, Val b) {
     return a.code().make<arith::MaxNumFOp>(a.value(), b.value());
   }
@@ -262,8 +266,10 @@ private:
     }));
   }
 
-  Vals mix(ValsRef weights, const SharedTile &values, Vals sums) const {
-    for (int64_t key = 0; key < values.rows; key += kStep) {
+  /// Rounds a row of fragments to halves, and adds their product with `values`.
+  Vals addWeightedValues(ValsRef weights, const SharedTile &values,
+                         Vals sums) const {
+    for (int64_t key = 0; key < values.rows; key += kMmaDepth) {
       Vals words;
       for (Val fragment : weights.slice(key / Fragments::kColumns, 2))
         for (int64_t i = 0; i < Fragments::kSums; i += 2)
@@ -271,7 +277,8 @@ private:
               fragments.format, laneOf(fragment, i).value(),
               laneOf(fragment, i + 1).value()));
       for (auto [sum, eight] :
-           llvm::zip(sums, fragments.loadTransposed(values, key, valueWidth)))
+           llvm::zip(sums, fragments.loadTransposed(values, key,
+                                                    layout.sums.columns)))
         sum = fragments.multiply(joinLanes(words), eight, sum);
     }
     return sums;
@@ -282,19 +289,17 @@ private:
   mutable MatmulOp first;
   mutable SoftmaxOp softmax;
   mutable MatmulOp second;
-  Product scores;
+  Product scores, output;
   Fragments fragments;
-  int64_t valueWidth;
-  SharedTile queryTile, keyTile{}, valueTile{};
+  AttentionLayout layout;
   Shape batch;
   Extent firstQuery;
 };
 
 } // namespace
 
-void attention(KernelContext &context, MatmulOp first, SoftmaxOp softmax,
-               MatmulOp second) {
-  AttentionGenerator(context, first, softmax, second).emit();
+void attention(KernelContext &context, ArrayRef<Operation *> anchors) {
+  AttentionGenerator(context, anchors).emit();
 }
 
 } // namespace onnxc::gpu

@@ -37,8 +37,8 @@ static bool hoistOperands(Operation *op, Operation *wait) {
   });
 }
 
-static void loadConstantsEarly(cuda::AwaitPreviousOp wait) {
-  // What is loaded early stays in registers meanwhile.
+static void hoistConstantLoads(cuda::AwaitPreviousOp wait) {
+  // What is loaded before the wait takes up registers until it is used.
   int64_t bytesLeft = 160;
   for (auto load :
        llvm::to_vector(wait->getBlock()->getOps<kernel::LoadOp>())) {
@@ -56,7 +56,8 @@ static void loadConstantsEarly(cuda::AwaitPreviousOp wait) {
   }
 }
 
-/// The next kernel may start once the last has ended, so at most two overlap.
+/// A kernel releases the next one only when the previous one has ended, so at
+/// most two run at once.
 void enableDependentLaunch(func::FuncOp function) {
   cuda::AwaitPreviousOp wait =
       *function.getOps<cuda::AwaitPreviousOp>().begin();
@@ -66,7 +67,7 @@ void enableDependentLaunch(func::FuncOp function) {
   IRRewriter rewriter(builder);
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, function);
-  loadConstantsEarly(wait);
+  hoistConstantLoads(wait);
 }
 
 } // namespace onnxc::gpu

@@ -8,7 +8,20 @@ using onnxc::kernel::extractLanes;
 
 namespace onnxc::gpu {
 
-/// Four matrices of eight chunks. Lanes 8 i to 8 i + 7 address the i-th.
+std::optional<cuda::Format> tensorCoreFormat(const Gpu &gpu, Type operand) {
+  if (operand.isF16() && gpu.hasTensorCores())
+    return cuda::Format::F16;
+  if (!gpu.hasAsyncCopies())
+    return std::nullopt;
+  if (operand.isF32())
+    return cuda::Format::TF32;
+  if (operand.isSignlessInteger(8))
+    return cuda::Format::S8;
+  return operand.isBF16() ? std::optional(cuda::Format::BF16) : std::nullopt;
+}
+
+/// One ldmatrix.x4, which loads four matrices of eight chunks each. Every lane
+/// names one chunk: lanes 0 to 7 those of the first matrix, and so on.
 static Val loadFour(const Fragments &fragments, const SharedTile &tile,
                     const Extent &row, const Extent &chunk, bool transposed) {
   Code &code = fragments.context.code;

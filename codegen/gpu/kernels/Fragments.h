@@ -1,18 +1,26 @@
 //===- Fragments.h - A warp's operands for mma.sync -------------*- C++ -*-===//
 //
-// One instruction multiplies 16 rows by 8 columns over a depth of two chunks.
-// Lane l holds the sums of rows l / 4 and l / 4 + 8, in that order, each for
-// the columns 2 (l mod 4) and the next.
+// One mma.sync multiplies 16 rows by 8 columns, over a depth of two chunks. Its
+// operands and sums are spread over the warp's registers, and a lane's share is
+// called a fragment. Lane l holds these four sums:
+//
+//                      column 2 (l mod 4)    the next column
+//     row l / 4                0                    1
+//     row l / 4 + 8            2                    3
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef ONNXC_CODEGEN_GPU_KERNELS_FRAGMENTS_H
 #define ONNXC_CODEGEN_GPU_KERNELS_FRAGMENTS_H
 
-#include "codegen/gpu/configure/CostModel.h"
 #include "codegen/gpu/kernels/Staging.h"
 
 namespace onnxc::gpu {
+
+/// How the tensor cores of `gpu` take `operand`, if they do. They take f32 only
+/// by rounding it to tf32.
+std::optional<cuda::Format> tensorCoreFormat(const Gpu &gpu,
+                                             mlir::Type operand);
 
 struct Fragments {
   static constexpr int64_t kRows = 16, kColumns = 8, kChunks = 2, kSums = 4;
@@ -24,7 +32,8 @@ struct Fragments {
   /// the tile.
   Vals loadColumns(const SharedTile &tile, const Extent &first, int64_t count,
                    const Extent &chunk) const;
-  /// The same for halves, from 16 rows of a tile that is not turned round.
+  /// The same for halves, from a tile that is [depth, columns]: `row` is the
+  /// first of 16 steps of the depth.
   Vals loadTransposed(const SharedTile &tile, const Extent &row,
                       int64_t count) const;
   Val multiply(Val rows, Val columns, Val sums) const;

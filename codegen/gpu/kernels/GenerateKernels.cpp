@@ -1,21 +1,19 @@
 //===- GenerateKernels.cpp - Turns kernels and routines into functions ----===//
 //
-// A check that binds no extent need not stop the host. Its kernel leaves the
-// failure in the status word, and from then on kernels that take addresses from
-// data do nothing.
+// Reading a value back would stop the host until the GPU has caught up. So a
+// check that binds no extent, such as that of a gather's indices, stays on the
+// device. Its kernel leaves a failure in the status word, and from then on the
+// kernels that take addresses from data do nothing.
 //
 //===----------------------------------------------------------------------===//
 
 #include "codegen/gpu/Passes.h"
-#include "codegen/gpu/configure/CostModel.h"
 #include "codegen/gpu/kernels/Generators.h"
 #include "codegen/gpu/kernels/Refine.h"
 #include "codegen/gpu/kernels/Team.h"
 #include "codegen/schedule/Dispatch.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Rewriting.h"
-
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
@@ -27,7 +25,8 @@ namespace onnxc::gpu {
 
 namespace {
 
-/// The check of the one value that `op` gives, if its first thread can make it.
+/// If `op` is a kernel whose one result is only checked to have a fixed value,
+/// and whose first thread stores that result: the check. Otherwise null.
 BindOp deferredCheck(Operation *op) {
   auto kernel = dyn_cast<KernelOp>(op);
   auto bind =
@@ -64,47 +63,33 @@ bool isWeights(Value tensor) {
   return tensor.getDefiningOp<ConstantOp>();
 }
 
-/// The lanes that fill a chunk of its narrowest tensor, but take few registers.
-int64_t widestVector(Operation *op) {
-  constexpr int64_t kMostLanes = 8;
-  int64_t bytes = byteWidth(elementTypeOf(op->getResult(0)));
-  for (Value input : op->getOperands())
-    bytes = std::min(bytes, byteWidth(elementTypeOf(input)));
-  return std::min(kChunkBytes / bytes, kMostLanes);
-}
-
-/// Whether a small error before the result is rounded cannot grow large.
-bool endsInHalves(Operation *op) {
-  auto kernel = dyn_cast<KernelOp>(op);
-  auto isSmooth = [](MapOp map) {
-    return isa<FloatType>(elementTypeOf(map)) &&
-           !llvm::is_contained({Fn::Floor, Fn::Ceil, Fn::Round, Fn::Rem},
-                               map.getFn());
-  };
-  return kernel && isNarrowFloat(elementTypeOf(op->getResult(0))) &&
-         llvm::all_of(kernel.getOps<MapOp>(), isSmooth);
-}
-
 void generateBody(KernelContext &context, Operation *source,
-                  FunctionBuilder &builder, bool tf32) {
-  if (auto routine = dyn_cast<RoutineOp>(source)) {
-    Team team(context, routine.getItems());
-    return context.code.when(team.item.isReal,
+                  FunctionBuilder &builder) {
+  SmallVector<Operation *> anchors;
+  if (auto kernel = dyn_cast<KernelOp>(source))
+    anchors = anchorsOf(kernel);
+  switch (context.config.getAlgorithm()) {
+  case AlgorithmKind::Tiles:
+    return contraction(context, anchors[0]);
+  case AlgorithmKind::Attention:
+    return attention(context, anchors);
+  case AlgorithmKind::DotProducts:
+    return dotProducts(context, cast<MatmulOp>(anchors[0]));
+  case AlgorithmKind::Reduce:
+    return reduction(context, cast<ReduceOp>(anchors[0]));
+  case AlgorithmKind::Rows:
+    return rowwise(context, anchors[0]);
+  case AlgorithmKind::Scatter:
+    return scatter(context, cast<ScatterOp>(anchors[0]));
+  case AlgorithmKind::Window:
+    return slideWindow(context, anchors[0]);
+  case AlgorithmKind::Elementwise:
+    return elementwise(context);
+  case AlgorithmKind::Routine:
+    Team team(context, cast<RoutineOp>(source).getItems());
+    return context.code.when(team.item.inRange,
                              [&] { builder.inlineRoutine(team.item.index); });
   }
-  SmallVector<Operation *> anchors = anchorsOf(cast<KernelOp>(source));
-  if (anchors.empty())
-    return elementwise(context);
-  if (anchors.size() == 3)
-    return attention(context, cast<MatmulOp>(anchors[0]),
-                     cast<SoftmaxOp>(anchors[1]), cast<MatmulOp>(anchors[2]));
-  if (packingOf(anchors.front()))
-    return contraction(context, anchors.front(), tf32);
-  TypeSwitch<Operation *>(anchors.front())
-      .Case<ScatterOp, ReduceOp, SoftmaxOp, NormalizeOp, PoolOp>(
-          [&](auto op) { generate(context, op); })
-      .Case([&](ConvOp op) { depthwiseConv(context, op); })
-      .DefaultUnreachable("every anchor has a generator");
 }
 
 void makeCheck(const KernelContext &context, BindOp check, Buffer status) {
@@ -123,7 +108,7 @@ void describeLaunch(const KernelContext &context, Operation *source,
   for (auto [name, value] :
        {std::pair{cuda::attrs::kThreads, context.threads},
         {cuda::attrs::kSharedBytes, context.sharedBytes},
-        {cuda::attrs::kResidentBlocks, context.residentBlocks}})
+        {cuda::attrs::kResidentBlocks, context.config.getResidentBlocks()}})
     if (value)
       op->setAttr(name, context.code.getI64IntegerAttr(value));
   for (auto [i, input] : llvm::enumerate(source->getOperands()))
@@ -131,8 +116,9 @@ void describeLaunch(const KernelContext &context, Operation *source,
       op.setArgAttr(i, cuda::attrs::kConstant, context.code.getUnitAttr());
 }
 
-void buildFunction(Operation *source, FunctionBuilder &builder, const Gpu &gpu,
-                   bool tf32) {
+/// Writes one variant of a kernel or routine.
+void buildFunction(Operation *source, FunctionBuilder &builder,
+                   const Gpu &gpu) {
   Code &code = builder.code;
   auto kernel = dyn_cast<KernelOp>(source);
   std::optional<Elemental> tensors;
@@ -142,8 +128,8 @@ void buildFunction(Operation *source, FunctionBuilder &builder, const Gpu &gpu,
     alignments.push_back(kChunkBytes);
     tensors.emplace(code, kernel, builder.pointers, alignments);
   }
-  KernelContext context(code, gpu, kernel ? &*tensors : nullptr,
-                        widestVector(source));
+  auto config = cast<ConfigAttr>(builder.variant.getConfigs()[0]);
+  KernelContext context(code, gpu, config, kernel ? &*tensors : nullptr);
   for (auto [input, argument] :
        llvm::zip(source->getOperands(), source->getRegion(0).getArguments()))
     if (isWeights(input))
@@ -159,18 +145,20 @@ void buildFunction(Operation *source, FunctionBuilder &builder, const Gpu &gpu,
     proceeds = proceeds & equal(status.load(0), 0);
   }
   code.when(proceeds, [&] {
-    generateBody(context, source, builder, tf32);
+    generateBody(context, source, builder);
     if (BindOp check = deferredCheck(source))
       makeCheck(context, check, status);
   });
   builder.finish();
   describeLaunch(context, source, builder.function);
-  if (endsInHalves(source))
+  if (config.getFastMath())
     relaxMath(builder.function.op);
   if (gpu.hasDependentLaunch())
     enableDependentLaunch(builder.function.op);
 }
 
+/// Marks the checks that stay on the device, and the kernels that get the
+/// status word: those that set it, and those that a failed check must stop.
 void deferChecks(ModuleOp module) {
   SmallVector<Operation *> ops = graphOps(module);
   if (llvm::none_of(ops, deferredCheck))
@@ -185,6 +173,7 @@ void deferChecks(ModuleOp module) {
   }
 }
 
+/// Kernels that are alike can share a function only if they agree on this too.
 std::string describeSurroundings(Operation *op, Shape &) {
   std::string text;
   llvm::raw_string_ostream os(text);
@@ -195,15 +184,25 @@ std::string describeSurroundings(Operation *op, Shape &) {
   return text;
 }
 
-struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
-  using GenerateKernelsBase::GenerateKernelsBase;
+bool isConfigured(Operation *op) {
+  SmallVector<VariantAttr> variants = variantsOf(op);
+  return !variants.empty() && llvm::all_of(variants, [](VariantAttr variant) {
+    return llvm::all_of(variant.getConfigs(), llvm::IsaPred<ConfigAttr>);
+  });
+}
 
+struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
   void runOnOperation() override {
+    for (Operation *op : graphOps(getOperation()))
+      if (isa<KernelOp, RoutineOp>(op) && !isConfigured(op)) {
+        op->emitOpError("is not configured for a GPU");
+        return signalPassFailure();
+      }
     Gpu gpu = gpuOf(getOperation());
     deferChecks(getOperation());
     schedule::replaceByDispatches(getOperation(), describeSurroundings,
                                   [&](Operation *op, FunctionBuilder &builder) {
-                                    buildFunction(op, builder, gpu, tf32);
+                                    buildFunction(op, builder, gpu);
                                   });
   }
 };

@@ -1,4 +1,9 @@
-//===- Generators.h - One thread's work for each kind of anchor -*- C++ -*-===//
+//===- Generators.h - One thread's work for each algorithm ------*- C++ -*-===//
+//
+// Each launches its grid and writes the code that every thread of it runs, as
+// `context.config` says.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef ONNXC_CODEGEN_GPU_KERNELS_GENERATORS_H
 #define ONNXC_CODEGEN_GPU_KERNELS_GENERATORS_H
@@ -7,18 +12,20 @@
 
 namespace onnxc::gpu {
 
-/// For a kernel without an anchor.
+/// A matmul or a dense convolution, in tiles.
+void contraction(KernelContext &context, mlir::Operation *op);
+/// A matmul, a softmax and a matmul.
+void attention(KernelContext &context,
+               llvm::ArrayRef<mlir::Operation *> anchors);
+void dotProducts(KernelContext &context, nn::MatmulOp op);
+void reduction(KernelContext &context, nn::ReduceOp op);
+/// A softmax or a normalization.
+void rowwise(KernelContext &context, mlir::Operation *op);
+void scatter(KernelContext &context, nn::ScatterOp op);
+/// A depthwise convolution or a pool.
+void slideWindow(KernelContext &context, mlir::Operation *op);
+/// A kernel without an anchor.
 void elementwise(KernelContext &context);
-void generate(KernelContext &context, nn::ScatterOp op);
-void generate(KernelContext &context, nn::ReduceOp op);
-void generate(KernelContext &context, nn::SoftmaxOp op);
-void generate(KernelContext &context, nn::NormalizeOp op);
-void generate(KernelContext &context, nn::PoolOp op);
-void depthwiseConv(KernelContext &context, nn::ConvOp op);
-/// A matmul or a dense convolution.
-void contraction(KernelContext &context, mlir::Operation *op, bool tf32);
-void attention(KernelContext &context, nn::MatmulOp first,
-               nn::SoftmaxOp softmax, nn::MatmulOp second);
 
 } // namespace onnxc::gpu
 

@@ -7,10 +7,10 @@ using namespace mlir;
 namespace onnxc::gpu {
 
 Clamped clampBelow(Code &code, const Extent &index, const Extent &limit) {
-  Val isReal = code.lessEqual(index + 1, limit);
-  if (limit == 1 || kernel::knownTruth(isReal) == true)
-    return {limit == 1 ? 0 : index, isReal};
-  return {code.name(minimum(code.eval(index), limit - 1), limit), isReal};
+  Val inRange = code.lessEqual(index + 1, limit);
+  if (limit == 1 || kernel::knownTruth(inRange) == true)
+    return {limit == 1 ? 0 : index, inRange};
+  return {code.name(minimum(code.eval(index), limit - 1), limit), inRange};
 }
 
 void KernelContext::launch(const Extent &blockCount, int64_t threadCount) {
@@ -25,7 +25,7 @@ void KernelContext::finish(ArrayRef<Result> results, const Lanes &lanes) const {
     return tensors->conclude(result.index, result.value, lanes);
   });
   for (auto [result, element] : llvm::zip(results, concluded))
-    code.when(result.isReal,
+    code.when(result.inRange,
               [&] { tensors->write(element.index, element.value, lanes); });
 }
 
@@ -43,7 +43,7 @@ void KernelContext::awaitPreviousKernel() const {
     (*waits.begin())->moveBefore(here, here->end());
 }
 
-/// The instruction moves 32 bits.
+/// `x` of the lane `lane ^ distance`, in pieces of the 32 bits that shfl moves.
 static Val shuffle(Val x, int64_t distance) {
   Code &code = x.code();
   unsigned width = x.type().getIntOrFloatBitWidth();

@@ -2,6 +2,7 @@
 
 #include "codegen/gpu/kernels/Multipliers.h"
 
+#include "codegen/gpu/kernels/BlockLayout.h"
 #include "codegen/gpu/kernels/Fragments.h"
 
 using namespace mlir;
@@ -12,24 +13,28 @@ namespace {
 
 class MultiplierBase : public Multiplier {
 public:
-  MultiplierBase(const KernelContext &context, const Tiling &tiling,
-                 Type sumType)
-      : context(context), code(context.code), tiling(tiling), sumType(sumType) {
-  }
+  MultiplierBase(const KernelContext &context, Operation *op)
+      : context(context), code(context.code), config(context.config),
+        operand(elementTypeOf(op->getOperand(0))),
+        sumType(elementTypeOf(op->getResult(0))) {}
 
 protected:
   Val zero() const { return code.get(0, kernel::registerType(sumType)); }
-  Fragments fragments() const { return {context, tiling.format}; }
+  Fragments fragments() const {
+    return {context, *tensorCoreFormat(context.gpu, operand)};
+  }
 
   const KernelContext &context;
   Code &code;
-  const Tiling &tiling;
-  Type sumType;
+  ConfigAttr config;
+  Type operand, sumType;
 };
 
-/// The threads form a square. Each takes every sixteenth row and column, so
-/// that neighbours read different banks, and a chunk of the depth at a time.
-class ThreadMultiplier : public MultiplierBase {
+/// The threads form a square of 16 by 16. Thread (i, j) has the sums of rows i,
+/// i + 16, ... and columns j, j + 16, ..., so that neighbours read different
+/// banks. For each chunk of the depth it loads those rows and columns, and adds
+/// their outer products.
+class FmaMultiplier : public MultiplierBase {
 public:
   using MultiplierBase::MultiplierBase;
 
@@ -66,9 +71,9 @@ public:
   }
 
 private:
-  static constexpr int64_t kEdge = Tiling::kThreadsAlongEdge;
-  int64_t height() const { return tiling.rows / kEdge; }
-  int64_t width() const { return tiling.columns / kEdge; }
+  static constexpr int64_t kEdge = ProductLayout::kThreadsAlongEdge;
+  int64_t height() const { return config.getRows() / kEdge; }
+  int64_t width() const { return config.getColumns() / kEdge; }
   Extent rowOf(int64_t i) const {
     return floorDiv(context.thread, kEdge) + i * kEdge;
   }
@@ -77,13 +82,15 @@ private:
   }
 };
 
-/// mma.sync. Each warp takes a part of the tile, and a slice of the depth.
-class WarpMultiplier : public MultiplierBase {
+/// Each warp has the sums of a rectangle of the tile, over one slice of the
+/// depth. It loads the fragments of its columns, and multiplies each 16 of its
+/// rows by all of them.
+class MmaMultiplier : public MultiplierBase {
 public:
   using MultiplierBase::MultiplierBase;
 
   Vals zeros() const override {
-    return Vals(tiling.warpRows / Fragments::kRows * width(),
+    return Vals(config.getWarpRows() / Fragments::kRows * width(),
                 zero().spread(Fragments::kSums));
   }
 
@@ -92,12 +99,12 @@ public:
     meanwhile();
     auto [slice, row, column] = part();
     for (int64_t k = 0; k < left.chunks;
-         k += Fragments::kChunks * tiling.slices) {
+         k += Fragments::kChunks * config.getSlices()) {
       Extent chunk = slice * Fragments::kChunks + k;
-      Vals columns =
-          fragments().loadColumns(right, column, tiling.warpColumns, chunk);
+      Vals columns = fragments().loadColumns(right, column,
+                                             config.getWarpColumns(), chunk);
       auto *sum = sums.begin();
-      for (int64_t i = 0; i < tiling.warpRows; i += Fragments::kRows) {
+      for (int64_t i = 0; i < config.getWarpRows(); i += Fragments::kRows) {
         Val rows = fragments().loadRows(left, row + i, chunk);
         for (Val eight : columns) {
           *sum = fragments().multiply(rows, eight, *sum);
@@ -110,7 +117,8 @@ public:
 
   void store(ValsRef sums, Buffer target, int64_t pitch) const override {
     auto [slice, row, column] = part();
-    for (row += slice * tiling.rows; !sums.empty(); row += Fragments::kRows) {
+    for (row += slice * config.getRows(); !sums.empty();
+         row += Fragments::kRows) {
       fragments().store(sums.take_front(width()),
                         target.advance(row * pitch + column), pitch);
       sums = sums.drop_front(width());
@@ -118,39 +126,47 @@ public:
   }
 
 private:
-  int64_t width() const { return tiling.warpColumns / Fragments::kColumns; }
+  int64_t width() const {
+    return config.getWarpColumns() / Fragments::kColumns;
+  }
   /// This warp's slice, first row and first column.
   std::array<Extent, 3> part() const {
     Shape at = delinearize(context.warp(),
-                           {tiling.slices, tiling.rows / tiling.warpRows,
-                            tiling.columns / tiling.warpColumns});
-    return {at[0], at[1] * tiling.warpRows, at[2] * tiling.warpColumns};
+                           {config.getSlices(),
+                            config.getRows() / config.getWarpRows(),
+                            config.getColumns() / config.getWarpColumns()});
+    return {at[0], at[1] * config.getWarpRows(),
+            at[2] * config.getWarpColumns()};
   }
 };
 
-/// wgmma. Each four warps take 64 whole rows, and multiply in the background.
-class GroupMultiplier : public MultiplierBase {
+/// Each warpgroup of four warps has the sums of 64 whole rows. The instruction
+/// reads shared memory itself, and runs in the background.
+class WgmmaMultiplier : public MultiplierBase {
 public:
   using MultiplierBase::MultiplierBase;
 
-  Vals zeros() const override { return {zero().spread(tiling.columns / 2)}; }
+  Vals zeros() const override {
+    return {zero().spread(config.getColumns() / 2)};
+  }
 
   Vals multiply(const SharedTile &left, const SharedTile &right, Vals sums,
                 function_ref<void()> meanwhile) const override {
-    Extent row = floorDiv(context.warp(), 4) * Tiling::kGroupRows;
-    Val a = describe(left, row), b = describe(right, 0);
+    Extent row = floorDiv(context.warp(), 4) * ProductLayout::kWarpGroupRows;
+    Val a = firstChunk(left, row), b = firstChunk(right, 0);
     Val sum = code.make<cuda::BeginMmasOp>(sums[0].value());
     for (int64_t chunk = 0; chunk < left.chunks; chunk += Fragments::kChunks)
-      sum = code.make<cuda::GroupMmaOp>(tiling.format, at(a, left, chunk),
-                                        at(b, right, chunk), sum.value());
+      sum = code.make<cuda::GroupMmaOp>(
+          fragments().format, descriptor(a, left, chunk),
+          descriptor(b, right, chunk), sum.value());
     cuda::CommitMmasOp::create(code);
     meanwhile();
-    // With a spare buffer, this step may go on during the next.
-    return {code.make<cuda::AwaitMmasOp>(tiling.buffers > tiling.ahead + 1,
-                                         sum.value())};
+    // With a spare stage, this step may go on during the next.
+    return {code.make<cuda::AwaitMmasOp>(
+        config.getStages() > config.getLookahead() + 1, sum.value())};
   }
 
-  Vals settle(Vals sums) const override {
+  Vals finish(Vals sums) const override {
     return {code.make<cuda::AwaitMmasOp>(0, sums[0].value())};
   }
 
@@ -164,19 +180,22 @@ public:
   }
 
 private:
-  Val describe(const SharedTile &tile, const Extent &row) const {
+  /// The shared address of `row`, in chunks.
+  Val firstChunk(const SharedTile &tile, const Extent &row) const {
     return tile.address(code, row, 0) >> 4;
   }
 
-  /// PTX's matrix descriptor: the address and the distance between groups of
-  /// eight rows, both in chunks, and the swizzle.
-  Value at(Val first, const SharedTile &tile, int64_t chunk) const {
-    constexpr int64_t kChunks = SharedTile::kSlabChunks,
-                      kUnusedDistance = 1 << 16;
-    constexpr int64_t kFields = int64_t(1) << 62 | 8 * kChunks << 32;
-    Val address = first + (chunk / kChunks * tile.rows * kChunks +
-                           chunk % kChunks + kUnusedDistance);
-    return (address.to(code.getI64Type(), /*isUnsigned=*/true) | kFields)
+  /// PTX's matrix descriptor for the rows from `first` on, at `chunk` of the
+  /// depth. Its fields count chunks.
+  Value descriptor(Val first, const SharedTile &tile, int64_t chunk) const {
+    constexpr int64_t kChunks = SharedTile::kSlabChunks;
+    constexpr int64_t kUnusedLeadingOffset = 1 << 16,
+                      kStrideOfEightRows = (8 * kChunks) << 32,
+                      kSwizzleOf128Bytes = int64_t(1) << 62;
+    int64_t offset = chunk / kChunks * tile.rows * kChunks + chunk % kChunks;
+    Val low = first + (offset + kUnusedLeadingOffset);
+    return (low.to(code.getI64Type(), /*isUnsigned=*/true) |
+            (kStrideOfEightRows | kSwizzleOf128Bytes))
         .value();
   }
 };
@@ -184,13 +203,16 @@ private:
 } // namespace
 
 std::unique_ptr<Multiplier> Multiplier::create(const KernelContext &context,
-                                               const Tiling &tiling,
-                                               Type sumType) {
-  if (tiling.unit == Unit::Thread)
-    return std::make_unique<ThreadMultiplier>(context, tiling, sumType);
-  if (tiling.unit == Unit::Warp)
-    return std::make_unique<WarpMultiplier>(context, tiling, sumType);
-  return std::make_unique<GroupMultiplier>(context, tiling, sumType);
+                                               Operation *op) {
+  switch (context.config.getMultiplier()) {
+  case MultiplierKind::Fma:
+    return std::make_unique<FmaMultiplier>(context, op);
+  case MultiplierKind::Mma:
+    return std::make_unique<MmaMultiplier>(context, op);
+  case MultiplierKind::Wgmma:
+    return std::make_unique<WgmmaMultiplier>(context, op);
+  }
+  llvm_unreachable("every multiplier has a class");
 }
 
 } // namespace onnxc::gpu

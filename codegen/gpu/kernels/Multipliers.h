@@ -3,17 +3,17 @@
 #ifndef ONNXC_CODEGEN_GPU_KERNELS_MULTIPLIERS_H
 #define ONNXC_CODEGEN_GPU_KERNELS_MULTIPLIERS_H
 
-#include "codegen/gpu/configure/CostModel.h"
 #include "codegen/gpu/kernels/Staging.h"
 
 namespace onnxc::gpu {
 
-/// Keeps a block's tile of sums in its threads' registers.
+/// Multiplies a block's tiles by fma, mma.sync or wgmma. The sums stay in the
+/// threads' registers, in a layout that only the multiplier knows.
 class Multiplier {
 public:
+  /// The one that the configuration names, for the product `op`.
   static std::unique_ptr<Multiplier> create(const KernelContext &context,
-                                            const Tiling &tiling,
-                                            mlir::Type sumType);
+                                            mlir::Operation *op);
   virtual ~Multiplier() = default;
 
   virtual Vals zeros() const = 0;
@@ -22,8 +22,8 @@ public:
   virtual Vals multiply(const SharedTile &left, const SharedTile &right,
                         Vals sums,
                         llvm::function_ref<void()> meanwhile) const = 0;
-  /// After this the tiles are no longer read.
-  virtual Vals settle(Vals sums) const { return sums; }
+  /// Waits for any multiplication that still runs in the background.
+  virtual Vals finish(Vals sums) const { return sums; }
   /// Writes each slice's sums as rows of `pitch`, one slice after the other.
   virtual void store(ValsRef sums, Buffer target, int64_t pitch) const = 0;
 };

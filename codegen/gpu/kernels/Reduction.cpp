@@ -1,11 +1,12 @@
-//===- Reduction.cpp - Reductions along any axes --------------------------===//
+//===- Reduction.cpp - Reductions along any axes, and dot products --------===//
 //
-// A team gives one result, or one vector of them if the last axis is kept.
+// A team computes one result. Each member accumulates its share of the terms, a
+// vector at a time, and then the members combine their totals. If the last axis
+// is not reduced, the lanes of that vector are separate results.
 //
 //===----------------------------------------------------------------------===//
 
 #include "codegen/elemental/ReducedAxes.h"
-#include "codegen/gpu/configure/CostModel.h"
 #include "codegen/gpu/kernels/Generators.h"
 #include "codegen/gpu/kernels/Team.h"
 #include "dialects/nn/Indexing.h"
@@ -15,63 +16,75 @@ using namespace onnxc::nn;
 
 namespace onnxc::gpu {
 
-/// The teams that read side by side: a whole line of memory between them,
-/// unless that leaves too few blocks.
-static int64_t teamsAbreast(const KernelContext &context, const Extent &items,
-                            const Extent &row, int64_t vectorBytes) {
-  constexpr int64_t kSectorBytes = 32;
-  int64_t teams = std::min(Gpu::kLineBytes / vectorBytes, kWarpSize);
-  while (teams > 1 && (teams > typical(row) ||
-                       (teams * vectorBytes > kSectorBytes &&
-                        typical(items) < teams * context.gpu.multiprocessors)))
-    teams /= 2;
-  return teams;
+/// What gives the terms at `index` of the reduction's input.
+using ReadTerms = function_ref<Val(ShapeRef index, const Lanes &)>;
+
+/// Computes `result` from terms of the shape that `kept` and `reduced` make up
+/// together; see ReducedAxes.
+static void reduceByTeams(KernelContext &context, Value result, Fn fn,
+                          ShapeRef kept, ShapeRef reduced, bool lanesAreResults,
+                          ReadTerms read) {
+  Combiner combine{fn, elementTypeOf(result)};
+  int64_t width = context.config.getWidth();
+  Team team(context, floorDiv(product(kept), lanesAreResults ? width : 1));
+  Lanes lanes = Lanes::first(context.code, width, width);
+  auto indexInto = [&](ShapeRef shape, const Extent &number, bool hasLanes) {
+    return delinearize(hasLanes ? number * width + lanes.lane : number, shape);
+  };
+  Shape index = indexInto(kept, team.item.index, lanesAreResults);
+  Val identity = combine.identity(context.code);
+
+  auto accumulate = [&](ArrayRef<Clamped> steps, ValsRef totals) {
+    Val part;
+    for (const Clamped &step : steps) {
+      Shape offset = indexInto(reduced, step.index, !lanesAreResults);
+      Val terms = select(step.inRange, read(addIndices(index, offset), lanes),
+                         identity);
+      part = part ? combine(part, terms) : terms;
+    }
+    return Vals{combine(totals[0], part)};
+  };
+  Extent steps = floorDiv(product(reduced), lanesAreResults ? 1 : width);
+  Val total = team.share(steps, identity.spread(width), accumulate)[0];
+  if (!lanesAreResults)
+    total = foldLanes(total, combine);
+  index.truncate(shapeOf(result).size());
+  context.finish(Result{index, team.combine(combine, total), team.leads()},
+                 lanesAreResults ? lanes : Lanes());
 }
 
-void generate(KernelContext &context, ReduceOp op) {
-  Code &code = context.code;
+void reduction(KernelContext &context, ReduceOp op) {
   ReducedAxes axes(op);
-  bool keepsLanes = axes.keepsLastAxis();
-  Extent row = axes.rowLength(keepsLanes ? axes.kept : axes.reduced);
-  int64_t width = context.lanesFor(row);
-  Extent items = floorDiv(product(axes.kept), keepsLanes ? width : 1);
-  Extent steps = floorDiv(product(axes.reduced), keepsLanes ? 1 : width);
-  int64_t stride = keepsLanes
-                       ? teamsAbreast(context, items, floorDiv(row, width),
-                                      kChunkBytes * width / context.widest)
-                       : 1;
-  Team team(context, items, Team::sizeFor(context.gpu, items, steps, stride),
-            stride);
+  reduceByTeams(context, op, op.getCombine(), axes.kept, axes.reduced,
+                axes.keepsLastAxis(), [&](ShapeRef index, const Lanes &lanes) {
+                  return context.tensors->read(op.getInput(), index, lanes);
+                });
+}
 
-  Lanes lanes = Lanes::first(code, width, width);
-  auto indexInto = [&](ShapeRef part, const Extent &number, bool hasLanes) {
-    return delinearize(hasLanes ? number * width + lanes.lane : number, part);
+/// The terms have the shape [batch..., M, N, K], and K is reduced.
+void dotProducts(KernelContext &context, MatmulOp op) {
+  Type sumType = elementTypeOf(op);
+  Shape kept = shapeOf(op.getType());
+  size_t rowAxis = kept.size() - 2, columnAxis = kept.size() - 1;
+  Shape reduced(kept.size(), 1);
+  kept.push_back(1);
+  reduced.push_back(shapeOf(op.getInput()).back());
+
+  auto multiply = [&](ShapeRef index, const Lanes &lanes) {
+    // The weights are transposed, so both operands are [batch..., M or N, K].
+    auto read = [&](Value operand, size_t axis) {
+      Shape at(index.take_front(rowAxis));
+      at.append({index[axis], index.back()});
+      Val x = context.tensors->read(operand, at, lanes);
+      Type type = elementTypeOf(operand);
+      return type == sumType ? x : kernel::apply(Fn::Cast, x, type, sumType);
+    };
+    Vals factors = {read(op.getInput(), rowAxis),
+                    read(op.getWeights(), columnAxis)};
+    return kernel::apply(Fn::Mul, factors, sumType, sumType);
   };
-  Shape index = indexInto(axes.kept, team.item.index, keepsLanes);
-  Type element = elementTypeOf(op);
-  Val identity =
-      kernel::scalarConstant(code, identityOf(op.getCombine(), element));
-  auto merge = [&](Val a, Val b) {
-    return kernel::apply(op.getCombine(), {a, b}, element, element);
-  };
-  auto accumulate = [&](ArrayRef<Clamped> some, ValsRef totals) {
-    Val part;
-    for (const Clamped &step : some) {
-      Shape source =
-          addIndices(index, indexInto(axes.reduced, step.index, !keepsLanes));
-      Val x =
-          select(step.isReal,
-                 context.tensors->read(op.getInput(), source, lanes), identity);
-      part = part ? merge(part, x) : x;
-    }
-    return Vals{merge(totals[0], part)};
-  };
-  Val total = team.share(steps, identity.spread(width), accumulate)[0];
-  if (!keepsLanes)
-    total = foldLanes(total, merge);
-  context.finish(Result{index, team.combine(op.getCombine(), total, element),
-                        team.leads()},
-                 keepsLanes ? lanes : Lanes());
+  reduceByTeams(context, op, Fn::Add, kept, reduced, /*lanesAreResults=*/false,
+                multiply);
 }
 
 } // namespace onnxc::gpu

@@ -7,12 +7,12 @@
 
 namespace onnxc::gpu {
 
-/// Takes quicker ways through GELU, and through division by a constant.
-/// Their error is lost in a result that is a half.
+/// Approximates the erf of GELU, and divides by constants by multiplying. The
+/// errors vanish when the result is rounded to a half.
 void relaxMath(mlir::func::FuncOp kernel);
 
-/// Lets a kernel with an await_previous start early, with some of its loads of
-/// constants before that wait.
+/// Makes a kernel that has an await_previous a programmatic dependent launch,
+/// and moves some of its loads of constants in front of that wait.
 void enableDependentLaunch(mlir::func::FuncOp function);
 
 } // namespace onnxc::gpu

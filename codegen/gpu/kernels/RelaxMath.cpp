@@ -11,8 +11,9 @@ using namespace onnxc::kernel;
 
 namespace onnxc::gpu {
 
-/// To within 2e-6, which is enough where 1 is added to it, as in GELU. The
-/// polynomial is the logarithm of erfc, and falls for ever.
+/// erf(x) with an absolute error of 2e-6, which is enough where 1 is added to
+/// it, as in GELU. The polynomial approximates log2(erfc(|x|)). It decreases
+/// for all x, so large arguments need no clamp.
 static Val roughErf(Val x) {
   Code &code = x.code();
   Val size = code.make<math::AbsFOp>(x.value()),

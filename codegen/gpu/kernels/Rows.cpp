@@ -1,7 +1,9 @@
 //===- Rows.cpp - Softmax and normalization -------------------------------===//
 //
-// A team takes one row. If that fits its registers it is read once, and
-// otherwise once for each pass.
+// A team takes one row, and makes several passes over it: for a softmax, one
+// for the largest element, one for the sum of the powers and one for the
+// results. A row that the team loads in a single trip stays in its registers
+// for them all.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,44 +24,38 @@ public:
   Row(KernelContext &context, Value input)
       : length(shapeOf(input).back()), context(context), input(input),
         outer(ShapeRef(shapeOf(input)).drop_back()),
-        width(context.lanesFor(length)), steps(floorDiv(length, width)),
-        team(context, product(outer),
-             Team::sizeFor(context.gpu, product(outer), steps)),
+        width(context.config.getWidth()), steps(floorDiv(length, width)),
+        team(context, product(outer)),
         lanes(Lanes::first(context.code, width, width)) {
-    if (steps.isConstant() && team.takesAtOnce(steps))
+    if (team.takesOneTrip(steps))
       visit({}, [&](ArrayRef<Result> elements, ValsRef) {
         held.assign(elements.begin(), elements.end());
         return Vals();
       });
   }
 
-  /// Combines `function` of each element.
-  Val reduce(Fn combine, Function function) const {
-    Type element = elementTypeOf(input);
-    Val identity =
-        kernel::scalarConstant(context.code, identityOf(combine, element));
-    auto merge = [&](Val a, Val b) {
-      return kernel::apply(combine, {a, b}, element, element);
-    };
-    Vals total =
-        visit(identity, [&](ArrayRef<Result> elements, ValsRef totals) {
-          Val sum = totals[0];
-          for (const Result &x : elements)
-            sum =
-                merge(sum, select(x.isReal, foldLanes(function(x.value), merge),
-                                  identity));
-          return Vals{sum};
-        });
-    return team.combine(combine, total[0], element);
+  /// A pass that combines `function` of each element by `fn`.
+  Val reduce(Fn fn, Function function) const {
+    Combiner combine{fn, elementTypeOf(input)};
+    Val identity = combine.identity(context.code);
+    Vals total = visit(identity, [&](ArrayRef<Result> vectors, ValsRef totals) {
+      Val sum = totals[0];
+      for (const Result &x : vectors) {
+        Val part = foldLanes(function(x.value), combine);
+        sum = combine(sum, select(x.inRange, part, identity));
+      }
+      return Vals{sum};
+    });
+    return team.combine(combine, total[0]);
   }
 
-  /// The anchor's result is `function` of each element.
+  /// The last pass: the anchor's result is `function` of each element.
   void finish(Function function) const {
     visit({}, [&](ArrayRef<Result> elements, ValsRef) {
       SmallVector<Result> results;
       for (const Result &x : elements)
         results.push_back(
-            {x.index, function(x.value), x.isReal & team.item.isReal});
+            {x.index, function(x.value), x.inRange & team.item.inRange});
       context.finish(results, lanes);
       return Vals();
     });
@@ -68,6 +64,7 @@ public:
   Extent length;
 
 private:
+  /// Gives `body` this thread's vectors of the row, a few at a time.
   Vals visit(ValsRef inits,
              function_ref<Vals(ArrayRef<Result>, ValsRef)> body) const {
     if (!held.empty())
@@ -81,7 +78,7 @@ private:
             elements.push_back(
                 {index,
                  context.tensors->read(input, index, lanes).spread(width),
-                 step.isReal});
+                 step.inRange});
           }
           return body(elements, carried);
         });
@@ -94,12 +91,11 @@ private:
   Extent steps;
   Team team;
   Lanes lanes;
+  /// This thread's vectors, if they stay in registers.
   SmallVector<Result> held;
 };
 
-} // namespace
-
-void generate(KernelContext &context, SoftmaxOp op) {
+void softmax(KernelContext &context, SoftmaxOp op) {
   Code &code = context.code;
   Row row(context, op.getInput());
   Val largest = row.reduce(Fn::Max, [](Val x) { return x; });
@@ -117,7 +113,7 @@ void generate(KernelContext &context, SoftmaxOp op) {
   row.finish([&](Val x) { return x - largest - amount; });
 }
 
-void generate(KernelContext &context, NormalizeOp op) {
+void normalize(KernelContext &context, NormalizeOp op) {
   Row row(context, op.getInput());
   Val mean;
   if (op.getCenter())
@@ -127,6 +123,14 @@ void generate(KernelContext &context, NormalizeOp op) {
       row.reduce(Fn::Add, [&](Val x) { return centered(x) * centered(x); });
   Val scale = normalizingScale(op, squares / row.length);
   row.finish([&](Val x) { return centered(x) * scale; });
+}
+
+} // namespace
+
+void rowwise(KernelContext &context, Operation *op) {
+  if (auto normalization = dyn_cast<NormalizeOp>(op))
+    return normalize(context, normalization);
+  softmax(context, cast<SoftmaxOp>(op));
 }
 
 } // namespace onnxc::gpu

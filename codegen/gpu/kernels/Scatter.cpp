@@ -1,4 +1,11 @@
 //===- Scatter.cpp - Updates at places that tensors choose ----------------===//
+//
+// In result[indices[i, j], j] = updates[i, j], two updates can collide only if
+// they have the same j. So a team takes one position on the axes that no index
+// tensor moves. Its members copy the input there together, and then one of them
+// applies the updates in order.
+//
+//===----------------------------------------------------------------------===//
 
 #include "codegen/gpu/kernels/Generators.h"
 #include "codegen/gpu/kernels/Team.h"
@@ -9,51 +16,55 @@ using namespace onnxc::nn;
 
 namespace onnxc::gpu {
 
-/// Updates can collide only if they agree on all axes that no index tensor
-/// moves. So a team takes one position on those axes: together it copies the
-/// input there, and then one member applies the updates in order.
-void generate(KernelContext &context, ScatterOp op) {
-  Code &code = context.code;
-  Shape shape = shapeOf(op.getType()), domain = shapeOf(op.getUpdates());
-  Shape fixed = shape, moved = shape, steps = domain;
-  for (auto [axis, source] : llvm::enumerate(op.getAxes())) {
-    (source < 0 ? fixed : moved)[axis] = 1;
-    if (source >= 0)
-      steps[source] = 1;
-  }
-  int64_t stride = shape.empty() || op.getAxes().back() < 0 ? 1 : 8;
-  Team team(context, product(fixed),
-            Team::sizeFor(context.gpu, product(fixed), product(moved), stride),
-            stride);
-  Shape position = delinearize(team.item.index, fixed);
-
-  team.share(product(moved), {}, [&](ArrayRef<Clamped> some, ValsRef) {
+/// Copies the block of the shape `moved` that starts at `position`.
+static void copyInput(const KernelContext &context, const Team &team,
+                      ScatterOp op, ShapeRef position, ShapeRef moved) {
+  team.share(product(moved), {}, [&](ArrayRef<Clamped> steps, ValsRef) {
     SmallVector<Result> copies;
-    for (const Clamped &step : some) {
-      Shape index = addIndices(position, delinearize(step.index, moved));
+    for (const Clamped &step : steps) {
+      Shape index = addIndices(delinearize(step.index, moved), position);
       copies.push_back({index, context.tensors->read(op.getInput(), index, {}),
-                        team.item.isReal & step.isReal});
+                        team.item.inRange & step.inRange});
     }
     for (const Result &copy : copies)
-      code.when(copy.isReal,
-                [&] { context.tensors->write(copy.index, copy.value, {}); });
+      context.code.when(copy.inRange, [&] {
+        context.tensors->write(copy.index, copy.value, {});
+      });
     return Vals();
   });
-  context.barrier();
+}
 
+/// The team's first member applies the updates that land at `position`. There
+/// may be none, since the updates can be smaller than the result.
+static void applyUpdates(const KernelContext &context, const Team &team,
+                         ScatterOp op, ShapeRef position) {
+  Code &code = context.code;
+  Shape updates = shapeOf(op.getUpdates());
+  Shape first(updates.size()), own = updates;
   Val applies = team.leads();
-  Shape first(domain.size());
   for (auto [axis, source] : llvm::enumerate(op.getAxes()))
     if (source >= 0) {
       first[source] = position[axis];
-      applies = applies & code.lessEqual(position[axis] + 1, domain[source]);
+      own[source] = 1;
+      applies = applies & code.lessEqual(position[axis] + 1, updates[source]);
     }
   code.when(applies, [&] {
-    code.loop(product(steps), [&](const Extent &step) {
-      context.tensors->update(op, addIndices(first, delinearize(step, steps)),
+    code.loop(product(own), [&](const Extent &step) {
+      context.tensors->update(op, addIndices(first, delinearize(step, own)),
                               {});
     });
   });
+}
+
+void scatter(KernelContext &context, ScatterOp op) {
+  Shape fixed = shapeOf(op.getType()), moved = fixed;
+  for (auto [axis, source] : llvm::enumerate(op.getAxes()))
+    (source < 0 ? fixed : moved)[axis] = 1;
+  Team team(context, product(fixed));
+  Shape position = delinearize(team.item.index, fixed);
+  copyInput(context, team, op, position, moved);
+  context.barrier();
+  applyUpdates(context, team, op, position);
 }
 
 } // namespace onnxc::gpu

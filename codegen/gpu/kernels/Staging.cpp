@@ -27,7 +27,8 @@ Matrix Matrix::of(const Elemental &tensors, Value tensor, ShapeRef batch) {
 // SharedTile
 //===----------------------------------------------------------------------===//
 
-/// In bytes from `origin`. The constant comes last, to end up in the access.
+/// `origin` plus the offset of a chunk in bytes. The constant terms are added
+/// last, so that they become the immediate offset of a load or a store.
 static Val swizzled(const SharedTile &tile, Val origin, const Extent &row,
                     const Extent &chunk) {
   Code &code = origin.code();
@@ -67,17 +68,17 @@ TileCopier::TileCopier(const KernelContext &context, Matrix source,
     : context(context), matrix(std::move(source)),
       width(kChunkBytes / byteWidth(matrix.buffer.element)) {
   Code &code = context.code;
-  auto abreast = int64_t(llvm::PowerOf2Ceil(shape.chunks));
-  chunk = mod(context.thread, abreast);
+  auto threadsInRow = int64_t(llvm::PowerOf2Ceil(shape.chunks));
+  chunk = mod(context.thread, threadsInRow);
   for (int64_t first = 0; first < shape.rows;
-       first += context.threads / abreast) {
-    Extent number = floorDiv(context.thread, abreast) + first;
+       first += context.threads / threadsInRow) {
+    Extent number = floorDiv(context.thread, threadsInRow) + first;
     Matrix::Part part = matrix.rows.partOf(firstRow + number);
-    rows.push_back({number, part,
+    rows.push_back({number, part, code.eval(part.offset),
+                    evalAll(code, part.positions),
                     code.lessEqual(number + 1, shape.rows) &
                         code.lessEqual(chunk + 1, shape.chunks),
-                    code.lessEqual(firstRow + number + 1, matrix.rows.count),
-                    code.eval(part.offset), evalAll(code, part.positions)});
+                    code.lessEqual(firstRow + number + 1, matrix.rows.count)});
   }
 }
 
@@ -98,99 +99,131 @@ bool TileCopier::hasWholeChunks(const Extent &column) const {
          });
 }
 
+TileCopier::Columns TileCopier::columnsAt(const Extent &column) const {
+  Code &code = context.code;
+  Matrix::Part part = matrix.columns.partOf(column);
+  return {part, code.eval(part.offset), evalAll(code, part.positions),
+          code.lessEqual(column + 1, matrix.columns.count)};
+}
+
+/// Whether there are such elements, as opposed to zeros of padding.
+Val TileCopier::isInside(const Row &row, const Columns &columns) const {
+  Val inside = row.isInMatrix & columns.isInMatrix;
+  for (auto [axis, limit] : llvm::enumerate(matrix.limits)) {
+    Extent known = row.part.positions[axis] + columns.part.positions[axis];
+    Val position = row.positions[axis] + columns.positions[axis];
+    if (!provesLessEqual(0, known) || !provesLess(known, limit))
+      inside = inside & (position >= 0) & (position < limit);
+  }
+  return inside;
+}
+
+Buffer TileCopier::chunkAt(const Row &row, const Columns &columns) const {
+  return {matrix.buffer.advance(row.offset + columns.offset).base,
+          matrix.buffer.element, kChunkBytes};
+}
+
+void TileCopier::copyAsync(const Columns &columns,
+                           const SharedTile &target) const {
+  Code &code = context.code;
+  for (const Row &row : rows) {
+    Val inside = isInside(row, columns);
+    Buffer source = chunkAt(row, columns);
+    code.when(row.isInTile, [&] {
+      cuda::CopyAsyncOp::create(code,
+                                target.address(code, row.number, chunk).value(),
+                                source.base.value(), inside.value());
+    });
+  }
+}
+
 void TileCopier::copy(const Extent &firstColumn,
                       const SharedTile &target) const {
   Code &code = context.code;
   Type element = matrix.buffer.element;
   Extent column = firstColumn + chunk * width;
   bool isWhole = hasWholeChunks(column);
-  if (!isWhole)
-    column += Lanes::first(code, width, width).lane;
-  Matrix::Part part = matrix.columns.partOf(column);
-  Val offset = code.eval(part.offset);
-  Vals positions = evalAll(code, part.positions);
-  Val hasColumn = code.lessEqual(column + 1, matrix.columns.count);
+  Columns columns = columnsAt(
+      isWhole ? column : column + Lanes::first(code, width, width).lane);
+  if (isWhole && context.gpu.hasAsyncCopies())
+    return copyAsync(columns, target);
 
+  // Otherwise the chunks pass through registers: all loads, then all stores.
   Vals loaded;
   for (const Row &row : rows) {
-    Val valid = row.isInside & hasColumn;
-    for (auto [axis, limit] : llvm::enumerate(matrix.limits)) {
-      Extent known = row.part.positions[axis] + part.positions[axis];
-      Val position = row.positions[axis] + positions[axis];
-      if (!provesLessEqual(0, known) || !provesLess(known, limit))
-        valid = valid & (position >= 0) & (position < limit);
-    }
-    if (!isWhole) {
-      loaded.push_back(matrix.buffer.load((row.offset + offset).spread(width),
-                                          width, valid & row.isOwn));
-      continue;
-    }
-    Buffer source(matrix.buffer.advance(row.offset + offset).base, element,
-                  kChunkBytes);
-    if (context.gpu.hasAsyncCopies())
-      code.when(row.isOwn, [&] {
-        cuda::CopyAsyncOp::create(
-            code, target.address(code, row.number, chunk).value(),
-            source.base.value(), valid.value());
-      });
-    else
-      loaded.push_back(code.choose(
-          valid & row.isOwn, [&] { return Vals{source.load(0, width)}; },
-          [&] {
-            return Vals{
-                code.get(0, kernel::registerType(element)).spread(width)};
-          })[0]);
+    Val wanted = isInside(row, columns) & row.isInTile;
+    loaded.push_back(isWhole ? loadChunk(row, columns, wanted)
+                             : matrix.buffer.load(
+                                   (row.offset + columns.offset).spread(width),
+                                   width, wanted));
   }
   for (auto [row, value] : llvm::zip(rows, loaded))
-    code.when(row.isOwn, [&] {
+    code.when(row.isInTile, [&] {
       target.chunkAt(context, row.number, chunk, element).store(0, value);
     });
+}
+
+/// A whole chunk if it is `wanted`, and otherwise zeros.
+Val TileCopier::loadChunk(const Row &row, const Columns &columns,
+                          Val wanted) const {
+  Code &code = context.code;
+  Buffer source = chunkAt(row, columns);
+  Type type = kernel::registerType(source.element);
+  return code.choose(
+      wanted, [&] { return Vals{source.load(0, width)}; },
+      [&] { return Vals{code.get(0, type).spread(width)}; })[0];
 }
 
 //===----------------------------------------------------------------------===//
 // Pipeline
 //===----------------------------------------------------------------------===//
 
+/// Copies the tiles of `step`, unless the loop ends before that.
 static void copyIfAny(const Pipeline &pipeline, Pipeline::Copy copy,
-                      const Extent &step, const Extent &buffer) {
+                      const Extent &step, const Extent &stage) {
   Code &code = pipeline.context.code;
   code.when(code.lessEqual(step + 1, pipeline.steps), [&] {
     copy(pipeline.steps == 1 ? 0 : code.name(code.eval(step), pipeline.steps),
-         buffer);
+         stage);
   });
 }
 
 void Pipeline::prefetch(Copy copy) const {
-  context.code.loop(
-      ahead, [&](const Extent &step) { copyIfAny(*this, copy, step, step); });
+  context.code.loop(context.config.getLookahead(), [&](const Extent &step) {
+    copyIfAny(*this, copy, step, step);
+  });
 }
 
 Vals Pipeline::run(ValsRef inits, Copy copyFirst, Copy copy, Use use) const {
   Code &code = context.code;
-  // Empty groups count too, so that the number to wait for never changes.
+  int64_t lookahead = context.config.getLookahead(),
+          stages = context.config.getStages();
+  // Each step commits a group of copies, even an empty one. So the tile of this
+  // step has arrived once all but the latest `lookahead - 1` groups have.
   auto commit = [&] {
     if (context.gpu.hasAsyncCopies())
       cuda::CommitCopiesOp::create(code);
   };
-  code.loop(ahead, [&](const Extent &step) {
+  code.loop(lookahead, [&](const Extent &step) {
     copyIfAny(*this, copyFirst, step, step);
     commit();
   });
-  // Counters that wrap cost less than remainders.
-  kernel::Variable used(code.eval(0)), filled(code.eval(ahead));
+  // The stages to use and to fill next. A counter that wraps is cheaper than
+  // the remainder of a division.
+  kernel::Variable used(code.eval(0)), filled(code.eval(lookahead));
   auto advance = [&](const kernel::Variable &counter) {
     Val present = counter.get();
-    counter.set(select(equal(present, buffers - 1), 0, present + 1));
-    return code.name(present, buffers);
+    counter.set(select(equal(present, stages - 1), 0, present + 1));
+    return code.name(present, stages);
   };
   return code.loop(steps, inits, [&](const Extent &step, ValsRef carried) {
     if (context.gpu.hasAsyncCopies())
-      cuda::AwaitCopiesOp::create(code, ahead - 1);
-    if (publishes)
+      cuda::AwaitCopiesOp::create(code, lookahead - 1);
+    if (context.config.getMultiplier() == MultiplierKind::Wgmma)
       cuda::PublishSharedOp::create(code);
     context.barrier();
     return use(step, advance(used), carried, [&] {
-      copyIfAny(*this, copy, step + ahead, advance(filled));
+      copyIfAny(*this, copy, step + lookahead, advance(filled));
       commit();
     });
   });

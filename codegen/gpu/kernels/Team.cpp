@@ -2,92 +2,67 @@
 
 #include "codegen/gpu/kernels/Team.h"
 
-#include "codegen/gpu/configure/CostModel.h"
-
 using namespace mlir;
 using namespace onnxc::nn;
 
 namespace onnxc::gpu {
 
-constexpr int64_t kFewestThreads = 128, kMostThreads = 512;
-/// The steps whose loads a thread has under way at once.
-constexpr int64_t kStepsAtOnce = 4;
-
-Team::Team(KernelContext &context, const Extent &items, int64_t size,
-           int64_t stride)
-    : context(context), size(size), stride(stride) {
-  int64_t threads = std::max(size * stride, kFewestThreads);
-  context.launch(ceilDiv(items, threads / size), threads);
-  Extent number = size == 1 ? context.thread
-                            : floorDiv(context.thread, size * stride) * stride +
-                                  mod(context.thread, stride);
-  item = clampBelow(context.code, context.block * (threads / size) + number,
-                    items);
-  rank = mod(floorDiv(context.thread, stride), size);
+Team::Team(KernelContext &context, const Extent &items)
+    : context(context), size(context.config.getTeam()),
+      interleave(context.config.getInterleave()),
+      unroll(context.config.getUnroll()) {
+  int64_t threads = threadsInBlock(context.config), teams = threads / size;
+  context.launch(ceilDiv(items, teams), threads);
+  const Extent &thread = context.thread;
+  Extent number = size == 1 ? thread
+                            : floorDiv(thread, size * interleave) * interleave +
+                                  mod(thread, interleave);
+  item = clampBelow(context.code, context.block * teams + number, items);
+  rank = mod(floorDiv(thread, interleave), size);
 }
 
-int64_t Team::sizeFor(const Gpu &gpu, const Extent &items, const Extent &steps,
-                      int64_t stride) {
-  int64_t size = 1, count = typical(steps);
-  auto isStarved = [&] { return typical(items) * size < threadsToFill(gpu); };
-  // Members that are neighbours read neighbouring memory.
-  auto gainsFromMore = [&] {
-    return (isStarved() && size < count) ||
-           (stride == 1 && size * kStepsAtOnce < count &&
-            size < kFewestThreads);
-  };
-  while (size * stride < kMostThreads && gainsFromMore())
-    size *= 2;
-  // Beyond a warp they meet in shared memory, which costs a few steps.
-  return size * stride > kWarpSize && count * stride <= kWarpSize * kStepsAtOnce
-             ? std::max<int64_t>(kWarpSize / stride, 1)
-             : size;
-}
-
-bool Team::takesAtOnce(const Extent &count) const {
-  return provesLessEqual(count, size * kStepsAtOnce);
+bool Team::takesOneTrip(const Extent &count) const {
+  return ceilDiv(count, size * unroll) == 1;
 }
 
 Vals Team::share(const Extent &count, ValsRef inits,
                  function_ref<Vals(ArrayRef<Clamped>, ValsRef)> body) const {
-  int64_t atOnce =
-      std::clamp<int64_t>(ceilDiv(count, size).range().max, 1, kStepsAtOnce);
   return context.code.loop(
-      ceilDiv(count, size * atOnce), inits,
+      ceilDiv(count, size * unroll), inits,
       [&](const Extent &trip, ValsRef carried) {
         SmallVector<Clamped> steps;
-        for (int64_t i = 0; i < atOnce; ++i)
+        for (int64_t i = 0; i < unroll; ++i)
           steps.push_back(clampBelow(context.code,
-                                     (trip * atOnce + i) * size + rank, count));
+                                     (trip * unroll + i) * size + rank, count));
         return body(steps, carried);
       });
 }
 
-Val Team::combine(Fn fn, Val value, Type element) const {
-  auto merge = [&](Val a, Val b) {
-    return kernel::apply(fn, {a, b}, element, element);
-  };
-  int64_t inWarp = std::min(size, kWarpSize / stride), warps = size / inWarp;
-  value = combineInWarp(value, inWarp, stride, merge);
-  if (warps == 1)
-    return value;
+Val Team::combine(const Combiner &combiner, Val value) const {
+  int64_t inWarp = std::min(size, kWarpSize / interleave);
+  value = combineInWarp(value, inWarp, interleave, combiner);
+  return size == inWarp ? value : combineWarps(combiner, value, size / inWarp);
+}
 
+/// Each warp leaves its part for each of its teams in shared memory. Then every
+/// member reads all the parts of its own team.
+Val Team::combineWarps(const Combiner &combiner, Val value,
+                       int64_t warps) const {
   int64_t lanes = value.lanes();
-  Buffer parts = context.shared(context.sharedBytes, element);
+  int64_t slots = context.threads / kWarpSize * interleave;
+  Buffer parts = context.shared(context.sharedBytes, combiner.element);
   context.sharedBytes +=
-      roundUp(context.threads / inWarp * lanes * byteWidth(element),
-              kChunkBytes)
-          .value();
+      roundUp(slots * lanes * byteWidth(combiner.element), kChunkBytes).value();
   auto slotOf = [&](const Extent &warp) {
-    return (warp * stride + mod(context.thread, stride)) * lanes;
+    return (warp * interleave + mod(context.thread, interleave)) * lanes;
   };
-  context.code.when(context.code.lessEqual(context.lane() + 1, stride),
+  context.code.when(context.code.lessEqual(context.lane() + 1, interleave),
                     [&] { parts.store(slotOf(context.warp()), value); });
   context.barrier();
   Extent first = floorDiv(context.warp(), warps) * warps;
   value = parts.load(slotOf(first), lanes);
   for (int64_t i = 1; i < warps; ++i)
-    value = merge(value, parts.load(slotOf(first + i), lanes));
+    value = combiner(value, parts.load(slotOf(first + i), lanes));
   return value;
 }
 

@@ -7,40 +7,60 @@
 
 namespace onnxc::gpu {
 
-/// Launches a team of `size` threads for each of `items`. The members of a team
-/// are `stride` threads apart, and neighbouring teams take turns between them.
-/// Both are powers of two. With a size of 4 and a stride of 2:
+/// Add, mul, min or max, on elements of one type.
+struct Combiner {
+  Val operator()(Val a, Val b) const {
+    return kernel::apply(fn, {a, b}, element, element);
+  }
+  Val identity(Code &code) const {
+    return kernel::scalarConstant(code, nn::identityOf(fn, element));
+  }
+
+  nn::Fn fn;
+  mlir::Type element;
+};
+
+/// A team is the threads that work on one item, such as a row or a sum. It may
+/// be one thread, part of a warp or several warps. With `team = 4` and
+/// `interleave = 2` in the configuration:
 ///
 ///     thread   0 1 2 3 4 5 6 7 8 9 ...
 ///     item     0 1 0 1 0 1 0 1 2 3
 ///     rank     0 0 1 1 2 2 3 3 0 0
+///
+/// Interleaving coalesces the loads where adjacent elements belong to different
+/// items, as in the sums of a matrix's columns.
 class Team {
 public:
-  Team(KernelContext &context, const Extent &items, int64_t size = 1,
-       int64_t stride = 1);
+  /// Launches a team for each of `items`.
+  Team(KernelContext &context, const Extent &items);
 
-  /// A size for teams that each have `steps` to share: enough threads to fill
-  /// the GPU, or else no more than leaves each a few steps.
-  static int64_t sizeFor(const Gpu &gpu, const Extent &items,
-                         const Extent &steps, int64_t stride = 1);
+  /// Small teams share a block.
+  static int64_t threadsInBlock(ConfigAttr config) {
+    return std::max<int64_t>(config.getTeam() * config.getInterleave(), 128);
+  }
 
-  /// Deals out `count` steps. `body` gets a member's next few.
+  /// A loop in which the members take turns at `count` steps. Each trip gives
+  /// `body` this member's next `unroll` steps, and the values that it carries.
   Vals
   share(const Extent &count, ValsRef inits,
         llvm::function_ref<Vals(llvm::ArrayRef<Clamped>, ValsRef)> body) const;
-  /// Whether `share` would give each member all its steps at once.
-  bool takesAtOnce(const Extent &count) const;
-  /// Every member's `value`, combined; for use outside loops.
-  Val combine(nn::Fn fn, Val value, mlir::Type element) const;
+  /// Whether that loop makes exactly one trip.
+  bool takesOneTrip(const Extent &count) const;
+  /// An all-reduce: every member gets all members' `value` combined. It may
+  /// reserve shared memory, and so must not be used in a loop.
+  Val combine(const Combiner &combiner, Val value) const;
   /// Whether this is the one thread that stores its item's result.
-  Val leads() const { return item.isReal & context.code.lessEqual(rank, 0); }
+  Val leads() const { return item.inRange & context.code.lessEqual(rank, 0); }
 
   Clamped item;
   Extent rank;
 
 private:
+  Val combineWarps(const Combiner &combiner, Val value, int64_t warps) const;
+
   KernelContext &context;
-  int64_t size, stride;
+  int64_t size, interleave, unroll;
 };
 
 } // namespace onnxc::gpu

@@ -1,11 +1,16 @@
 //===- Window.cpp - Depthwise convolution and pooling ---------------------===//
 //
-// A thread takes a vector of channels, for a run of neighbouring outputs along
-// the last spatial axis, which share their loads.
+// A thread computes a vector of channels, for a run of neighbouring pixels
+// along the last spatial axis:
+//
+//     for each tap of the window:
+//       for each pixel of the run:
+//         sums[pixel] += input[pixel * stride + tap] * weights[tap]
+//
+// The windows of a run overlap, and an input that they share is loaded once.
 //
 //===----------------------------------------------------------------------===//
 
-#include "codegen/gpu/configure/CostModel.h"
 #include "codegen/gpu/kernels/Generators.h"
 #include "codegen/gpu/kernels/Team.h"
 
@@ -15,29 +20,21 @@ using namespace onnxc::nn;
 namespace onnxc::gpu {
 namespace {
 
-/// Axes of the window become loops until a thread has no more loads than this.
-constexpr int64_t kMostLoads = 28;
-
 class WindowGenerator {
 public:
   template <typename Op>
-  WindowGenerator(KernelContext &context, Op op, Value weights, Fn combine)
+  WindowGenerator(KernelContext &context, Op op, Value weights, Fn fn)
       : context(context), code(context.code), input(op.getInput()),
-        weights(weights), combine(combine), element(elementTypeOf(op)),
+        weights(weights), combine{fn, elementTypeOf(op)},
         window(op.getWindow()), strides(op.getStrides()),
         dilations(op.getDilations()), low(op.getLow()),
-        outShape(shapeOf(op.getType())),
-        identity(kernel::scalarConstant(code, identityOf(combine, element))) {}
+        outShape(shapeOf(op.getType())), identity(combine.identity(code)),
+        run(context.config.getRun()) {}
 
   void emit() {
     Shape grid = outShape;
     Extent length = grid.end()[-2];
-    int64_t width = context.lanesFor(grid.back());
-    int64_t fill = typical(product(grid)) / width / threadsToFill(context.gpu);
-    if (fill == 0 && width > 4)
-      width /= 2;
-    if (strides.back() < window.back() && dilations.back() == 1)
-      run = std::clamp<int64_t>(std::min(fill, typical(length)), 1, 4);
+    int64_t width = context.config.getWidth();
     grid.back() = floorDiv(grid.back(), width);
     grid.end()[-2] = ceilDiv(length, run);
 
@@ -52,13 +49,14 @@ public:
       Shape index = first;
       Clamped position = clampBelow(code, index.end()[-2] + int64_t(i), length);
       index.end()[-2] = position.index;
-      results.push_back({index, sum, position.isReal & team.item.isReal});
+      results.push_back({index, sum, position.inRange & team.item.inRange});
     }
     context.finish(results, lanes);
   }
 
 private:
-  /// Goes over the window's axes from `taps.size()` on.
+  /// Goes over the window's axes from `taps.size()` on; `taps` has the position
+  /// on the axes before those.
   Vals emitTaps(const Shape &taps, Vals sums) const {
     size_t axis = taps.size();
     auto with = [&](const Extent &tap) {
@@ -68,10 +66,7 @@ private:
     };
     if (axis == window.size())
       return emitLine(taps, 1, sums);
-    int64_t loads =
-        product(toShape(window.drop_front(axis).drop_back())).value() *
-        ((run - 1) * strides.back() + window.back());
-    if (loads > kMostLoads)
+    if (int64_t(axis) < context.config.getWindowLoops())
       return code.loop(window[axis], sums,
                        [&](const Extent &tap, ValsRef carried) {
                          return emitTaps(with(tap), Vals(carried));
@@ -83,8 +78,9 @@ private:
     return sums;
   }
 
-  /// Takes in `count` taps along the last axis, from `taps` on.
+  /// Adds `count` taps along the last axis, from `taps` on, to each of `sums`.
   Vals emitLine(Shape taps, int64_t count, Vals sums) const {
+    // The inputs so far, by their distance from the first.
     llvm::SmallDenseMap<int64_t, Val> loaded;
     Extent start = taps.back();
     for (int64_t tap = 0; tap < count; ++tap) {
@@ -97,14 +93,14 @@ private:
         int64_t shift = int64_t(i) * strides.back();
         Val &x = loaded[shift + tap * dilations.back()];
         x = x ? x : read(taps, shift);
-        sum = weight ? fma(x, weight, sum)
-                     : kernel::apply(combine, {sum, x}, element, element);
+        sum = weight ? fma(x, weight, sum) : combine(sum, x);
       }
     }
     return sums;
   }
 
-  /// The input under `taps` of the first output, `shift` further along.
+  /// The input `shift` pixels past the one under `taps` of the run's first
+  /// window. In the padding, it loads a pixel of the image and discards it.
   Val read(ShapeRef taps, int64_t shift) const {
     Shape shape = shapeOf(input), index = first;
     Val isInside = code.get(1, code.getI1Type());
@@ -123,7 +119,7 @@ private:
       return Vals{select(isInside, context.tensors->read(input, index, lanes),
                          identity)};
     };
-    // Where all is padding there is no element to read in its stead.
+    // An empty image has no pixel to load.
     Extent pixels = product(ShapeRef(shape).drop_front().drop_back());
     return code.choose(code.lessEqual(1, pixels), load,
                        [&] { return Vals{identity}; })[0];
@@ -132,12 +128,11 @@ private:
   KernelContext &context;
   Code &code;
   Value input, weights;
-  Fn combine;
-  Type element;
+  Combiner combine;
   ArrayRef<int64_t> window, strides, dilations;
   Shape low, outShape;
   Val identity;
-  int64_t run = 1;
+  int64_t run;
   Lanes lanes;
   /// The index of the run's first output.
   Shape first;
@@ -145,12 +140,11 @@ private:
 
 } // namespace
 
-void generate(KernelContext &context, PoolOp op) {
-  WindowGenerator(context, op, nullptr, op.getCombine()).emit();
-}
-
-void depthwiseConv(KernelContext &context, ConvOp op) {
-  WindowGenerator(context, op, op.getWeights(), Fn::Add).emit();
+void slideWindow(KernelContext &context, Operation *op) {
+  if (auto pool = dyn_cast<PoolOp>(op))
+    return WindowGenerator(context, pool, nullptr, pool.getCombine()).emit();
+  auto conv = cast<ConvOp>(op);
+  WindowGenerator(context, conv, conv.getWeights(), Fn::Add).emit();
 }
 
 } // namespace onnxc::gpu

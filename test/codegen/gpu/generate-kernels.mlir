@@ -1,4 +1,4 @@
-// DEFINE: %{generate} = --split-input-file --gpu-configure --nn-fuse --gpu-generate-kernels
+// DEFINE: %{generate} = --split-input-file --nn-fuse --gpu-configure --gpu-generate-kernels
 // RUN: onnxc-opt %s --set-target=gpu=sm_80 %{generate} | FileCheck %s --check-prefixes=CHECK,AMPERE
 // RUN: onnxc-opt %s --set-target=gpu=sm_90a %{generate} | FileCheck %s --check-prefixes=CHECK,HOPPER
 
@@ -6,7 +6,7 @@
 // CHECK-LABEL: func.func private @elementwise_0
 // CHECK: kernel.load {{.*}} {alignment = 16 : i64} : vector<4xf32>
 // CHECK: kernel.load %{{.*}}[%{{.*}} : index] : vector<4xf32>
-// CHECK: schedule.dispatch{{.*}}@elementwise_0({{.*}}) symbols <> items <2>
+// CHECK: schedule.dispatch({{.*}}) [#schedule.call<@elementwise_0 symbols <> items <2>
 func.func @main(%x: tensor<1024xf32>, %y: tensor<1025xf32>) -> tensor<1024xf32> {
   %0 = nn.slice %y from <1> by <1> : (tensor<1025xf32>) -> tensor<1024xf32>
   %1 = nn.map add(%x, %0) : (tensor<1024xf32>, tensor<1024xf32>) -> tensor<1024xf32>
@@ -27,14 +27,14 @@ func.func @main(%x: tensor<1024xf32>, %y: tensor<1025xf32>) -> tensor<1024xf32> 
 // HOPPER: cuda.group_mma f16
 func.func @main(%x: tensor<4096x1024xf16>) -> tensor<4096x1024xf32> {
   %w = nn.constant dense<0.5> : tensor<1024x1024xf16>
-  %0 = nn.matmul %x, %w {tile = array<i64: 128, 128>}
+  %0 = nn.matmul %x, %w {packing = #nn.packing<layout = transposed>}
       : (tensor<4096x1024xf16>, tensor<1024x1024xf16>) -> tensor<4096x1024xf32>
   return %0 : tensor<4096x1024xf32>
 }
 
 // -----
 
-// The check stays on the device, and the gather heeds it.
+// The check stays on the device, and the gather does nothing once it has failed.
 // CHECK-LABEL: func.func @main
 // CHECK: schedule.dispatch{{.*}}@reduce_0{{.*}}schedule.takes_status
 // CHECK: nn.bind {{.*}}schedule.deferred
@@ -44,4 +44,23 @@ func.func @main(%fits: tensor<8xi64>, %table: tensor<5xf32>, %indices: tensor<8x
   nn.bind %0 to <"$0"{1 to 1}> else 2 : tensor<1xi64>
   %1 = nn.gather %table[%indices] axes [-1] : (tensor<5xf32>, tensor<8xi64>) -> tensor<8xf32>
   return %1 : tensor<8xf32>
+}
+
+// -----
+
+// Each variant is a function, and the dispatch has a call for each.
+// CHECK-LABEL: func.func private @matmul_0(
+// CHECK-NOT: cuda.mma
+// CHECK: cuda.shuffle
+// CHECK-LABEL: func.func private @matmul_0_1(
+// CHECK: cuda.mma f16
+// CHECK: schedule.dispatch({{.*}}) [#schedule.call<@matmul_0 when <-n + {{[0-9]}}>
+// CHECK-SAME: #schedule.call<@matmul_0_1 when
+!x = tensor<?x4096xf16, #nn.shape<n, 4096>>
+!y = tensor<?x1024xf32, #nn.shape<n, 1024>>
+func.func @main(%x: !x) -> !y {
+  %w = nn.constant dense<0.5> : tensor<1024x4096xf16>
+  %0 = nn.matmul %x, %w {packing = #nn.packing<layout = transposed>}
+      : (!x, tensor<1024x4096xf16>) -> !y
+  return %0 : !y
 }
