@@ -135,7 +135,7 @@ static cuda_graph *build_graph(cuda_handle *gpu) {
   return NULL;
 }
 
-/* Whether `graph` could be made to do what is pending. */
+/* Gives the nodes of `graph` the pending arguments; returns 0 on failure. */
 static int update_graph(cuda_handle *gpu, cuda_graph *graph) {
   int64_t *old = graph->record.words, *launch = gpu->pending.words;
   for (size_t i = 0; i < gpu->pending.launches; ++i) {
@@ -170,7 +170,7 @@ static cuda_graph *graph_for_pending(cuda_handle *gpu) {
   if (graph || !gpu->has_programmatic_edges ||
       gpu->status != ONNXC_DEVICE_FAILED)
     return graph;
-  /* A driver may have the call for such edges and yet refuse them. */
+  /* A driver may have the call for programmatic edges and yet refuse them. */
   gpu->has_programmatic_edges = 0;
   gpu->status = onnxc_cuda_fail(ONNXC_OK, "", "");
   return build_graph(gpu);

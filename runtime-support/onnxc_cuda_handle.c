@@ -78,8 +78,7 @@ static void compile_ptx(cuda_handle *gpu) {
     onnxc_cuda_fail(gpu->status, onnxc_cuda_error(), log);
 }
 
-/* A later GPU may have less shared memory than the one that it was sized for.
- */
+/* A later GPU may have less shared memory than the kernels were built for. */
 static void allow_shared_memory(cuda_handle *gpu, void *function, int bytes) {
   enum { ALLOWED_BY_DEFAULT = 48 << 10 };
   if (bytes <= ALLOWED_BY_DEFAULT || gpu->status != ONNXC_OK ||
@@ -113,8 +112,8 @@ static void find_functions(cuda_handle *gpu) {
   }
 }
 
-/* What goes on the device. Only the first handle has `weights`. */
-static void furnish(cuda_handle *gpu, const void *weights) {
+/* Only the first of the handles that share them is given `weights`. */
+static void fill_device_memory(cuda_handle *gpu, const void *weights) {
   enum { WORDS = 12 };
   if (weights) {
     size_t bytes = (size_t)gpu->module->weights_bytes;
@@ -234,7 +233,7 @@ onnxc_status onnxc_cuda_open(const onnxc_cuda_module *module,
 
   onnxc_status status = other ? ONNXC_OK : choose_context(module, gpu->shared);
   if (status == ONNXC_OK && onnxc_cuda_enter(context, &status)) {
-    furnish(gpu, other ? NULL : weights);
+    fill_device_memory(gpu, other ? NULL : weights);
     status = onnxc_cuda_leave(gpu);
   }
   gpu->has_programmatic_edges =

@@ -134,7 +134,8 @@ static int place_tensors(cuda_handle *gpu, const cuda_call *call) {
   return total != 0;
 }
 
-/* The workspace of a run on host memory would be host memory too. */
+/* A run on host memory cannot use the context's workspace, which would be in
+ * host memory too. */
 static char *place_workspace(cuda_handle *gpu, const cuda_call *call) {
   size_t needed = call->bytes[call->count];
   char *given = (char *)call->context->workspace;
@@ -177,7 +178,7 @@ static void record_and_flush(cuda_handle *gpu, const cuda_call *call) {
   onnxc_cuda_flush(gpu);
 }
 
-/* A run with the arguments of the last need not even be recorded. */
+/* A run with the same arguments as the last just launches its graph again. */
 static void enqueue(cuda_handle *gpu, const cuda_call *call, int is_plain) {
   size_t dims = (size_t)gpu->module->dim_count * sizeof(int64_t);
   size_t places = (call->count + 1) * sizeof(void *);

@@ -34,7 +34,7 @@ struct Instruction {
   }
 };
 
-/// None for the ops that LLVM and CUDA have words of their own for.
+/// None for the ops that are built into LLVM and CUDA, such as `cuda.thread`.
 std::optional<Instruction> instructionFor(mlir::Operation *op, const Gpu &gpu);
 
 /// The attributes of a kernel's function, with their defaults.
@@ -47,7 +47,7 @@ struct Launch {
   bool isDependentLaunch;
 };
 
-/// Whether a loop must not be unrolled: where registers are rationed, the
+/// Whether a loop must not be unrolled: where registers are limited, the
 /// assembler would overlap the steps of a pipeline until they spill.
 bool staysRolled(mlir::scf::ForOp loop);
 

@@ -75,7 +75,7 @@ void defineWrapper(Syntax &syntax, const Instruction &instruction, Type result,
 }
 
 /// Whether nothing but its one user reads the variables that hold `sums`.
-bool isSpent(Value sums, Operation *user) {
+bool isLastUse(Value sums, Operation *user) {
   if (!sums.hasOneUse() || sums.getParentBlock() != user->getBlock())
     return false;
   Operation *source = sums.getDefiningOp();
@@ -126,7 +126,7 @@ void FunctionPrinter::printInstruction(Operation *op,
   SmallVector<Value> passed(inputs);
   if (result && !returns) {
     ValueRange initial = op->getOperands().take_back(instruction.updatesLast);
-    if (!initial.empty() && isSpent(initial[0], op))
+    if (!initial.empty() && isLastUse(initial[0], op))
       alias(result, initial);
     else
       declare(result, initial);

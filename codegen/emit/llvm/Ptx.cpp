@@ -24,7 +24,7 @@ using namespace mlir;
 namespace onnxc::emit {
 namespace {
 
-/// A thread's lanes are so many registers, so all but loads and stores become
+/// Each lane of a vector is a register, so all but loads and stores become
 /// scalar. Short loops are unrolled so that stack arrays can be registers too;
 /// the rest is left to the driver's assembler.
 constexpr llvm::StringLiteral kPasses =

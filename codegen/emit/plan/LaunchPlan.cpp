@@ -132,7 +132,8 @@ json::Value PlanWriter::argument(BlockArgument value) const {
                          : "output" + std::to_string(number - inputs);
 }
 
-/// What could change before its use is in a variable; the rest is spelled out.
+/// A value that could change before its use has been assigned to a variable.
+/// Any other is written as an expression of its operands.
 json::Value PlanWriter::expression(Value value) {
   using namespace schedule;
   if (auto known = variables.find(value); known != variables.end())
