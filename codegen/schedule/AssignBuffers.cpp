@@ -4,6 +4,8 @@
 #include "codegen/schedule/Passes.h"
 #include "dialects/nn/Interface.h"
 
+#include "llvm/ADT/StringSet.h"
+
 using namespace mlir;
 
 namespace onnxc::schedule {
@@ -15,12 +17,18 @@ namespace {
 /// The symbols of the inputs, in order of first appearance.
 nn::Shape dimsOf(func::FuncOp model) {
   nn::Shape dims;
+  llvm::StringSet<> names;
+  auto add = [&](const nn::Atom &symbol) {
+    if (names.insert(symbol.name).second)
+      dims.push_back(Extent::of(&symbol));
+    return false;
+  };
   for (auto [i, type] : llvm::enumerate(model.getArgumentTypes())) {
     // A state that grows is stored at its bounds.
     auto declared = model.getArgAttrOfType<TypeAttr>(i, nn::kDeclaredAttr);
     bool grows = declared && model.getArgAttr(i, nn::kStateAttr);
     for (const Extent &extent : nn::shapeOf(grows ? declared.getValue() : type))
-      extent.collectSymbols(dims);
+      extent.anySymbol(add);
   }
   return dims;
 }

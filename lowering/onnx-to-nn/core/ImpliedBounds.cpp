@@ -5,7 +5,7 @@
 #include "lowering/onnx-to-nn/core/Node.h"
 
 #include "mlir/IR/AttrTypeSubElements.h"
-#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace onnxc::lowering {
 
@@ -26,11 +26,12 @@ static int64_t leastPassing(const Extent &margin, const Extent &symbol) {
 }
 
 bool raiseLowerBounds(mlir::func::FuncOp model, mlir::func::FuncOp lowered) {
-  Shape inputs;
+  llvm::StringSet<> inputs;
   for (Type type : model.getArgumentTypes())
     if (llvm::isa<mlir::RankedTensorType>(type))
       for (const Extent &extent : shapeOf(type))
-        extent.collectSymbols(inputs);
+        if (const Atom *symbol = extent.asSymbol())
+          inputs.insert(symbol->name);
 
   llvm::StringMap<int64_t> bounds;
   llvm::DenseSet<mlir::Attribute> seen;
@@ -38,7 +39,7 @@ bool raiseLowerBounds(mlir::func::FuncOp model, mlir::func::FuncOp lowered) {
     Shape symbols;
     check.getMargin().collectSymbols(symbols);
     if (check.getStatus() != ONNXC_BAD_EXTENT || symbols.size() != 1 ||
-        !llvm::is_contained(inputs, symbols[0]) ||
+        !inputs.contains(symbols[0].asSymbol()->name) ||
         !seen.insert(check.getMarginAttr()).second)
       continue;
     int64_t least = leastPassing(check.getMargin(), symbols[0]);

@@ -1,6 +1,7 @@
 // DEFINE: %{configure} = --cpu-pack-weights --nn-fold-constants --nn-fuse --cpu-choose-levels --cpu-configure --mlir-print-local-scope
 // RUN: onnxc-opt %s --set-target=cpu=x86-64-v3 %{configure} | FileCheck %s
 // RUN: onnxc-opt %s --set-target=cpu=x86-64-v3,x86-64-v4 %{configure} | FileCheck %s --check-prefix=LEVELS
+// RUN: onnxc-opt %s --set-target=cpu=x86-64-v2,x86-64-v3 %{configure} | FileCheck %s --check-prefix=SSE
 
 // The bytes below add a level with VNNI before each of the two that were asked for.
 // LEVELS: +avx512vnni{{.*}}+avxvnni
@@ -22,6 +23,11 @@ func.func @fixed_rows(%x: tensor<168x256xf32>) -> tensor<168x256xf32> {
 // CHECK-LABEL: @any_rows
 // CHECK: #nn.variant<when <-n + 1>[#cpu.config<algorithm = direct, columns = 64, {{[^]]*}} panel = 16>
 // CHECK-SAME: #nn.variant<[#cpu.config<algorithm = direct, rows = 6, columns = 16, {{[^]]*}} panel = 16>
+// As the fallback of a better level, one without AVX has only the large tile.
+// SSE-LABEL: @any_rows
+// SSE: #nn.variant<when <-"$level" + 1, -n + 1>
+// SSE-NOT: when <-n
+// SSE: return
 !any = tensor<?x256xf32, #nn.shape<n, 256>>
 func.func @any_rows(%x: !any) -> !any {
   %w = nn.constant dense<0.3> : !w

@@ -50,3 +50,23 @@ func.func @main() attributes {schedule.dims = #nn.shape<n>} {
   %late = schedule.buffer <4*found>
   return
 }
+
+// -----
+
+// Of the free slots, a buffer takes the nearest in size: 1024 is nearer to 768
+// than 256 is. None is within 16 times of the last buffer, so that opens one.
+// CHECK: schedule.workspace = #nn.extent<66816*n>
+// CHECK: schedule.workspace <0>
+// CHECK: schedule.workspace <256*n>
+// CHECK: schedule.workspace <256*n>
+// CHECK: schedule.workspace <1280*n>
+func.func @main(%x: !kernel.ptr) attributes {schedule.dims = #nn.shape<n>} {
+  %small = schedule.buffer <256*n>
+  %large = schedule.buffer <1024*n>
+  schedule.copy %small to %large <1>
+  %medium = schedule.buffer <768*n>
+  schedule.copy %x to %medium <1>
+  %huge = schedule.buffer <65536*n>
+  schedule.copy %x to %huge <1>
+  return
+}

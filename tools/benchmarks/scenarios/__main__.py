@@ -5,27 +5,17 @@ import sys
 from pathlib import Path
 
 from benchmarks import Failure, Skipped
-from benchmarks.compiling import compile_model
 from benchmarks.cpu import options
 from benchmarks.cpu.options import Options
-from benchmarks.networks import NETWORKS, export_missing
 from benchmarks.results import Results
-from benchmarks.scenarios import from_c, text
-from benchmarks.tables import Column, document, table
-
-
-def compiling(given: Options, results: Results) -> str:
-    export_missing(given.zoo, NETWORKS)
-    library, flags = given.folder / "one_level.so", ["--cpu", "native"]
-    seconds = [compile_model(given.zoo / f"{n}.onnx", library, flags).seconds for n in NETWORKS]
-    return table("Network", NETWORKS, [Column("Compile, s", "{:.2f}", seconds)])
-
+from benchmarks.scenarios import compile_time, from_c, text
+from benchmarks.tables import document
 
 SCENARIOS = {
     "dynamic": ("MiniLM with dynamic batch and length", text.dynamic_shapes),
     "decoding": ("DistilGPT2, one token", text.decoding),
     "c": ("From a C program, 1 thread", from_c.calls),
-    "compiling": ("Compiling for one CPU level", compiling),
+    "compiling": ("Compiling for one CPU level", compile_time.compiling),
 }
 
 
