@@ -167,7 +167,7 @@ SmallVector<InsertOp, 2> insertsIn(Operation *op) {
   return kernel ? insertsOf(kernel) : SmallVector<InsertOp, 2>();
 }
 
-/// Symbols that stand for constants of a kernel, and those constants.
+/// Symbols that stand for extents of a kernel, and those extents.
 struct Parameters {
   Shape symbols, values;
 };
@@ -185,12 +185,13 @@ Parameters abstractPlace(Operation *op) {
                                     part = shapeOf(insert.getPart());
   Parameters parameters;
   for (auto [axis, start] : llvm::enumerate(starts)) {
-    if (!start.isConstant() || part[axis] == whole[axis])
+    if (part[axis] == whole[axis])
       continue;
-    int64_t unit = std::gcd(start.value(), kMostAlignment);
-    parameters.values.push_back(start.value() / unit);
+    int64_t unit = std::gcd(commonFactor(start), kMostAlignment);
+    parameters.values.push_back(*exactDiv(start, unit));
     parameters.symbols.push_back(
-        Extent::symbol("$start" + std::to_string(axis)));
+        Extent::symbol("$start" + std::to_string(axis), 0,
+                       std::max(whole[axis].range().max, kUnbounded)));
     start = parameters.symbols.back() * unit;
   }
   insert.setStartsAttr(ShapeAttr::get(op->getContext(), starts));

@@ -110,6 +110,30 @@ def wide_sum(count):
     return graph.model()
 
 
+def named_parts(count, axis=0):
+    graph = Graph()
+    parts = [graph.input([3, f"n{i}", 5][1 - axis :]) for i in range(count)]
+    graph.output(graph.Concat(*parts, axis=axis))
+    return graph.model()
+
+
+def columns(count):
+    graph = Graph()
+    x = graph.input(["batch", count])
+    parts = [graph.Tanh(graph.Mul(graph.Gather(x, [i], axis=1), 1 / (i + 2))) for i in range(count)]
+    graph.output(graph.Concat(*parts[:21], x, *parts[21:], axis=1))
+    return graph.model()
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_concat_of_many_named_parts(axis):
+    check(named_parts(40, axis), dims=[{f"n{i}": i * 7 % 11 for i in range(40)}], threads=(1, 2))
+
+
+def test_concat_of_many_columns():
+    check(columns(54), dims=[{"batch": 1}, {"batch": 70}])
+
+
 def test_long_host_program():
     check(deep(400), dims=[{"batch": 1}, {"batch": 50}], threads=(1, 2))
 
@@ -124,12 +148,12 @@ def test_many_buffers_live_at_once():
     check(graph.model())
 
 
-@pytest.mark.parametrize("build", [deep, many_names, wide_sum])
+@pytest.mark.parametrize("build", [deep, many_names, wide_sum, named_parts, columns])
 def test_code_grows_in_proportion(build, tmp_path):
-    def lines(count):
-        onnxc.build(build(count), tmp_path / "net.ll", weights="external")
-        return len((tmp_path / "net.ll").read_text().splitlines())
+    def size(count):
+        onnxc.build(build(count), tmp_path / "net.c", weights="external")
+        return (tmp_path / "net.c").stat().st_size
 
-    small, medium, large = map(lines, (20, 40, 80))
+    small, medium, large = map(size, (40, 80, 160))
     # The growth would double if it were linear, and quadruple if it were quadratic.
     assert large - medium < 2.5 * (medium - small)

@@ -158,7 +158,23 @@ Val Evaluator::atomValue(const nn::Atom &atom) {
   return atoms[atom.name] = result;
 }
 
+/// The offsets of many parts are `a`, `a + b`, `a + b + c` and so on. Each is
+/// computed from the one before, or their code would grow quadratically.
 Val Evaluator::value(const Extent &extent) {
+  constexpr size_t kLongSum = 8;
+  if (extent.terms().size() < kLongSum)
+    return sumOfTerms(extent);
+  Extent step = extent - lastLongSum;
+  // A copy, since the atoms of `step` may hold long sums too.
+  Val last = lastLongValue;
+  lastLongValue = 2 * step.terms().size() < extent.terms().size()
+                      ? last + sumOfTerms(step)
+                      : sumOfTerms(extent);
+  lastLongSum = extent;
+  return lastLongValue;
+}
+
+Val Evaluator::sumOfTerms(const Extent &extent) {
   Val sum;
   for (const nn::Term &term : extent.terms()) {
     Val product;

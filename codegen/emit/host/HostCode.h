@@ -75,10 +75,13 @@ public:
 
 private:
   Val atomValue(const nn::Atom &atom);
+  Val sumOfTerms(const Extent &extent);
 
   HostCode &code;
   Lookup lookup;
   llvm::StringMap<Val> atoms;
+  Extent lastLongSum;
+  Val lastLongValue;
 };
 
 } // namespace onnxc::emit

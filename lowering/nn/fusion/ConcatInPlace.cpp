@@ -158,7 +158,36 @@ private:
     if (parts.size() == 1)
       concat.replaceAllUsesWith(tensorOf(parts[0], axis).value());
     else if (isWorthIt(concat, parts))
-      concat.replaceAllUsesWith(insertParts(concat, parts).value());
+      concat.replaceAllUsesWith(
+          insertParts(concat, groupShortParts(concat, parts)).value());
+  }
+
+  static bool isShort(ConcatOp concat, const Part &part) {
+    Shape shape = shapeOf(concat.getType());
+    Extent inner = product(ShapeRef(shape).drop_front(concat.getAxis() + 1));
+    return provesLess(part.size * inner, kShortestRun);
+  }
+
+  /// Hundreds of single columns would each be a kernel to compile and launch,
+  /// so neighbours become a small concat, which is inserted as one part.
+  SmallVector<Part> groupShortParts(ConcatOp whole, ArrayRef<Part> parts) {
+    auto axis = int64_t(whole.getAxis());
+    SmallVector<Part> groups;
+    while (!parts.empty()) {
+      ArrayRef<Part> group =
+          parts.take_front(kMostPartsInAKernel / 2)
+              .take_while([&](const Part &p) { return isShort(whole, p); });
+      if (group.size() < 2) {
+        groups.push_back(parts.consume_front());
+        continue;
+      }
+      Tensors members;
+      for (const Part &part : group)
+        members.push_back(tensorOf(part, axis));
+      groups.push_back(partOf(concat(members, axis).value(), axis));
+      parts = parts.drop_front(group.size());
+    }
+    return groups;
   }
 
   /// Looks into nested concats, and joins slices that are neighbours.
@@ -235,11 +264,9 @@ private:
       return !llvm::all_of(
           parts, [](const Part &part) { return isKnownEarly(part.source); });
     auto axis = int64_t(concat.getAxis());
-    Extent inner =
-        product(ShapeRef(shapeOf(concat.getType())).drop_front(axis + 1));
     size_t direct = 0, stored = 0;
     for (const Part &part : parts) {
-      if (provesLess(part.size * inner, kShortestRun))
+      if (isShort(concat, part))
         return false;
       Operation *op = part.isWhole(axis) ? computationOf(part.source) : nullptr;
       if (op &&
