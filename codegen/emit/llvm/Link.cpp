@@ -89,6 +89,11 @@ LogicalResult runLinker(Location loc, ArrayRef<std::string> arguments) {
   return success();
 }
 
+/// `path`, spelled so that the linker cannot take it for an option.
+std::string asInput(StringRef path) {
+  return ((path.starts_with("-") ? "./" : "") + path).str();
+}
+
 LogicalResult linkTo(Location loc, SmallVector<std::string> arguments,
                      StringRef path) {
   return writeThroughPipe(loc, path, [&](StringRef pipe) {
@@ -121,7 +126,7 @@ LogicalResult writeStub(Location loc, const Target &target, StringRef soname,
 LogicalResult linkRelocatable(Location loc, ArrayRef<std::string> objects,
                               StringRef path) {
   SmallVector<std::string> arguments = {"ld.lld", "-r", "--threads=1"};
-  llvm::append_range(arguments, objects);
+  llvm::append_range(arguments, llvm::map_range(objects, asInput));
   return linkTo(loc, arguments, path);
 }
 
@@ -144,12 +149,12 @@ LogicalResult archive(Location loc, const Options &options, StringRef object,
 LogicalResult linkShared(Location loc, const Target &target, StringRef object,
                          StringRef path, bool needsShim) {
   SmallVector<std::string> arguments = {
-      "ld.lld",         "-shared",   "--threads=1", "-Bsymbolic",
-      "--eh-frame-hdr", "-z",        "now",         "--exclude-libs=ALL",
-      "--strip-debug",  object.str()};
+      "ld.lld",         "-shared",      "--threads=1", "-Bsymbolic",
+      "--eh-frame-hdr", "-z",           "now",         "--exclude-libs=ALL",
+      "--strip-debug",  asInput(object)};
   std::list<llvm::CleanupInstaller> temporaries;
   auto addInput = [&](StringRef suffix) -> StringRef {
-    arguments.push_back((object + "." + suffix).str());
+    arguments.push_back(asInput(object) + "." + suffix.str());
     return temporaries.emplace_back(arguments.back()).Filename;
   };
   llvm::Triple triple(target.triple);
