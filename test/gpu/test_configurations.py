@@ -132,6 +132,14 @@ def test_every_split_of_the_depth(tmp_path):
         check(graph.model(), *graph.feeds(), candidate=number, **SETUPS["fma_async"])
 
 
+def test_bounded_rows_allow_a_split(tmp_path):
+    graph, dim = copies_of(lambda g: matmul(g, "rows", 16384, 24), 1), {"rows": (1, 12)}
+    text = configure(graph, tmp_path / "configured.mlir", "f16", dim=dim)
+    assert re.search(r"tensor<[2-8]x\?x24xf32", text)
+    feeds = graph.feeds([{"rows": 1}, {"rows": 11}])
+    check(graph.model(), *feeds, rtol=tolerance("f16"), dim=dim, **SETUPS["f16"])
+
+
 def limits_of_variants(graph, saved, **options):
     """The most rows that each variant but the last serves. The first must be dot products."""
     onnxc.build(graph.model(), saved, stop_after="configure", **options)

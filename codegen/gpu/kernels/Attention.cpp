@@ -109,17 +109,16 @@ private:
   }
 
   Vals inOnePass() const {
+    auto step = [&](Vals row, const Extent &, const SharedTile &values,
+                    ValsRef carried) {
+      Progress progress(carried);
+      exponentiate(row, progress);
+      progress.results = addWeightedValues(row, values, progress.results);
+      return progress.all();
+    };
     Vals inits = initialProgress();
     inits.append(zeros(layout.sums.columns));
-    Progress end(forEachKeyTile(inits, /*needsValues=*/true,
-                                [&](Vals row, const Extent &,
-                                    const SharedTile &values, ValsRef carried) {
-                                  Progress progress(carried);
-                                  exponentiate(row, progress);
-                                  progress.results = addWeightedValues(
-                                      row, values, progress.results);
-                                  return progress.all();
-                                }));
+    Progress end(forEachKeyTile(inits, /*needsValues=*/true, step));
     // With no keys the result is an empty sum.
     Val scale =
         select(code.lessEqual(1, scores.columns), reciprocalTotals(end), 0);
@@ -128,25 +127,26 @@ private:
   }
 
   Vals inTwoPasses() const {
-    Progress end(forEachKeyTile(
-        initialProgress(), /*needsValues=*/false,
-        [&](Vals row, const Extent &, const SharedTile &, ValsRef carried) {
-          Progress progress(carried);
-          exponentiate(row, progress);
-          return progress.all();
-        }));
+    auto measure = [&](Vals row, const Extent &, const SharedTile &,
+                       ValsRef carried) {
+      Progress progress(carried);
+      exponentiate(row, progress);
+      return progress.all();
+    };
+    Progress end(
+        forEachKeyTile(initialProgress(), /*needsValues=*/false, measure));
     Val scale = reciprocalTotals(end);
     context.barrier();
-    return forEachKeyTile(
-        zeros(layout.sums.columns), /*needsValues=*/true,
-        [&](Vals row, const Extent &key, const SharedTile &values,
-            ValsRef sums) {
-          for (Val &x : row)
-            x = flushingExp(x - perQuery(end.largest)) * scale;
-          return addWeightedValues(
-              applyEpilogue(second.getInput(), softmax, row, key, 0), values,
-              Vals(sums));
-        });
+
+    auto weigh = [&](Vals row, const Extent &key, const SharedTile &values,
+                     ValsRef sums) {
+      for (Val &x : row)
+        x = flushingExp(x - perQuery(end.largest)) * scale;
+      Vals weights = applyEpilogue(second.getInput(), softmax, row, key, 0);
+      return addWeightedValues(weights, values, Vals(sums));
+    };
+    return forEachKeyTile(zeros(layout.sums.columns), /*needsValues=*/true,
+                          weigh);
   }
 
   using Step = function_ref<Vals(Vals scores, const Extent &firstKey,
@@ -166,19 +166,17 @@ private:
                      .transposed(),
                  layout.values);
     };
+    auto use = [&](const Extent &number, const Extent &stage, ValsRef carried,
+                   function_ref<void()> copyNext) {
+      copyNext();
+      Extent key = number * layout.keys.rows,
+             offset = stage * layout.stageBytes();
+      Vals row = multiplyKeys(layout.keys.at(offset));
+      row = applyEpilogue(softmax.getInput(), first, row, key, -kInfinity);
+      return step(row, key, layout.values.at(offset), carried);
+    };
     Pipeline pipeline{context, ceilDiv(scores.columns, layout.keys.rows)};
-    Vals results = pipeline.run(
-        inits, copy, copy,
-        [&](const Extent &number, const Extent &stage, ValsRef carried,
-            auto copyNext) {
-          copyNext();
-          Extent key = number * layout.keys.rows,
-                 offset = stage * layout.stageBytes();
-          return step(applyEpilogue(softmax.getInput(), first,
-                                    multiplyKeys(layout.keys.at(offset)), key,
-                                    -kInfinity),
-                      key, layout.values.at(offset), carried);
-        });
+    Vals results = pipeline.run(inits, copy, copy, use);
     // Without keys, nothing has waited for the queries.
     if (context.gpu.hasAsyncCopies() && !provesLessEqual(1, scores.columns))
       cuda::AwaitCopiesOp::create(code, 0);
@@ -211,12 +209,10 @@ private:
             firstKey + int64_t(n) * Fragments::kColumns + fragments.columnOf(i);
         Clamped key = clampBelow(code, floorDiv(own, width),
                                  floorDiv(scores.columns, width));
-        Shape index = batch;
-        index.append(
-            {clampBelow(code, firstQuery + warpRow() + fragments.rowOf(i),
-                        scores.rows)
-                 .index,
-             key.index * width + lanes.lane});
+        Clamped query = clampBelow(
+            code, firstQuery + warpRow() + fragments.rowOf(i), scores.rows);
+        Shape index = scores.resultIndex(batch, query.index,
+                                         key.index * width + lanes.lane);
         Val x = context.tensors->read(
             tensor,
             reshapeIndex(index, shapeOf(first.getType()), shapeOf(tensor)),

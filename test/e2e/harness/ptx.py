@@ -47,6 +47,7 @@ _INTEGER_FORMULAS = _COMMON | {
     "mad": "{0} * {1} + {2}",
     "max": "{0} > {1} ? {0} : {1}",
     "min": "{0} < {1} ? {0} : {1}",
+    "min.relu": "{0} < 0 || {1} < 0 ? 0 : {0} < {1} ? {0} : {1}",
     "mul.hi": "(unsigned __int128){0} * {1} >> {bits}",
     "not": "{bits} == 1 ? !{0} : ~{0}",
     "popc": "__builtin_popcountll({0})",
