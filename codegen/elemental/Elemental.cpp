@@ -226,6 +226,17 @@ Sink Elemental::sink() const {
   };
 }
 
+int64_t Elemental::adjacentLanes(int64_t widest) const {
+  // Narrower vectors would lose more than scattered stores do.
+  constexpr int64_t kFewestLanes = 4;
+  Shape shape = shapeOf(covered);
+  if (trailingViews.empty() || shape.empty() ||
+      shape.back() == shapeOf(anchor).back())
+    return widest;
+  int64_t lanes = std::gcd(widest, commonFactor(shape.back()));
+  return lanes >= kFewestLanes ? lanes : widest;
+}
+
 void Elemental::write(ShapeRef index, Val value, const Lanes &lanes) const {
   if (inserts.empty())
     lanes.store(output(), linearize(index, shapeOf(covered)), value);

@@ -47,6 +47,9 @@ public:
   mlir::Value result() const { return covered; }
   /// The memory of the main result.
   Buffer output() const { return outputBuffer; }
+  /// A number of lanes, at most `widest`, whose results stay adjacent in memory
+  /// even if the epilogue splits the anchor's last axis, as into heads.
+  int64_t adjacentLanes(int64_t widest) const;
   /// Stores elements of `result()`.
   void write(ShapeRef index, Val value, const Lanes &lanes) const;
   struct Element {

@@ -112,7 +112,8 @@ void Contraction::forEachResult(const Extent &firstRow, const Extent &count,
                                 const Extent &limit, const Extent &column,
                                 Visit visit) const {
   Code &code = context.code;
-  int64_t width = std::gcd(context.lanesOf(operands.sums, 4), tileColumns);
+  int64_t width = context.tensors.adjacentLanes(
+      std::gcd(context.lanesOf(operands.sums, 4), tileColumns));
   auto visitColumns = [&](const Extent &start, const Extent &length) {
     code.loopFrom(firstRow, firstRow + count, limit, [&](const Extent &row) {
       VectorLoop{code, length, width}.run(
