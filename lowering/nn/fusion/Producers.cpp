@@ -218,8 +218,9 @@ private:
     if (!isBeside(first.kernel, op) || first.kernel->anchors > 1 ||
         !first.coverAll)
       return {};
+    size_t whenStored = timeOf(first.kernel->root);
     for (OpOperand &use : op->getUses())
-      if (timeOf(use.getOwner()) <= timeOf(first.kernel->root))
+      if (timeOf(use.getOwner()) <= whenStored)
         first.add(readsBy(use));
     return first.needStrides || first.needBuffer ? Reads() : first;
   }
