@@ -73,3 +73,13 @@ function(onnxc_dialect stem name)
   onnxc_tablegen(${stem}.td ${stem}Ops.h.inc -gen-op-decls)
   onnxc_tablegen(${stem}.td ${stem}Ops.cpp.inc -gen-op-defs)
 endfunction()
+
+# onnxc_configuration(NAME) generates a back end's dialect, enums and attributes from Config.td.
+function(onnxc_configuration name)
+  onnxc_tablegen(Config.td ConfigDialect.h.inc -gen-dialect-decls -dialect=${name})
+  onnxc_tablegen(Config.td ConfigDialect.cpp.inc -gen-dialect-defs -dialect=${name})
+  onnxc_tablegen(Config.td ConfigEnums.h.inc -gen-enum-decls)
+  onnxc_tablegen(Config.td ConfigEnums.cpp.inc -gen-enum-defs)
+  onnxc_tablegen(Config.td ConfigAttributes.h.inc -gen-attrdef-decls)
+  onnxc_tablegen(Config.td ConfigAttributes.cpp.inc -gen-attrdef-defs)
+endfunction()

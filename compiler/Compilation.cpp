@@ -2,17 +2,14 @@
 
 #include "compiler/Compilation.h"
 
-#include "codegen/cpu/Levels.h"
 #include "compiler/GpuChoice.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Progress.h"
 #include "compiler/Registration.h"
 #include "compiler/SavedIR.h"
 #include "compiler/SavedOptions.h"
-#include "compiler/State.h"
-#include "compiler/import/Import.h"
-#include "compiler/quantize/Accuracy.h"
-#include "compiler/quantize/Calibrate.h"
+#include "compiler/onnx/read/Import.h"
+#include "compiler/quantize/Prepare.h"
 #include "dialects/onnx/ONNX.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
@@ -26,8 +23,8 @@ using namespace mlir;
 namespace onnxc {
 
 Compilation::Compilation(Options given)
-    : options(std::move(given)), context(MLIRContext::Threading::DISABLED),
-      findings(&context, options.model), sourceFiles{options.model} {
+    : options(std::move(given)), findings(&context, options.model),
+      sourceFiles{options.model} {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
@@ -48,8 +45,10 @@ LogicalResult Compilation::resume() {
   return restoreOptions(options, saved->options, done);
 }
 
-/// Machine code gets shipped, so unless told otherwise it serves every x86 CPU.
-/// Saved IR is on its way to be machine code. A GPU's host computes nothing.
+/// Fills in the target that the options leave open. Machine code is shipped to
+/// other machines, so by default it has code for every x86 level, and so does
+/// saved IR, which becomes machine code later. The host of a GPU needs no CPU
+/// features.
 static TargetOptions targetOptions(const Options &options, ModuleOp module) {
   TargetOptions target = options.target;
   std::string extension = extensionOf(options.output);
@@ -147,8 +146,7 @@ LogicalResult Compilation::prepareQuantization() {
     return success();
   if (failed(readCalibration(*this)))
     return failure();
-  return options.maxError && !options.samples.empty() ? meetMaxError(*this)
-                                                      : success();
+  return beforeQuantizing ? beforeQuantizing(*this) : success();
 }
 
 LogicalResult Compilation::runPhase(Phase phase) {
@@ -163,14 +161,7 @@ LogicalResult Compilation::runPhase(Phase phase) {
   if (options.timing)
     passes.enableTiming();
   addPasses(phase, options, Target::of(*ir), passes);
-  if (phase == Phase::Codegen)
-    cpu::splitLevels(*ir);
-  for (ModuleOp level : levelsOf(*ir))
-    if (failed(passes.run(level)))
-      return failure();
-  if (failed(verify(*ir)))
-    return failure();
-  return phase == Phase::Lower ? pairStates(*ir, options.states) : success();
+  return failure(failed(passes.run(*ir)) || failed(verify(*ir)));
 }
 
 LogicalResult Compilation::runThrough(Phase last) {

@@ -3,7 +3,6 @@
 #include "compiler/Pipeline.h"
 
 #include "codegen/cpu/Passes.h"
-#include "codegen/gpu/CostModel.h"
 #include "codegen/gpu/Passes.h"
 #include "codegen/schedule/Passes.h"
 #include "lowering/nn/Passes.h"
@@ -11,6 +10,7 @@
 #include "lowering/onnx/Passes.h"
 #include "lowering/onnx/quantize/Quantize.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/TargetParser/Triple.h"
 
@@ -31,7 +31,8 @@ static void setPrecision(const Options &options, OpPassManager &passes) {
 /// Rewrites the graph in ONNX's own terms.
 static void simplify(const Options &options, OpPassManager &passes) {
   Scheme scheme = options.quantize.scheme;
-  // A profile speaks of the graph that these passes leave.
+  // Calibration records the tensors that these passes leave, so quantization
+  // needs them at -O0 too.
   if (options.optimize || scheme != Scheme::None) {
     passes.addPass(createRemoveIdentities());
     passes.addPass(createFoldBatchNorm());
@@ -52,6 +53,12 @@ static void simplify(const Options &options, OpPassManager &passes) {
 /// Turns operators into primitives, and infers every shape.
 static void lower(const Options &options, OpPassManager &passes) {
   passes.addPass(createLowerOnnxToNNPass());
+  nn::PairStatesOptions states;
+  for (const StateOption &state : options.states) {
+    states.inputs.push_back(state.input);
+    states.outputs.push_back(state.output);
+  }
+  passes.addPass(nn::createPairStates(states));
 }
 
 /// Whether the target's dot products take unsigned bytes by signed ones.
@@ -80,44 +87,49 @@ static void optimize(const Options &options, const Target &target,
 static void configureForGpu(const Options &options, OpPassManager &passes) {
   passes.addPass(gpu::createNarrowProducts());
   passes.addPass(createCSEPass());
-  if (options.optimize)
+  if (options.optimize) {
     passes.addPass(nn::createMergeProducts());
-  passes.addPass(gpu::createConfigure(
-      {options.precision == Precision::TF32, /*plain=*/!options.optimize}));
+    passes.addPass(nn::createConcatInPlace());
+  }
+  bool tf32 = options.precision == Precision::TF32, plain = !options.optimize;
+  passes.addPass(gpu::createSplitLargeOps({plain}));
+  passes.addPass(gpu::createPackWeights({tf32, options.candidate, plain}));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
-  passes.addPass(
-      nn::createFuse({/*viewsOnly=*/!options.optimize, gpu::kWidestHead}));
+  passes.addPass(nn::createFuse(gpu::createFusionPolicy(),
+                                {/*viewsOnly=*/!options.optimize}));
   passes.addPass(nn::createSkipRounding());
   passes.addPass(gpu::createCheckLimits());
+  passes.addPass(gpu::createConfigure({tf32, options.candidate}));
 }
 
-/// Chooses tiles, packs the weights and fuses primitives into kernels.
-static void configure(const Options &options, const Target &target,
-                      OpPassManager &passes) {
+/// Packs the weights, fuses primitives into kernels and configures those.
+static void configure(const Options &options, OpPassManager &passes) {
   if (!options.gpu.empty())
     return configureForGpu(options, passes);
-  if (options.optimize)
+  if (options.optimize) {
     passes.addPass(cpu::createLengthenRows());
-  passes.addPass(
-      cpu::createConfigure({/*plain=*/!options.optimize, options.winograd}));
+    passes.addPass(nn::createConcatInPlace());
+  }
+  passes.addPass(cpu::createPackWeights(
+      {/*plain=*/!options.optimize, options.candidate, options.winograd}));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
+  passes.addPass(nn::createFuse(cpu::createFusionPolicy(),
+                                {/*viewsOnly=*/!options.optimize}));
+  passes.addPass(cpu::createChooseLevels());
   passes.addPass(
-      nn::createFuse({/*viewsOnly=*/!options.optimize, /*halfHeads=*/0,
-                      /*chainBytes=*/target.l2Bytes / 2}));
-  passes.addPass(cpu::createSurveySaturation());
+      cpu::createConfigure({/*plain=*/!options.optimize, options.candidate}));
 }
 
 /// Generates the kernels' loops.
 static void codegen(const Options &options, OpPassManager &passes) {
   if (options.profile)
     passes.addPass(schedule::createCountWork());
-  passes.addPass(
-      options.gpu.empty()
-          ? cpu::createGenerateKernels({/*plain=*/!options.optimize})
-          : gpu::createGenerateKernels({options.precision == Precision::TF32}));
-  passes.addPass(createCSEPass());
+  passes.addPass(options.gpu.empty()
+                     ? cpu::createGenerateKernels({/*plain=*/!options.optimize})
+                     : gpu::createGenerateKernels());
+  passes.addNestedPass<func::FuncOp>(createCSEPass());
 }
 
 /// Builds the host program and plans its memory.
@@ -140,7 +152,7 @@ void addPasses(Phase phase, const Options &options, const Target &target,
   case Phase::Optimize:
     return optimize(options, target, passes);
   case Phase::Configure:
-    return configure(options, target, passes);
+    return configure(options, passes);
   case Phase::Codegen:
     return codegen(options, passes);
   case Phase::Schedule:

@@ -7,7 +7,8 @@
 #include "codegen/gpu/Passes.h"
 #include "codegen/schedule/Passes.h"
 #include "codegen/target/Target.h"
-#include "compiler/ListOperators.h"
+#include "compiler/inspect/ListOperators.h"
+#include "compiler/onnx/read/FunctionBody.h"
 #include "dialects/cuda/Cuda.h"
 #include "dialects/kernel/Kernel.h"
 #include "dialects/nn/NN.h"
@@ -33,8 +34,20 @@ void registerDialects(DialectRegistry &registry) {
       .insert<arith::ArithDialect, func::FuncDialect, math::MathDialect,
               memref::MemRefDialect, scf::SCFDialect, vector::VectorDialect>();
   registry.insert<onnxir::ONNXDialect, nn::NNDialect, kernel::KernelDialect,
-                  cuda::CudaDialect, schedule::ScheduleDialect>();
+                  cpu::CpuDialect, gpu::GpuDialect, cuda::CudaDialect,
+                  schedule::ScheduleDialect>();
+  registry.addExtension(+[](MLIRContext *, onnxir::ONNXDialect *dialect) {
+    dialect->functionReader = onnxir::readFunctionBody;
+  });
   emit::registerDialects(registry);
+}
+
+static void registerFusion(StringRef name,
+                           const std::shared_ptr<nn::FusionPolicy> &policy) {
+  PassPipelineRegistration<>(name, "nn-fuse, with this back end's policy",
+                             [policy](OpPassManager &passes) {
+                               passes.addPass(nn::createFuse(policy, {}));
+                             });
 }
 
 void registerPasses() {
@@ -49,6 +62,8 @@ void registerPasses() {
   cpu::registerCpuPasses();
   gpu::registerGpuPasses();
   schedule::registerSchedulePasses();
+  registerFusion("cpu-fuse", cpu::createFusionPolicy());
+  registerFusion("gpu-fuse", gpu::createFusionPolicy());
 }
 
 } // namespace onnxc

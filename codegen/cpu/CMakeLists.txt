@@ -1,2 +1,3 @@
 onnxc_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Cpu)
+onnxc_configuration(cpu)
 onnxc_library(onnxc-cpu LINK onnxc-elemental onnxc-schedule onnxc-target)

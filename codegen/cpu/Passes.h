@@ -3,6 +3,10 @@
 #ifndef ONNXC_CODEGEN_CPU_PASSES_H
 #define ONNXC_CODEGEN_CPU_PASSES_H
 
+#include "codegen/cpu/Config.h"
+#include "dialects/kernel/Kernel.h"
+#include "dialects/nn/FusionPolicy.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
@@ -11,6 +15,8 @@ namespace onnxc::cpu {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "codegen/cpu/Passes.h.inc"
+
+std::shared_ptr<nn::FusionPolicy> createFusionPolicy();
 
 } // namespace onnxc::cpu
 

@@ -4,6 +4,8 @@
 #include "codegen/schedule/Passes.h"
 #include "dialects/nn/Interface.h"
 
+#include "llvm/ADT/StringSet.h"
+
 using namespace mlir;
 
 namespace onnxc::schedule {
@@ -15,12 +17,18 @@ namespace {
 /// The symbols of the inputs, in order of first appearance.
 nn::Shape dimsOf(func::FuncOp model) {
   nn::Shape dims;
+  llvm::StringSet<> names;
+  auto add = [&](const nn::Atom &symbol) {
+    if (names.insert(symbol.name).second)
+      dims.push_back(Extent::of(&symbol));
+    return false;
+  };
   for (auto [i, type] : llvm::enumerate(model.getArgumentTypes())) {
     // A state that grows is stored at its bounds.
     auto declared = model.getArgAttrOfType<TypeAttr>(i, nn::kDeclaredAttr);
     bool grows = declared && model.getArgAttr(i, nn::kStateAttr);
     for (const Extent &extent : nn::shapeOf(grows ? declared.getValue() : type))
-      extent.collectSymbols(dims);
+      extent.anySymbol(add);
   }
   return dims;
 }
@@ -33,24 +41,26 @@ bool isBoxed(Type type, nn::ShapeRef dims) {
 
 /// A function with a pointer for each input and each output of `model`.
 func::FuncOp declareHost(kernel::Code &code, func::FuncOp model) {
-  auto host =
-      func::FuncOp::create(code, model.getName(), code.getFunctionType({}, {}));
-  host->setDiscardableAttrs(model->getDiscardableAttrDictionary());
-  host.addEntryBlock();
+  SmallVector<DictionaryAttr> arguments;
   auto addArgument = [&](Type type, ArrayRef<NamedAttribute> given,
                          bool isOutput) {
     NamedAttrList list(given);
     list.set(attrs::kType, TypeAttr::get(type));
     if (isOutput)
       list.set(attrs::kOutput, code.getUnitAttr());
-    (void)host.insertArgument(
-        host.getNumArguments(), code.getType<kernel::PointerType>(),
-        list.getDictionary(code.getContext()), code.getLoc());
+    arguments.push_back(list.getDictionary(code.getContext()));
   };
   for (auto [i, type] : llvm::enumerate(model.getArgumentTypes()))
     addArgument(type, function_interface_impl::getArgAttrs(model, i), false);
   for (auto [i, type] : llvm::enumerate(model.getResultTypes()))
     addArgument(type, function_interface_impl::getResultAttrs(model, i), true);
+  SmallVector<Type> types(arguments.size(),
+                          code.getType<kernel::PointerType>());
+  auto host = func::FuncOp::create(code, model.getName(),
+                                   code.getFunctionType(types, {}));
+  host->setDiscardableAttrs(model->getDiscardableAttrDictionary());
+  host.setAllArgAttrs(arguments);
+  host.addEntryBlock();
   return host;
 }
 

@@ -61,43 +61,54 @@ void FunctionBuilder::finish() {
   func::ReturnOp::create(code);
   op.setType(code.getFunctionType(op.front().getArgumentTypes(), {}));
   // For the comments of C output.
-  for (auto [i, type] : llvm::enumerate(llvm::concat<Type>(
-           source->getOperandTypes(), source->getResultTypes())))
-    op.setArgAttr(i, "kernel.tensor", TypeAttr::get(type));
+  SmallVector<DictionaryAttr> tensors;
+  for (Type type :
+       llvm::concat<Type>(source->getOperandTypes(), source->getResultTypes()))
+    tensors.push_back(
+        code.getDictionaryAttr({{"kernel.tensor", TypeAttr::get(type)}}));
+  tensors.resize(op.getNumArguments());
+  op.setAllArgAttrs(tensors);
 }
 
 namespace {
 
-/// `extent` with each of the symbols `from` replaced by its peer in `to`.
-Extent rename(const Extent &extent, ShapeRef from, ShapeRef to) {
-  return extent.substitute([&](const Atom &symbol) -> std::optional<Extent> {
+/// Replaces each of the symbols `from` by its peer in `to`.
+class Renaming {
+public:
+  Renaming(ShapeRef from, ShapeRef to) {
     for (auto [old, replacement] : llvm::zip(from, to))
-      if (old.asSymbol()->name == symbol.name)
-        return replacement;
-    return std::nullopt;
-  });
-}
+      replacements.try_emplace(old.asSymbol()->name, replacement);
+  }
 
-Shape rename(ShapeRef shape, ShapeRef from, ShapeRef to) {
-  return llvm::map_to_vector<4>(
-      shape, [&](const Extent &e) { return rename(e, from, to); });
-}
+  Extent operator()(const Extent &extent) const {
+    return substitute(extent, [&](const Atom &symbol) {
+      auto found = replacements.find(symbol.name);
+      return found == replacements.end() ? std::nullopt
+                                         : std::optional(found->second);
+    });
+  }
+  Shape operator()(ShapeRef shape) const {
+    return llvm::map_to_vector<4>(shape, std::ref(*this));
+  }
+
+private:
+  llvm::SmallDenseMap<StringRef, Extent> replacements;
+};
 
 /// The text of a kernel with its `symbols` numbered, which is the same for
 /// kernels that differ only in what those are called.
-std::string fingerprint(Operation *op, ShapeRef symbols) {
+std::string textOf(Operation *op, ShapeRef symbols) {
   Shape numbered;
   for (const Extent &symbol : symbols)
     numbered.push_back(Extent::symbol("%" + std::to_string(numbered.size()),
                                       symbol.range().min, symbol.range().max));
+  Renaming rename(symbols, numbered);
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](ShapeAttr shape) {
-    return ShapeAttr::get(op->getContext(),
-                          rename(shape.getExtents(), symbols, numbered));
+    return ShapeAttr::get(op->getContext(), rename(shape.getExtents()));
   });
   replacer.addReplacement([&](ExtentAttr extent) {
-    return ExtentAttr::get(op->getContext(),
-                           rename(extent.getValue(), symbols, numbered));
+    return ExtentAttr::get(op->getContext(), rename(extent.getValue()));
   });
   Operation *copy = op->clone();
   copy->setOperands({});
@@ -110,8 +121,7 @@ std::string fingerprint(Operation *op, ShapeRef symbols) {
   for (Type type : op->getOperandTypes())
     os << replacer.replace(type);
   for (const Extent &symbol : symbols)
-    os << ' '
-       << rename(symbol.asSymbol()->limit.value_or(0), symbols, numbered);
+    os << ' ' << rename(symbol.asSymbol()->limit.value_or(0));
   copy->erase();
   return text;
 }
@@ -122,61 +132,127 @@ StringRef kindOf(Operation *op) {
       kernel ? anchorsOf(kernel) : SmallVector{op};
   if (anchors.empty())
     return "elementwise";
-  if (anchors.size() == 3)
+  if (anchors.size() == 3 && isa<SoftmaxOp>(anchors[1]))
     return "attention";
   return anchors.front()->getName().stripDialect();
 }
 
+/// The functions that serve all kernels with one fingerprint.
+struct SharedFunctions {
+  /// One for each variant.
+  std::vector<Function> functions;
+  /// Those of the kernel that they were written for.
+  Shape symbols;
+};
+
+/// The call of `function` for a kernel that has the symbols `to` where the
+/// function has `from`.
+CallAttr callOf(const Function &function, VariantAttr variant, ShapeRef from,
+                ShapeRef to) {
+  func::FuncOp callee = function.op;
+  MLIRContext *context = callee.getContext();
+  Renaming rename(from, to);
+  auto renamed = [&](const Extent &extent) {
+    return ExtentAttr::get(context, rename(extent));
+  };
+  return CallAttr::get(context, SymbolRefAttr::get(callee),
+                       variant ? variant.getWhen() : nullptr,
+                       ShapeAttr::get(context, rename(function.symbols)),
+                       renamed(function.items), renamed(function.cycles),
+                       renamed(function.scratchBytes), function.clearsScratch);
+}
+
+SmallVector<InsertOp, 2> insertsIn(Operation *op) {
+  auto kernel = dyn_cast<KernelOp>(op);
+  return kernel ? insertsOf(kernel) : SmallVector<InsertOp, 2>();
+}
+
+/// Symbols that stand for extents of a kernel, and those extents.
+struct Parameters {
+  Shape symbols, values;
+};
+
+/// Makes a parameter of the place where a kernel inserts its result, so that
+/// the parts of a concat can share a function. It stays known how the place is
+/// aligned.
+Parameters abstractPlace(Operation *op) {
+  constexpr int64_t kMostAlignment = 16;
+  SmallVector<InsertOp, 2> inserts = insertsIn(op);
+  if (inserts.size() != 1)
+    return {};
+  InsertOp insert = inserts.front();
+  Shape starts(insert.getStarts()), whole = shapeOf(insert.getType()),
+                                    part = shapeOf(insert.getPart());
+  Parameters parameters;
+  for (auto [axis, start] : llvm::enumerate(starts)) {
+    if (part[axis] == whole[axis])
+      continue;
+    int64_t unit = std::gcd(commonFactor(start), kMostAlignment);
+    parameters.values.push_back(*exactDiv(start, unit));
+    parameters.symbols.push_back(
+        Extent::symbol("$start" + std::to_string(axis), 0,
+                       std::max(whole[axis].range().max, kUnbounded)));
+    start = parameters.symbols.back() * unit;
+  }
+  insert.setStartsAttr(ShapeAttr::get(op->getContext(), starts));
+  return parameters;
+}
+
+void replaceByDispatch(Operation *op, ArrayRef<Attribute> calls) {
+  OpBuilder builder(op);
+  IntegerAttr tied;
+  if (SmallVector<InsertOp, 2> inserts = insertsIn(op); !inserts.empty())
+    tied = builder.getI64IntegerAttr(
+        cast<BlockArgument>(inserts.front().getInput()).getArgNumber());
+  auto dispatch =
+      DispatchOp::create(builder, op->getLoc(), op->getResultTypes(),
+                         op->getOperands(), builder.getArrayAttr(calls), tied);
+  dispatch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  if (op->hasAttr(kWorkAttr))
+    dispatch->setAttr(kKindAttr, builder.getStringAttr(kindOf(op)));
+  op->replaceAllUsesWith(dispatch);
+  op->erase();
+}
+
 } // namespace
 
+std::string fingerprint(Operation *op) {
+  Shape symbols;
+  collectSymbols(op, symbols);
+  return textOf(op, symbols);
+}
+
 void replaceByDispatches(
-    ModuleOp module, Circumstances circumstances,
+    ModuleOp module, DescribeSurroundings describeSurroundings,
     function_ref<void(Operation *, FunctionBuilder &)> build) {
-  // With the symbols of the kernel that it was built from.
-  llvm::StringMap<std::pair<std::vector<Function>, Shape>> functions;
+  llvm::StringMap<SharedFunctions> known;
   for (Operation *op : graphOps(module)) {
     if (!isa<KernelOp, RoutineOp>(op))
       continue;
-    std::string name = (kindOf(op) + "_" + Twine(functions.size())).str();
-    Shape scope;
-    collectSymbols(op, scope);
-    std::string key = circumstances(op, scope);
-    auto [entry, isNew] = functions.try_emplace(key + fingerprint(op, scope));
-    auto &[variants, firstScope] = entry->second;
-    if (isNew)
-      firstScope = scope;
-    while (variants.empty() || variants.back().hasNextVariant) {
-      FunctionBuilder builder(
-          op, variants.empty() ? name
-                               : name + "_" + std::to_string(variants.size()));
-      builder.variant = variants.size();
-      build(op, builder);
-      variants.push_back(builder.function);
+    SmallVector<VariantAttr> variants = variantsOf(op);
+    if (variants.empty())
+      variants.emplace_back();
+    std::string name = (kindOf(op) + "_" + Twine(known.size())).str();
+    Parameters parameters = abstractPlace(op);
+    Shape symbols;
+    collectSymbols(op, symbols);
+    std::string surroundings = describeSurroundings(op, symbols);
+    auto [entry, isNew] = known.try_emplace(surroundings + textOf(op, symbols));
+    SharedFunctions &shared = entry->second;
+    if (isNew) {
+      shared.symbols = symbols;
+      for (auto [i, variant] : llvm::enumerate(variants)) {
+        FunctionBuilder builder(op, i ? name + "_" + std::to_string(i) : name);
+        builder.variant = variant;
+        build(op, builder);
+        shared.functions.push_back(builder.function);
+      }
     }
-    Function &function = variants.front();
-    auto here = [&](const auto &extents) {
-      return rename(extents, firstScope, scope);
-    };
-    OpBuilder builder(op);
-    auto dispatch = DispatchOp::create(
-        builder, op->getLoc(), op->getResultTypes(), function.op.getName(),
-        op->getOperands(), here(function.symbols), here(function.items),
-        here(function.cycles), here(function.scratchBytes));
-    dispatch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-    if (function.clearsScratch)
-      dispatch->setAttr(kClearsScratchAttr, builder.getUnitAttr());
-    SmallVector<Attribute> others;
-    for (Function &other : llvm::drop_begin(variants))
-      others.push_back(builder.getArrayAttr(
-          {SymbolRefAttr::get(other.op),
-           builder.getAttr<ShapeAttr>(here(other.symbols)),
-           builder.getAttr<ExtentAttr>(here(other.items))}));
-    if (!others.empty())
-      dispatch->setAttr(kVariantsAttr, builder.getArrayAttr(others));
-    if (op->hasAttr(kWorkAttr))
-      dispatch->setAttr(kKindAttr, builder.getStringAttr(kindOf(op)));
-    op->replaceAllUsesWith(dispatch);
-    op->erase();
+    Shape arguments = Renaming(parameters.symbols, parameters.values)(symbols);
+    SmallVector<Attribute> calls;
+    for (auto [function, variant] : llvm::zip(shared.functions, variants))
+      calls.push_back(callOf(function, variant, shared.symbols, arguments));
+    replaceByDispatch(op, calls);
   }
 }
 

@@ -8,17 +8,11 @@
 
 namespace onnxc::schedule {
 
-/// Marks the dispatch of a function that has `clearsScratch`.
-constexpr llvm::StringLiteral kClearsScratchAttr = "clears_scratch";
-
 /// All that a dispatch needs but its tensors.
 struct Function {
   mlir::func::FuncOp op;
   nn::Shape symbols;
   nn::Extent items, cycles, scratchBytes;
-  /// Whether a further variant does the same work for other extents. For any
-  /// extents, just one of them has items.
-  bool hasNextVariant = false;
   /// Whether each worker's scratch must begin with an index of zero at a
   /// launch.
   bool clearsScratch = false;
@@ -43,26 +37,28 @@ public:
   /// Of the inputs, and then of the results.
   llvm::SmallVector<mlir::Value> pointers;
   Function function;
-  size_t variant = 0;
+  /// The variant of the source that is being written; null if it has none.
+  nn::VariantAttr variant;
 
 private:
   mlir::Operation *source;
   unsigned indexCount = 0;
 };
 
-/// Says what a function depends on beside its source's text, and adds the
-/// symbols of that to `scope`.
-using Circumstances =
-    llvm::function_ref<std::string(mlir::Operation *, nn::Shape &scope)>;
+/// A text that is the same for kernels that differ only in the names of their
+/// symbols.
+std::string fingerprint(mlir::Operation *op);
 
-/// Replaces each kernel and routine by a dispatch of the function that `build`
-/// writes for it. Those that are alike share one.
+/// Describes what a kernel's code depends on outside the kernel, such as the
+/// alignment of its operands, and adds any symbols of that to `symbols`.
+using DescribeSurroundings =
+    llvm::function_ref<std::string(mlir::Operation *, nn::Shape &symbols)>;
+
+/// Replaces each kernel and routine by a dispatch. `build` writes a function
+/// for each of its variants. Kernels that are alike share those.
 void replaceByDispatches(
-    mlir::ModuleOp module, Circumstances circumstances,
+    mlir::ModuleOp module, DescribeSurroundings describeSurroundings,
     llvm::function_ref<void(mlir::Operation *, FunctionBuilder &)> build);
-
-/// On a dispatch: the callee, symbols and items of each further variant.
-inline constexpr llvm::StringLiteral kVariantsAttr = "schedule.variants";
 
 } // namespace onnxc::schedule
 

@@ -2,8 +2,7 @@
 
 #include "codegen/schedule/HostBuilder.h"
 
-#include "codegen/schedule/Dispatch.h"
-#include "codegen/schedule/Work.h"
+#include "codegen/schedule/Launcher.h"
 #include "dialects/cuda/Cuda.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Interface.h"
@@ -23,22 +22,39 @@ namespace onnxc::schedule {
 
 bool isKnownUpFront(const Extent &extent, ShapeRef dims) {
   return !extent.anySymbol([&](const nn::Atom &atom) {
-    Extent symbol = Extent::symbol(atom.name);
-    return symbol != workers() && !llvm::is_contained(dims, symbol);
+    auto isSame = [&](const Extent &symbol) {
+      return symbol.asSymbol()->name == atom.name;
+    };
+    return llvm::none_of(dims, isSame) && !isSame(workers());
   });
 }
 
+/// The input whose memory `tensor` takes over, or null.
+static Value tiedInputOf(Value tensor) {
+  auto dispatch = tensor.getDefiningOp<DispatchOp>();
+  return dispatch && dispatch.getTied() && tensor == dispatch.getResult(0)
+             ? dispatch.getOperand(*dispatch.getTied())
+             : nullptr;
+}
+
 Value ownerOf(Value tensor) {
-  while (nn::isView(tensor.getDefiningOp()))
-    tensor = tensor.getDefiningOp()->getOperand(0);
-  return tensor;
+  while (true) {
+    if (nn::isView(tensor.getDefiningOp()))
+      tensor = tensor.getDefiningOp()->getOperand(0);
+    else if (Value input = tiedInputOf(tensor))
+      tensor = input;
+    else
+      return tensor;
+  }
 }
 
 Value writtenAs(Value tensor) {
   Value source = tensor;
   while (auto reshape = source.getDefiningOp<nn::ReshapeOp>())
     source = reshape.getInput();
-  return source.getDefiningOp<DispatchOp>() &&
+  while (Value input = tiedInputOf(source))
+    source = input;
+  return isa_and_present<DispatchOp, nn::EmptyOp>(source.getDefiningOp()) &&
                  byteSize(source.getType()) == byteSize(tensor.getType())
              ? source
              : nullptr;
@@ -48,7 +64,7 @@ double typicalBytes(const Extent &bytes) {
   auto typical = [](const nn::Atom &symbol) -> std::optional<Extent> {
     return std::clamp<int64_t>(64, symbol.range.min, symbol.range.max);
   };
-  return double(std::max<int64_t>(bytes.substitute(typical).value(), 1));
+  return double(std::max<int64_t>(substitute(bytes, typical).value(), 1));
 }
 
 HostBuilder::HostBuilder(kernel::Code &code, ShapeRef dims)
@@ -60,6 +76,11 @@ HostBuilder::HostBuilder(kernel::Code &code, ShapeRef dims)
 
 Value HostBuilder::temporary(const Extent &bytes) {
   return BufferOp::create(code, pointer, bytes);
+}
+
+void HostBuilder::allocate(Value tensor) {
+  if (!pointerTo(tensor))
+    place(tensor, temporary(byteSize(tensor.getType())));
 }
 
 void HostBuilder::set(const Extent &symbol, Val value) {
@@ -84,6 +105,7 @@ void HostBuilder::lower(Block &block) {
           seed->setDiscardableAttrs(op->getDiscardableAttrDictionary());
           place(op, seed);
         })
+        .Case([&](nn::EmptyOp op) { allocate(op); })
         .Case<DispatchOp, nn::BindOp, nn::CheckOp, nn::IfOp, nn::LoopOp>(
             [&](auto op) { lower(op); })
         .Default([&](Operation *op) { lowerView(op); });
@@ -103,19 +125,6 @@ void HostBuilder::lowerView(Operation *op) {
   place(result, base);
 }
 
-/// A GPU kernel takes 32 bits. A symbol with more is an offset, such as the end
-/// of a slice, which means the same anywhere past the largest tensor.
-static nn::Shape fitArguments(DispatchOp op, ShapeRef symbols) {
-  constexpr int64_t kFar = INT32_MAX - (1 << 19);
-  nn::Shape fitted(symbols);
-  for (Extent &symbol : fitted)
-    if (symbol.range().min < INT32_MIN &&
-        cuda::isKernel(
-            SymbolTable::lookupNearestSymbolFrom(op, op.getCalleeAttr())))
-      symbol = min(max(symbol, -kFar), kFar);
-  return fitted;
-}
-
 void HostBuilder::lower(DispatchOp op) {
   if (op->hasAttr(nn::kBoxesAttr))
     place(op.getResult(1),
@@ -125,36 +134,23 @@ void HostBuilder::lower(DispatchOp op) {
   for (Value input : op.getInputs())
     buffers.push_back(pointerTo(input));
   for (Value output : op.getOutputs()) {
-    if (!pointerTo(output))
-      place(output, temporary(byteSize(output.getType())));
+    if (Value input = tiedInputOf(output))
+      place(output, pointerTo(input));
+    allocate(output);
     buffers.push_back(pointerTo(output));
   }
-  if (op.getScratch() != 0)
-    buffers.push_back(temporary(op.getScratch() * workers()));
-  if (op->hasAttr(kClearsScratchAttr))
-    code.loop(workers(), [&](const Extent &worker) {
-      Buffer scratch(code.wrap(buffers.back()), code.getI8Type());
-      Buffer(scratch.advance(worker * op.getScratch()).base,
-             code.getIndexType())
-          .store(0, 0);
-    });
-  if (op->hasAttr(attrs::kTakesStatus))
-    buffers.push_back(StatusOp::create(code, pointer));
-  auto launch = [&](FlatSymbolRefAttr callee, ShapeRef symbols,
-                    const Extent &items) {
-    auto made =
-        LaunchOp::create(code, callee.getValue(), buffers,
-                         fitArguments(op, symbols), items, op.getCycles());
-    for (StringRef name : {kWorkAttr, kKindAttr})
-      if (Attribute value = op->getAttr(name))
-        made->setAttr(name, value);
-  };
-  launch(op.getCalleeAttr(), op.getSymbols(), op.getItems());
-  if (auto variants = op->getAttrOfType<ArrayAttr>(kVariantsAttr))
-    for (ArrayAttr other : variants.getAsRange<ArrayAttr>())
-      launch(cast<FlatSymbolRefAttr>(other[0]),
-             cast<nn::ShapeAttr>(other[1]).getExtents(),
-             cast<nn::ExtentAttr>(other[2]).getValue());
+  auto calls = llvm::to_vector(op.getCalls().getAsRange<CallAttr>());
+  Extent scratchBytes = 0;
+  for (CallAttr call : calls)
+    scratchBytes = max(scratchBytes, call.getScratch().getValue());
+  Launcher launcher{code, op, buffers,
+                    scratchBytes == 0 ? nullptr
+                                      : temporary(scratchBytes * workers())};
+  if (cuda::isKernel(
+          functions.lookupNearestSymbolFrom(op, calls.front().getCallee())))
+    launcher.launchOnGpu(calls);
+  else
+    launcher.launchOnCpu(calls);
 }
 
 void HostBuilder::lower(nn::BindOp op) {

@@ -2,9 +2,9 @@
 
 #include "compiler/inspect/Summary.h"
 
-#include "compiler/import/ModelFile.h"
+#include "compiler/onnx/read/GraphReader.h"
+#include "compiler/onnx/read/ModelFile.h"
 #include "dialects/onnx/ElementTypes.h"
-#include "dialects/onnx/read/GraphReader.h"
 #include "dialects/schedule/Schedule.h"
 #include "lowering/onnx-to-nn/Trial.h"
 #include "lowering/onnx/Matching.h"
@@ -143,10 +143,10 @@ void addKernels(ModuleOp module, Summary &summary) {
 
 /// As the header has it for one worker: with room to align the address.
 void addWorkspace(ModuleOp module, Summary &summary) {
-  auto size = mainOf(levelsOf(module).front())
-                  ->getAttrOfType<nn::ExtentAttr>(schedule::attrs::kWorkspace);
+  auto size = mainOf(module)->getAttrOfType<nn::ExtentAttr>(
+      schedule::attrs::kWorkspace);
   summary.workspaceBytes =
-      (size ? size.getValue() : 0).substitute(schedule::workers(), 1) +
+      substitute(size ? size.getValue() : 0, schedule::workers(), 1) +
       schedule::kAlignment;
 }
 

@@ -154,7 +154,7 @@ public:
               llvm::function_ref<Vals()> onFalse);
 
 private:
-  Val evalAtom(const nn::AtomRef &atom);
+  Val evalAtom(const nn::Atom *atom);
 
   llvm::StringMap<mlir::Value> symbols;
   int64_t symbolCount = 0;
@@ -164,6 +164,12 @@ private:
 Val scalarConstant(Code &code, mlir::TypedAttr element);
 /// `count` adjacent lanes of a vector; a single one is a scalar.
 Val extractLanes(Val vector, int64_t first, int64_t count);
+/// The lanes of `a` followed by those of `b`, picked in `order`.
+Val shuffle(Val a, Val b, llvm::ArrayRef<int64_t> order);
+/// See kernel.intrinsic. The result has the type of what `fallback` gives.
+Val intrinsic(llvm::StringRef name, mlir::TypeRange overloads,
+              llvm::StringRef feature, ValsRef inputs,
+              llvm::function_ref<Val()> fallback);
 /// Whether a bool, or any lane of a vector of them, is true.
 Val anyLane(Val condition);
 /// The value of a bool that is a constant.

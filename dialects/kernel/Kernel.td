@@ -83,6 +83,28 @@ def Kernel_DotOp : Kernel_Op<"dot", [Pure, AllTypesMatch<["a", "b"]>,
   }];
 }
 
+def Kernel_IntrinsicOp : Kernel_Op<"intrinsic", [Pure]> {
+  let summary = "An intrinsic of LLVM's, with plain code that computes the same";
+  let description = [{
+    The inputs are bit-cast to the types that the intrinsic takes, given its
+    `overloads`. The region stands in for it in C source, and on a target that
+    lacks `feature`.
+  }];
+  let arguments = (ins StrAttr:$intrinsic, TypeArrayAttr:$overloads,
+                       StrAttr:$feature, Variadic<AnyType>:$inputs);
+  let results = (outs AnyType:$result);
+  let regions = (region MaxSizedRegion<1>:$fallback);
+  let assemblyFormat = [{
+    $intrinsic $overloads `(` $inputs `)` `needs` $feature attr-dict `:`
+    functional-type(operands, results) $fallback
+  }];
+}
+
+def Kernel_YieldOp : Kernel_Op<"yield", [Pure, Terminator, HasParent<"IntrinsicOp">]> {
+  let arguments = (ins AnyType:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
 def Kernel_StackOp : Kernel_Op<"stack"> {
   let summary = "A few elements in the function's frame, aligned for any vector";
   let arguments = (ins I64Attr:$count, TypeAttr:$element);

@@ -201,6 +201,28 @@ Val maximum(const Arg &a, const Arg &b) {
   return binary<arith::MaxSIOp>(x[0], x[1]);
 }
 
+Val shuffle(Val a, Val b, ArrayRef<int64_t> order) {
+  return a.code().make<vector::ShuffleOp>(a.value(), b.value(), order);
+}
+
+Val intrinsic(StringRef name, TypeRange overloads, StringRef feature,
+              ValsRef inputs, function_ref<Val()> fallback) {
+  Code &code = inputs.front().code();
+  Region region;
+  Val result;
+  {
+    OpBuilder::InsertionGuard guard(code);
+    code.createBlock(&region);
+    result = fallback();
+    YieldOp::create(code, result.value());
+  }
+  auto op = IntrinsicOp::create(
+      code, result.type(), name, code.getTypeArrayAttr(overloads), feature,
+      llvm::map_to_vector(inputs, [](Val input) { return input.value(); }));
+  op.getFallback().takeBody(region);
+  return code.wrap(op);
+}
+
 Val anyLane(Val condition) {
   if (!condition.isVector())
     return condition;

@@ -332,8 +332,8 @@ static void addProducts(float *__restrict sums, const float *row,
 
 static Array run(MatmulOp op, ArrayRef<Array> in) {
   Array result = allocateResult(op), lhs = in[0].dense(), rhs = in[1];
-  // A GPU's weights are [N, K].
-  if (op.getTile() && op.getTile()->size() == 2) {
+  if (op.getPacking() &&
+      op.getPacking()->getLayout() == WeightLayout::Transposed) {
     std::swap(rhs.shape.back(), rhs.shape.end()[-2]);
     std::swap(rhs.strides.back(), rhs.strides.end()[-2]);
   }

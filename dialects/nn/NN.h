@@ -9,13 +9,20 @@
 #ifndef ONNXC_DIALECTS_NN_NN_H
 #define ONNXC_DIALECTS_NN_NN_H
 
-#include "dialects/nn/Extent.h"
+#include "support/symbolic/Functions.h"
+#include "support/symbolic/Inequalities.h"
+#include "support/symbolic/Shape.h"
+#include "support/symbolic/Substitution.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace onnxc::nn {
+using namespace symbolic;
+} // namespace onnxc::nn
 
 #include "dialects/nn/NNDialect.h.inc"
 #include "dialects/nn/NNEnums.h.inc"
@@ -30,6 +37,9 @@ namespace onnxc::nn {
 
 /// On the model's arguments and results: the tensor's name in the ONNX file.
 inline constexpr llvm::StringLiteral kNameAttr = "nn.name";
+/// Requests to fusion, on an op with one result; see Indexing.h.
+inline constexpr llvm::StringLiteral kStoredAttr = "nn.stored",
+                                     kRecomputedAttr = "nn.recomputed";
 
 mlir::RankedTensorType tensorType(ShapeRef shape, mlir::Type element);
 Shape shapeOf(mlir::Type tensor);
@@ -54,6 +64,12 @@ bool isElemental(mlir::Operation *op);
 bool isAnchor(mlir::Operation *op);
 /// Whether each channel of `conv` is convolved alone, into one channel.
 bool isDepthwise(ConvOp conv);
+
+/// How the weights of a matmul or conv are packed; null if they are not.
+PackingAttr packingOf(mlir::Operation *op);
+/// Those of a kernel or routine; none before a back end has configured it.
+llvm::SmallVector<VariantAttr> variantsOf(mlir::Operation *op);
+void setVariants(mlir::Operation *op, llvm::ArrayRef<VariantAttr> variants);
 
 /// Appends the symbols that `op` and its regions mention and `found` lacks.
 void collectSymbols(mlir::Operation *op, llvm::SmallVectorImpl<Extent> &found);

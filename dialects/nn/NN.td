@@ -49,6 +49,12 @@ def NN_ExtentsOp : NN_Source<"extents", (ins NN_ShapeAttr:$values), "$values",
 def NN_IotaOp : NN_Source<"iota", (ins I64Attr:$axis), "$axis",
   "Each element is its own index along the axis">;
 
+def NN_EmptyOp : NN_Op<"empty"> {
+  let summary = "A new tensor, whose elements mean nothing until they are inserted";
+  let results = (outs Res<Tensor, "", [MemAlloc]>:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
 def NN_SeedOp : NN_Source<"seed", (ins), "", "The context's random seed"> {
   let hasVerifier = 0;
 }
@@ -93,6 +99,11 @@ def NN_SliceOp : NN_Primitive<"slice",
   (ins Tensor:$input, NN_ShapeAttr:$starts, NN_ShapeAttr:$steps),
   "$input `from` $starts `by` $steps", "result[i] = input[starts + steps * i]">;
 
+def NN_InsertOp : NN_Primitive<"insert",
+  (ins Tensor:$input, Tensor:$part, NN_ShapeAttr:$starts, NN_ShapeAttr:$steps),
+  "$part `into` $input `from` $starts `by` $steps",
+  "The input, with result[starts + steps * i] = part[i]">;
+
 def NN_PadOp : NN_Primitive<"pad",
   (ins Tensor:$input, Tensor:$fill, NN_ShapeAttr:$low),
   "$input `with` $fill `low` $low",
@@ -134,46 +145,41 @@ def NN_NormalizeOp : NN_Primitive<"normalize",
   "x / sqrt(mean(x * x) + epsilon) along the last axis, if `center` of x - mean(x)">;
 
 def NN_MatmulOp : NN_Primitive<"matmul",
-    (ins Tensor:$input, Tensor:$weights, OptionalAttr<Ints>:$tile),
+    (ins Tensor:$input, Tensor:$weights, OptionalAttr<NN_PackingAttr>:$packing),
     "$input `,` $weights", "[batch..., M, K] times [batch..., K, N]"> {
   let description = [{
-    With a `tile` of [rows, columns, panel], that many rows and columns are
-    summed in registers, and the weights are packed into zero-padded panels:
-    [batch..., ceil(N / panel), K, panel]. The operands may then be 8-bit with
-    an i32 result, or bf16 with an f32 one. Each column of a panel is then a
-    32-bit word of neighbouring k: [..., K / 4, panel * 4] for bytes.
-
-    For a GPU the tile is a block's [rows, columns], the weights are
-    [batch..., N, K], and the operands may be narrower than the sums.
+    With a `packing`, the weights have the shape that it describes, and both
+    operands may be narrower than the result.
   }];
 }
 
 def NN_ConvOp : NN_Primitive<"conv",
     (ins Tensor:$input, Tensor:$weights, Ints:$window, Ints:$strides,
          Ints:$dilations, NN_ShapeAttr:$low, I64Attr:$groups,
-         OptionalAttr<Ints>:$tile, OptionalAttr<I64Attr>:$winograd,
-         Tensors:$fallback),
+         OptionalAttr<NN_PackingAttr>:$packing, Tensors:$fallback),
     "$input `,` $weights (`fallback` $fallback^)? `low` $low",
     "Convolves [N, space..., C] with [window..., C / groups, M]"> {
   let description = [{
     Reads outside the input give zero; `low` is the padding before each axis.
-    With a `tile`, the weights are packed as for a matmul:
-    [groups, panels, window... * C / groups, panel].
+    A `packing` is as for a matmul.
 
-    With `winograd`, the edge of an output patch, the weights are transformed
-    first: [panels, points, C, panel]. `fallback` then has two tensors for the
-    patches that must be convolved directly: the plain weights as
-    [panels, 9 * C, panel], and the gain of each input channel, by which such
-    patches are recognized.
+    With Winograd's packing, `fallback` has two tensors for the patches that
+    must be convolved directly: the plain weights as [panels, 9 * C, panel], and
+    the gain of each input channel, by which such patches are recognized.
   }];
   let builders = [OpBuilder<
       (ins "::mlir::Type":$type, "::mlir::Value":$input, "::mlir::Value":$weights,
            "::llvm::ArrayRef<int64_t>":$window, "::llvm::ArrayRef<int64_t>":$strides,
            "::llvm::ArrayRef<int64_t>":$dilations, "::onnxc::nn::ShapeRef":$low,
-           "uint64_t":$groups, "::mlir::DenseI64ArrayAttr":$tile), [{
+           "uint64_t":$groups, "::onnxc::nn::PackingAttr":$packing), [{
     build($_builder, $_state, type, input, weights, window, strides, dilations,
-          low, groups, tile, /*winograd=*/nullptr, /*fallback=*/{});
+          low, groups, packing, /*fallback=*/{});
   }]>];
+  let extraClassDeclaration = [{
+    bool isWinograd() {
+      return getPacking() && getPacking()->getLayout() == WeightLayout::Winograd;
+    }
+  }];
 }
 
 def NN_PoolOp : NN_Primitive<"pool",
@@ -189,19 +195,21 @@ def NN_RoutineOp : NN_Op<"routine", [Pure, IsolatedFromAbove, SingleBlock, NoTer
     pointer per input, a pointer per result, the value of each of `symbols`,
     and the item's number.
   }];
-  let arguments = (ins Tensors:$inputs, NN_ShapeAttr:$symbols, NN_ExtentAttr:$items);
+  let arguments = (ins Tensors:$inputs, NN_ShapeAttr:$symbols, NN_ExtentAttr:$items,
+                       OptionalAttr<NN_Variants>:$variants);
   let results = (outs Tensors:$outputs);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `(` $inputs `)` `symbols` $symbols `items` $items attr-dict `:`
     functional-type(operands, results) $region
   }];
+  let hasVerifier = 1;
 }
 
 def NN_KernelOp : NN_Op<"kernel", [Pure, IsolatedFromAbove, SingleBlock]> {
-  let summary = "Primitives fused around at most one anchor, or the three of attention";
-  let arguments = (ins Tensors:$inputs);
-  let results = (outs Tensor:$result);
+  let summary = "Primitives that are computed together, in one launch";
+  let arguments = (ins Tensors:$inputs, OptionalAttr<NN_Variants>:$variants);
+  let results = (outs Tensors:$outputs);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat =
     "`(` $inputs `)` attr-dict `:` functional-type(operands, results) $region";

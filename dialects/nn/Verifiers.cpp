@@ -47,6 +47,27 @@ static LogicalResult verifyShapes(Operation *op, StringRef what,
       op, holds(shapeOf(op->getOperand(0)), shapeOf(op->getResult(0))), what);
 }
 
+LogicalResult NNDialect::verifyOperationAttribute(Operation *op,
+                                                  NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  if (name != kStoredAttr && name != kRecomputedAttr)
+    return success();
+  bool fits = name == kStoredAttr ? op->getNumResults() != 0 : isElemental(op);
+  if (!fits || !isa<UnitAttr>(attribute.getValue()))
+    return op->emitOpError("cannot take this ") << name;
+  return success();
+}
+
+LogicalResult PackingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                  WeightLayout layout, int64_t panel,
+                                  int64_t group, int64_t edge) {
+  if (panel < 1 || group < 1)
+    return emitError() << "a panel and a group hold at least one element";
+  if (layout == WeightLayout::Winograd ? edge != 2 && edge != 4 : edge != 0)
+    return emitError() << "just Winograd's packing has an edge, of 2 or 4";
+  return success();
+}
+
 LogicalResult ExtentsOp::verify() {
   return expect(*this,
                 product(shapeOf(getType())) == int64_t(getValues().size()),
@@ -95,6 +116,16 @@ LogicalResult SliceOp::verify() {
   return verifyShapes(*this, "a start and a step per axis", [&](auto in, auto) {
     return getStarts().size() == in.size() && getSteps().size() == in.size();
   });
+}
+
+LogicalResult InsertOp::verify() {
+  return verifyShapes(
+      *this, "its input's shape, and a start and a step per axis of the part",
+      [&](Shape in, Shape out) {
+        return in == out &&
+               llvm::all_equal({in.size(), rankOf(getPart()),
+                                getStarts().size(), getSteps().size()});
+      });
 }
 
 LogicalResult PadOp::verify() {
@@ -163,23 +194,26 @@ static LogicalResult verifyRowwise(Operation *op) {
 LogicalResult SoftmaxOp::verify() { return verifyRowwise(*this); }
 LogicalResult NormalizeOp::verify() { return verifyRowwise(*this); }
 
+/// The shape of a `depth` by `columns` matrix with `packing`, which may be
+/// null.
+static Shape packedShape(PackingAttr packing, const Extent &depth,
+                         const Extent &columns) {
+  if (!packing)
+    return {depth, columns};
+  if (packing.getLayout() == WeightLayout::Transposed)
+    return {columns, depth};
+  return {ceilDiv(columns, packing.getPanel()),
+          floorDiv(depth, packing.getGroup()),
+          packing.getPanel() * packing.getGroup()};
+}
+
 LogicalResult MatmulOp::verify() {
   return verifyShapes(
       *this, "[..., M, K] and [..., K, N]", [&](Shape in, Shape out) {
         if (in.size() < 2)
           return false;
         Shape weights(ShapeRef(in).drop_back(2));
-        std::optional<ArrayRef<int64_t>> tile = getTile();
-        int64_t perWord = byteWidth(elementTypeOf(*this)) /
-                          byteWidth(elementTypeOf(getInput()));
-        if (tile && tile->size() == 2)
-          weights.append({out.back(), in.back()});
-        else if (tile)
-          weights.append({ceilDiv(out.back(), tile->back()),
-                          floorDiv(in.back(), perWord),
-                          tile->back() * perWord});
-        else
-          weights.append({in.back(), out.back()});
+        weights.append(packedShape(getPackingAttr(), in.back(), out.back()));
         return mayEqual(weights, shapeOf(getWeights())) &&
                ShapeRef(in).drop_back() == ShapeRef(out).drop_back();
       });
@@ -197,7 +231,7 @@ static LogicalResult verifyWindow(Op op) {
 }
 
 LogicalResult ConvOp::verify() {
-  if (failed(expect(*this, getFallback().size() == (getWinograd() ? 2 : 0),
+  if (failed(expect(*this, getFallback().size() == (isWinograd() ? 2 : 0),
                     "two fallback tensors with winograd, and else none")))
     return failure();
   return verifyWindow(*this);
@@ -220,20 +254,37 @@ static LogicalResult verifyYield(Operation *op, Region &region) {
       "a yield of one value per result");
 }
 
+static LogicalResult verifyVariants(Operation *op, size_t configs) {
+  SmallVector<VariantAttr> variants = variantsOf(op);
+  for (auto [i, variant] : llvm::enumerate(variants))
+    if (failed(expect(op, !variant.getWhen() == (i + 1 == variants.size()),
+                      "a condition on each variant but the last")) ||
+        failed(expect(op, variant.getConfigs().size() == configs,
+                      "a configuration per anchor in each variant")))
+      return failure();
+  return success();
+}
+
+LogicalResult RoutineOp::verify() { return verifyVariants(*this, 1); }
+
 LogicalResult KernelOp::verifyRegions() {
   if (failed(expect(*this, getBody()->getArgumentTypes() == getOperandTypes(),
                     "a block argument for each operand")))
     return failure();
-  auto anchors =
-      llvm::filter_to_vector(llvm::make_pointer_range(*getBody()), isAnchor);
-  bool isAttention = anchors.size() == 3 && isa<MatmulOp>(anchors[0]) &&
-                     isa<SoftmaxOp>(anchors[1]) && isa<MatmulOp>(anchors[2]);
-  bool isChain = anchors.size() == 2 && isa<ConvOp>(anchors[0]) &&
-                 isa<ConvOp, PoolOp>(anchors[1]);
-  if (failed(expect(*this, anchors.size() <= 1 || isAttention || isChain,
-                    "at most one anchor, or those of attention or of a chain")))
+  size_t anchors =
+      llvm::count_if(llvm::make_pointer_range(*getBody()), isAnchor);
+  if (failed(verifyVariants(*this, std::max<size_t>(anchors, 1))) ||
+      failed(verifyYield(*this, getRegion())))
     return failure();
-  return verifyYield(*this, getRegion());
+  Value whole =
+      getNumResults() ? getBody()->getTerminator()->getOperand(0) : nullptr;
+  int64_t inserts = llvm::range_size(getOps<InsertOp>());
+  for (; inserts > 0 && whole && whole.getDefiningOp<InsertOp>(); --inserts)
+    whole = whole.getDefiningOp<InsertOp>().getInput();
+  bool endsInInput = isa_and_present<BlockArgument>(whole);
+  return expect(*this,
+                inserts == 0 && (getOps<InsertOp>().empty() || endsInInput),
+                "any inserts to lead from an input to its first result");
 }
 
 LogicalResult IfOp::verifyRegions() {

@@ -4,7 +4,12 @@
 
 #include "dialects/cuda/Cuda.h"
 
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
 #include "dialects/schedule/ScheduleDialect.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/schedule/ScheduleAttributes.cpp.inc"
 #define GET_OP_CLASSES
 #include "dialects/schedule/ScheduleOps.cpp.inc"
 
@@ -12,6 +17,7 @@ using namespace mlir;
 using namespace onnxc::schedule;
 
 void ScheduleDialect::initialize() {
+  addAttributes<CallAttr>();
   addOperations<
 #define GET_OP_LIST
 #include "dialects/schedule/ScheduleOps.cpp.inc"

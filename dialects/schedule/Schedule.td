@@ -2,8 +2,8 @@
 //
 // The model's function, once tensors have become memory: it takes a pointer per
 // input and output and holds these ops, within scf.if, scf.for and scf.while.
-// Symbols are variables here: the caller's dims, `$workers`, and those that
-// schedule.set assigns.
+// Symbols are variables here: the caller's dims, `$workers`, `$level`, and
+// those that schedule.set assigns.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,6 +17,7 @@ def Schedule_Dialect : Dialect {
   let cppNamespace = "::onnxc::schedule";
   let summary = "Buffers, launches and checks, in the order in which they happen";
   let dependentDialects = ["::onnxc::kernel::KernelDialect", "::onnxc::nn::NNDialect"];
+  let useDefaultAttributePrinterParser = 1;
 }
 
 class Schedule_Op<string mnemonic, string text, dag inputs, string syntax,
@@ -94,16 +95,40 @@ def Schedule_LaunchOp : Schedule_Op<"launch",
   }];
 }
 
-def Schedule_DispatchOp : Schedule_Op<"dispatch",
-    "A launch that is still on tensors; a last buffer is `scratch` bytes a worker",
-    (ins FlatSymbolRefAttr:$callee, Variadic<AnyRankedTensor>:$inputs,
-         NN_ShapeAttr:$symbols, NN_ExtentAttr:$items, NN_ExtentAttr:$cycles,
-         NN_ExtentAttr:$scratch), "", [Pure]> {
-  let results = (outs Variadic<AnyRankedTensor>:$outputs);
-  let assemblyFormat = [{
-    $callee `(` $inputs `)` `symbols` $symbols `items` $items `cycles` $cycles
-    `scratch` $scratch attr-dict `:` functional-type(operands, results)
+def Schedule_CallAttr : AttrDef<Schedule_Dialect, "Call"> {
+  let mnemonic = "call";
+  let summary = "How to launch one variant of a kernel";
+  let description = [{
+    `when` is the condition of an nn.variant. With `scratch`, the callee takes a
+    further buffer of that many bytes for each worker. With `clears_scratch`,
+    each worker's part must begin with an index of zero.
   }];
+  let parameters = (ins "::mlir::FlatSymbolRefAttr":$callee,
+                        OptionalParameter<"::onnxc::nn::ShapeAttr">:$when,
+                        "::onnxc::nn::ShapeAttr":$symbols,
+                        "::onnxc::nn::ExtentAttr":$items,
+                        "::onnxc::nn::ExtentAttr":$cycles,
+                        "::onnxc::nn::ExtentAttr":$scratch,
+                        DefaultValuedParameter<"bool", "false">:$clearsScratch);
+  let assemblyFormat = [{
+    `<` $callee (`when` $when^)? `symbols` $symbols `items` $items
+    `cycles` $cycles `scratch` $scratch (`clears_scratch` $clearsScratch^)? `>`
+  }];
+}
+
+def Schedule_DispatchOp : Schedule_Op<"dispatch",
+    "A launch that is still on tensors: the first call whose condition holds",
+    (ins Variadic<AnyRankedTensor>:$inputs,
+         TypedArrayAttrBase<Schedule_CallAttr, "a list of calls">:$calls,
+         OptionalAttr<I64Attr>:$tied),
+    "", [Pure]> {
+  let description = [{
+    With `tied`, the first result is that input, with some elements overwritten
+    in place.
+  }];
+  let results = (outs Variadic<AnyRankedTensor>:$outputs);
+  let assemblyFormat =
+    "`(` $inputs `)` $calls attr-dict `:` functional-type(operands, results)";
 }
 
 def Schedule_CopyOp : Schedule_Op<"copy", "Copies bytes that may overlap",

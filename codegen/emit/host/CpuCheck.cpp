@@ -98,14 +98,15 @@ Val meets(HostCode &code, ValsRef words, const Needs &needs) {
 Val chooseLevel(HostCode &code, ArrayRef<Target> levels) {
   Type i32 = code.getI32Type();
   if (needsOf(levels.front()) == Needs{})
-    return code.get(1, i32);
+    return code.get(0, i32);
+  // host.once keeps any answer but 0, so the probe counts from 1.
   func::FuncOp probe = code.helper({"int32_t", "probe_cpu", {}}, [&](ValsRef) {
     Vals words = readWords(code);
     for (auto [i, level] : llvm::enumerate(levels))
       code.returnIf(meets(code, words, needsOf(level)), i + 1);
     return code.get(-1, i32);
   });
-  return code.make<host::OnceOp>(probe.getName());
+  return code.make<host::OnceOp>(probe.getName()) - 1;
 }
 
 } // namespace onnxc::emit

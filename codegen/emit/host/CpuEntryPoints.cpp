@@ -4,7 +4,6 @@
 #include "runtime-support/onnxc_abi.h"
 
 using namespace mlir;
-using onnxc::kernel::equal;
 using onnxc::kernel::select;
 
 namespace onnxc::emit {
@@ -20,20 +19,18 @@ struct CpuRun : RunState {
 
 class CpuEntryPoints : public EntryPoints {
 public:
-  CpuEntryPoints(HostCode &code, ArrayRef<func::FuncOp> mains,
-                 const Weights &weights, const Options &options)
-      : EntryPoints(code, weights, options), mains(mains) {}
+  CpuEntryPoints(HostCode &code, func::FuncOp main, const Weights &weights,
+                 const Options &options)
+      : EntryPoints(code, weights, options), main(main) {}
 
 private:
   void defineRuns() override;
   void findWorkers(CpuRun &state);
   Val findWorkspace(CpuRun &state);
-  Val callProgram(func::FuncOp main, StringRef name, const CpuRun &state);
-  Val runLevel(Val level, size_t first, const CpuRun &state);
+  Val callProgram(const CpuRun &state);
   Val run(Val context, Val dims, Val tensors);
 
-  /// One for each level of CPU, best first.
-  ArrayRef<func::FuncOp> mains;
+  func::FuncOp main;
 };
 
 void CpuEntryPoints::findWorkers(CpuRun &state) {
@@ -71,33 +68,20 @@ Val CpuEntryPoints::findWorkspace(CpuRun &state) {
   return owned;
 }
 
-Val CpuEntryPoints::callProgram(func::FuncOp main, StringRef name,
-                                const CpuRun &s) {
+Val CpuEntryPoints::callProgram(const CpuRun &s) {
   Signature signature =
-      programSignature(name, {{"const onnxc_executor *", "executor"},
-                              {"size_t", "workers"},
-                              {"void *", "blocks"}});
+      programSignature("program", {{"int32_t", "level"},
+                                   {"const onnxc_executor *", "executor"},
+                                   {"size_t", "workers"},
+                                   {"void *", "blocks"}});
   func::FuncOp program = code.helper(signature, [&](ValsRef a) {
     return lowerProgram(code, main, weights, options,
-                        {a[0], a[1], a[2], a[3], a[4]},
-                        createCpuMachine(code, a[0], a[5], a[6], a[7]));
+                        {a[0], a[1], a[2], a[3], a[4], a[5]},
+                        createCpuMachine(code, a[0], a[6], a[7], a[8]));
   });
-  return code.call(program, {s.context, s.dims, s.tensors, s.workspace,
-                             s.weights, s.executor, s.workers, s.blocks});
-}
-
-/// Calls the program of `level`, which is known to be at least `first`.
-Val CpuEntryPoints::runLevel(Val level, size_t first, const CpuRun &state) {
-  auto call = [&]() -> Vals {
-    std::string name =
-        "program" + (mains.size() > 1 ? std::to_string(first) : "");
-    return {callProgram(mains[first - 1], name, state)};
-  };
-  if (first == mains.size())
-    return call()[0];
-  return code.choose(equal(level, first), call, [&]() -> Vals {
-    return {runLevel(level, first + 1, state)};
-  })[0];
+  return code.call(program,
+                   {s.context, s.dims, s.tensors, s.workspace, s.weights,
+                    s.level, s.executor, s.workers, s.blocks});
 }
 
 Val CpuEntryPoints::run(Val context, Val dims, Val tensors) {
@@ -105,20 +89,15 @@ Val CpuEntryPoints::run(Val context, Val dims, Val tensors) {
   state.context = context;
   state.dims = dims;
   state.tensors = tensors;
-  Val level =
-      chooseLevel(code, llvm::map_to_vector<1>(mains, [](func::FuncOp main) {
-                    return Target::of(main);
-                  }));
-  code.returnIf(level < 0, +ONNXC_UNSUPPORTED_CPU);
+  state.level = chooseLevel(code, levelsOf(code.module));
+  code.returnIf(state.level < 0, +ONNXC_UNSUPPORTED_CPU);
   state.weights = findWeights(context);
   findWorkers(state);
   Val owned = findWorkspace(state);
-  int64_t blockCount = 0;
-  for (func::FuncOp main : mains)
-    blockCount = std::max(blockCount, countHeapBlocks(main));
+  int64_t blockCount = countHeapBlocks(main);
   state.blocks = createBlocks(code, blockCount);
 
-  Val status = runLevel(level, 1, state);
+  Val status = callProgram(state);
 
   releaseBlocks(code, context, state.blocks, blockCount);
   if (owned)
@@ -136,9 +115,9 @@ void CpuEntryPoints::defineRuns() {
 
 } // namespace
 
-void defineCpuEntryPoints(HostCode &code, ArrayRef<func::FuncOp> mains,
+void defineCpuEntryPoints(HostCode &code, func::FuncOp main,
                           const Weights &weights, const Options &options) {
-  CpuEntryPoints(code, mains, weights, options).define();
+  CpuEntryPoints(code, main, weights, options).define();
 }
 
 } // namespace onnxc::emit

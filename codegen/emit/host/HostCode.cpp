@@ -28,10 +28,11 @@ func::FuncOp HostCode::function(const Signature &signature,
   auto function = func::FuncOp::create(getUnknownLoc(), signature.name,
                                        getFunctionType(inputs, results));
   function->setAttr(host::kReturns, getStringAttr(signature.returns));
-  for (auto [i, parameter] : llvm::enumerate(signature.parameters)) {
-    function.setArgAttr(i, host::kType, getStringAttr(parameter.cType));
-    function.setArgAttr(i, host::kName, getStringAttr(parameter.name));
-  }
+  auto describe = [&](const Parameter &parameter) {
+    return getDictionaryAttr({{host::kType, getStringAttr(parameter.cType)},
+                              {host::kName, getStringAttr(parameter.name)}});
+  };
+  function.setAllArgAttrs(llvm::map_to_vector(signature.parameters, describe));
   if (body) {
     InsertionGuard guard(*this);
     llvm::SaveAndRestore inside(current, function);
@@ -157,11 +158,27 @@ Val Evaluator::atomValue(const nn::Atom &atom) {
   return atoms[atom.name] = result;
 }
 
+/// The offsets of many parts are `a`, `a + b`, `a + b + c` and so on. Each is
+/// computed from the one before, or their code would grow quadratically.
 Val Evaluator::value(const Extent &extent) {
+  constexpr size_t kLongSum = 8;
+  if (extent.terms().size() < kLongSum)
+    return sumOfTerms(extent);
+  Extent step = extent - lastLongSum;
+  // A copy, since the atoms of `step` may hold long sums too.
+  Val last = lastLongValue;
+  lastLongValue = 2 * step.terms().size() < extent.terms().size()
+                      ? last + sumOfTerms(step)
+                      : sumOfTerms(extent);
+  lastLongSum = extent;
+  return lastLongValue;
+}
+
+Val Evaluator::sumOfTerms(const Extent &extent) {
   Val sum;
   for (const nn::Term &term : extent.terms()) {
     Val product;
-    for (const nn::AtomRef &factor : term.factors)
+    for (const nn::Atom *factor : term.factors)
       product = product ? product * atomValue(*factor) : atomValue(*factor);
     if (term.coefficient != 1)
       product = product * term.coefficient;
@@ -191,7 +208,7 @@ Val Evaluator::overflows(const Extent &extent) {
     double bound = std::abs(double(next.constantTerm()));
     for (const nn::Term &term : next.terms()) {
       double product = std::abs(double(term.coefficient));
-      for (const nn::AtomRef &atom : term.factors) {
+      for (const nn::Atom *atom : term.factors) {
         product *= std::max(-double(atom->range.min), double(atom->range.max));
         if (atom->kind != nn::Atom::Symbol && seen.insert(atom->name).second)
           pending.append({atom->lhs, atom->rhs});
@@ -204,7 +221,7 @@ Val Evaluator::overflows(const Extent &extent) {
     Val sum = code.get(std::abs(double(next.constantTerm())), f64);
     for (const nn::Term &term : next.terms()) {
       Val product = code.get(double(term.coefficient), f64);
-      for (const nn::AtomRef &atom : term.factors)
+      for (const nn::Atom *atom : term.factors)
         product = product * atomValue(*atom).to(f64);
       sum = sum + code.make<math::AbsFOp>(product.value());
     }

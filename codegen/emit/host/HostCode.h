@@ -3,8 +3,8 @@
 #ifndef ONNXC_CODEGEN_EMIT_HOST_HOSTCODE_H
 #define ONNXC_CODEGEN_EMIT_HOST_HOSTCODE_H
 
-#include "codegen/emit/Host.h"
-#include "codegen/emit/Interface.h"
+#include "codegen/emit/interface/Interface.h"
+#include "dialects/host/Host.h"
 #include "dialects/kernel/Code.h"
 
 namespace onnxc::emit {
@@ -75,10 +75,13 @@ public:
 
 private:
   Val atomValue(const nn::Atom &atom);
+  Val sumOfTerms(const Extent &extent);
 
   HostCode &code;
   Lookup lookup;
   llvm::StringMap<Val> atoms;
+  Extent lastLongSum;
+  Val lastLongValue;
 };
 
 } // namespace onnxc::emit

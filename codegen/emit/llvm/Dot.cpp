@@ -1,7 +1,7 @@
-//===- Dot.cpp - kernel.dot in LLVM IR ------------------------------------===//
+//===- Dot.cpp - kernel.dot and kernel.intrinsic in LLVM IR ---------------===//
 
-#include "codegen/emit/Dots.h"
 #include "codegen/emit/llvm/Translate.h"
+#include "codegen/emit/math/Dots.h"
 
 #include "llvm/IR/IntrinsicsAArch64.h"
 #include "llvm/IR/IntrinsicsWebAssembly.h"
@@ -11,6 +11,27 @@ using namespace mlir;
 
 namespace onnxc::emit {
 
+/// Bit-casts the arguments to the types that the intrinsic takes.
+static llvm::Value *callIntrinsic(Translator &t, llvm::Intrinsic::ID id,
+                                  SmallVector<llvm::Value *> arguments,
+                                  ArrayRef<llvm::Type *> overloads) {
+  llvm::Function *callee =
+      llvm::Intrinsic::getOrInsertDeclaration(&t.output, id, overloads);
+  for (auto [argument, parameter] : llvm::zip_equal(arguments, callee->args()))
+    argument = t.CreateBitCast(argument, parameter.getType());
+  return t.CreateCall(callee, arguments);
+}
+
+llvm::Value *translateIntrinsic(Translator &t, kernel::IntrinsicOp op) {
+  SmallVector<llvm::Type *> overloads;
+  for (Type type : op.getOverloads().getAsValueRange<TypeAttr>())
+    overloads.push_back(t.typeOf(type));
+  llvm::Value *result =
+      callIntrinsic(t, llvm::Intrinsic::lookupIntrinsicID(op.getIntrinsic()),
+                    t.get(op.getInputs()), overloads);
+  return t.CreateBitCast(result, t.typeOf(op.getType()));
+}
+
 llvm::Value *translateDot(Translator &t, kernel::DotOp op) {
   using namespace llvm::Intrinsic;
   llvm::Value *a = t.get(op.getA()), *b = t.get(op.getB()),
@@ -18,11 +39,7 @@ llvm::Value *translateDot(Translator &t, kernel::DotOp op) {
   unsigned lanes = cast<VectorType>(op.getType()).getNumElements();
   auto call = [&](ID id, SmallVector<llvm::Value *> arguments,
                   ArrayRef<llvm::Type *> overloads = {}) {
-    llvm::Function *callee = getOrInsertDeclaration(&t.output, id, overloads);
-    for (auto [argument, parameter] :
-         llvm::zip_equal(arguments, callee->args()))
-      argument = t.CreateBitCast(argument, parameter.getType());
-    return t.CreateCall(callee, arguments);
+    return callIntrinsic(t, id, std::move(arguments), overloads);
   };
   auto byWidth = [&](ID xmm, ID ymm, ID zmm) {
     return lanes == 4 ? xmm : lanes == 8 ? ymm : zmm;

@@ -1,8 +1,9 @@
-//===- Link.cpp - Archives and shared libraries ---------------------------===//
+//===- Link.cpp - Merged objects, archives and shared libraries -----------===//
+
+#include "codegen/emit/llvm/Link.h"
 
 #include "codegen/emit/Files.h"
-#include "codegen/emit/Shim.h"
-#include "codegen/emit/llvm/MachineCode.h"
+#include "codegen/emit/interface/Shim.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -88,6 +89,19 @@ LogicalResult runLinker(Location loc, ArrayRef<std::string> arguments) {
   return success();
 }
 
+/// `path`, spelled so that the linker cannot take it for an option.
+std::string asInput(StringRef path) {
+  return ((path.starts_with("-") ? "./" : "") + path).str();
+}
+
+LogicalResult linkTo(Location loc, SmallVector<std::string> arguments,
+                     StringRef path) {
+  return writeThroughPipe(loc, path, [&](StringRef pipe) {
+    arguments.append({"-o", pipe.str()});
+    return runLinker(loc, arguments);
+  });
+}
+
 /// An empty library: linking to it records a dependency on the real one, which
 /// this machine need not have.
 LogicalResult writeStub(Location loc, const Target &target, StringRef soname,
@@ -109,6 +123,13 @@ LogicalResult writeStub(Location loc, const Target &target, StringRef soname,
 
 } // namespace
 
+LogicalResult linkRelocatable(Location loc, ArrayRef<std::string> objects,
+                              StringRef path) {
+  SmallVector<std::string> arguments = {"ld.lld", "-r", "--threads=1"};
+  llvm::append_range(arguments, llvm::map_range(objects, asInput));
+  return linkTo(loc, arguments, path);
+}
+
 LogicalResult archive(Location loc, const Options &options, StringRef object,
                       StringRef path) {
   auto member = llvm::NewArchiveMember::getFile(object, /*Deterministic=*/true);
@@ -128,12 +149,12 @@ LogicalResult archive(Location loc, const Options &options, StringRef object,
 LogicalResult linkShared(Location loc, const Target &target, StringRef object,
                          StringRef path, bool needsShim) {
   SmallVector<std::string> arguments = {
-      "ld.lld",         "-shared",   "--threads=1", "-Bsymbolic",
-      "--eh-frame-hdr", "-z",        "now",         "--exclude-libs=ALL",
-      "--strip-debug",  object.str()};
+      "ld.lld",         "-shared",      "--threads=1", "-Bsymbolic",
+      "--eh-frame-hdr", "-z",           "now",         "--exclude-libs=ALL",
+      "--strip-debug",  asInput(object)};
   std::list<llvm::CleanupInstaller> temporaries;
   auto addInput = [&](StringRef suffix) -> StringRef {
-    arguments.push_back((object + "." + suffix).str());
+    arguments.push_back(asInput(object) + "." + suffix.str());
     return temporaries.emplace_back(arguments.back()).Filename;
   };
   llvm::Triple triple(target.triple);
@@ -151,10 +172,7 @@ LogicalResult linkShared(Location loc, const Target &target, StringRef object,
     if (failed(writeStub(loc, target, soname, addInput(soname))))
       return failure();
 
-  if (failed(writeThroughPipe(loc, path, [&](StringRef pipe) {
-        arguments.append({"-o", pipe.str()});
-        return runLinker(loc, arguments);
-      })))
+  if (failed(linkTo(loc, arguments, path)))
     return failure();
   // As linkers do. A file system without permissions may refuse.
   namespace fs = llvm::sys::fs;

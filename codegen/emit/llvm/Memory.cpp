@@ -101,6 +101,8 @@ llvm::Value *Translator::translateMemory(Operation *op) {
             {get(op.getAddress()), getInt32(0), getInt32(2), getInt32(1)});
       })
       .Case([&](kernel::DotOp op) { return translateDot(*this, op); })
+      .Case(
+          [&](kernel::IntrinsicOp op) { return translateIntrinsic(*this, op); })
       .Case([&](kernel::StackOp op) { return allocateStack(*this, op); })
       .DefaultUnreachable("the kernel dialect has no other op");
 }

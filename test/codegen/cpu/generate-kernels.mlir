@@ -1,5 +1,5 @@
-// RUN: onnxc-opt %s --split-input-file --cpu-configure --nn-fuse --cpu-generate-kernels | FileCheck %s
-// RUN: onnxc-opt %s --split-input-file --cpu-configure=plain --nn-fuse --cpu-generate-kernels=plain | FileCheck %s --check-prefix=PLAIN
+// RUN: onnxc-opt %s --split-input-file --cpu-pack-weights --nn-fuse --cpu-configure --cpu-generate-kernels | FileCheck %s
+// RUN: onnxc-opt %s --split-input-file --cpu-pack-weights=plain --nn-fuse --cpu-configure=plain --cpu-generate-kernels=plain | FileCheck %s --check-prefix=PLAIN
 
 // PLAIN-NOT: vector<
 
@@ -8,7 +8,7 @@
 // CHECK: scf.for
 // CHECK: kernel.load %{{.*}}[%{{.*}} : index] : vector<16xf32>
 // CHECK: kernel.load %{{.*}}[%{{.*}} : index] if %{{.*}} : vector<16xf32>
-// CHECK: schedule.dispatch @elementwise_0(%{{.*}}) symbols <n>
+// CHECK: schedule.dispatch{{.*}}@elementwise_0 symbols <n>
 !t = tensor<?x3xf32, #nn.shape<n, 3>>
 func.func @main(%x: !t) -> !t {
   %0 = nn.map exp(%x) : (!t) -> !t
@@ -22,7 +22,7 @@ func.func @main(%x: !t) -> !t {
 // CHECK: %{{.*}}:12 = scf.for {{.*}} iter_args
 // CHECK: math.fma {{.*}} : vector<8xf32>
 // CHECK-NOT: func.func private
-// CHECK-COUNT-2: schedule.dispatch @matmul_0
+// CHECK-COUNT-2: schedule.dispatch{{.*}}@matmul_0
 !m = tensor<12x16xf32>
 func.func @main(%x: !m, %w: tensor<16x16xf32>) -> !m {
   %0 = nn.matmul %x, %w : (!m, tensor<16x16xf32>) -> !m
@@ -33,7 +33,7 @@ func.func @main(%x: !m, %w: tensor<16x16xf32>) -> !m {
 // -----
 
 // Rows are the items, and each worker has a row of scratch memory.
-// CHECK: schedule.dispatch @softmax_0(%{{.*}}) symbols <> items <5> cycles <{{.*}}> scratch <192>
+// CHECK: schedule.dispatch{{.*}}@softmax_0 symbols <> items <5> cycles <{{.*}}> scratch <192>
 func.func @main(%x: tensor<5x37xf32>) -> tensor<5x37xf32> {
   %0 = nn.softmax %x : (tensor<5x37xf32>) -> tensor<5x37xf32>
   return %0 : tensor<5x37xf32>
@@ -42,9 +42,9 @@ func.func @main(%x: tensor<5x37xf32>) -> tensor<5x37xf32> {
 // -----
 
 // What the symbols are called does not make kernels differ; their ranges do.
-// CHECK: schedule.dispatch @elementwise_0(%{{.*}}) symbols <a>
-// CHECK: schedule.dispatch @elementwise_0(%{{.*}}) symbols <b>
-// CHECK: schedule.dispatch @elementwise_1(%{{.*}}) symbols <c{1 to 9}>
+// CHECK: schedule.dispatch{{.*}}@elementwise_0 symbols <a>
+// CHECK: schedule.dispatch{{.*}}@elementwise_0 symbols <b>
+// CHECK: schedule.dispatch{{.*}}@elementwise_1 symbols <c{1 to 9}>
 !a = tensor<?xf32, #nn.shape<a>>
 !b = tensor<?xf32, #nn.shape<b>>
 !c = tensor<?xf32, #nn.shape<c{1 to 9}>>
@@ -58,7 +58,7 @@ func.func @main(%a: !a, %b: !b, %c: !c) -> (!a, !b, !c) {
 // -----
 
 // Threads share the columns of one block of patches, which each transforms once.
-// CHECK: schedule.dispatch @conv_{{.*}}clears_scratch
+// CHECK: schedule.dispatch{{.*}}@conv_{{.*}}clears_scratch
 !image = tensor<1x16x16x128xf32>
 func.func @main(%x: !image) -> !image {
   %w = nn.constant dense<0.3> : tensor<3x3x128x128xf32>

@@ -156,10 +156,10 @@ func.func @f(%x: tensor<2xf32>) {
 // -----
 
 func.func @f(%x: tensor<2xf32>) {
-  // expected-error @+1 {{needs at most one anchor, or those of attention or of a chain}}
+  // expected-error @+1 {{needs any inserts to lead from an input to its first result}}
   %0 = nn.kernel(%x) : (tensor<2xf32>) -> tensor<2xf32> {
   ^bb0(%a: tensor<2xf32>):
-    %1 = nn.softmax %a : (tensor<2xf32>) -> tensor<2xf32>
+    %1 = nn.insert %a into %a from <0> by <1> : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
     %2 = nn.softmax %1 : (tensor<2xf32>) -> tensor<2xf32>
     nn.yield %2 : tensor<2xf32>
   }
@@ -183,7 +183,7 @@ func.func @f(%c: tensor<i1>) {
 func.func @f(%x: tensor<1x4x4x1xf32>, %w: tensor<1x16x1x1xf32>) {
   // expected-error @+1 {{needs two fallback tensors with winograd}}
   %0 = nn.conv %x, %w low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
-      dilations = array<i64: 1, 1>, groups = 1, winograd = 2}
+      dilations = array<i64: 1, 1>, groups = 1, packing = #nn.packing<layout = winograd, edge = 2>}
       : (tensor<1x4x4x1xf32>, tensor<1x16x1x1xf32>) -> tensor<1x4x4x1xf32>
   return
 }

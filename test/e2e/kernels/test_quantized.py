@@ -11,7 +11,7 @@ from harness import Graph, assert_same_bits, check, compile_model, parse, refere
 from harness.quantized import (
     dequantize,
     full_range_inputs,
-    levels,
+    random_codes,
     residual_network,
     round_trip,
     weights,
@@ -80,7 +80,7 @@ def test_extremes_do_not_saturate():
     check(graph.model(), {x: np.full([12, 512], 255, np.uint8)}, oracle=reference)
 
 
-def test_a_bias_does_not_wrap_levels_of_32_bits():
+def test_a_bias_does_not_wrap_codes_of_32_bits():
     graph = Graph()
     x = graph.input([2], np.int32)
     graph.output(graph.Add(*(graph.DequantizeLinear(v, 0.5) for v in (x, np.int32([1000, 7])))))
@@ -92,7 +92,7 @@ def test_signs_and_zero_points(graph):
         for right in np.uint8, np.int8:
             a, b = graph.input([2, (7, 12), (19, 8)], left), graph.input([(19, 8), 21], right)
             zero = graph.input([], left)
-            graph.output(graph.MatMulInteger(a, b, zero, levels(graph.rng, [21], right)))
+            graph.output(graph.MatMulInteger(a, b, zero, random_codes(graph.rng, [21], right)))
     check_exactly(graph)
 
 
@@ -117,7 +117,7 @@ def test_convolutions(graph):
         x = graph.input([1, channels, (9, 4), (11, 20)], np.uint8)
         w = weights(graph.rng, shape, spread)
         graph.output(graph.ConvInteger(x, w, np.uint8(113), **attributes))
-    x, w = graph.input([2, 6, (9, 4)], np.int8), levels(graph.rng, [8, 3, 3])
+    x, w = graph.input([2, 6, (9, 4)], np.int8), random_codes(graph.rng, [8, 3, 3])
     graph.output(graph.ConvInteger(x, w, np.int8(-5), np.uint8(77), pads=[1, 2], group=2))
     check_exactly(graph)
 
@@ -231,6 +231,7 @@ def test_tables_and_weights_stay_narrow(tmp_path):
     [
         ("aarch64-linux-gnu", "qemu-aarch64", "cortex-a76"),
         ("aarch64-linux-gnu", "qemu-aarch64", "cortex-a53"),
+        ("aarch64-linux-gnu", "qemu-aarch64", "cortex-a710"),
         ("armv7-linux-gnueabihf", "qemu-arm", "cortex-a15"),
         ("riscv64-linux-gnu", "qemu-riscv64", "generic-rv64"),
     ],
@@ -248,4 +249,28 @@ def test_other_architectures_give_the_same_bits(target, emulator, cpu, tmp_path)
         runner=[emulator],
         target=target,
         cpu=cpu,
+    )
+
+
+@pytest.mark.parametrize("suffix", [".o", ".c"])
+def test_arm_matrix_multiplication(suffix, tmp_path):
+    """Odd rows, columns and depths leave each side of smmla's 2x8 by 8x2 partly empty."""
+    require("clang-22", "qemu-aarch64")
+    graph = Graph()
+    add_products(graph, [(23, 131, 37, "wide"), (8, 64, 12, "wide"), ("N", 45, 3, "wide")])
+    x, w = graph.input([1, 14, 7, 9], np.uint8), weights(graph.rng, [21, 14, 3, 2], "wide")
+    graph.output(graph.ConvInteger(x, w, np.uint8(7), pads=[1, 0, 2, 1]))
+    model, target = graph.model(), {"target": "aarch64-linux-gnu", "cpu": "cortex-a710"}
+    onnxc.build(model, tmp_path / "model.mlir", stop_after="codegen", **target)
+    assert "llvm.aarch64.neon.smmla" in (tmp_path / "model.mlir").read_text()
+
+    feeds = [full_range_inputs(model, {"N": rows}) for rows in (1, 6, 19)]
+    replay(
+        model,
+        [(inputs, reference(model)(inputs)) for inputs in feeds],
+        tmp_path,
+        suffix=suffix,
+        compiler=("clang-22", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-static"),
+        runner=["qemu-aarch64"],
+        **target,
     )

@@ -16,7 +16,7 @@ def conv3x3(graph, x, channels, filters, pads):
 
 def uses_winograd(model, folder, **options):
     onnxc.build(model, folder / "model.mlir", stop_after="configure", cpu="native", **options)
-    return "winograd =" in (folder / "model.mlir").read_text()
+    return "algorithm = winograd" in (folder / "model.mlir").read_text()
 
 
 def convolution(weights, plane=(29, 30), pads=PADS):

@@ -21,7 +21,7 @@ def graph():
 
 
 def check(model, *inputs, **options):
-    """The operators are defined twice: as primitives, and in the standard's terms."""
+    """Both compiled and exported, since some of the operators have a definition for each."""
     harness.check(model, *inputs, **options)
     for opset in (13, 23):
         check_export(model, *inputs, opset=opset, **options)
@@ -135,6 +135,20 @@ def test_norms(graph):
         y, _, _, total = graph.vendor(name, x, skip, *operands, outputs=4)
         graph.output(y, total)
     check(graph.model(), dims=SIZES)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_statistics_of_norms(graph, dtype):
+    """They are f32 even for halves, whose squares would overflow here."""
+    x, skip = (200 * random_array(graph.rng, [2, 3, 8]).astype(dtype) for _ in range(2))
+    operands = graph.input(x.shape, dtype), graph.input(x.shape, dtype), np.ones(8, dtype)
+    total, expected = x.astype(np.float32) + skip, []
+    mean = total.mean(-1, keepdims=True)
+    for name, rows in ("SkipLayer", total - mean), ("SkipSimplifiedLayer", total):
+        graph.output(*graph.vendor(f"{name}Normalization", *operands, epsilon=0.5, outputs=4))
+        inverse = 1 / np.sqrt(np.mean(rows**2, -1, keepdims=True) + 0.5)
+        expected += [(rows * inverse).astype(dtype), mean, inverse, total.astype(dtype)]
+    assert_close(harness.compile_model(graph.model()).run([x, skip]), expected)
 
 
 def test_embedding(graph):

@@ -1,0 +1,125 @@
+//===- Configure.cpp - Gives each kernel its variants ---------------------===//
+//
+// The host runs the first variant whose condition holds. They are listed from
+// the best CPU level to the least, and within a level from few rows to many:
+//
+//     level <= 0 and rows <= 2:   AVX-512, a wide and flat tile
+//     level <= 0:                 AVX-512, the tile for large products
+//     rows <= 1:                  AVX2, ...
+//
+//===----------------------------------------------------------------------===//
+
+#include "codegen/cpu/Passes.h"
+#include "codegen/cpu/configure/Algorithm.h"
+#include "codegen/elemental/Product.h"
+#include "codegen/schedule/Dispatch.h"
+#include "codegen/schedule/Variants.h"
+#include "dialects/nn/Rewriting.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc::cpu {
+#define GEN_PASS_DEF_CONFIGURE
+#include "codegen/cpu/Passes.h.inc"
+
+namespace {
+
+/// What gets a configuration: a kernel's anchors, or else the op itself.
+SmallVector<Operation *> stagesOf(Operation *op) {
+  auto kernel = dyn_cast<KernelOp>(op);
+  SmallVector<Operation *> anchors;
+  if (kernel)
+    anchors = anchorsOf(kernel);
+  return anchors.empty() ? SmallVector{op} : anchors;
+}
+
+/// Whether instructions for dot products could serve `op`.
+bool multipliesNarrowTypes(Operation *op) {
+  return isa<MatmulOp, ConvOp>(op) &&
+         (elementTypeOf(op->getResult(0)).isInteger(32) ||
+          elementTypeOf(op->getOperand(0)).isBF16());
+}
+
+/// The variants of a kernel for one level, given each stage's candidates.
+SmallVector<VariantAttr> variantsBySize(Operation *firstStage,
+                                        ArrayRef<Candidates> stages,
+                                        bool hasOneVariant) {
+  auto quickest = [&](const Sample &sample) {
+    SmallVector<Attribute> configs;
+    for (const Candidates &stage : stages)
+      configs.push_back(stage.cheapest(sample));
+    return ArrayAttr::get(firstStage->getContext(), configs);
+  };
+  auto cycles = [&](ArrayAttr configs, const Sample &sample) {
+    double total = 0;
+    for (auto [stage, config] :
+         llvm::zip(stages, configs.getAsRange<ConfigAttr>()))
+      total += stage.algorithmOf(config).cost(config, sample);
+    return total;
+  };
+  // Only a product's rows change its best tile by much. A matmul often has very
+  // few, as in a decoder's step; an image of a few pixels is rare.
+  constexpr double kMatmulSaving = 4e3, kConvSaving = 250e3;
+  Extent rows = packingOf(firstStage) && !hasOneVariant
+                    ? elemental::Product(firstStage).rows
+                    : 1;
+  return schedule::chooseVariants(
+      rows, {quickest, cycles,
+             isa<ConvOp>(firstStage) ? kConvSaving : kMatmulSaving});
+}
+
+struct Configure : impl::ConfigureBase<Configure> {
+  using ConfigureBase::ConfigureBase;
+
+  void runOnOperation() override {
+    SmallVector<Target, 1> levels = levelsOf(getOperation());
+    if (plain)
+      for (Target &level : levels)
+        level.vectorBytes = 1;
+    // The cost of elementwise work is slow to find, and depends on nothing
+    // outside its kernel.
+    llvm::StringMap<SmallVector<VariantAttr>> known;
+    for (Operation *op : graphOps(getOperation())) {
+      if (!isa<KernelOp, RoutineOp>(op))
+        continue;
+      SmallVector<VariantAttr> own;
+      bool isElementwise = isa<KernelOp>(stagesOf(op).front());
+      auto &variants = isElementwise ? known[schedule::fingerprint(op)] : own;
+      if (variants.empty() && failed(configure(op, levels, variants)))
+        return signalPassFailure();
+      setVariants(op, variants);
+    }
+  }
+
+  LogicalResult configure(Operation *op, ArrayRef<Target> levels,
+                          SmallVectorImpl<VariantAttr> &variants) const {
+    SmallVector<Operation *> stages = stagesOf(op);
+    for (int64_t level = 0; level < std::ssize(levels); ++level) {
+      // A level that only adds dot products to the next serves few kernels.
+      bool isLast = level + 1 == std::ssize(levels);
+      if (!isLast && levels[level].cpu == levels[level + 1].cpu &&
+          llvm::none_of(stages, multipliesNarrowTypes))
+        continue;
+      SmallVector<Candidates, 0> candidates;
+      for (Operation *stage : stages) {
+        Workload workload{stage, levels[level], level, plain,
+                          /*isChained=*/stages.size() > 1};
+        if (candidates.emplace_back(workload, candidate).empty())
+          return stage->emitOpError("has no configuration for ")
+                 << levels[level].cpu;
+      }
+      // CPUs without AVX are too rare to repay the code of further variants.
+      bool isLastResort = isLast && level > 0 && !levels[level].has("avx");
+      for (VariantAttr variant :
+           variantsBySize(stages.front(), candidates, isLastResort))
+        variants.push_back(isLast ? variant
+                                  : schedule::addCondition(
+                                        variant, level - schedule::level()));
+    }
+    return success();
+  }
+};
+
+} // namespace
+} // namespace onnxc::cpu
