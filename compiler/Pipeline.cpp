@@ -67,7 +67,7 @@ static bool prefersUnsignedBytes(const Options &options, const Target &target) {
   return options.gpu.empty() && (triple.isX86() || triple.isWasm());
 }
 
-/// Moves quantized work to integers, and chooses layouts.
+/// Moves quantized work to integers, chooses layouts, and hoists out of loops.
 static void optimize(const Options &options, const Target &target,
                      OpPassManager &passes) {
   // The passes that decide how results round run at -O0 too.
@@ -82,6 +82,8 @@ static void optimize(const Options &options, const Target &target,
     passes.addPass(createCSEPass());
   }
   passes.addPass(nn::createTabulate());
+  if (options.optimize)
+    passes.addPass(nn::createHoistInvariants());
 }
 
 static void configureForGpu(const Options &options, OpPassManager &passes) {
@@ -89,6 +91,7 @@ static void configureForGpu(const Options &options, OpPassManager &passes) {
   passes.addPass(createCSEPass());
   if (options.optimize) {
     passes.addPass(nn::createMergeProducts());
+    passes.addPass(nn::createUpdateInPlace());
     passes.addPass(nn::createConcatInPlace());
   }
   bool tf32 = options.precision == Precision::TF32, plain = !options.optimize;
@@ -109,6 +112,7 @@ static void configure(const Options &options, OpPassManager &passes) {
     return configureForGpu(options, passes);
   if (options.optimize) {
     passes.addPass(cpu::createLengthenRows());
+    passes.addPass(nn::createUpdateInPlace());
     passes.addPass(nn::createConcatInPlace());
   }
   passes.addPass(cpu::createPackWeights(

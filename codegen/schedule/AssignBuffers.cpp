@@ -1,5 +1,6 @@
 //===- AssignBuffers.cpp - Turns the model's function into a host program -===//
 
+#include "codegen/schedule/Aliases.h"
 #include "codegen/schedule/HostBuilder.h"
 #include "codegen/schedule/Passes.h"
 #include "dialects/nn/Interface.h"
@@ -90,7 +91,7 @@ void buildHost(func::FuncOp model) {
   nn::Shape dims = dimsOf(model);
   HostBuilder builder(code, dims);
   for (BlockArgument tensor : model.getArguments())
-    builder.place(tensor, inputPointer(code, host, tensor));
+    builder.place(tensor, {inputPointer(code, host, tensor)});
 
   // Kernels write straight to the caller's memory where they can.
   ValueRange results = model.front().getTerminator()->getOperands();
@@ -99,7 +100,7 @@ void buildHost(func::FuncOp model) {
     Value source = writtenAs(result);
     if (source && !builder.pointerTo(source) &&
         !isBoxed(result.getType(), dims))
-      builder.place(source, output);
+      builder.place(source, {output});
   }
 
   builder.lower(model.front());

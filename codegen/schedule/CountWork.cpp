@@ -46,9 +46,8 @@ Extent elementsRead(Value tensor) {
   Extent count = 0;
   for (OpOperand &use : tensor.getUses()) {
     Operation *user = use.getOwner();
-    // What is inserted is written, and the rest is not touched.
-    if (auto insert = dyn_cast<InsertOp>(user);
-        insert && tensor == insert.getInput())
+    // A part of it is written, and the rest is not touched.
+    if (isa<InsertOp, ScatterOp>(user) && use.getOperandNumber() == 0)
       continue;
     bool picks = isa<SliceOp, GatherOp>(user) && use.getOperandNumber() == 0;
     if (!picks && !isa<ReshapeOp, TransposeOp>(user))
@@ -66,6 +65,9 @@ Shape workOf(Operation *op) {
     if (SmallVector<InsertOp, 2> inserts = insertsOf(kernel); !inserts.empty())
       bytes += byteSize(coveredBy(kernel).getType()) * std::ssize(inserts) -
                byteSize(kernel.getType(0));
+    for (ScatterOp scatter : kernel.getOps<ScatterOp>())
+      bytes += byteSize(scatter.getUpdates().getType()) -
+               byteSize(scatter.getType());
     for (Operation &inner : *kernel.getBody())
       operations = operations + operationsOf(&inner);
     for (Value input : kernel.getBody()->getArguments())

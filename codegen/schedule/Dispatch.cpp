@@ -2,7 +2,9 @@
 
 #include "codegen/schedule/Dispatch.h"
 
+#include "codegen/schedule/Aliases.h"
 #include "codegen/schedule/Work.h"
+#include "dialects/nn/Interface.h"
 #include "dialects/nn/Rewriting.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -198,16 +200,46 @@ Parameters abstractPlace(Operation *op) {
   return parameters;
 }
 
+/// The argument of a kernel that it scatters or inserts into, or null.
+BlockArgument destinationOf(Operation *op) {
+  for (Operation &inner : op->getRegion(0).front())
+    if (isa<InsertOp, ScatterOp>(inner))
+      return llvm::cast<BlockArgument>(inner.getOperand(0));
+  return nullptr;
+}
+
+/// Whether `tensor` has elements that only an insert will give a value.
+bool awaitsFilling(Value tensor) {
+  if (Operation *op = tensor.getDefiningOp())
+    return isa<EmptyOp>(op) ||
+           (tiedInputOf(tensor) && op->hasAttr(attrs::kFills));
+  auto model = dyn_cast<func::FuncOp>(tensor.getParentBlock()->getParentOp());
+  return model &&
+         model.getArgAttr(llvm::cast<BlockArgument>(tensor).getArgNumber(),
+                          kAppendsAttr);
+}
+
+void tieToDestination(DispatchOp dispatch, Operation *kernel) {
+  BlockArgument destination = destinationOf(kernel);
+  if (!destination)
+    return;
+  dispatch.setTied(destination.getArgNumber());
+  Value input = kernel->getOperand(destination.getArgNumber());
+  UnitAttr mark = UnitAttr::get(kernel->getContext());
+  if (!insertsIn(kernel).empty() && awaitsFilling(input) &&
+      input.getType() == dispatch.getType(0))
+    dispatch->setAttr(attrs::kFills, mark);
+  else if (!destination.hasOneUse())
+    dispatch->setAttr(attrs::kReadsTied, mark);
+}
+
 void replaceByDispatch(Operation *op, ArrayRef<Attribute> calls) {
   OpBuilder builder(op);
-  IntegerAttr tied;
-  if (SmallVector<InsertOp, 2> inserts = insertsIn(op); !inserts.empty())
-    tied = builder.getI64IntegerAttr(
-        cast<BlockArgument>(inserts.front().getInput()).getArgNumber());
-  auto dispatch =
-      DispatchOp::create(builder, op->getLoc(), op->getResultTypes(),
-                         op->getOperands(), builder.getArrayAttr(calls), tied);
+  auto dispatch = DispatchOp::create(builder, op->getLoc(),
+                                     op->getResultTypes(), op->getOperands(),
+                                     builder.getArrayAttr(calls), nullptr);
   dispatch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  tieToDestination(dispatch, op);
   if (op->hasAttr(kWorkAttr))
     dispatch->setAttr(kKindAttr, builder.getStringAttr(kindOf(op)));
   op->replaceAllUsesWith(dispatch);

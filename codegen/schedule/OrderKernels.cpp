@@ -2,12 +2,14 @@
 //
 // Greedy list scheduling: of the kernels that are ready, the one that adds
 // least to live memory goes next. That can walk into a corner, so the model's
-// own order stays unless the new one is better.
+// own order stays unless the new one is better. With dynamic extents, it must
+// be better at some scale and worse at none.
 //
 //===----------------------------------------------------------------------===//
 
-#include "codegen/schedule/HostBuilder.h"
+#include "codegen/schedule/Aliases.h"
 #include "codegen/schedule/Passes.h"
+#include "codegen/schedule/Sizes.h"
 
 using namespace mlir;
 
@@ -23,11 +25,11 @@ constexpr size_t kMostCandidates = 32;
 /// Follows the bytes that are live as the ops of one run are done.
 class LiveMemory {
 public:
-  explicit LiveMemory(ArrayRef<Operation *> run) {
+  LiveMemory(ArrayRef<Operation *> run, int64_t scale) {
     for (Operation *op : run) {
       for (Value result : op->getResults())
         if (isa<DispatchOp, nn::EmptyOp>(op) && ownerOf(result) == result)
-          buffers[result].bytes = typicalBytes(nn::byteSize(result.getType()));
+          buffers[result].bytes = sizeAt(scale, nn::byteSize(result.getType()));
       for (Value result : op->getResults())
         buffers[ownerOf(result)].usesLeft += result.getNumUses();
     }
@@ -70,7 +72,8 @@ private:
 };
 
 SmallVector<Operation *> orderGreedily(ArrayRef<Operation *> run,
-                                       LiveMemory &memory) {
+                                       int64_t scale) {
+  LiveMemory memory(run, scale);
   DenseMap<Operation *, size_t> waiting;
   for (Operation *op : run)
     waiting.try_emplace(op, 0);
@@ -101,13 +104,34 @@ SmallVector<Operation *> orderGreedily(ArrayRef<Operation *> run,
   return order;
 }
 
+double peakOf(ArrayRef<Operation *> order, int64_t scale) {
+  LiveMemory memory(order, scale);
+  for (Operation *op : order)
+    memory.add(op);
+  return memory.peak;
+}
+
+bool hasStaticShapes(Operation *op) {
+  return llvm::all_of(op->getResultTypes(), [](Type type) {
+    return cast<ShapedType>(type).hasStaticShape();
+  });
+}
+
 /// `run` are the ops right before `end`.
 void reorder(ArrayRef<Operation *> run, Operation *end) {
-  LiveMemory given(run), greedy(run);
-  for (Operation *op : run)
-    given.add(op);
-  SmallVector<Operation *> order = orderGreedily(run, greedy);
-  if (greedy.peak < given.peak)
+  ArrayRef<int64_t> scales = kScales;
+  if (llvm::all_of(run, hasStaticShapes))
+    scales = scales.take_back();
+  // Memory matters most where the tensors are largest.
+  SmallVector<Operation *> order = orderGreedily(run, scales.back());
+  bool saves = false;
+  for (int64_t scale : scales) {
+    double saving = peakOf(run, scale) - peakOf(order, scale);
+    if (saving < 0)
+      return;
+    saves |= saving > 0;
+  }
+  if (saves)
     for (Operation *op : order)
       op->moveBefore(end);
 }
@@ -117,11 +141,12 @@ struct OrderKernels : impl::OrderKernelsBase<OrderKernels> {
     auto model = getOperation().lookupSymbol<func::FuncOp>("main");
     if (!model)
       return;
-    // Nothing may cross a check, nor an op that binds a symbol.
+    // Nothing may cross a check, nor an op that binds a symbol. A read that
+    // crossed an update could keep that from being done in place.
     model.walk([](Block *block) {
       SmallVector<Operation *> run;
       for (Operation &op : *block) {
-        if (wouldOpBeTriviallyDead(&op))
+        if (wouldOpBeTriviallyDead(&op) && !isUpdate(&op))
           run.push_back(&op);
         else
           reorder(std::exchange(run, {}), &op);

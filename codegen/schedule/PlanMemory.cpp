@@ -2,8 +2,10 @@
 
 #include "codegen/schedule/HostBuilder.h"
 #include "codegen/schedule/Passes.h"
+#include "codegen/schedule/Sizes.h"
 #include "codegen/target/Gpu.h"
 
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -126,17 +128,18 @@ FreeSlots::iterator findNearest(const FreeSlots &slots, double bytes) {
 }
 
 /// Gives each buffer a slot that is free at the time and of about its size.
-SmallVector<size_t> assignSlots(ArrayRef<Lifetime> buffers) {
+/// `bytesOf` has those sizes at one scale.
+SmallVector<size_t> assignSlotsBySize(ArrayRef<Lifetime> buffers,
+                                      ArrayRef<double> bytesOf) {
   SmallVector<double> sizes;
   FreeSlots free;
   std::multimap<size_t, size_t> busyUntil;
   SmallVector<size_t> choices;
-  for (const Lifetime &buffer : buffers) {
+  for (auto [buffer, bytes] : llvm::zip(buffers, bytesOf)) {
     while (!busyUntil.empty() && busyUntil.begin()->first < buffer.first) {
       size_t slot = busyUntil.extract(busyUntil.begin()).mapped();
       free.emplace(sizes[slot], slot);
     }
-    double bytes = typicalBytes(buffer.bytes);
     auto nearest = findNearest(free, bytes);
     size_t slot = nearest == free.end() ? sizes.size()
                                         : free.extract(nearest).value().second;
@@ -146,6 +149,36 @@ SmallVector<size_t> assignSlots(ArrayRef<Lifetime> buffers) {
     choices.push_back(slot);
   }
   return choices;
+}
+
+/// Each slot is as large as its largest buffer.
+double totalBytes(ArrayRef<size_t> slots, ArrayRef<double> bytesOf) {
+  SmallVector<double> sizes(slots.size());
+  for (auto [slot, bytes] : llvm::zip(slots, bytesOf))
+    sizes[slot] = std::max(sizes[slot], bytes);
+  return llvm::sum_of(sizes);
+}
+
+/// Each scale suggests an assignment. This is the one that takes least memory
+/// over all scales, by the geometric mean.
+SmallVector<size_t> assignSlots(ArrayRef<Lifetime> buffers) {
+  SmallVector<SmallVector<double>> sizesByScale;
+  for (int64_t scale : kScales)
+    sizesByScale.push_back(
+        llvm::map_to_vector(buffers, [&](const Lifetime &buffer) {
+          return sizeAt(scale, buffer.bytes);
+        }));
+  SmallVector<size_t> best;
+  double least = INFINITY;
+  for (ArrayRef<double> suggesting : sizesByScale) {
+    SmallVector<size_t> slots = assignSlotsBySize(buffers, suggesting);
+    double cost = 0;
+    for (ArrayRef<double> sizes : sizesByScale)
+      cost += std::log(totalBytes(slots, sizes));
+    if (best.empty() || cost < least)
+      std::tie(best, least) = std::pair(slots, cost);
+  }
+  return best;
 }
 
 /// Lays the slots out from `start`, and returns their end.

@@ -99,6 +99,8 @@ def NN_SliceOp : NN_Primitive<"slice",
   (ins Tensor:$input, NN_ShapeAttr:$starts, NN_ShapeAttr:$steps),
   "$input `from` $starts `by` $steps", "result[i] = input[starts + steps * i]">;
 
+// An insert may also append: its result is then longer than its input along the
+// first axis whose extent is not 1, and the part is what it has more.
 def NN_InsertOp : NN_Primitive<"insert",
   (ins Tensor:$input, Tensor:$part, NN_ShapeAttr:$starts, NN_ShapeAttr:$steps),
   "$part `into` $input `from` $starts `by` $steps",

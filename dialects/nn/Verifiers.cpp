@@ -118,13 +118,22 @@ LogicalResult SliceOp::verify() {
   });
 }
 
+/// Whether `out` is `in`, but for the extent of its first axis other than 1.
+static bool differsOnlyInLength(ShapeRef in, ShapeRef out) {
+  while (!in.empty() && in.front() == 1 && out.front() == 1) {
+    in = in.drop_front();
+    out = out.drop_front();
+  }
+  return in.empty() || in.drop_front() == out.drop_front();
+}
+
 LogicalResult InsertOp::verify() {
   return verifyShapes(
       *this, "its input's shape, and a start and a step per axis of the part",
       [&](Shape in, Shape out) {
-        return in == out &&
-               llvm::all_equal({in.size(), rankOf(getPart()),
-                                getStarts().size(), getSteps().size()});
+        return llvm::all_equal({in.size(), out.size(), rankOf(getPart()),
+                                getStarts().size(), getSteps().size()}) &&
+               differsOnlyInLength(in, out);
       });
 }
 
@@ -276,6 +285,10 @@ LogicalResult KernelOp::verifyRegions() {
   if (failed(verifyVariants(*this, std::max<size_t>(anchors, 1))) ||
       failed(verifyYield(*this, getRegion())))
     return failure();
+  for (ScatterOp scatter : getOps<ScatterOp>())
+    if (failed(expect(*this, isa<BlockArgument>(scatter.getInput()),
+                      "a scatter to write into an input")))
+      return failure();
   Value whole =
       getNumResults() ? getBody()->getTerminator()->getOperand(0) : nullptr;
   int64_t inserts = llvm::range_size(getOps<InsertOp>());

@@ -11,8 +11,6 @@ def PairStates : Pass<"nn-pair-states", "::mlir::ModuleOp"> {
   }];
   let options = [ListOption<"inputs", "inputs", "std::string", "Names of inputs">,
                  ListOption<"outputs", "outputs", "std::string", "Names of outputs">];
-  let dependentDialects = ["::onnxc::kernel::KernelDialect",
-                           "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
 }
 
 def SkipRounding : Pass<"nn-skip-rounding", "::mlir::ModuleOp"> {
@@ -50,6 +48,18 @@ def Tabulate : Pass<"nn-tabulate", "::mlir::ModuleOp"> {
   let summary = "Look up what is quantized from a function of one byte";
   let description = [{
     That is quicker than a sigmoid, and gives the same bits on every target.
+  }];
+}
+
+def HoistInvariants : Pass<"nn-hoist-invariants", "::mlir::ModuleOp"> {
+  let summary = "Do before a loop what is the same in all its trips";
+}
+
+def UpdateInPlace : Pass<"nn-update-in-place", "::mlir::ModuleOp"> {
+  let summary = "Prepare the tensors that loops carry to be changed in place";
+  let description = [{
+    A concat that lengthens such a tensor becomes an `insert` past its end. Reads
+    of the old tensor are made to come before an insert or a scatter.
   }];
 }
 

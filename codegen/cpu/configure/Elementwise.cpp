@@ -1,7 +1,7 @@
 //===- Elementwise.cpp - Configures kernels without an anchor -------------===//
 //
-// The candidates are the loop nests of kernels/Elementwise.h. A scatter has the
-// same choice for the copy of its input.
+// The candidates are the loop nests of kernels/Elementwise.h. A scatter has
+// only one.
 //
 //===----------------------------------------------------------------------===//
 
@@ -51,7 +51,7 @@ public:
 
   SmallVector<ConfigAttr> candidates() const override {
     if (isa<ScatterOp>(workload.op))
-      return alongRows(AlgorithmKind::Scatter);
+      return {at(AlgorithmKind::Scatter, 0)};
     if (result.getDefiningOp<ConcatOp>())
       return alongRows(AlgorithmKind::Concat);
     SmallVector<ConfigAttr> all;

@@ -172,7 +172,7 @@ Work elementwise(const KernelContext &context, ConfigAttr config) {
 }
 
 /// Updates may collide, so one worker applies them all, in order.
-Work scatter(const KernelContext &context, ScatterOp op, ConfigAttr config) {
+Work scatter(const KernelContext &context, ScatterOp op) {
   auto update = [&context, op](ShapeRef index, const Lanes &lanes) mutable {
     context.tensors.update(op, index, lanes);
   };
@@ -180,14 +180,11 @@ Work scatter(const KernelContext &context, ScatterOp op, ConfigAttr config) {
   bool lanesDiffer =
       !domain.empty() &&
       llvm::is_contained(op.getAxes(), int64_t(domain.size()) - 1);
-  std::array steps = {
-      copyRows(context, op.getInput(), config.getAxis()),
+  Work rows =
       rowsOf(context, domain, domain.empty() ? 0 : 1,
-             lanesDiffer ? context.lanesOf(elementTypeOf(op)) : 1, update)};
-  return {1, steps[0].cycles + steps[1].cycles,
-          [steps, &context](const Extent &) {
-            for (const Work &step : steps)
-              context.code.loop(step.items, step.emitItem);
+             lanesDiffer ? context.lanesOf(elementTypeOf(op)) : 1, update);
+  return {1, rows.cycles, [rows, &context](const Extent &) {
+            context.code.loop(rows.items, rows.emitItem);
           }};
 }
 

@@ -43,7 +43,7 @@ Work describeKernel(const KernelContext &context, KernelOp kernel,
   case AlgorithmKind::ReduceColumns:
     return reduceColumns(context, cast<ReduceOp>(anchors[0]), config);
   case AlgorithmKind::Scatter:
-    return scatter(context, cast<ScatterOp>(anchors[0]), config);
+    return scatter(context, cast<ScatterOp>(anchors[0]));
   default:
     return elementwise(context, config);
   }

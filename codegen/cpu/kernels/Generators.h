@@ -59,7 +59,7 @@ Work describeKernel(const KernelContext &context, nn::KernelOp kernel,
 
 /// For a kernel without an anchor.
 Work elementwise(const KernelContext &context, ConfigAttr config);
-Work scatter(const KernelContext &context, nn::ScatterOp op, ConfigAttr config);
+Work scatter(const KernelContext &context, nn::ScatterOp op);
 Work reduceRows(const KernelContext &context, nn::ReduceOp op,
                 ConfigAttr config);
 Work reduceColumns(const KernelContext &context, nn::ReduceOp op,

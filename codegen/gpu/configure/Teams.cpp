@@ -183,16 +183,16 @@ std::unique_ptr<Algorithm> createRowPasses(const Workload &workload) {
                                           .passes = 3});
 }
 
-/// An item is a position on the axes that no index tensor moves.
+/// An item is a position on the axes that no index tensor moves. Its updates
+/// must be applied in order, so they count as one step.
 std::unique_ptr<Algorithm> createScatter(const Workload &workload) {
   auto op = dyn_cast<ScatterOp>(workload.op);
   if (!op)
     return nullptr;
   TeamWork work{AlgorithmKind::Scatter, 1, 1};
-  for (auto [extent, source] : llvm::zip(shapeOf(op.getType()), op.getAxes())) {
-    (source < 0 ? work.steps : work.items) *= extent;
-    work.adjacentItems = source < 0 ? 1 : work.adjacentItems * extent;
-  }
+  for (int64_t axis : op.getAxes())
+    if (axis >= 0)
+      work.items *= shapeOf(op.getUpdates())[axis];
   return std::make_unique<Teams>(workload, work);
 }
 

@@ -16,9 +16,12 @@ struct Body {
   }
 
   void collect(Operation *op) {
-    for (Value operand : op->getOperands()) {
+    for (OpOperand &use : op->getOpOperands()) {
+      Value operand = use.get();
       Operation *producer = operand.getDefiningOp();
-      if (plan.groupOf(producer) != &group && !plan.copied.contains(producer))
+      bool isCopied = plan.copied.contains(producer) && !isDestination(use) &&
+                      !inputs.contains(operand);
+      if (plan.groupOf(producer) != &group && !isCopied)
         inputs.insert(operand);
       else if (!ops.contains(producer))
         collect(producer);

@@ -40,6 +40,11 @@ bool isScalarConstant(Operation *op) {
          isa<DenseElementsAttr>(constant.getValue());
 }
 
+bool isDestination(OpOperand &use) {
+  return isa<InsertOp, ScatterOp>(use.getOwner()) &&
+         use.getOperandNumber() == 0;
+}
+
 bool dequantizesNarrow(Operation *op) {
   return isMap(op, Fn::Dequantize) &&
          byteWidth(elementTypeOf(op->getOperand(2))) < 4;

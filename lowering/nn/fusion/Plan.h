@@ -61,6 +61,9 @@ private:
 /// Whether a copy of `op` in each kernel is as good as its result in memory.
 bool isFree(mlir::Operation *op);
 bool isScalarConstant(mlir::Operation *op);
+/// Whether this is what an insert or a scatter writes into. That must be an
+/// input of its kernel.
+bool isDestination(mlir::OpOperand &use);
 /// Whether `op` turns bytes or 16-bit integers into floats.
 bool dequantizesNarrow(mlir::Operation *op);
 

@@ -107,9 +107,8 @@ public:
 private:
   Reads readsBy(OpOperand &use) const {
     Operation *user = use.getOwner();
-    auto insert = dyn_cast<InsertOp>(user);
     auto found = readsOf.find(user);
-    if (found == readsOf.end() || (insert && &use == &insert.getInputMutable()))
+    if (found == readsOf.end() || isDestination(use))
       return {.needBuffer = true};
     Reads reads = found->second;
     reads.needStrides |= plan.policy.needsStrides(use);

@@ -9,13 +9,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "dialects/kernel/Routine.h"
+#include "dialects/nn/Builder.h"
 #include "dialects/nn/Interface.h"
 #include "dialects/onnx/TypeText.h"
 #include "lowering/nn/Passes.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "support/Diagnostics.h"
 #include "support/Suggest.h"
@@ -81,24 +79,11 @@ LogicalResult checkPair(const State &state, Type input, Type output,
   return success();
 }
 
-/// `state` with `part` written at `start`. As a result of the model this is
-/// computed in the caller's buffer, where all else stays as it was.
-Tensor overwrite(Tensor state, Tensor part, ShapeRef start) {
-  Shape shape = part.shape(), rows(ShapeRef(shape).drop_back());
-  auto copyRow = [&](kernel::RoutineScope &s) {
-    Shape index = delinearize(s.item, rows);
-    index.push_back(0);
-    for (auto [position, offset] : llvm::zip(index, start))
-      position += offset;
-    Extent first = linearize(index, state.shape());
-    s.code.loop(shape.back(), [&](const Extent &i) {
-      s.outputs[0].store(first + i,
-                         s.inputs[0].load(s.item * shape.back() + i));
-    });
-  };
-  // `state` is not read, but tells this routine from that of another state.
-  return kernel::routine(state.builder(), {part, state},
-                         state.value().getType(), product(rows), copyRow)[0];
+Tensor insert(Tensor whole, Tensor part, ShapeRef starts) {
+  Builder &b = whole.builder();
+  return b.wrap(InsertOp::create(b, whole.value().getType(), whole.value(),
+                                 part.value(), starts,
+                                 Shape(starts.size(), 1)));
 }
 
 /// Lays out each axis that grows at its upper bound. If the output is the
@@ -134,12 +119,13 @@ void layOutAtBounds(func::FuncOp main, unsigned input, unsigned output) {
   if (appends) {
     Shape end = origin;
     end[concat.getAxis()] = before[concat.getAxis()];
-    state = overwrite(state, b.wrap(concat.getInputs()[1]), end);
+    state = insert(state, b.wrap(concat.getInputs()[1]), end);
     concat.replaceAllUsesWith(slice(state, origin, after, steps).value());
     concat.erase();
     main.setArgAttr(input, kAppendsAttr, b.getUnitAttr());
   } else {
-    state = overwrite(state, b.wrap(result.get()), origin);
+    Tensor room = b.wrap(EmptyOp::create(b, argument.getType()));
+    state = insert(room, b.wrap(result.get()), origin);
   }
   result.set(state.value());
   main.setType(b.getFunctionType(main.front().getArgumentTypes(),

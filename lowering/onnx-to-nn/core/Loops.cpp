@@ -23,7 +23,7 @@ struct Trip {
 struct Body {
   function_ref<Trip(const Extent &number, const Values &carried)> lower;
   /// The positions of the carried values that it passes on unchanged.
-  SmallVector<size_t> invariants;
+  SmallVector<size_t> invariants = {};
 };
 
 /// What a loop carries. It starts as little as may be, and grows until the body
@@ -40,7 +40,7 @@ struct Progress {
   Values carried;
   int64_t tripsDone = 0;
   /// For each output that is stacked, its parts so far.
-  SmallVector<Tensors> stacks;
+  SmallVector<Tensors> stacks = {};
 };
 } // namespace
 
