@@ -3,13 +3,13 @@
 // Greedy list scheduling: of the kernels that are ready, the one that adds
 // least to live memory goes next. That can walk into a corner, so the model's
 // own order stays unless the new one is better. With dynamic extents, it must
-// be better at some scale and worse at none.
+// be better at the top of their ranges and no worse at the bottom.
 //
 //===----------------------------------------------------------------------===//
 
 #include "codegen/schedule/Aliases.h"
 #include "codegen/schedule/Passes.h"
-#include "codegen/schedule/Sizes.h"
+#include "support/symbolic/Sample.h"
 
 using namespace mlir;
 
@@ -22,14 +22,21 @@ namespace {
 /// Looking at no more ready kernels than this keeps the time linear.
 constexpr size_t kMostCandidates = 32;
 
+/// Gives a number for a size that may depend on symbols.
+using Measure = double (*)(const nn::Extent &);
+double atLargest(const nn::Extent &bytes) { return nn::Sample()(bytes); }
+double atSmallest(const nn::Extent &bytes) {
+  return nn::Sample().withSmallest(bytes)(bytes);
+}
+
 /// Follows the bytes that are live as the ops of one run are done.
 class LiveMemory {
 public:
-  LiveMemory(ArrayRef<Operation *> run, int64_t scale) {
+  LiveMemory(ArrayRef<Operation *> run, Measure measure) {
     for (Operation *op : run) {
       for (Value result : op->getResults())
         if (isa<DispatchOp, nn::EmptyOp>(op) && ownerOf(result) == result)
-          buffers[result].bytes = sizeAt(scale, nn::byteSize(result.getType()));
+          buffers[result].bytes = measure(nn::byteSize(result.getType()));
       for (Value result : op->getResults())
         buffers[ownerOf(result)].usesLeft += result.getNumUses();
     }
@@ -71,9 +78,8 @@ private:
   double live = 0;
 };
 
-SmallVector<Operation *> orderGreedily(ArrayRef<Operation *> run,
-                                       int64_t scale) {
-  LiveMemory memory(run, scale);
+SmallVector<Operation *> orderGreedily(ArrayRef<Operation *> run) {
+  LiveMemory memory(run, atLargest);
   DenseMap<Operation *, size_t> waiting;
   for (Operation *op : run)
     waiting.try_emplace(op, 0);
@@ -104,34 +110,18 @@ SmallVector<Operation *> orderGreedily(ArrayRef<Operation *> run,
   return order;
 }
 
-double peakOf(ArrayRef<Operation *> order, int64_t scale) {
-  LiveMemory memory(order, scale);
+double peakOf(ArrayRef<Operation *> order, Measure measure) {
+  LiveMemory memory(order, measure);
   for (Operation *op : order)
     memory.add(op);
   return memory.peak;
 }
 
-bool hasStaticShapes(Operation *op) {
-  return llvm::all_of(op->getResultTypes(), [](Type type) {
-    return cast<ShapedType>(type).hasStaticShape();
-  });
-}
-
 /// `run` are the ops right before `end`.
 void reorder(ArrayRef<Operation *> run, Operation *end) {
-  ArrayRef<int64_t> scales = kScales;
-  if (llvm::all_of(run, hasStaticShapes))
-    scales = scales.take_back();
-  // Memory matters most where the tensors are largest.
-  SmallVector<Operation *> order = orderGreedily(run, scales.back());
-  bool saves = false;
-  for (int64_t scale : scales) {
-    double saving = peakOf(run, scale) - peakOf(order, scale);
-    if (saving < 0)
-      return;
-    saves |= saving > 0;
-  }
-  if (saves)
+  SmallVector<Operation *> order = orderGreedily(run);
+  if (peakOf(order, atLargest) < peakOf(run, atLargest) &&
+      peakOf(order, atSmallest) <= peakOf(run, atSmallest))
     for (Operation *op : order)
       op->moveBefore(end);
 }

@@ -2,9 +2,10 @@
 
 #include "codegen/schedule/HostBuilder.h"
 #include "codegen/schedule/Passes.h"
-#include "codegen/schedule/Sizes.h"
 #include "codegen/target/Gpu.h"
+#include "support/symbolic/Sample.h"
 
+#include <array>
 #include <cmath>
 #include <map>
 #include <set>
@@ -159,9 +160,23 @@ double totalBytes(ArrayRef<size_t> slots, ArrayRef<double> bytesOf) {
   return llvm::sum_of(sizes);
 }
 
-/// Each scale suggests an assignment. This is the one that takes least memory
-/// over all scales, by the geometric mean.
+/// `bytes` where each symbol is as near to `scale` as its range allows. This is
+/// at least 1, so that sizes have ratios.
+double sizeAt(int64_t scale, const Extent &bytes) {
+  nn::Shape symbols;
+  bytes.collectSymbols(symbols);
+  nn::Sample sample;
+  for (const Extent &symbol : symbols)
+    sample = sample.with(symbol, scale);
+  return std::max(sample(bytes), 1.0);
+}
+
+/// Whether `4*n*n` bytes are near `1024*n` depends on `n`. So slots are
+/// assigned once for each of several scales, from small extents to large. The
+/// assignment that takes least memory over all of them, by the geometric mean,
+/// is kept.
 SmallVector<size_t> assignSlots(ArrayRef<Lifetime> buffers) {
+  constexpr std::array<int64_t, 7> kScales = {1, 4, 16, 64, 256, 1024, 4096};
   SmallVector<SmallVector<double>> sizesByScale;
   for (int64_t scale : kScales)
     sizesByScale.push_back(

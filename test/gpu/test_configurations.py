@@ -95,7 +95,7 @@ KERNELS = {
     ),
     "row_sums": (lambda g: g.ReduceSum(g.input([3, 515]), [1]), "reduce", "team = 512"),
     "column_maxima": (lambda g: g.ReduceMax(g.input([37, 40]), [0]), "reduce", "interleave = 4"),
-    "scatter": (scatter, "scatter", "interleave = 16"),
+    "scatter": (scatter, "scatter", "algorithm = scatter"),
     "depthwise": (
         lambda g: conv(g, [5, 7], 24, 24, [3, 3], group=24, pads=[1, 1, 1, 1]),
         "window",

@@ -70,3 +70,15 @@ func.func @main(%x: !kernel.ptr) attributes {schedule.dims = #nn.shape<n>} {
   schedule.copy %x to %huge <1>
   return
 }
+
+// -----
+
+// These two are near in size only for some n, but one slot is never larger than
+// two.
+// CHECK: schedule.workspace = #nn.extent<max(
+// CHECK-COUNT-2: schedule.workspace <0>
+func.func @main() attributes {schedule.dims = #nn.shape<n>} {
+  %square = schedule.buffer <64*n*n>
+  %rows = schedule.buffer <131072*n>
+  return
+}

@@ -187,3 +187,25 @@ func.func @f(%x: tensor<1x4x4x1xf32>, %w: tensor<1x16x1x1xf32>) {
       : (tensor<1x4x4x1xf32>, tensor<1x16x1x1xf32>) -> tensor<1x4x4x1xf32>
   return
 }
+
+// -----
+
+func.func @f(%x: tensor<2xf32>, %at: tensor<2xi64>) {
+  // expected-error @+1 {{needs a scatter to write into an input}}
+  %0 = nn.kernel(%x, %at) : (tensor<2xf32>, tensor<2xi64>) -> tensor<2xf32> {
+  ^bb0(%a: tensor<2xf32>, %i: tensor<2xi64>):
+    %1 = nn.map neg(%a) : (tensor<2xf32>) -> tensor<2xf32>
+    %2 = nn.scatter %a into %1[%i] axes [-1] : (tensor<2xf32>, tensor<2xf32>, tensor<2xi64>) -> tensor<2xf32>
+    nn.yield %2 : tensor<2xf32>
+  }
+  return
+}
+
+// -----
+
+// Only rows can be appended, since the others must stay where they are.
+func.func @f(%x: tensor<2x2xf32>, %column: tensor<2x1xf32>) {
+  // expected-error @+1 {{its input's shape}}
+  %0 = nn.insert %column into %x from <0, 2> by <1, 1> : (tensor<2x2xf32>, tensor<2x1xf32>) -> tensor<2x3xf32>
+  return
+}
