@@ -189,6 +189,40 @@ def test_values_that_a_loop_only_passes_on():
     assert not any(output.is_boxed for output in check(model, *feeds).outputs)
 
 
+def test_invariant_work_cannot_fail_a_loop_without_trips():
+    model = parse(
+        """(int64 n, int64[1] at, float[N,3] table, float[1,3] x) => (float[1,3] y) {
+        y = Loop(n, go, x) <body = b (int64 i, bool c, float[1,3] u) => (bool d, float[1,3] v) {
+            d = Identity(c)
+            negated = Neg(table)
+            row = Gather(negated, at)
+            v = Add(u, row) }> }""",
+        go=True,
+    )
+    feed = {"table": floats(4, 3), "x": floats(1, 3)}
+    runs = [{**feed, "n": np.array(n), "at": np.array([at])} for n, at in [(3, 2), (0, 10**9)]]
+    compiled = check(model, *runs)
+    with pytest.raises(onnxc.RunError, match="index"):
+        compiled.run({**runs[1], "n": np.array(1)})
+
+
+def test_weights_that_are_inputs_are_packed_before_the_loop(tmp_path):
+    model = parse(
+        """(int64 n, float[40,40] w, float[24,40] x) => (float[24,40] y) {
+        y = Loop(n, go, x) <body = b (int64 i, bool c, float[24,40] u)
+                => (bool d, float[24,40] v) {
+            d = Identity(c)
+            small = Mul(w, tenth)
+            v = Gemm<transB=1>(u, small) }> }""",
+        go=True,
+        tenth=0.1,
+    )
+    check(model, *({"n": np.array(n), "w": floats(40, 40), "x": floats(24, 40)} for n in (0, 3)))
+    onnxc.build(model, tmp_path / "model.mlir", stop_after="configure")
+    before, _, body = (tmp_path / "model.mlir").read_text().partition("nn.loop")
+    assert "nn.map mul" in before and body.count("nn.kernel") == 1
+
+
 def test_splits_into_equal_pieces():
     model = parse(
         """(float[2,N,4] x, int64 at) => (float[2,?,4] pair, float[2,?,4] one, float[2,N,4] y) {
