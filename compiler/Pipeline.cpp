@@ -78,6 +78,7 @@ static void optimize(const Options &options, const Target &target,
       nn::createUseIntegers({prefersUnsignedBytes(options, target)}));
   if (options.optimize) {
     passes.addPass(createCSEPass());
+    passes.addPass(nn::createHoistProducts());
     passes.addPass(nn::createAssignLayout({options.layout == Layout::NCHW}));
     passes.addPass(createCSEPass());
   }

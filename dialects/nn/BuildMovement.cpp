@@ -32,7 +32,8 @@ Shape broadcastShapes(Builder &builder, ShapeRef a, ShapeRef b) {
       both = x;
     else if (isOneWhenever(x, y))
       both = y.asAtom()->kind == Atom::Broadcast ? y : x;
-    else if (isOneWhenever(y, x) || (x != 1 && y != 1 && y.isConstant()))
+    else if (isOneWhenever(y, x) || (x != 1 && y != 1 && y.isConstant()) ||
+             (provesDifferent(y, 1) && !provesDifferent(x, 1)))
       both = y;
     else
       both = simplifyByCases(broadcastExtent(x, y));

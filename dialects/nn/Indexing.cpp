@@ -32,8 +32,13 @@ static SmallVector<int64_t> longAxes(ShapeRef shape) {
 SmallVector<AxisGroup> matchAxes(ShapeRef from, ShapeRef to) {
   SmallVector<int64_t> fromAxes = longAxes(from), toAxes = longAxes(to);
   ArrayRef<int64_t> left = fromAxes, right = toAxes;
-  // From the back, where a symbolic mismatch in front cannot spoil the match.
+  // Extents that are equal may have different formulas, and then all the axes
+  // between two such places fall into one run. So work in from both ends.
   SmallVector<AxisGroup> groups;
+  while (left.size() > 1 && right.size() > 1 && from[left[0]] == to[right[0]] &&
+         from[left[0]] != 0)
+    groups.push_back({{left.consume_front()}, {right.consume_front()}});
+  size_t leading = groups.size();
   while (!left.empty() || !right.empty()) {
     AxisGroup group;
     Extent leftSize = 1, rightSize = 1;
@@ -50,7 +55,7 @@ SmallVector<AxisGroup> matchAxes(ShapeRef from, ShapeRef to) {
         rightSize *= grow(right, group.to, to);
     } while ((leftSize != rightSize || leftSize == 0) &&
              !(left.empty() && right.empty()));
-    groups.insert(groups.begin(), group);
+    groups.insert(groups.begin() + leading, group);
   }
   return groups;
 }

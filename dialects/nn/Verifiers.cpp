@@ -63,8 +63,8 @@ LogicalResult PackingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                   int64_t group, int64_t edge) {
   if (panel < 1 || group < 1)
     return emitError() << "a panel and a group hold at least one element";
-  if (layout == WeightLayout::Winograd ? edge != 2 && edge != 4 : edge != 0)
-    return emitError() << "just Winograd's packing has an edge, of 2 or 4";
+  if (layout == WeightLayout::Winograd ? edge < 2 : edge != 0)
+    return emitError() << "just Winograd's packing has an edge, of at least 2";
   return success();
 }
 

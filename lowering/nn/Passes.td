@@ -63,6 +63,10 @@ def UpdateInPlace : Pass<"nn-update-in-place", "::mlir::ModuleOp"> {
   }];
 }
 
+def HoistProducts : Pass<"nn-hoist-products", "::mlir::ModuleOp"> {
+  let summary = "Multiply all steps of a loop's input at once, before the loop";
+}
+
 def MergeProducts : Pass<"nn-merge-products", "::mlir::ModuleOp"> {
   let summary = "Make one product of those that share an input, such as Q, K and V";
 }

@@ -1,15 +1,15 @@
 //===- Winograd.cpp - Configures Winograd's convolution -------------------===//
 //
-// For 3x3 convolutions of unit stride with constant f32 weights; see
-// kernels/Winograd.cpp. A candidate is a patch size and a register tile, whose
-// rows are patches.
+// For convolutions of unit stride with constant f32 weights, whose window is
+// 3x3 or a line of 3 to 7 taps; see kernels/Winograd.cpp. A candidate is a
+// patch size and a register tile, whose rows are patches.
 //
 //===----------------------------------------------------------------------===//
 
 #include "codegen/cpu/configure/Packing.h"
 #include "codegen/cpu/configure/RegisterTiles.h"
 #include "codegen/cpu/configure/WinogradLimits.h"
-#include "codegen/cpu/kernels/WinogradScheme.h"
+#include "codegen/cpu/kernels/Patches.h"
 #include "codegen/cpu/microkernels/RowTiles.h"
 #include "dialects/nn/Compressed.h"
 #include "dialects/nn/Evaluate.h"
@@ -24,21 +24,25 @@ using namespace onnxc::nn;
 namespace onnxc::cpu {
 namespace {
 
-constexpr int64_t kTaps = 9;
-
-/// Weights of [panels, 9, C, panel] as [panels, points, C, panel].
-Tensor transformWeights(Tensor taps, const WinogradScheme &scheme) {
-  int64_t points = scheme.size() * scheme.size();
+/// Weights of [panels, taps, C, panel] as [panels, points, C, panel].
+Tensor transformWeights(Tensor taps, const Patches &patches) {
+  int64_t length = patches.across.size();
   SmallVector<double> factors;
-  for (int64_t point = 0; point < points; ++point)
-    for (double down : scheme.filterRow(point / scheme.size()))
-      for (double across : scheme.filterRow(point % scheme.size()))
+  for (int64_t point = 0; point < patches.points(); ++point)
+    for (double down : patches.down.scheme.filterRow(point / length))
+      for (double across : patches.across.scheme.filterRow(point % length))
         factors.push_back(down * across);
-  Tensor matrix =
-      taps.builder().floats(factors, {points, kTaps}, taps.elementType());
+  Tensor matrix = taps.builder().floats(
+      factors, {patches.points(), patches.taps()}, taps.elementType());
   return splitAxis(matmul(matrix, mergeAxes(taps, 2, 3)), 2,
                    {taps.dim(2), taps.dim(3)});
 }
+
+/// One size of patch, and the tiles for so many patches.
+struct Layout {
+  Patches patches;
+  RegisterTiles tiles;
+};
 
 class Winograd : public Algorithm {
 public:
@@ -46,61 +50,64 @@ public:
   Winograd(const Workload &workload, std::optional<Filters> filters)
       : workload(workload), op(llvm::cast<ConvOp>(workload.op)),
         packing(packingOf(op)), filters(std::move(filters)),
-        result(shapeOf(op.getType())),
+        outputs(shapeOf(op.getType()).back().value()),
         channels(shapeOf(op.getInput()).back().value()),
         lanes(lanesOf(workload.target, 4)) {
     Type f32 = elementTypeOf(op);
-    for (int64_t edge : {2, 4})
-      if (!packing || packing.getEdge() == edge)
-        tilesByEdge.try_emplace(
-            edge, workload,
-            Operands{f32, f32, f32, packing ? packing.getPanel() : 1},
-            patches(edge), result[3]);
+    Operands operands{f32, f32, f32, packing ? packing.getPanel() : 1};
+    for (int64_t edge : Patches::edgesFor(op))
+      if (Patches patches(op, edge); !packing || packing.getEdge() == edge)
+        layouts.try_emplace(
+            edge,
+            Layout{patches, {workload, operands, patches.count(), outputs}});
   }
 
   SmallVector<ConfigAttr> candidates() const override {
     SmallVector<ConfigAttr> all;
-    for (const auto &[edge, tiles] : tilesByEdge)
-      for (Choices tile : tiles.list(AlgorithmKind::Winograd)) {
+    for (const auto &[edge, layout] : layouts)
+      for (Choices tile : layout.tiles.list(AlgorithmKind::Winograd)) {
         tile.packing =
             packing ? packing
                     : PackingAttr::get(op->getContext(), WeightLayout::Winograd,
-                                       tiles.panelFor(tile),
+                                       layout.tiles.panelFor(tile),
                                        /*group=*/1, edge);
-        chooseBlock(tile);
+        chooseBlock(tile, layout.patches);
         all.push_back(workload.configure(tile));
         // The plain weights are there as well, and are far fewer to fetch for
         // a tiny image.
         tile.algorithm = AlgorithmKind::DirectPatches;
-        if (packing && !patches(edge).isConstant() && tile.rows >= edge)
+        if (packing && !layout.patches.count().isConstant() &&
+            tile.rows >= edge)
           all.push_back(workload.configure(tile));
       }
     return all;
   }
 
   double cost(ConfigAttr config, const Sample &sample) const override {
-    // For each point, and each register of either transform.
-    constexpr double kTransformCycles = 5;
-    // A smaller gain is not worth larger weights and rounding errors.
-    constexpr double kLeastSpeedup = 1.18;
-    int64_t edge = config.getPacking().getEdge();
-    const RegisterTiles &tiles = tilesByEdge.at(edge);
-    double count = sample(patches(edge)), outputs = sample(result[3]);
-    auto points = double((edge + 2) * (edge + 2));
+    const auto &[patches, tiles] = layouts.at(config.getPacking().getEdge());
+    double count = sample(patches.count());
+    auto columns = double(outputs), points = double(patches.points());
     if (config.getAlgorithm() == AlgorithmKind::DirectPatches) {
-      auto depth = double(kTaps * channels);
-      double perRow = tiles.cycles(config, double(edge), outputs, depth);
-      return withWeightsFromMemory(count * double(edge) * perRow,
-                                   depth * outputs);
+      auto depth = double(patches.taps() * channels);
+      double perRow = tiles.cycles(config, double(patches.across.scheme.edge),
+                                   columns, depth);
+      return withWeightsFromMemory(
+          count * double(patches.down.scheme.edge) * perRow, depth * columns);
     }
-    double depth = points * double(channels);
+    // The transforms take so long for each point and register. Each patch is
+    // measured too.
+    constexpr double kTransformCycles = 5, kMeterCycles = 30;
     double registers = std::ceil(double(channels) / double(lanes)) +
-                       std::ceil(outputs / double(lanes));
+                       std::ceil(columns / double(lanes));
+    double depth = points * double(channels);
     double cycles =
-        withWeightsFromMemory(tiles.cycles(config, count, outputs, depth),
-                              depth * outputs) +
-        count * points * registers * kTransformCycles;
-    return packing ? cycles : cycles * kLeastSpeedup;
+        withWeightsFromMemory(tiles.cycles(config, count, columns, depth),
+                              depth * columns) +
+        count * (points * registers * kTransformCycles + kMeterCycles);
+    // A small gain is not worth larger weights and rounding errors, and those
+    // grow with the number of points.
+    double leastSpeedup = patches.across.size() > 6 ? 1.35 : 1.18;
+    return packing ? cycles : cycles * leastSpeedup;
   }
 
   Tensor apply(ConfigAttr config) const override {
@@ -109,10 +116,10 @@ public:
     ConvOp conv = op;
     Tensor taps, gains;
     Tensor points = besideWeights(builder.wrap(conv.getWeights()), [&](Tensor) {
-      taps = mergeAxes(builder.constant(filters->array().toAttr()), 0, 1);
+      taps = mergeAxes(builder.constant(filters->array().toAttr()), 0, -3);
       taps = moveAxis(toPanels(taps, chosen.getPanel()), 1, 0);
       gains = builder.floats(filters->gains(), channels, taps.elementType());
-      return transformWeights(taps, WinogradScheme(chosen.getEdge()));
+      return transformWeights(taps, layouts.at(chosen.getEdge()).patches);
     });
     taps = mergeAxes(taps, 1, 2);
     withAdjacentLastAxis(builder.wrap(conv.getInput()));
@@ -123,16 +130,11 @@ public:
   }
 
 private:
-  Extent patches(int64_t edge) const {
-    return result[0] * ceilDiv(result[1], edge) * ceilDiv(result[2], edge);
-  }
-
-  void chooseBlock(Choices &tile) const {
+  void chooseBlock(Choices &tile, const Patches &patches) const {
     constexpr int64_t kLeastBlock = 3, kMostBlock = 8, kEnoughItems = 8,
                       kFewestColumns = 64;
-    int64_t edge = tile.packing.getEdge(), points = (edge + 2) * (edge + 2);
-    int64_t outputs = result[3].value(), l2Floats = workload.target.l2Bytes / 4;
-    RowTiles tiles(patches(edge), tile.rows);
+    int64_t points = patches.points(), l2Floats = workload.target.l2Bytes / 4;
+    RowTiles tiles(patches.count(), tile.rows);
     // Weights that do not stay in the cache must serve many patches each time:
     // as many as fit there beside them.
     tile.prefetch = points * channels * outputs > l2Floats / 2;
@@ -153,10 +155,9 @@ private:
   ConvOp op;
   PackingAttr packing;
   std::optional<Filters> filters;
-  /// [N, H, W, M].
-  Shape result;
-  int64_t channels, lanes;
-  std::map<int64_t, RegisterTiles> tilesByEdge;
+  int64_t outputs, channels, lanes;
+  /// By their edges.
+  std::map<int64_t, Layout> layouts;
 };
 
 } // namespace
@@ -168,9 +169,7 @@ std::unique_ptr<Algorithm> createWinograd(const Workload &workload) {
   if (!op || !workload.builder || !workload.mayUseWinograd || workload.plain ||
       isDepthwise(op))
     return nullptr;
-  bool applies = op.getWindow() == IntsRef{3, 3} &&
-                 op.getStrides() == IntsRef{1, 1} &&
-                 op.getDilations() == IntsRef{1, 1} && op.getGroups() == 1 &&
+  bool applies = !Patches::edgesFor(op).empty() && op.getGroups() == 1 &&
                  elementTypeOf(op).isF32() && isKnownEarly(op.getWeights()) &&
                  !isCompressed(workload.builder->wrap(op.getWeights()));
   if (!applies)

@@ -61,16 +61,17 @@ DenseSet<Operation *> findExactlyTested(Operation *root) {
 // The weights
 //===----------------------------------------------------------------------===//
 
-constexpr int64_t kTaps = 9;
 /// Training leaves some channels and filters dead: their weights are below this
 /// share of the largest, and often zero.
 constexpr float kDeadShare = 0x1p-30;
 
 Filters::Filters(const Array &array)
-    : weights(array.dense()), channels(array.shape[2]), filters(array.shape[3]),
+    : weights(array.dense()),
+      taps(llvm::product_of(ArrayRef(array.shape).drop_back(2))),
+      channels(array.shape.end()[-2]), filters(array.shape.back()),
       ofChannel(channels), ofFilter(filters) {
   const auto *weight = reinterpret_cast<const float *>(weights.data);
-  for (int64_t tap = 0; tap < kTaps; ++tap)
+  for (int64_t tap = 0; tap < taps; ++tap)
     for (float &inChannel : ofChannel)
       for (float &inFilter : ofFilter) {
         float size = std::abs(*weight++);
@@ -94,10 +95,10 @@ bool Filters::isSparse(int64_t filter) const {
   for (int64_t channel = 0; channel < channels; ++channel) {
     if (ofChannel[channel] <= largest * kDeadShare)
       continue;
-    int64_t count = llvm::count_if(llvm::seq(kTaps), [&](int64_t tap) {
+    int64_t count = llvm::count_if(llvm::seq(taps), [&](int64_t tap) {
       return at(tap, channel, filter) == 0;
     });
-    if (count == kTaps)
+    if (count == taps)
       return true;
     ++live;
     zeros += count;
@@ -109,7 +110,7 @@ bool Filters::isSparse(int64_t filter) const {
 bool Filters::hasSmallIntegers(int64_t filter) const {
   constexpr int kBits = 12;
   int shift = kBits - std::ilogb(ofFilter[filter]);
-  return llvm::all_of(llvm::seq(kTaps * channels), [&](int64_t i) {
+  return llvm::all_of(llvm::seq(taps * channels), [&](int64_t i) {
     float scaled = std::ldexp(at(i / channels, i % channels, filter), shift);
     return scaled == std::floor(scaled);
   });

@@ -18,7 +18,7 @@ namespace onnxc::cpu {
 /// Equal, Floor or a cast to integers, with no further sum on the way.
 llvm::DenseSet<mlir::Operation *> findExactlyTested(mlir::Operation *root);
 
-/// The weights of a 3x3 convolution in f32, as [3, 3, C, M].
+/// The weights of a convolution in f32, as [window..., C, M].
 class Filters {
 public:
   explicit Filters(const nn::Array &weights);
@@ -37,7 +37,7 @@ private:
   bool hasSmallIntegers(int64_t filter) const;
 
   nn::Array weights;
-  int64_t channels, filters;
+  int64_t taps, channels, filters;
   /// The largest magnitudes.
   llvm::SmallVector<float> ofChannel, ofFilter;
   float largest = 0;

@@ -1,4 +1,4 @@
-//===- Winograd.cpp - 3x3 convolution with fewer products -----------------===//
+//===- Winograd.cpp - Convolution with fewer products ---------------------===//
 //
 // An item takes a block of patches through all three steps while they are in
 // the cache: transform the input, multiply at each point, transform back.
@@ -13,7 +13,6 @@
 
 #include "codegen/cpu/kernels/Generators.h"
 #include "codegen/cpu/kernels/PatchMeter.h"
-#include "codegen/cpu/kernels/WinogradScheme.h"
 #include "codegen/cpu/microkernels/RowTiles.h"
 #include "codegen/cpu/microkernels/Tile.h"
 
@@ -21,27 +20,37 @@ using namespace mlir;
 using namespace onnxc::nn;
 
 namespace onnxc::cpu {
-
 namespace {
+
+Vals loadLine(Buffer buffer, const Extent &stride, int64_t count,
+              int64_t lanes) {
+  Vals values;
+  for (int64_t i = 0; i < count; ++i)
+    values.push_back(buffer.load(i * stride, lanes));
+  return values;
+}
+
+void storeLine(Buffer buffer, const Extent &stride, ValsRef values) {
+  for (auto [i, value] : llvm::enumerate(values))
+    buffer.store(int64_t(i) * stride, value);
+}
 
 class WinogradGenerator {
 public:
   WinogradGenerator(const KernelContext &context, ConvOp op, ConfigAttr config)
       : context(context), code(context.code), config(config),
         input(op.getInput()), weights(op.getWeights()),
-        taps(op.getFallback()[0]), gains(op.getFallback()[1]), low(op.getLow()),
-        element(elementTypeOf(op)), scheme(packingOf(op).getEdge()),
-        size(scheme.size()), inShape(shapeOf(input)),
-        outShape(shapeOf(op.getType())),
-        patchGrid{outShape[0], ceilDiv(outShape[1], scheme.edge),
-                  ceilDiv(outShape[2], scheme.edge)},
+        taps(op.getFallback()[0]), gains(op.getFallback()[1]),
+        element(elementTypeOf(op)), patches(op, packingOf(op).getEdge()),
+        height(patches.down.size()), length(patches.across.size()),
+        channels(shapeOf(input).back().value()),
+        filters(shapeOf(op.getType()).back().value()),
         columns(config.getColumns()), panel(packingOf(op).getPanel()),
         microkernel(Microkernel::create(config.getMicrokernel(),
                                         {element, element, element, panel},
                                         context.target)),
-        tiles(product(patchGrid), config.getRows()),
+        tiles(patches.count(), config.getRows()),
         blockPatches(config.getBlock() * config.getRows()),
-        channels(inShape[3].value()),
         width(std::min(context.lanesOf(element, 2),
                        std::max(context.lanesOf(element), kLineWords))),
         rowLength(roundUp(channels, context.lanesOf(element, 2)).value()),
@@ -51,7 +60,7 @@ public:
                   kLineWords) {}
 
   Work work() const {
-    int64_t columnTiles = ceilDiv(outShape[3], columns).value();
+    int64_t columnTiles = llvm::divideCeilSigned(filters, columns);
     int64_t perPart = llvm::divideCeilSigned(columnTiles, config.getParts());
     Shape grid = {ceilDiv(tiles.size(), config.getBlock()),
                   llvm::divideCeilSigned(columnTiles, perPart)};
@@ -71,9 +80,10 @@ public:
                     });
     };
     Extent vectors =
-        product(patchGrid) * ceilDiv(outShape[3], context.lanesOf(element));
-    return {product(grid), vectors * size * size * (channels / 2 + 8), emitItem,
-            size * size * (inStride + outStride) * byteWidth(element) +
+        patches.count() * ceilDiv(filters, context.lanesOf(element));
+    return {product(grid), vectors * patches.points() * (channels / 2 + 8),
+            emitItem,
+            patches.points() * (inStride + outStride) * byteWidth(element) +
                 blockPatches,
             /*reusesScratch=*/grid[1] != 1};
   }
@@ -102,102 +112,96 @@ private:
   /// has its input and output pixels in the places of the points.
   Buffer transformed() const { return {context.scratch, element}; }
   Buffer products() const {
-    return transformed().advance(size * size * inStride);
+    return transformed().advance(patches.points() * inStride);
   }
   Buffer unevenFlags() const {
-    return {products().advance(size * size * outStride).base, code.getI1Type()};
+    return {products().advance(patches.points() * outStride).base,
+            code.getI1Type()};
   }
 
-  /// Calls `body` with a patch's number in the block, and its place.
+  /// Calls `body` with a patch's number in the block, and its place in the
+  /// grid.
   void forEachPatch(const Block &block,
                     function_ref<void(const Extent &, ShapeRef)> body) const {
-    code.loopFrom(block.firstPatch, block.endPatch, product(patchGrid),
+    code.loopFrom(block.firstPatch, block.endPatch, patches.count(),
                   [&](const Extent &patch) {
                     body(patch - block.firstPatch,
-                         delinearize(patch, patchGrid));
+                         delinearize(patch, patches.grid));
                   });
   }
 
-  Vals loadLine(Buffer buffer, const Extent &stride, int64_t lanes) const {
-    Vals values;
-    for (int64_t i = 0; i < size; ++i)
-      values.push_back(buffer.load(i * stride, lanes));
-    return values;
-  }
-
-  static void storeLine(Buffer buffer, const Extent &stride, ValsRef values) {
-    for (auto [i, value] : llvm::enumerate(values))
-      buffer.store(int64_t(i) * stride, value);
-  }
-
-  Val isInside(int axis, const Extent &position) const {
-    return code.lessEqual(0, position) &
-           code.lessEqual(position + 1, inShape[axis]);
-  }
-
-  Extent inputRow(ShapeRef place, const Extent &row) const {
-    return place[1] * scheme.edge + row - low[0];
-  }
-
-  Val zeros(const Lanes &lanes) const {
-    return code.get(0, kernel::withLanes(element, lanes.count));
+  /// What `read` gives if the patch's `i`th input along an axis is in the
+  /// image, and otherwise so many zeros.
+  Vals unlessPadding(const PatchAxis &along, ShapeRef place, const Extent &i,
+                     int64_t count, const Lanes &lanes,
+                     function_ref<Vals()> read) const {
+    if (along.size() == 1)
+      return read();
+    Extent position = along.inputAt(place[along.axis], i);
+    return code.choose(
+        code.lessEqual(0, position) &
+            code.lessEqual(position + 1, along.inputs),
+        read, [&] {
+          return Vals(count,
+                      code.get(0, kernel::withLanes(element, lanes.count)));
+        });
   }
 
   /// A pixel of a patch, in a row that is inside the image.
   Val readPixel(ShapeRef place, const Extent &row, const Extent &column,
                 const Extent &channel, const Lanes &lanes) const {
-    Extent x = place[2] * scheme.edge + column - low[1];
-    auto read = [&] {
-      Shape index = {place[0], inputRow(place, row), x, channel};
+    const auto &[down, across, grid] = patches;
+    Shape index =
+        patches.indexOf(place, down.inputAt(place[down.axis], row),
+                        across.inputAt(place[across.axis], column), channel);
+    return unlessPadding(across, place, column, 1, lanes, [&] {
       return Vals{
           context.tensors.read(input, index, lanes).spread(lanes.count)};
-    };
-    return code.choose(isInside(2, x), read,
-                       [&] { return Vals{zeros(lanes)}; })[0];
+    })[0];
   }
 
   /// Transforms some channels of a patch, first each row and then each column.
   void transformPatch(Buffer target, ShapeRef place, const Extent &channel,
                       const Lanes &lanes, const PatchMeter &meter) const {
-    Buffer rows = code.stack(size * size * width, element);
     Val gain = context.tensors.read(gains, channel, lanes);
-    code.loop(size, [&](const Extent &row) {
-      auto transformRow = [&] {
-        Vals pixels = llvm::map_to_vector<4>(llvm::seq(size), [&](int64_t i) {
+    auto transformRow = [&](const Extent &row) {
+      return unlessPadding(patches.down, place, row, length, lanes, [&] {
+        Vals pixels = llvm::map_to_vector<4>(llvm::seq(length), [&](int64_t i) {
           return readPixel(place, row, i, channel, lanes);
         });
         meter.add(row, pixels, gain, lanes);
-        return scheme.transformInput(pixels);
-      };
-      storeLine(rows.advance(row * size * width), width,
-                code.choose(isInside(1, inputRow(place, row)), transformRow,
-                            [&] { return Vals(size, zeros(lanes)); }));
+        return patches.across.scheme.transformInput(pixels);
+      });
+    };
+    if (height == 1)
+      return storeLine(target, inStride, transformRow(0));
+    Buffer rows = code.stack(height * length * width, element);
+    code.loop(height, [&](const Extent &row) {
+      storeLine(rows.advance(row * length * width), width, transformRow(row));
     });
-    code.loop(size, [&](const Extent &column) {
-      Vals line =
-          loadLine(rows.advance(column * width), size * width, lanes.count);
-      storeLine(target.advance(column * inStride), size * inStride,
-                scheme.transformInput(line));
+    code.loop(length, [&](const Extent &column) {
+      Vals line = loadLine(rows.advance(column * width), length * width, height,
+                           lanes.count);
+      storeLine(target.advance(column * inStride), length * inStride,
+                patches.down.scheme.transformInput(line));
     });
   }
 
   void copyPatch(Buffer target, ShapeRef place) const {
-    code.loop(size * size, [&](const Extent &pixel) {
-      Extent row = floorDiv(pixel, size), column = mod(pixel, size);
-      VectorLoop{code, channels, width}.run([&](const Extent &start,
-                                                const Lanes &lanes) {
-        auto read = [&] {
+    code.loop(patches.points(), [&](const Extent &pixel) {
+      Extent row = floorDiv(pixel, length), column = mod(pixel, length);
+      auto copy = [&](const Extent &start, const Lanes &lanes) {
+        Vals value = unlessPadding(patches.down, place, row, 1, lanes, [&] {
           return Vals{readPixel(place, row, column, start + lanes.lane, lanes)};
-        };
-        target.store(pixel * inStride + start,
-                     code.choose(isInside(1, inputRow(place, row)), read,
-                                 [&] { return Vals{zeros(lanes)}; })[0]);
-      });
+        });
+        target.store(pixel * inStride + start, value[0]);
+      };
+      VectorLoop{code, channels, width}.run(copy);
     });
   }
 
   void transformInputs(const Block &block) const {
-    PatchMeter meter(code, size, width);
+    PatchMeter meter(code, patches, width);
     forEachPatch(block, [&](const Extent &patch, ShapeRef place) {
       Buffer target = transformed().advance(patch * rowLength);
       if (!transforms())
@@ -208,8 +212,7 @@ private:
             transformPatch(target.advance(start), place, start + lanes.lane,
                            lanes, meter);
           });
-      Val isUneven = ~meter.isEven(outShape[1] - place[1] * scheme.edge,
-                                   outShape[2] - place[2] * scheme.edge);
+      Val isUneven = ~meter.isEven(place);
       unevenFlags().store(patch, isUneven);
       code.when(isUneven, [&] { copyPatch(target, place); });
     });
@@ -218,95 +221,101 @@ private:
   /// Overwrites the products of those patches. A tile is a row of outputs.
   void convolveUnevenPatches(const Block &block, const Extent &column) const {
     auto [packed, strides] = context.tensors.locate(taps);
-    Tile tile(microkernel,
-              {packed, ceilDiv(outShape[3], panel), panel, strides}, column,
-              columns);
-    tile.depth = {{3, size * inStride}, {3, inStride}, {channels, 1}};
+    Tile tile(microkernel, {packed, ceilDiv(filters, panel), panel, strides},
+              column, columns);
+    tile.depth = {{patches.down.scheme.taps, length * inStride},
+                  {patches.across.scheme.taps, inStride},
+                  {channels, 1}};
     forEachPatch(block, [&](const Extent &patch, ShapeRef) {
       code.when(isUneven(patch), [&] {
-        code.loop(scheme.edge, [&](const Extent &row) {
-          for (int64_t i = 0; i < scheme.edge; ++i)
+        code.loop(patches.down.scheme.edge, [&](const Extent &row) {
+          for (int64_t i = 0; i < patches.across.scheme.edge; ++i)
             tile.rows.push_back(transformed().advance(
-                (row * size + i) * inStride + patch * rowLength));
+                (row * length + i) * inStride + patch * rowLength));
           tile.emit(
-              products().advance(row * size * outStride + patch * columns),
+              products().advance(row * length * outStride + patch * columns),
               outStride);
         });
       });
     });
   }
 
+  /// At each point, [patches, channels] times [channels, columns].
   void multiply(const Block &block, const Extent &column) const {
     auto [packed, strides] = context.tensors.locate(weights);
-    code.loop(size * size, [&](const Extent &point) {
+    code.loop(patches.points(), [&](const Extent &point) {
       Panels panels{packed.advance(point * strides[1]),
-                    ceilDiv(outShape[3], panel),
+                    ceilDiv(filters, panel),
                     panel,
                     {strides[0], strides[2], strides[3]}};
       Tile tile(microkernel, panels, column, columns);
       tile.depth = {{channels, 1}};
-      code.loopFrom(
-          block.firstTile, block.endTile, tiles.size(),
-          [&](const Extent &number) {
-            if (config.getPrefetch())
-              tile.prefetchShare(channels * panel, number - block.firstTile,
-                                 config.getBlock());
-            Extent offset = (tiles.begin(number) - block.firstPatch) * columns;
-            tiles.emit(code, number, [&](ShapeRef patches) {
-              tile.rows.clear();
-              for (const Extent &patch : patches)
-                tile.rows.push_back(transformed().advance(
-                    point * inStride + (patch - block.firstPatch) * rowLength));
-              tile.emit(products().advance(point * outStride + offset),
-                        columns);
-            });
-          });
+      auto multiplyTile = [&](const Extent &number) {
+        if (config.getPrefetch())
+          tile.prefetchShare(channels * panel, number - block.firstTile,
+                             config.getBlock());
+        Extent offset = (tiles.begin(number) - block.firstPatch) * columns;
+        tiles.emit(code, number, [&](ShapeRef rows) {
+          tile.rows.clear();
+          for (const Extent &patch : rows)
+            tile.rows.push_back(transformed().advance(
+                point * inStride + (patch - block.firstPatch) * rowLength));
+          tile.emit(products().advance(point * outStride + offset), columns);
+        });
+      };
+      code.loopFrom(block.firstTile, block.endTile, tiles.size(), multiplyTile);
     });
   }
 
   void transformOutputs(const Block &block, const Extent &column) const {
-    int64_t step = std::gcd(columns, width);
-    forEachColumnRun(
-        code, column, columns, outShape[3],
-        [&](const Extent &first, const Extent &count) {
-          forEachPatch(block, [&](const Extent &patch, ShapeRef place) {
-            VectorLoop{code, count, step}.run(
-                [&](const Extent &start, const Lanes &lanes) {
-                  finishPatch(products().advance(patch * columns + start),
-                              isUneven(patch), place,
-                              first + start + lanes.lane, lanes);
-                });
-          });
-        });
+    auto finishColumns = [&](const Extent &first, const Extent &count) {
+      forEachPatch(block, [&](const Extent &patch, ShapeRef place) {
+        VectorLoop{code, count, std::gcd(columns, width)}.run(
+            [&](const Extent &start, const Lanes &lanes) {
+              finishPatch(products().advance(patch * columns + start),
+                          isUneven(patch), place, first + start + lanes.lane,
+                          lanes);
+            });
+      });
+    };
+    forEachColumnRun(code, column, columns, filters, finishColumns);
   }
 
+  /// Transforms some channels of a patch back, first each column and then each
+  /// row, and takes the outputs through the epilogue.
   void finishPatch(Buffer sums, Val isUneven, ShapeRef place,
                    const Extent &channel, const Lanes &lanes) const {
-    int64_t edge = scheme.edge, step = lanes.count;
-    Buffer half = code.stack(edge * size * step, element);
-    code.loop(transforms() ? size : 0, [&](const Extent &column) {
-      Vals line =
-          loadLine(sums.advance(column * outStride), size * outStride, step);
-      storeLine(half.advance(column * step), size * step,
-                scheme.transformOutput(line));
-    });
-    Extent top = place[1] * edge, left = place[2] * edge;
-    code.loop(min(outShape[1] - top, edge), [&](const Extent &row) {
-      auto load = [&] {
-        Vals outputs =
-            loadLine(sums.advance(row * size * outStride), outStride, step);
-        outputs.truncate(edge);
-        return outputs;
-      };
-      Vals line = code.choose(isUneven, load, [&] {
-        return scheme.transformOutput(
-            loadLine(half.advance(row * size * step), step, step));
+    const auto &[down, across, grid] = patches;
+    int64_t step = lanes.count;
+    Buffer rows = sums;
+    Extent stride = outStride;
+    if (height > 1 && transforms()) {
+      rows = code.stack(down.scheme.edge * length * step, element);
+      stride = step;
+      code.loop(length, [&](const Extent &column) {
+        Vals line = loadLine(sums.advance(column * outStride),
+                             length * outStride, height, step);
+        storeLine(rows.advance(column * step), length * step,
+                  down.scheme.transformOutput(line));
       });
-      for (int64_t i = 0; i < edge; ++i)
-        code.when(code.lessEqual(left + i + 1, outShape[2]), [&] {
-          context.tensors.finish({place[0], top + row, left + i, channel},
-                                 line[i], lanes);
-        });
+    }
+    Extent count = min(down.outputsFrom(place[down.axis]), down.scheme.edge);
+    code.loop(height == 1 ? 1 : count, [&](const Extent &row) {
+      auto asTheyAre = [&] {
+        return loadLine(sums.advance(row * length * outStride), outStride,
+                        across.scheme.edge, step);
+      };
+      Vals outputs = code.choose(isUneven, asTheyAre, [&] {
+        return across.scheme.transformOutput(loadLine(
+            rows.advance(row * length * stride), stride, length, step));
+      });
+      for (auto [i, output] : llvm::enumerate(outputs)) {
+        Extent x = across.outputAt(place[across.axis], int64_t(i));
+        Shape index = patches.indexOf(
+            place, down.outputAt(place[down.axis], row), x, channel);
+        code.when(code.lessEqual(x + 1, across.outputs),
+                  [&] { context.tensors.finish(index, output, lanes); });
+      }
     });
   }
 
@@ -314,15 +323,14 @@ private:
   Code &code;
   ConfigAttr config;
   Value input, weights, taps, gains;
-  ShapeRef low;
   Type element;
-  WinogradScheme scheme;
-  int64_t size;
-  Shape inShape, outShape, patchGrid;
-  int64_t columns, panel;
+  Patches patches;
+  /// The points of a patch, down and across.
+  int64_t height, length;
+  int64_t channels, filters, columns, panel;
   std::shared_ptr<Microkernel> microkernel;
   RowTiles tiles;
-  int64_t blockPatches, channels, width, rowLength, inStride, outStride;
+  int64_t blockPatches, width, rowLength, inStride, outStride;
 };
 
 } // namespace

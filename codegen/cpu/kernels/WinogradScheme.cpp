@@ -9,18 +9,29 @@ using namespace onnxc::kernel;
 
 namespace onnxc::cpu {
 
-WinogradScheme::WinogradScheme(int64_t edge)
-    : edge(edge),
-      // Near reciprocals lose several times less to rounding than 1 and 2.
-      points(edge == 2 ? Row{0, 1, -1} : Row{0, 0.625, -0.625, 1.5, -1.5}) {}
+WinogradScheme::WinogradScheme(int64_t edge, int64_t taps)
+    : edge(edge), taps(taps) {
+  // Points that are near one another's reciprocals lose least to rounding.
+  if (size() == 4)
+    points = {0, 1, -1};
+  else if (size() == 6)
+    points = {0, 0.625, -0.625, 1.5, -1.5};
+  else if (size() == 8)
+    points = {0, 0.5, -0.5, 1, -1, 2, -2};
+}
 
 WinogradScheme::Row WinogradScheme::filterRow(int64_t point) const {
-  if (point + 1 == size())
-    return {0, 0, 1};
+  Row row(taps);
+  if (point + 1 == size()) {
+    row.back() = 1;
+    return row;
+  }
   double x = points[point], scale = 1;
   for (double other : points)
     scale /= other == x ? 1 : x - other;
-  return {scale, scale * x, scale * x * x};
+  for (double &factor : row)
+    factor = std::exchange(scale, scale * x);
+  return row;
 }
 
 WinogradScheme::Row WinogradScheme::inputRow(int64_t point) const {
@@ -52,6 +63,8 @@ static Val combine(ArrayRef<double> factors, ValsRef values, int64_t last,
 /// Opposite points share the even and the odd part of their rows.
 Vals WinogradScheme::transformInput(ValsRef inputs) const {
   int64_t last = size() - 1;
+  if (last == 0)
+    return Vals(inputs);
   Vals y = {combine(inputRow(0), inputs, last, 1)};
   for (int64_t point = 1; point < last; point += 2) {
     Row row = inputRow(point);
@@ -67,6 +80,8 @@ Vals WinogradScheme::transformInput(ValsRef inputs) const {
 }
 
 Vals WinogradScheme::transformOutput(ValsRef products) const {
+  if (size() == 1)
+    return Vals(products);
   std::array<Vals, 2> pairs; // Their sums serve even powers, differences odd.
   for (int64_t point = 1; point + 1 < size(); point += 2) {
     pairs[0].push_back(products[point] + products[point + 1]);

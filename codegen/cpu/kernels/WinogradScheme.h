@@ -7,19 +7,20 @@
 
 namespace onnxc::cpu {
 
-/// F(edge, 3) gives `edge` outputs of a 3-tap filter with `edge + 2` products,
-/// by Toom and Cook's method: evaluate at so many points, multiply,
-/// interpolate. In two dimensions an edge of 4 takes 36 products in place of
-/// 144.
+/// F(edge, taps) gives `edge` outputs of a filter with `edge + taps - 1`
+/// products, by Toom and Cook's method: evaluate at so many points, multiply,
+/// interpolate. F(4, 3) along two axes takes 36 products in place of 144, and
+/// F(4, 5) along one takes 8 in place of 20.
 ///
-/// The points are 0, then pairs of opposite sign, then infinity.
+/// There are 4, 6 or 8 points: 0, then pairs of opposite sign, then infinity.
+/// F(1, 1) has just one, and changes nothing.
 struct WinogradScheme {
-  using Row = llvm::SmallVector<double, 6>;
+  using Row = llvm::SmallVector<double, 8>;
 
-  explicit WinogradScheme(int64_t edge);
+  WinogradScheme(int64_t edge, int64_t taps);
 
-  int64_t size() const { return edge + 2; }
-  /// The factors that take the 3 taps to a point.
+  int64_t size() const { return edge + taps - 1; }
+  /// The factors that take the taps to a point.
   Row filterRow(int64_t point) const;
   /// The factors that take `size()` inputs to a point.
   Row inputRow(int64_t point) const;
@@ -29,7 +30,7 @@ struct WinogradScheme {
   /// Emits the transform from the products at the points to `edge` outputs.
   kernel::Vals transformOutput(kernel::ValsRef products) const;
 
-  int64_t edge;
+  int64_t edge, taps;
   /// All but the last.
   Row points;
 };

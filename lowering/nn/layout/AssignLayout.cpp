@@ -226,12 +226,27 @@ Tensor sinkThroughMerge(Builder &builder, Operation *op) {
   return sunk(reduce(reduction.getCombine(), operands[0], axes));
 }
 
+/// `tensor`, or its input if it is a broadcast that may well repeat nothing:
+/// one between dynamic extents that are equal unless one of them is 1.
+Value beforeUnlikelyBroadcast(Value tensor) {
+  auto broadcast = tensor.getDefiningOp<BroadcastOp>();
+  if (!broadcast)
+    return tensor;
+  for (auto [from, to] :
+       llvm::zip(shapeOf(broadcast.getInput()), shapeOf(tensor)))
+    if (from == 1 && to != 1)
+      return tensor;
+  return broadcast.getInput();
+}
+
 /// The transpose that is worth sinking through `op`, if any.
 TransposeOp pickTranspose(Operation *op) {
   ValueRange data = op->getOperands();
   if (!isa<MapOp, ConcatOp>(op))
     data = data.take_front();
   for (Value operand : data) {
+    if (isa<MapOp>(op))
+      operand = beforeUnlikelyBroadcast(operand);
     auto candidate = operand.getDefiningOp<TransposeOp>();
     if (!candidate)
       continue;

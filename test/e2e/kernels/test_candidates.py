@@ -32,6 +32,9 @@ def floats(dynamic):
     y = graph.Relu(graph.Conv(image, graph.weight([16, 8, 1, 1], 8)))
     graph.output(graph.Conv(y, graph.weight([3, 16, 2, 2], 64)))
 
+    line = graph.input([1, 6, rows])
+    graph.output(graph.Conv(line, graph.weight([21, 6, 3], 18), dilations=[2], pads=[2, 2]))
+
     graph.output(graph.Transpose(graph.input([3, rows, 7]), perm=[2, 1, 0]))
     graph.output(graph.Exp(graph.Pad(x, [0, 2, 0, 3])))
     return graph.model()

@@ -83,6 +83,50 @@ def test_a_pixel_reaches_only_its_windows(channels, filters, plane, pads, option
     assert np.all(np.abs(got[finite] - expected[finite]) <= 2e-5 * terms[finite])
 
 
+@pytest.mark.parametrize(
+    ("window", "dilations", "plane", "pads"),
+    [
+        ([3], [1], [301], [1, 1]),
+        ([4], [2], [290], [0, 5]),
+        ([5], [3], [333], [6, 6]),
+        ([7], [1], [410], [3, 2]),
+        ([5, 1], [1, 1], [90, 3], [2, 0, 2, 0]),
+        ([1, 6], [1, 2], [3, 97], [0, 4, 0, 0]),
+        ([3, 3], [2, 3], [29, 31], [2, 3, 1, 0]),
+        ([3, 1, 3], [1, 1, 1], [13, 2, 14], [1, 0, 1, 1, 0, 1]),
+    ],
+    ids=str,
+)
+def test_lines_and_dilations(window, dilations, plane, pads, tmp_path):
+    def model(weights):
+        graph = Graph()
+        x = graph.input(["N", 115, *plane])
+        graph.output(graph.Conv(x, weights, dilations=dilations, pads=pads))
+        return graph.model()
+
+    rng = np.random.default_rng(0)
+    weights, x = random_array(rng, [125, 115, *window]), random_array(rng, [6, 115, *plane])
+    assert uses_winograd(model(weights), tmp_path, tile_for="x86-64-v3")
+    for image, value in zip(x, [np.nan, np.inf, 1e20], strict=False):
+        image[tuple(rng.integers(image.shape))] = value
+    x[3] *= rng.random(plane) < 0.1
+    x[4] *= np.float32(10) ** rng.integers(-9, 9, plane)
+
+    (got,) = compile_model(model(weights), threads=(1, 3), tile_for="x86-64-v3").run({"x0": x})
+    (expected,) = onnxruntime(model(weights))({"x0": x})
+    (terms,) = onnxruntime(model(np.abs(weights)))({"x0": np.abs(x)})
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(got[~finite], expected[~finite])
+    assert np.all(np.abs(got[finite] - expected[finite]) <= 2e-5 * terms[finite])
+
+
+def test_dilated_line_of_any_length(graph):
+    x = graph.input([(1, 2), 100, (150, 1)])
+    weights = graph.weight([110, 100, 5], 500)
+    graph.output(graph.Tanh(graph.Conv(x, weights, dilations=[4], pads=[8, 8])))
+    graph.check()
+
+
 def test_a_huge_channel_without_weights_hides_nothing(tmp_path):
     rng = np.random.default_rng(1)
     weights, x = random_array(rng, [32, 32, 3, 3]), random_array(rng, [1, 32, 29, 30])
