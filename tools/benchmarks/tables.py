@@ -65,8 +65,9 @@ def table_with_means(cases: Sequence[Case], columns: Iterable[Column]) -> str:
         counted = [value for case, value in pairs if case.network != LEFT_OUT_OF_MEANS]
         return Column(column.title, column.form, [*column.values, geometric_mean(counted)])
 
-    rows = [*(case.network for case in cases), f"Geometric mean, no {LEFT_OUT_OF_MEANS}"]
-    return table("Network", rows, map(with_mean, columns))
+    names = [case.network for case in cases]
+    mean = "Geometric mean" + f", no {LEFT_OUT_OF_MEANS}" * (LEFT_OUT_OF_MEANS in names)
+    return table("Network", [*names, mean], map(with_mean, columns))
 
 
 def document(results: Results, paragraphs: Iterable[str]) -> str:

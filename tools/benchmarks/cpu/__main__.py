@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import networks, processes
 from benchmarks.compiling import compile_model
-from benchmarks.cpu import emx, engines, options, quantized
+from benchmarks.cpu import emx, engines, options, quantized, shipped
 from benchmarks.cpu.options import Options
 from benchmarks.cpu.report import CpuResults, Network, markdown
 from benchmarks.cpu.worker import Loader, Worker
@@ -32,7 +32,8 @@ LOADERS: dict[str, Loader] = {
 def parse_arguments() -> Options:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     add = parser.add_argument
-    usual, others = [*networks.NETWORKS, *quantized.CASES], networks.OTHER_NETWORKS
+    usual = [*networks.NETWORKS, *shipped.MODELS, *quantized.CASES]
+    others = networks.OTHER_NETWORKS
     names = f"default: {' '.join(usual)}; also: {' '.join(others)}"
     add("networks", nargs="*", default=usual, help=names)
     add("--engines", type=lambda text: text.split(","), default=[*DEFAULT_ENGINES], help="A,B,...")
@@ -102,13 +103,17 @@ def measure_network(name: str, given: Options, results: CpuResults) -> None:
 def main() -> int:
     given = parse_arguments()
     quantized_cases = [name for name in given.networks if name in quantized.CASES]
-    floats = [name for name in given.networks if name not in quantized_cases]
+    shipped_models = [name for name in given.networks if name in shipped.MODELS]
+    floats = [name for name in given.networks if name not in (*quantized_cases, *shipped_models)]
     networks.export_missing(given.zoo, [*floats, *map(quantized.network_of, quantized_cases)])
 
     versions = {engine: version(engine) for engine in given.engines}
     results = CpuResults(options.cpu_name(), versions, peak_gflops=fma_peaks(given))
     for name in floats:
         measure_network(name, given, results)
+    rivals = {engine: LOADERS[engine] for engine in given.engines if engine in DEFAULT_ENGINES}
+    for name in shipped_models:
+        shipped.measure_model(name, rivals, given, results)
     for name in quantized_cases:
         quantized.measure_case(name, given, results)
 

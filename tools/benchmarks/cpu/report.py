@@ -10,6 +10,12 @@ from benchmarks.tables import Column, document, latencies, table, table_with_mea
 # The setting of a quantized network. Its engines are onnxc, onnxruntime, and f32, which is onnxc
 # on the float network.
 QUANTIZED = "quantized"
+# The engine that is onnxc, on a shipped model whose shapes have been pinned.
+PINNED = "pinned"
+
+
+def shipped_setting(threads: int) -> str:
+    return f"as shipped, {on_threads(threads)}"
 
 
 @dataclass
@@ -41,6 +47,11 @@ def _latency_table(results: CpuResults, threads: int) -> str:
         alone = [results.of(Case(c.network, on_threads(1)), engines[0]).median_ms for c in cases]
         columns.append(Column("Speed vs 1 thread", "{:.2f}x", list(map(ratio, alone, own_ms))))
     return table_with_means(cases, columns)
+
+
+def _shipped_table(results: CpuResults, cases: list[Case]) -> str:
+    engines = dict.fromkeys(m.engine for m in results.measurements if m.case in cases)
+    return table_with_means(cases, latencies(results, cases, list(engines)))
 
 
 def _megabytes(title: str, sizes: Iterable[int | None]) -> Column:
@@ -88,6 +99,9 @@ def markdown(results: CpuResults) -> str:
             parts.append(_latency_table(results, threads))
         parts += ["### Size and memory", _footprint_table(results)]
         parts.append("An engine's peak is that of its whole process, Python included.")
+    for threads in results.peak_gflops:
+        if cases := results.cases(shipped_setting(threads)):
+            parts += [f"### Models {shipped_setting(threads)}", _shipped_table(results, cases)]
     if results.cases(QUANTIZED):
         parts += ["### Quantized, 1 thread", _quantized_table(results)]
         parts.append("Errors are relative to the float network's outputs, in the L2 norm.")
