@@ -22,6 +22,20 @@ Location fileLocation(MLIRContext *context, StringRef path) {
   return FileLineColLoc::get(context, path, 0, 0);
 }
 
+InFlightDiagnostic report(Location loc, Problem problem, StringRef remedy) {
+  InFlightDiagnostic diagnostic = report(loc, problem);
+  diagnostic.attachNote() << Twine(remedy);
+  return diagnostic;
+}
+
+static std::string remedyOf(Diagnostic &diagnostic) {
+  Problem problem = problemOf(diagnostic);
+  // MLIR's own diagnostics have notes of another kind.
+  if (problem == Problem::Internal || diagnostic.getNotes().empty())
+    return describe(problem).remedy.str();
+  return diagnostic.getNotes().begin()->str();
+}
+
 std::string printable(StringRef text) {
   std::string result;
   for (unsigned char c : text)
@@ -42,7 +56,7 @@ void Findings::add(Diagnostic &diagnostic) {
   if (problem == Problem::Internal &&
       diagnostic.getSeverity() != DiagnosticSeverity::Error)
     return;
-  Finding finding{model, diagnostic.str(), {}};
+  Finding finding{model, diagnostic.str(), remedyOf(diagnostic), {}};
   if (auto place = dyn_cast<FileLineColLoc>(diagnostic.getLocation())) {
     finding.file = place.getFilename().str();
     if (place.getLine() > 0)
@@ -86,7 +100,7 @@ void Findings::repeatErrors(MLIRContext *context) const {
   for (const auto &[problem, group] : groups)
     for (const Finding &finding : group)
       if (severityName(problem) == "error")
-        report(fileLocation(context, finding.file), problem)
+        report(fileLocation(context, finding.file), problem, finding.remedy)
             << describeNodes(finding.nodes) + finding.message;
 }
 
@@ -94,19 +108,25 @@ void Findings::print(raw_ostream &os, bool everything) const {
   for (const auto &[problem, group] : groups) {
     if (!everything && severityName(problem) != "error" &&
         problem != Problem::WeightsMoved && problem != Problem::BranchDropped &&
-        problem != Problem::NotQuantized && problem != Problem::SampleSkipped)
+        problem != Problem::NotQuantized && problem != Problem::SampleSkipped &&
+        problem != Problem::SlowPath)
       continue;
     size_t count = everything || problem == Problem::UnsupportedOperator
                        ? group.size()
                        : std::min(group.size(), maxPrintedPerCode);
-    for (const Finding &finding : ArrayRef(group).take_front(count))
+    // A remedy follows the findings that share it.
+    StringRef remedy = group.front().remedy;
+    for (const Finding &finding : ArrayRef(group).take_front(count)) {
+      if (finding.remedy != remedy)
+        os << "  remedy: " << std::exchange(remedy, finding.remedy) << "\n";
       os << printable(finding.file) << ": " << severityName(problem) << "["
          << describe(problem).code
          << "]: " << printable(describeNodes(finding.nodes) + finding.message)
          << "\n";
+    }
     if (count < group.size())
       os << "  and " << group.size() - count << " more like these\n";
-    os << "  remedy: " << describe(problem).remedy << "\n";
+    os << "  remedy: " << remedy << "\n";
   }
 }
 
@@ -129,7 +149,7 @@ void Findings::printJson(raw_ostream &os) const {
                                             {"file", utf8(finding.file)},
                                             {"nodes", std::move(nodes)},
                                             {"message", utf8(finding.message)},
-                                            {"remedy", info.remedy}});
+                                            {"remedy", finding.remedy}});
     }
   llvm::json::OStream(os, 2).value(
       llvm::json::Object{{"version", 1},

@@ -12,6 +12,10 @@ namespace onnxc {
 /// Blames a file other than the model.
 mlir::Location fileLocation(mlir::MLIRContext *context, llvm::StringRef path);
 
+/// Like `report`, with a remedy that is more to the point than the code's own.
+mlir::InFlightDiagnostic report(mlir::Location loc, Problem problem,
+                                llvm::StringRef remedy);
+
 /// Text from a file, with its control characters made visible.
 std::string printable(llvm::StringRef text);
 
@@ -40,7 +44,7 @@ public:
 
 private:
   struct Finding {
-    std::string file, message;
+    std::string file, message, remedy;
     llvm::SmallVector<NodeName> nodes;
   };
 
