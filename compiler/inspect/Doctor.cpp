@@ -3,6 +3,7 @@
 #include "compiler/inspect/Doctor.h"
 
 #include "codegen/emit/interface/rules/Rules.h"
+#include "compiler/inspect/WeightCopies.h"
 #include "compiler/onnx/read/GraphReader.h"
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/ONNX.h"
@@ -77,38 +78,21 @@ static void examineOutputs(func::FuncOp main,
   }
 }
 
-/// Whether `op` touches so few elements that its speed cannot matter.
-static bool isSmall(Operation *op) {
-  constexpr int64_t fewElements = 4096;
-  return llvm::all_of(
-      llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes()),
-      [](Type type) {
-        return nn::provesLessEqual(nn::product(nn::shapeOf(type)), fewElements);
-      });
-}
-
 /// Why `op` is slower than its arithmetic suggests; empty if it is not.
-static StringRef slowness(Operation *op, const DenseSet<Value> &constants) {
+static StringRef slowness(Operation *op) {
   if (auto routine = dyn_cast<nn::RoutineOp>(op))
     return routine.getItems() == 1 ? "it runs as scalar code, on one thread"
                                    : "it runs as scalar code";
-  if (!isa<nn::MatmulOp, nn::ConvOp>(op))
-    return "";
-  if (!nn::elementTypeOf(op->getResult(0)).isF32())
+  if (isa<nn::MatmulOp, nn::ConvOp>(op) &&
+      !nn::elementTypeOf(op->getResult(0)).isF32())
     return "products and convolutions are tuned for float alone";
-  if (isa<nn::ConvOp>(op) && !constants.contains(op->getOperand(1)))
-    return "its weights are not constant, so each run packs them anew";
   return "";
 }
 
 static void examinePrimitives(func::FuncOp main) {
-  DenseSet<Value> constants;
   main.walk([&](Operation *op) {
     if (!isa<nn::NNDialect>(op->getDialect()))
       return;
-    if (llvm::all_of(op->getOperands(),
-                     [&](Value value) { return constants.contains(value); }))
-      constants.insert_range(op->getResults());
     auto binds = op->getAttrOfType<nn::ShapeAttr>("binds");
     if (binds && !binds.getExtents().empty())
       report(op->getLoc(), Problem::Allocates)
@@ -116,8 +100,7 @@ static void examinePrimitives(func::FuncOp main) {
     if (isa<nn::CheckOp>(op))
       report(op->getLoc(), Problem::RuntimeCheck)
           << "whether its inputs fit is known only at run time";
-    if (StringRef cause = slowness(op, constants);
-        !cause.empty() && !isSmall(op))
+    if (StringRef cause = slowness(op); !cause.empty() && !isSmall(op))
       report(op->getLoc(), Problem::SlowPath) << cause;
   });
 }
@@ -169,6 +152,10 @@ void examine(Compilation &compilation) {
     examineOutputs(main(), hints);
     examinePrimitives(main());
   }
+  if (failed(compilation.runThrough(Phase::Configure)))
+    return;
+  if (compilation.phase() == Phase::Configure)
+    reportWeightCopies(compilation.module());
   if (succeeded(compilation.runThrough(Phase::Schedule)))
     examineDims(main());
 }

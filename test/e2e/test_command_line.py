@@ -212,7 +212,7 @@ def test_doctor_finds_slow_paths(folder):
     onnx.save(parse(text, fixed=np.ones((8, 8, 1, 1), np.float32)), "slow.onnx")
     findings = json.loads(run_onnxc("doctor", "slow.onnx", "--json").stdout)["findings"]
     slow = [node["name"] for f in findings if f["code"] == "W102" for node in f["nodes"]]
-    assert slow == ["y", "z"]
+    assert sorted(slow) == ["y", "z"]
 
 
 def test_doctor_fails_with_the_model(folder):

@@ -1,0 +1,181 @@
+//===- WeightCopies.cpp - Finds weights that each run copies --------------===//
+//
+// Packing is spelled in primitives, and those fold away if the weights are
+// constant. Where they have not, a kernel without an anchor is left in front of
+// the product:
+//
+//     %panels = nn.kernel(%w) { reshape, transpose }
+//     %y = nn.kernel(%x, %panels) { matmul }
+//
+// Whether that is a fault depends on where %w comes from: attention has to pack
+// its keys, which are new in each run.
+//
+//===----------------------------------------------------------------------===//
+
+#include "compiler/inspect/WeightCopies.h"
+
+#include "codegen/cpu/Config.h"
+#include "compiler/Findings.h"
+#include "dialects/nn/Rewriting.h"
+#include "support/symbolic/Sample.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+using namespace mlir;
+using namespace onnxc::nn;
+
+namespace onnxc {
+namespace {
+
+double leastCountOf(Value tensor) {
+  Extent count = product(shapeOf(tensor));
+  return Sample().withSmallest(count)(count);
+}
+
+/// The kernel that gives `tensor` without any anchor, or null.
+KernelOp copierOf(Value tensor) {
+  auto kernel = tensor.getDefiningOp<KernelOp>();
+  return kernel && anchorsOf(kernel).empty() ? kernel : nullptr;
+}
+
+/// The operand that most of the elements of `op` come from, or null.
+Value mainOperandOf(Operation *op) {
+  auto largest = llvm::max_element(op->getOperands(), [](Value a, Value b) {
+    return leastCountOf(a) < leastCountOf(b);
+  });
+  return op->getNumOperands() == 0 ? nullptr : *largest;
+}
+
+/// The tensor in memory that `value` is a view or an elementwise function of.
+/// `value` may lie inside a kernel. Null if there is none.
+Value storageOf(Value value) {
+  while (value) {
+    Operation *op = value.getDefiningOp();
+    auto kernel = dyn_cast<KernelOp>(value.getParentBlock()->getParentOp());
+    if (kernel && !op)
+      value = kernel->getOperand(cast<BlockArgument>(value).getArgNumber());
+    else if (kernel)
+      value = isAnchor(op) ? nullptr : mainOperandOf(op);
+    else if (op && isView(op))
+      value = op->getOperand(0);
+    else
+      break;
+  }
+  return value;
+}
+
+/// The first value of what a loop passes unchanged from trip to trip, or null.
+Value initOfUnchanged(Value value) {
+  auto carried = dyn_cast<BlockArgument>(value);
+  auto loop =
+      carried ? dyn_cast<LoopOp>(carried.getOwner()->getParentOp()) : nullptr;
+  if (!loop)
+    return nullptr;
+  unsigned index = carried.getArgNumber();
+  return loop.getBody()->getTerminator()->getOperand(index) == value
+             ? loop.getInits()[index]
+             : nullptr;
+}
+
+/// What `tensor` is a copy of, through any number of kernels, loops and
+/// branches. Of an If's branches, the first stands for both.
+Value originOf(Value tensor) {
+  Value source = initOfUnchanged(tensor);
+  if (KernelOp copier = copierOf(tensor))
+    source = mainOperandOf(copier);
+  else if (auto branch = tensor.getDefiningOp<IfOp>())
+    source = branch.getThenRegion().front().getTerminator()->getOperand(
+        cast<OpResult>(tensor).getResultNumber());
+  return source ? originOf(storageOf(source)) : tensor;
+}
+
+/// Whether `copier` does the same on each trip of the loop around it.
+bool isLoopInvariant(KernelOp copier) {
+  auto loop = copier->getParentOfType<LoopOp>();
+  if (!loop)
+    return false;
+  Shape symbols;
+  collectSymbols(copier, symbols);
+  return !llvm::is_contained(symbols, loop.getCounter()) &&
+         llvm::all_of(copier->getOperands(), [&](Value operand) {
+           return initOfUnchanged(operand) ||
+                  !loop.getRegion().isAncestor(operand.getParentRegion());
+         });
+}
+
+/// Whether `tensor` is an input of the model that has the look of weights.
+bool isInputMatrix(Value tensor) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  return isa<BlockArgument>(tensor) &&
+         isa<func::FuncOp>(tensor.getParentBlock()->getParentOp()) &&
+         type.getRank() == 2 && type.hasStaticShape();
+}
+
+void examineCopier(Operation *product, KernelOp copier) {
+  StringRef when = copier->getParentOfType<LoopOp>() ? "on each trip of a loop"
+                                                     : "on each run";
+  auto warn = [&](StringRef cause, StringRef remedy) {
+    report(product->getLoc(), Problem::SlowPath, remedy)
+        << "a kernel packs its weights anew " << when << ", because " << cause;
+  };
+  Value origin = originOf(copier->getResult(0));
+  if (isLoopInvariant(copier))
+    warn("they reach it through the loop",
+         "Let the loop's body read the weights from the outer graph, instead "
+         "of carrying them.");
+  else if (origin.getDefiningOp<ConstantOp>())
+    warn(
+        "they are selected, scaled or expanded at run time",
+        "Give each choice of weights a product of its own, scale the product's "
+        "input or result instead, or pin the extents behind them with --dim.");
+  else if (isInputMatrix(origin) || isa<ConvOp>(product))
+    warn("they are not constant",
+         "If they never change, export them as initializers.");
+}
+
+/// A CPU's product may itself copy weights, to its scratch memory.
+void examineStaging(Operation *product, KernelOp kernel, size_t stage) {
+  using enum cpu::StagingKind;
+  for (VariantAttr variant : variantsOf(kernel)) {
+    auto config = dyn_cast<cpu::ConfigAttr>(variant.getConfigs()[stage]);
+    if (!config || config.getStaging() == None)
+      continue;
+    if (config.getStaging() == Expand)
+      report(product->getLoc(), Problem::SlowPath,
+             "Where speed on many rows matters more than size, keep the "
+             "weights in float32, or use --quantize int8 or dynamic.")
+          << "its kernel expands compressed weights into scratch memory on "
+             "each run";
+    else
+      report(product->getLoc(), Problem::SlowPath,
+             "Nothing on this CPU, where the copy pays. One with dot-product "
+             "instructions reads the weights in place: name it with --cpu.")
+          << "its kernel copies the weights into another form on each run";
+  }
+}
+
+} // namespace
+
+bool isSmall(Operation *op) {
+  constexpr int64_t kFewElements = 4096;
+  return llvm::all_of(
+      llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes()),
+      [](Type type) {
+        return provesLessEqual(product(shapeOf(type)), kFewElements);
+      });
+}
+
+void reportWeightCopies(ModuleOp module) {
+  module.walk([&](KernelOp kernel) {
+    for (auto [stage, anchor] : llvm::enumerate(anchorsOf(kernel))) {
+      if (!isa<MatmulOp, ConvOp>(anchor) || isSmall(anchor))
+        continue;
+      Value weights = storageOf(anchor->getOperand(1));
+      if (KernelOp copier = weights ? copierOf(weights) : nullptr)
+        examineCopier(anchor, copier);
+      examineStaging(anchor, kernel, stage);
+    }
+  });
+}
+
+} // namespace onnxc
