@@ -8,6 +8,7 @@
 #include "compiler/Registration.h"
 #include "compiler/SavedIR.h"
 #include "compiler/SavedOptions.h"
+#include "compiler/TuningFile.h"
 #include "compiler/onnx/read/Import.h"
 #include "compiler/quantize/Prepare.h"
 #include "dialects/onnx/ONNX.h"
@@ -113,6 +114,18 @@ LogicalResult Compilation::chooseTarget() {
   return success();
 }
 
+LogicalResult Compilation::loadTuning() {
+  // -O0 has nothing to choose, and a configured module has chosen.
+  if (options.tuning.empty() || !options.optimize || done >= Phase::Configure)
+    return success();
+  if (!options.gpu.empty())
+    return report(UnknownLoc::get(&context), Problem::BadOption)
+           << "--tuning is for the CPU; a GPU's kernels cannot be tuned yet";
+  addSource(options.tuning);
+  tuning = readTuning(options.tuning, &context);
+  return success(tuning != nullptr);
+}
+
 LogicalResult Compilation::load() {
   Progress progress(options, llvm::to_underlying(Phase::Import));
   if (!isIRFile(options.model)) {
@@ -132,7 +145,8 @@ LogicalResult Compilation::load() {
            wasForGpu != options.gpu.empty() &&
            !(options.portable && done < Phase::Configure);
   };
-  if (succeeded(chooseGpu()) && (keepsTarget() || succeeded(chooseTarget())))
+  if (succeeded(chooseGpu()) && (keepsTarget() || succeeded(chooseTarget())) &&
+      succeeded(loadTuning()))
     return success();
   ir = nullptr;
   return failure();
@@ -160,8 +174,12 @@ LogicalResult Compilation::runPhase(Phase phase) {
   passes.enableVerifier(false);
   if (options.timing)
     passes.enableTiming();
-  addPasses(phase, options, Target::of(*ir), passes);
-  return failure(failed(passes.run(*ir)) || failed(verify(*ir)));
+  addPasses(phase, options, Target::of(*ir), tuning.get(), passes);
+  if (failed(passes.run(*ir)) || failed(verify(*ir)))
+    return failure();
+  if (phase == Phase::Configure && tuning)
+    reportUnusedPicks(*tuning, options.tuning, *ir);
+  return success();
 }
 
 LogicalResult Compilation::runThrough(Phase last) {

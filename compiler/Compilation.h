@@ -9,6 +9,10 @@
 
 namespace onnxc {
 
+namespace schedule {
+class Tuning;
+} // namespace schedule
+
 /// Each step reports its problems to `findings`, which the caller prints.
 class Compilation {
 public:
@@ -39,12 +43,15 @@ public:
   /// Called once the profile is read, and may change `options.quantize`. That
   /// is where `onnxc` runs the model on samples to meet `--max-error`.
   std::function<mlir::LogicalResult(Compilation &)> beforeQuantizing;
+  /// The picks of `options.tuning`, or those that `onnxc tune` is trying.
+  std::shared_ptr<schedule::Tuning> tuning;
 
 private:
   mlir::LogicalResult load();
   mlir::LogicalResult resume();
   mlir::LogicalResult chooseGpu();
   mlir::LogicalResult chooseTarget();
+  mlir::LogicalResult loadTuning();
   mlir::LogicalResult prepareQuantization();
   mlir::LogicalResult runPhase(Phase phase);
 

@@ -78,6 +78,8 @@ struct Options {
   std::optional<double> maxError;
   Layout layout = Layout::Auto, ioLayout = Layout::Auto;
   bool optimize = true, winograd = true;
+  /// The file that `onnxc tune` wrote.
+  std::string tuning;
   /// For tests: each kernel takes this one of its candidate configurations.
   int64_t candidate = -1;
   std::optional<Phase> stopAfter;

@@ -108,7 +108,8 @@ static void configureForGpu(const Options &options, OpPassManager &passes) {
 }
 
 /// Packs the weights, fuses primitives into kernels and configures those.
-static void configure(const Options &options, OpPassManager &passes) {
+static void configure(const Options &options, schedule::Tuning *tuning,
+                      OpPassManager &passes) {
   if (!options.gpu.empty())
     return configureForGpu(options, passes);
   if (options.optimize) {
@@ -117,14 +118,15 @@ static void configure(const Options &options, OpPassManager &passes) {
     passes.addPass(nn::createConcatInPlace());
   }
   passes.addPass(cpu::createPackWeights(
-      {/*plain=*/!options.optimize, options.candidate, options.winograd}));
+      {/*plain=*/!options.optimize, options.candidate, options.winograd},
+      tuning));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
   passes.addPass(nn::createFuse(cpu::createFusionPolicy(),
                                 {/*viewsOnly=*/!options.optimize}));
   passes.addPass(cpu::createChooseLevels());
-  passes.addPass(
-      cpu::createConfigure({/*plain=*/!options.optimize, options.candidate}));
+  passes.addPass(cpu::createConfigure(
+      {/*plain=*/!options.optimize, options.candidate}, tuning));
 }
 
 /// Generates the kernels' loops.
@@ -146,7 +148,7 @@ static void planHost(const Options &options, OpPassManager &passes) {
 }
 
 void addPasses(Phase phase, const Options &options, const Target &target,
-               OpPassManager &passes) {
+               schedule::Tuning *tuning, OpPassManager &passes) {
   switch (phase) {
   case Phase::Import:
     return;
@@ -157,7 +159,7 @@ void addPasses(Phase phase, const Options &options, const Target &target,
   case Phase::Optimize:
     return optimize(options, target, passes);
   case Phase::Configure:
-    return configure(options, passes);
+    return configure(options, tuning, passes);
   case Phase::Codegen:
     return codegen(options, passes);
   case Phase::Schedule:

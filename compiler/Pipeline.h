@@ -8,9 +8,14 @@
 
 namespace onnxc {
 
-/// `passes` runs on the module, which has `target` attached.
+namespace schedule {
+class Tuning;
+} // namespace schedule
+
+/// `passes` runs on the module, which has `target` attached. `tuning` may be
+/// null.
 void addPasses(Phase phase, const Options &options, const Target &target,
-               mlir::OpPassManager &passes);
+               schedule::Tuning *tuning, mlir::OpPassManager &passes);
 
 } // namespace onnxc
 

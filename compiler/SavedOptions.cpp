@@ -42,6 +42,7 @@ void forEachOption(Options &options, Visit visit) {
   visit("--layout", Phase::Optimize, options.layout);
   visit("-O0", Phase::Configure, options.optimize);
   visit("--no-winograd", Phase::Configure, options.winograd);
+  visit("--tuning", Phase::Configure, options.tuning);
   visit("--name", kNoPhase, options.name);
   visit("--weights", kNoPhase, options.externalWeights);
   visit("--visibility", kNoPhase, options.hidden);

@@ -2,7 +2,7 @@
 
 function(onnxc_add_model target)
   # Each keyword is the flag of that name. DIM, SHAPE and STATE repeat theirs.
-  set(single NAME TARGET GPU LAYOUT IO_LAYOUT PRECISION IO_TYPE QUANTIZE CALIBRATION WEIGHTS)
+  set(single NAME TARGET GPU LAYOUT IO_LAYOUT PRECISION IO_TYPE QUANTIZE CALIBRATION TUNING WEIGHTS)
   set(joined CPU FEATURES INPUTS OUTPUTS)
   set(repeated DIM SHAPE STATE)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MODEL;${single}" "OPTIONS;${joined};${repeated}")
@@ -14,7 +14,7 @@ function(onnxc_add_model target)
   endif()
 
   set(inputs)
-  foreach(file ARG_MODEL ARG_CALIBRATION)
+  foreach(file ARG_MODEL ARG_CALIBRATION ARG_TUNING)
     if(${file})
       get_filename_component(${file} "${${file}}" ABSOLUTE)
       list(APPEND inputs "${${file}}")

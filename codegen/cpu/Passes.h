@@ -10,6 +10,10 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
+namespace onnxc::schedule {
+class Tuning;
+} // namespace onnxc::schedule
+
 namespace onnxc::cpu {
 
 #define GEN_PASS_DECL
@@ -17,6 +21,12 @@ namespace onnxc::cpu {
 #include "codegen/cpu/Passes.h.inc"
 
 std::shared_ptr<nn::FusionPolicy> createFusionPolicy();
+
+/// These prefer the picks of `tuning`, which may be null, to the cost model's.
+std::unique_ptr<mlir::Pass> createPackWeights(PackWeightsOptions options,
+                                              schedule::Tuning *tuning);
+std::unique_ptr<mlir::Pass> createConfigure(ConfigureOptions options,
+                                            schedule::Tuning *tuning);
 
 } // namespace onnxc::cpu
 

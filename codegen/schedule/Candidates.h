@@ -37,6 +37,7 @@ template <typename Config>
 class Candidates {
 public:
   bool empty() const { return all.empty(); }
+  auto configs() const { return llvm::make_first_range(all); }
   const Algorithm<Config> &algorithmOf(Config candidate) const {
     return *all.lookup(candidate);
   }

@@ -82,7 +82,7 @@ Shape workOf(Operation *op) {
 struct CountWork : impl::CountWorkBase<CountWork> {
   void runOnOperation() override {
     for (Operation *op : graphOps(getOperation()))
-      if (isa<KernelOp, RoutineOp>(op))
+      if (isa<KernelOp, RoutineOp>(op) && !op->hasAttr(kWorkAttr))
         op->setAttr(kWorkAttr, ShapeAttr::get(&getContext(), workOf(op)));
   }
 };

@@ -4,6 +4,7 @@ include "mlir/Pass/PassBase.td"
 
 def CountWork : Pass<"schedule-count-work", "::mlir::ModuleOp"> {
   let summary = "Note each kernel's operations and bytes, for a profile";
+  let description = [{ A kernel that has such a note already keeps it. }];
 }
 
 def OrderKernels : Pass<"schedule-order-kernels", "::mlir::ModuleOp"> {

@@ -30,6 +30,8 @@ mlir::LogicalResult dispatch(const CommandLine &line,
     return verifyCommand(line, compilation);
   case Command::Bench:
     return benchCommand(line, compilation);
+  case Command::Tune:
+    return tuneCommand(line, compilation);
   case Command::Calibrate:
     return calibrate(compilation, line.threads);
   case Command::Accuracy:

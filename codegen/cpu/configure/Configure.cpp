@@ -11,6 +11,7 @@
 
 #include "codegen/cpu/Passes.h"
 #include "codegen/cpu/configure/Algorithm.h"
+#include "codegen/cpu/configure/Choice.h"
 #include "codegen/elemental/Product.h"
 #include "codegen/schedule/Dispatch.h"
 #include "codegen/schedule/Variants.h"
@@ -41,6 +42,12 @@ bool multipliesNarrowTypes(Operation *op) {
           elementTypeOf(op->getOperand(0)).isBF16());
 }
 
+/// The extent that a kernel's variants depend on. Only a product's rows change
+/// its best tile by much.
+Extent sizeOf(Operation *firstStage) {
+  return packingOf(firstStage) ? elemental::Product(firstStage).rows : 1;
+}
+
 /// The variants of a kernel for one level, given each stage's candidates.
 SmallVector<VariantAttr> variantsBySize(Operation *firstStage,
                                         ArrayRef<Candidates> stages,
@@ -58,12 +65,10 @@ SmallVector<VariantAttr> variantsBySize(Operation *firstStage,
       total += stage.algorithmOf(config).cost(config, sample);
     return total;
   };
-  // Only a product's rows change its best tile by much. A matmul often has very
-  // few, as in a decoder's step; an image of a few pixels is rare.
+  // A matmul often has very few rows, as in a decoder's step; an image of a few
+  // pixels is rare.
   constexpr double kMatmulSaving = 4e3, kConvSaving = 250e3;
-  Extent rows = packingOf(firstStage) && !hasOneVariant
-                    ? elemental::Product(firstStage).rows
-                    : 1;
+  Extent rows = hasOneVariant ? 1 : sizeOf(firstStage);
   return schedule::chooseVariants(
       rows, {quickest, cycles,
              isa<ConvOp>(firstStage) ? kConvSaving : kMatmulSaving});
@@ -111,15 +116,37 @@ struct Configure : impl::ConfigureBase<Configure> {
       }
       // CPUs without AVX are too rare to repay the code of further variants.
       bool isLastResort = isLast && level > 0 && !levels[level].has("avx");
-      for (VariantAttr variant :
-           variantsBySize(stages.front(), candidates, isLastResort))
+      SmallVector<VariantAttr> bySize =
+          variantsBySize(stages.front(), candidates, isLastResort);
+      if (tuning && isa<KernelOp>(op))
+        applyPicks(stages, candidates, levels[level], bySize);
+      for (VariantAttr variant : bySize)
         variants.push_back(isLast ? variant
                                   : schedule::addCondition(
                                         variant, level - schedule::level()));
     }
     return success();
   }
+
+  void applyPicks(ArrayRef<Operation *> stages, ArrayRef<Candidates> candidates,
+                  const Target &level,
+                  MutableArrayRef<VariantAttr> variants) const {
+    for (auto [index, stage] : llvm::enumerate(stages))
+      if (tuning->level.matches(level, stage))
+        tuning->reconfigure(stage, index, optionsOf(candidates[index]),
+                            sizeOf(stages.front()), variants);
+  }
+
+  schedule::Tuning *tuning = nullptr;
 };
 
 } // namespace
+
+std::unique_ptr<Pass> createConfigure(ConfigureOptions options,
+                                      schedule::Tuning *tuning) {
+  auto pass = std::make_unique<Configure>(options);
+  pass->tuning = tuning;
+  return pass;
+}
+
 } // namespace onnxc::cpu

@@ -2,7 +2,10 @@
 
 #include "codegen/cpu/Passes.h"
 #include "codegen/cpu/configure/Algorithm.h"
+#include "codegen/cpu/configure/Choice.h"
 #include "codegen/cpu/configure/WinogradLimits.h"
+#include "codegen/elemental/Product.h"
+#include "codegen/schedule/Signature.h"
 #include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
@@ -23,6 +26,28 @@ Sample decidingSample(Operation *op) {
   return {};
 }
 
+/// The one of `candidates`, which are for `target`, that `tuning` picks for
+/// `op`; or else null. All levels share the packing that the best one chooses,
+/// so a pick for a lesser level decides only the algorithm.
+Attribute lookUpPick(schedule::Tuning &tuning, Operation *op,
+                     const Target &target, const Candidates &candidates,
+                     function_ref<Candidates(const Target &)> candidatesFor) {
+  Extent rows = isa<PoolOp>(op) ? 1 : elemental::Product(op).rows;
+  schedule::OptionList options = optionsOf(candidates);
+  if (tuning.level.matches(target, op))
+    return tuning.lookUp(op, options, rows);
+  for (const Target &level : target.levels()) {
+    if (!tuning.level.matches(level, op))
+      continue;
+    if (Attribute pick =
+            tuning.lookUp(op, optionsOf(candidatesFor(level)), rows))
+      return cheapestOf(options, decidingSample(op), [&](const auto &choice) {
+        return choice.algorithm == choiceOf(cast<ConfigAttr>(pick)).algorithm;
+      });
+  }
+  return nullptr;
+}
+
 struct PackWeights : impl::PackWeightsBase<PackWeights> {
   using PackWeightsBase::PackWeightsBase;
 
@@ -40,19 +65,38 @@ struct PackWeights : impl::PackWeightsBase<PackWeights> {
     auto pack = [&](nn::Builder &builder, Operation *op) -> Tensor {
       if (!isa<MatmulOp, ConvOp, PoolOp>(op) || packingOf(op))
         return {};
-      Candidates candidates(
-          {.op = op,
-           .target = target,
-           .plain = plain,
-           .builder = &builder,
-           .mayUseWinograd = winograd && !exactlyTested.contains(op)},
-          candidate);
+      auto candidatesFor = [&](const Target &level) {
+        return Candidates(
+            {.op = op,
+             .target = level,
+             .plain = plain,
+             .builder = &builder,
+             .mayUseWinograd = winograd && !exactlyTested.contains(op)},
+            candidate);
+      };
+      Candidates candidates = candidatesFor(target);
       ConfigAttr best = candidates.cheapest(decidingSample(op));
+      if (tuning) {
+        builder.setLoc(schedule::pinSignature(op));
+        if (Attribute pick =
+                lookUpPick(*tuning, op, target, candidates, candidatesFor))
+          best = cast<ConfigAttr>(pick);
+      }
       return candidates.algorithmOf(best).apply(best);
     };
     return rewriteGraph(getOperation(), pack);
   }
+
+  schedule::Tuning *tuning = nullptr;
 };
 
 } // namespace
+
+std::unique_ptr<Pass> createPackWeights(PackWeightsOptions options,
+                                        schedule::Tuning *tuning) {
+  auto pass = std::make_unique<PackWeights>(options);
+  pass->tuning = tuning;
+  return pass;
+}
+
 } // namespace onnxc::cpu

@@ -15,8 +15,14 @@ mlir::LogicalResult verifyCommand(const CommandLine &line,
                                   Compilation &compilation);
 mlir::LogicalResult benchCommand(const CommandLine &line,
                                  Compilation &compilation);
+mlir::LogicalResult tuneCommand(const CommandLine &line,
+                                Compilation &compilation);
 mlir::LogicalResult accuracyCommand(const CommandLine &line,
                                     Compilation &compilation);
+
+/// By how much two builds with `options` may differ, as they sum in other
+/// orders.
+Tolerance toleranceOfSums(const CommandLine &line, const Options &options);
 
 /// The rest of `bench --profile`, once `call` is bound.
 mlir::LogicalResult profile(const CommandLine &line, Compilation &compilation,

@@ -207,7 +207,7 @@ LogicalResult compareWithCaller(const CommandLine &line,
 LogicalResult verifyWithoutData(const CommandLine &line,
                                 Compilation &compilation,
                                 const LoadedModel &model) {
-  Tolerance tolerance = toleranceOf(line, {usualRtol(compilation.options)});
+  Tolerance tolerance = toleranceOfSums(line, compilation.options);
   auto *compare =
       line.referenceFolder.empty() ? compareWithUnoptimized : compareWithCaller;
   return withSamples(line.inputs, model, compilation, /*usual=*/5,
@@ -218,6 +218,10 @@ LogicalResult verifyWithoutData(const CommandLine &line,
 }
 
 } // namespace
+
+Tolerance toleranceOfSums(const CommandLine &line, const Options &options) {
+  return toleranceOf(line, {usualRtol(options)});
+}
 
 LogicalResult verifyCommand(const CommandLine &line, Compilation &compilation) {
   MLIRContext *context = &compilation.context;

@@ -83,10 +83,31 @@ Error checkCompile(const Options &options) {
   if (isOnnxFile(options.output) &&
       (!options.states.empty() || !options.header.empty()))
     return createStringError("--state and --header need an output of code");
+  if (isOnnxFile(options.output) && !options.tuning.empty())
+    return createStringError("--tuning needs an output of code");
   if (options.portable && !options.gpu.empty())
     return createStringError("--portable is for the CPU");
   if (options.portable && extensionOf(options.output) != ".c")
     return createStringError("--portable needs a .c output");
+  return Error::success();
+}
+
+Error checkTune(const Options &options) {
+  const std::pair<bool, StringRef> faults[] = {
+      {options.output.empty(), "no output; name one, as in -o model.tuning"},
+      {!options.gpu.empty(),
+       "tune is for the CPU; a GPU's kernels cannot be tuned yet"},
+      {isLibrary(options.model),
+       "tune compiles the model anew, so it cannot take a .so"},
+      {!options.optimize, "-O0 leaves nothing to tune"},
+      {!options.tuning.empty(),
+       "--tuning does not apply to 'tune', which writes the file named by -o"},
+      {StringRef(options.target.cpu).contains(','),
+       "tune times one CPU level; name one with --cpu, or none for this "
+       "machine's. The file serves that level of a build for several"}};
+  for (auto [holds, message] : faults)
+    if (holds)
+      return createStringError(message);
   return Error::success();
 }
 
@@ -145,8 +166,8 @@ Error checkOperands(const CommandLine &line) {
     return createStringError("no model is named");
   if (Error error = checkQuantization(line))
     return error;
-  bool takesFiles =
-      line.command == Command::Run || line.command == Command::Bench;
+  bool takesFiles = llvm::is_contained(
+      {Command::Run, Command::Bench, Command::Tune}, line.command);
   size_t limit = line.command == Command::Verify ? 1 : 0;
   if (!takesFiles && line.operands.size() > limit)
     return unexpected(line.operands[limit], line);
@@ -162,6 +183,8 @@ Error checkOperands(const CommandLine &line) {
     if (!isDataFile(file))
       return createStringError("'" + file +
                                "' must end in .npy, .npz, .pb or .safetensors");
+  if (line.command == Command::Tune)
+    return checkTune(line.options);
   if (line.command == Command::Inspect)
     return checkInspect(line.options.output);
   return line.command == Command::Compile ? checkCompile(line.options)

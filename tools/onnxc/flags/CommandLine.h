@@ -14,6 +14,7 @@ enum class Command : uint8_t {
   Run,
   Verify,
   Bench,
+  Tune,
   Calibrate,
   Accuracy,
   Inspect,
@@ -22,7 +23,7 @@ enum class Command : uint8_t {
 
 /// Indexed by Command.
 inline constexpr llvm::StringLiteral commandNames[] = {
-    "compile",   "run",      "verify",  "bench",
+    "compile",   "run",      "verify",  "bench", "tune",
     "calibrate", "accuracy", "inspect", "doctor"};
 
 struct CommandLine {
@@ -43,6 +44,8 @@ struct CommandLine {
   size_t runs = 0;
   /// Where `bench` writes a Chrome trace.
   std::string trace;
+  /// For `tune`, in seconds.
+  double budget = 60;
   std::optional<double> rtol, atol;
   /// Those given that only a compile heeds.
   llvm::SetVector<llvm::StringRef> compilerFlags;

@@ -14,7 +14,7 @@ namespace {
 
 constexpr Commands compile = only(Command::Compile), run = only(Command::Run),
                    verify = only(Command::Verify), bench = only(Command::Bench),
-                   inspect = only(Command::Inspect),
+                   tune = only(Command::Tune), inspect = only(Command::Inspect),
                    doctor = only(Command::Doctor),
                    calibrate = only(Command::Calibrate),
                    accuracy = only(Command::Accuracy),
@@ -165,7 +165,7 @@ constexpr Flag heading(llvm::StringLiteral task, llvm::StringLiteral example) {
 // clang-format off
 constexpr Flag flags[] = {
     heading("The output", "net.onnx -o net.o --name classifier"),
-    {"-o", "OUT", compile | inspect | run | calibrate, "the file to write; its extension picks the form", setOutput},
+    {"-o", "OUT", compile | inspect | run | tune | calibrate, "the file to write; its extension picks the form", setOutput},
     {"--name", "IDENTIFIER", compile | running,
      "the prefix of every exported symbol and macro (default: OUT's stem)", setName},
 
@@ -245,15 +245,15 @@ constexpr Flag flags[] = {
      [](Line l, Text) { return assign(l.options.timing, true); }},
 
     heading("Running", "bench net.onnx --threads 2 --profile"),
-    {"--threads", "N", running | calibrate | accuracy, "the number of threads (default: one for each CPU)",
+    {"--threads", "N", running | tune | calibrate | accuracy, "the number of threads (default: one for each CPU)",
      [](Line l, Text t) { return llvm::to_integer(t, l.threads, 10) && l.threads <= maxThreads; }},
-    {"--input", "[NAME=]FILE", running, "an input; run and bench also take these after MODEL",
+    {"--input", "[NAME=]FILE", running | tune, "an input; run, bench and tune also take these after MODEL",
      [](Line l, Text t) { return setText((l.command == Command::Verify ? l.inputs : l.operands).emplace_back(), t); }},
     {"--seed", "N", run, "a seed above 0 for random operators (default: new numbers)",
      [](Line l, Text t) { return llvm::to_integer(t, l.seed, 10) && l.seed > 0; }},
-    {"--rtol", "X", verify, "the relative tolerance for floats (default: 1e-3)",
+    {"--rtol", "X", verify | tune, "the relative tolerance for floats (default: 1e-3)",
      [](Line l, Text t) { return setTolerance(l.rtol.emplace(), t); }},
-    {"--atol", "X", verify, "the absolute tolerance for floats (default: 1e-5)",
+    {"--atol", "X", verify | tune, "the absolute tolerance for floats (default: 1e-5)",
      [](Line l, Text t) { return setTolerance(l.atol.emplace(), t); }},
     {"--runs", "N", bench, "the number of timed runs (default: a second's worth)",
      [](Line l, Text t) { return llvm::to_integer(t, l.runs, 10) && l.runs > 0; }},
@@ -263,12 +263,18 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return assign(l.options.profile, true) && setText(l.trace, t); }},
     {"--json", "", bench | accuracy | inspect | doctor, "print JSON", [](Line l, Text) { return assign(l.json, true); }},
 
+    heading("Tuning", "tune net.onnx image.npy -o net.tuning --budget 120"),
+    {"--budget", "SECONDS", tune, "about how long to take (default: 60)",
+     [](Line l, Text t) { return llvm::to_float(t, l.budget) && std::isfinite(l.budget) && l.budget > 0; }},
+    {"--tuning", "FILE", all, "use the picks that `onnxc tune` wrote",
+     [](Line l, Text t) { return setText(l.options.tuning, t); }},
+
     heading("About onnxc", "--version"),
     {"--version", "", all, "print the version", [](Line l, Text) { return assign(l.version, true); }},
     {"--help", "", all, "print the commands and options",
      [](Line l, Text) { return assign(l.help, true); }},
     {"-h", "", all, "", [](Line l, Text) { return assign(l.help, true); }},
-    {"--output", "OUT", compile | inspect | run | calibrate, "", setOutput},
+    {"--output", "OUT", compile | inspect | run | tune | calibrate, "", setOutput},
     {"-O1", "", all, "", optimize},
     {"-O2", "", all, "", optimize},
     {"-O3", "", all, "", optimize},

@@ -23,6 +23,7 @@ constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
   onnxc run MODEL [NAME=]FILE...   run on .npy, .npz, .pb or .safetensors files
   onnxc verify MODEL [DIR]         compare with test_data_set_* folders, or with -O0
   onnxc bench MODEL [FILE...]      measure the latency
+  onnxc tune MODEL [FILE...]       time each kernel's candidates, for --tuning, in -o FILE
   onnxc calibrate MODEL SAMPLES... record ranges for --quantize int8, in -o FILE
   onnxc accuracy MODEL SAMPLES...  list the errors that --quantize or --precision causes
   onnxc inspect MODEL [-o OUT]     show what is in it; OUT is .json, .dot or .svg

@@ -20,22 +20,6 @@ namespace {
 
 using Node = const onnx::NodeProto *;
 
-/// The error of a sum follows the size of its terms, not that of its result. So
-/// the absolute tolerance is at least the relative one of the tensor's RMS.
-std::optional<std::string> differenceOfSums(const Data &actual,
-                                            const Data &expected,
-                                            Tolerance tolerance) {
-  double squares = 0;
-  int64_t count = expected.bytes.empty() ? 0 : expected.count();
-  for (int64_t i = 0; i < count; ++i)
-    // A mask's huge values would excuse any error in the rest.
-    if (double x = expected.numberAt(i); std::abs(x) < 1e8)
-      squares += x * x / double(count);
-  tolerance.absolute =
-      std::max(tolerance.absolute, tolerance.relative * std::sqrt(squares));
-  return difference(actual, expected, tolerance);
-}
-
 struct Search {
   /// The first wrong node on the way to `output`, which is known to differ.
   std::optional<WrongNode> bisect(const Difference &output) const;
@@ -106,6 +90,20 @@ std::optional<WrongNode> Search::bisect(const Difference &output) const {
 }
 
 } // namespace
+
+std::optional<std::string> differenceOfSums(const Data &actual,
+                                            const Data &expected,
+                                            Tolerance tolerance) {
+  double squares = 0;
+  int64_t count = expected.bytes.empty() ? 0 : expected.count();
+  for (int64_t i = 0; i < count; ++i)
+    // A mask's huge values would excuse any error in the rest.
+    if (double x = expected.numberAt(i); std::abs(x) < 1e8)
+      squares += x * x / double(count);
+  tolerance.absolute =
+      std::max(tolerance.absolute, tolerance.relative * std::sqrt(squares));
+  return difference(actual, expected, tolerance);
+}
 
 FailureOr<Divergence>
 findDivergence(const Options &options, ArrayRef<Data> inputs,

@@ -7,6 +7,11 @@
 
 namespace onnxc {
 
+/// The error of a sum follows the size of its terms, not that of its result. So
+/// the absolute tolerance is at least the relative one of the tensor's RMS.
+std::optional<std::string>
+differenceOfSums(const Data &actual, const Data &expected, Tolerance tolerance);
+
 /// A tensor that is not the reference's, and in what way.
 struct Difference {
   std::string tensor, text;
