@@ -3,7 +3,7 @@
 // A pick says which candidate was the quickest for the ops of one signature:
 //
 //     conv f32[1,14,14,256] const f32[3,3,256,256] -> ...
-//         winograd 2x2, rows=7 columns=48 microkernel=fma
+//         winograd edge=2, rows=7 columns=48 microkernel=fma
 //
 // It is looked up wherever a back end would ask its cost model: before fusion,
 // where it decides the packing, and after it. It only ever selects from the

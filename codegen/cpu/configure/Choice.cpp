@@ -11,7 +11,7 @@ schedule::Choice choiceOf(ConfigAttr config) {
   std::string algorithm = stringifyAlgorithmKind(config.getAlgorithm()).str();
   if (nn::PackingAttr packing = config.getPacking();
       packing && packing.getEdge() > 0)
-    algorithm += llvm::formatv(" {0}x{0}", packing.getEdge()).str();
+    algorithm += " edge=" + std::to_string(packing.getEdge());
 
   llvm::SmallVector<std::string> fields;
   auto addUnless = [&](bool isUsual, llvm::StringRef name, auto value) {

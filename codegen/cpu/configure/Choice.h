@@ -8,9 +8,9 @@
 
 namespace onnxc::cpu {
 
-/// Such as `winograd 4x4` and `rows=7 columns=48 microkernel=fma`. The panels
-/// and blocks are left out: they follow from the rest, and differ between
-/// builds that one file should serve.
+/// Such as `winograd edge=4` and `rows=7 columns=48 microkernel=fma`. The
+/// panels and blocks are left out: they follow from the rest, and differ
+/// between builds that one file should serve.
 schedule::Choice choiceOf(ConfigAttr config);
 
 } // namespace onnxc::cpu

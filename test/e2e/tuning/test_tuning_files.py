@@ -109,7 +109,7 @@ def test_a_better_level_is_right_with_the_packing_of_a_lesser():
     "fields",
     [
         {"configuration": "rows=99 columns=8 microkernel=fma"},
-        {"algorithm": "winograd 6x6"},
+        {"algorithm": "winograd edge=6"},
         {"algorithm": "window", "configuration": "rows=8"},
         {"op": "conv f32[1,7,7,8]"},
     ],
