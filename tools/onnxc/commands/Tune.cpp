@@ -40,13 +40,12 @@ void printOutcome(const Outcome &outcome, ArrayRef<Data> inputs,
     os << "a larger --budget would try the rest\n";
 }
 
-void reportFaults(ArrayRef<Fault> faults, Location loc) {
-  for (const Fault &fault : faults)
+void reportFaults(ArrayRef<std::string> faults, Location loc) {
+  for (const std::string &fault : faults)
     report(loc, Problem::SlowPath,
            "If the difference is only rounding, raise --rtol or --atol. "
            "Otherwise, please report this with the model.")
-        << "'" << fault.choice.str() << "' is not picked for " << fault.op
-        << ", because " << fault.cause;
+        << fault;
 }
 
 /// Reads the model, and settles the options that all builds share: the CPU, and

@@ -5,7 +5,6 @@
 #include "tools/onnxc/verify/Divergence.h"
 
 #include "llvm/ADT/StringSet.h"
-#include "llvm/Support/Error.h"
 
 using namespace mlir;
 using namespace onnxc::schedule;
@@ -32,6 +31,22 @@ struct Subject {
 struct Attempt {
   Subject *subject;
   Pick pick;
+};
+/// The attempts of one trial.
+using Batch = std::vector<Attempt>;
+
+/// A build with some picks, against the default one.
+struct Trial {
+  bool isFit() const { return fault.empty() && succeeded(times); }
+  bool improvesOnBest(const Attempt &attempt) const {
+    const Gain &best = attempt.subject->best;
+    Change change = times->changeOf(best.op);
+    return change.isWorthwhile() && change.ratio < best.change.ratio;
+  }
+
+  FailureOr<Comparison> times;
+  /// What is wrong with the build, as in "it changes output 'y'".
+  std::string fault;
 };
 
 /// The entry of a survey's map that serves `size`.
@@ -69,11 +84,12 @@ public:
               const Times &times) {
     listSubjects(surveys, times);
     while (hasTimeForTrial()) {
-      std::vector<Attempt> attempts = nextAttempts();
-      if (attempts.empty())
+      Batch batch = nextBatch();
+      if (batch.empty())
         break;
-      explore(attempts);
+      explore(std::move(batch));
     }
+    reportUnclearedSuspects();
     confirm();
     if (settings.options.progress)
       llvm::errs() << "\r\033[K";
@@ -135,8 +151,8 @@ private:
 
   /// The next candidate of each subject. Where two share a kernel, a change in
   /// its time could be due to either, so the lesser waits.
-  std::vector<Attempt> nextAttempts() {
-    std::vector<Attempt> attempts;
+  Batch takeUntried() {
+    Batch attempts;
     std::set<size_t> claimed;
     for (Subject &subject : subjects) {
       if (subject.untried.empty() ||
@@ -148,70 +164,89 @@ private:
           {&subject, {subject.untried.front(), subject.best.pick.size}});
       subject.untried.pop_front();
     }
+    outcome.tried += attempts.size();
     return attempts;
   }
 
-  /// Builds the model with `picks`, and times that. The error says why the
-  /// build is not fit for use.
-  llvm::Expected<Comparison> runTrial(const Picks &picks, size_t rounds) {
-    showProgress();
-    std::string cause = "it fails";
-    ScopedDiagnosticHandler keepCause(loc.getContext(), [&](Diagnostic &error) {
-      cause = "it fails: " + error.str();
+  Batch nextBatch() {
+    Batch batch = urgent.empty() ? takeUntried() : Batch();
+    std::deque<Batch> &suspects = urgent.empty() ? deferred : urgent;
+    if (batch.empty() && !suspects.empty()) {
+      batch = std::move(suspects.front());
+      suspects.pop_front();
+    }
+    return batch;
+  }
+
+  Trial runTrial(const Picks &picks, size_t rounds) {
+    Trial trial;
+    ScopedDiagnosticHandler keepError(loc.getContext(), [&](Diagnostic &error) {
+      trial.fault = "fails: " + error.str();
     });
+    showProgress();
     std::unique_ptr<Build> build = Build::compile(
         settings.options, std::make_shared<Tuning>(settings.level, picks),
         settings.threads, loc.getContext());
     if (!build)
-      return llvm::createStringError(cause);
+      return trial;
     FailureOr<std::vector<Data>> actual = build->start(inputs, loc);
     if (failed(actual))
-      return llvm::createStringError(cause);
+      return trial;
     for (auto [output, expected] : llvm::zip(*actual, outputs))
       if (auto text = differenceOfSums(output, expected, settings.tolerance))
-        return llvm::createStringError("it changes output '" + output.name +
-                                       "': " + *text);
+        trial.fault = "changes output '" + output.name + "': " + *text;
     showProgress();
-    FailureOr<Comparison> result = Comparison::measure(usual, *build, rounds);
-    if (failed(result))
-      return llvm::createStringError(cause);
-    return std::move(*result);
+    trial.times = Comparison::measure(usual, *build, rounds);
+    return trial;
   }
 
-  /// Times all `attempts` in one trial. If that is unfit, halves of them are
-  /// tried, to find which is at fault.
-  void explore(ArrayRef<Attempt> attempts) {
+  /// Times all of `batch` in one trial.
+  void explore(Batch batch) {
     Picks picks;
-    for (const auto &[subject, pick] : attempts)
+    for (const auto &[subject, pick] : batch)
       picks[subject->best.op] = pick;
     Seconds start = elapsed();
-    llvm::Expected<Comparison> trial = runTrial(picks, kRoundsToExplore);
-    if (!trial)
-      return bisect(attempts, toString(trial.takeError()));
+    Trial trial = runTrial(picks, kRoundsToExplore);
     trialTime = elapsed() - start;
-    outcome.tried += attempts.size();
-    for (const auto &[subject, pick] : attempts) {
-      Gain &best = subject->best;
-      if (Change change = trial->changeOf(best.op);
-          change.ratio < best.change.ratio)
-        std::tie(best.pick, best.change) = std::tie(pick, change);
+    if (!trial.isFit())
+      return narrowDown(std::move(batch), trial);
+    for (const Attempt &attempt : batch) {
+      if (!trial.improvesOnBest(attempt))
+        continue;
+      Gain &best = attempt.subject->best;
+      best.pick = attempt.pick;
+      best.change = trial.times->changeOf(best.op);
     }
   }
 
-  void bisect(ArrayRef<Attempt> attempts, const std::string &cause) {
-    if (attempts.size() > 1 && hasTimeForTrial()) {
-      size_t half = attempts.size() / 2;
-      explore(attempts.take_front(half));
-      if (hasTimeForTrial())
-        explore(attempts.drop_front(half));
+  /// Splits the `batch` of an unfit trial in two, to find what is at fault.
+  /// That takes many trials, so it is urgent only for what might be picked.
+  void narrowDown(Batch batch, const Trial &trial) {
+    lastFault = trial.fault;
+    if (batch.size() == 1) {
+      outcome.faults.push_back(llvm::formatv(
+          "'{0}' is not picked for {1}, because it {2}",
+          batch[0].pick.choice.str(), batch[0].subject->best.op, trial.fault));
       return;
     }
-    outcome.tried += attempts.size();
-    for (const auto &[subject, pick] : attempts)
-      outcome.faults.push_back({subject->best.op, pick.choice,
-                                attempts.size() == 1
-                                    ? cause
-                                    : "tried together with others, " + cause});
+    auto slower = llvm::partition(batch, [&](const Attempt &attempt) {
+      return failed(trial.times) || trial.improvesOnBest(attempt);
+    });
+    bool isMixed = slower != batch.begin() && slower != batch.end();
+    auto cut = isMixed ? slower : batch.begin() + std::ssize(batch) / 2;
+    (cut <= slower ? urgent : deferred).emplace_back(batch.begin(), cut);
+    (cut < slower ? urgent : deferred).emplace_back(cut, batch.end());
+  }
+
+  void reportUnclearedSuspects() {
+    size_t count = 0;
+    for (const Batch &batch : llvm::concat<Batch>(urgent, deferred))
+      count += batch.size();
+    if (count > 0)
+      outcome.faults.push_back(llvm::formatv(
+          "{0} candidates are not picked, because a larger --budget is needed "
+          "to find which of them {1}",
+          count, lastFault));
   }
 
   /// Times `gains` together. Each was fit alone, but rounding errors add up, so
@@ -223,13 +258,12 @@ private:
       });
     };
     for (sortBySaving(); !gains.empty(); gains.resize(gains.size() / 2)) {
-      auto trial =
-          llvm::expectedToOptional(runTrial(picksOf(gains), kRoundsToConfirm));
-      if (!trial)
+      Trial trial = runTrial(picksOf(gains), kRoundsToConfirm);
+      if (!trial.isFit())
         continue;
       for (Gain &gain : gains)
-        gain.change = trial->changeOf(gain.op);
-      outcome.ofModel = trial->changeOfModel();
+        gain.change = trial.times->changeOf(gain.op);
+      outcome.ofModel = trial.times->changeOfModel();
       return sortBySaving();
     }
   }
@@ -260,6 +294,9 @@ private:
   /// How long the last trial took, or else the default build.
   Seconds trialTime;
   std::vector<Subject> subjects;
+  /// Parts of unfit trials, to be tried again.
+  std::deque<Batch> urgent, deferred;
+  std::string lastFault;
   Outcome outcome;
 };
 

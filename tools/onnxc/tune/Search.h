@@ -39,17 +39,11 @@ struct Gain {
   Change change;
 };
 
-/// A candidate that must not be picked, and why.
-struct Fault {
-  std::string op;
-  schedule::Choice choice;
-  std::string cause;
-};
-
 struct Outcome {
   /// The largest saving first.
   std::vector<Gain> gains;
-  std::vector<Fault> faults;
+  /// Which candidates must not be picked, and why.
+  std::vector<std::string> faults;
   Change ofModel;
   size_t tried = 0, candidates = 0;
 };
