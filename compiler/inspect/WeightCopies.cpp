@@ -64,23 +64,10 @@ Value storageOf(Value value) {
   return value;
 }
 
-/// The first value of what a loop passes unchanged from trip to trip, or null.
-Value initOfUnchanged(Value value) {
-  auto carried = dyn_cast<BlockArgument>(value);
-  auto loop =
-      carried ? dyn_cast<LoopOp>(carried.getOwner()->getParentOp()) : nullptr;
-  if (!loop)
-    return nullptr;
-  unsigned index = carried.getArgNumber();
-  return loop.getBody()->getTerminator()->getOperand(index) == value
-             ? loop.getInits()[index]
-             : nullptr;
-}
-
-/// What `tensor` is a copy of, through any number of kernels, loops and
-/// branches. Of an If's branches, the first stands for both.
+/// What `tensor` is a copy of, through any number of kernels and branches. Of
+/// an If's branches, the first stands for both.
 Value originOf(Value tensor) {
-  Value source = initOfUnchanged(tensor);
+  Value source;
   if (KernelOp copier = copierOf(tensor))
     source = mainOperandOf(copier);
   else if (auto branch = tensor.getDefiningOp<IfOp>())
@@ -98,17 +85,17 @@ bool isLoopInvariant(KernelOp copier) {
   collectSymbols(copier, symbols);
   return !llvm::is_contained(symbols, loop.getCounter()) &&
          llvm::all_of(copier->getOperands(), [&](Value operand) {
-           return initOfUnchanged(operand) ||
-                  !loop.getRegion().isAncestor(operand.getParentRegion());
+           return !loop.getRegion().isAncestor(operand.getParentRegion());
          });
 }
 
-/// Whether `tensor` is an input of the model that has the look of weights.
-bool isInputMatrix(Value tensor) {
-  auto type = cast<RankedTensorType>(tensor.getType());
-  return isa<BlockArgument>(tensor) &&
-         isa<func::FuncOp>(tensor.getParentBlock()->getParentOp()) &&
-         type.getRank() == 2 && type.hasStaticShape();
+/// Whether `origin` is an input of the model that serves `product` as weights.
+/// One matrix of a batch is more likely a head's keys, unless a loop reuses it.
+bool areInputWeights(Value origin, Operation *product) {
+  auto type = cast<RankedTensorType>(origin.getType());
+  return isa<BlockArgument>(origin) && type.hasStaticShape() &&
+         isa<func::FuncOp>(origin.getParentBlock()->getParentOp()) &&
+         (type.getRank() == 2 || product->getParentOfType<LoopOp>());
 }
 
 void examineCopier(Operation *product, KernelOp copier) {
@@ -119,16 +106,21 @@ void examineCopier(Operation *product, KernelOp copier) {
         << "a kernel packs its weights anew " << when << ", because " << cause;
   };
   Value origin = originOf(copier->getResult(0));
+  bool isConstant = origin.getDefiningOp<ConstantOp>();
+  bool multiplies = llvm::any_of(
+      copier.getOps<MapOp>(), [](MapOp map) { return map.getFn() == Fn::Mul; });
   if (isLoopInvariant(copier))
-    warn("they reach it through the loop",
-         "Let the loop's body read the weights from the outer graph, instead "
-         "of carrying them.");
-  else if (origin.getDefiningOp<ConstantOp>())
-    warn(
-        "they are selected, scaled or expanded at run time",
-        "Give each choice of weights a product of its own, scale the product's "
-        "input or result instead, or pin the extents behind them with --dim.");
-  else if (isInputMatrix(origin) || isa<ConvOp>(product))
+    warn("they are computed inside the loop",
+         "They are the same on each trip: compute them before the loop.");
+  else if (isConstant && multiplies)
+    warn("they are scaled at run time",
+         "Scale the product's input or result instead. A squeeze-and-excite "
+         "gate needs nothing: onnxc scales the weights where they are fewer.");
+  else if (isConstant)
+    warn("they are selected or padded at run time",
+         "Give each choice of weights a product of its own, or pin the extents "
+         "that they depend on with --dim.");
+  else if (isa<ConvOp>(product) || areInputWeights(origin, product))
     warn("they are not constant",
          "If they never change, export them as initializers.");
 }

@@ -12,11 +12,10 @@ RNG = np.random.default_rng(0)
 W, EXPERTS = random_array(RNG, [256, 256]), random_array(RNG, [4, 256, 256])
 
 
-def loop(operands, results, parameters, yields, product):
-    return f"""(float[32,256] x, int64 n) => (float[32,256] y) {{
-        y{results} = Loop(n, "", x{operands}) <body = step (int64 i, bool go, float[32,256] h
-            {parameters}) => (bool on, float[32,256] next {yields}) {{
-                on = Identity(go)  {product} }}> }}"""
+def loop(body):
+    return f"""(float[32,256] x, int64 n, int64 e) => (float[32,256] y) {{
+        y = Loop(n, "", x) <body = step (int64 i, bool go, float[32,256] h)
+            => (bool on, float[32,256] next) {{ on = Identity(go)  {body} }}> }}"""
 
 
 @pytest.fixture
@@ -53,11 +52,34 @@ def copies(tmp_path):
             "a product of its own",
         ),
         (
-            loop("", "", "", "", "m = Gather(experts, i)  next = MatMul(h, m)"),
+            loop("m = Gather(experts, i)  next = MatMul(h, m)"),
             [],
             "next",
             "on each trip of a loop",
             "a product of its own",
+        ),
+        (
+            loop("m = Gather(experts, e)  next = MatMul(h, m)"),
+            [],
+            "next",
+            "on each trip of a loop",
+            "before the loop",
+        ),
+        (
+            """(float[32,256] x, float[256] s) => (float[32,256] y) {
+                m = Mul(w, s)  y = MatMul(x, m) }""",
+            [],
+            "y",
+            "because they are scaled",
+            "input or result",
+        ),
+        (
+            """(float[9,4,64] x, float[1,256,64] a, float[1,256,64] b) => (float[9,1,4,64] y) {
+                y = LSTM<hidden_size=64>(x, a, b) }""",
+            [],
+            "y",
+            "on each run, because they are not constant",
+            "initializers",
         ),
         (
             "(float[512,256] x) => (float[512,256] y) { y = MatMul(x, w) }",
@@ -67,7 +89,15 @@ def copies(tmp_path):
             "float32",
         ),
     ],
-    ids=["input", "gathered", "gathered in a loop", "compressed"],
+    ids=[
+        "input",
+        "gathered",
+        "gathered in a loop",
+        "invariant",
+        "scaled",
+        "recurrent",
+        "compressed",
+    ],
 )
 def test_it_names_the_node_and_a_remedy(copies, text, flags, node, cause, remedy):
     ((name, message, advice),) = copies(text, *flags)
@@ -83,7 +113,7 @@ def test_it_names_the_node_and_a_remedy(copies, text, flags, node, cause, remedy
         """(float[N,256] x) => (float[N,N] y) {
             k = MatMul(x, w)  t = Transpose(k)  y = MatMul(x, t) }""",
         "(int64[N] ids) => (float[N,256] y) { x = Gather(w, ids)  y = MatMul(x, w) }",
-        loop("", "", "", "", "next = MatMul(h, w)"),
+        loop("next = MatMul(h, w)"),
     ],
     ids=["folded", "attention's keys", "embedding", "packed outside the loop"],
 )
