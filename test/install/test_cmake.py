@@ -36,6 +36,16 @@ def touch_after(path, build):
         os.utime(path)
 
 
+def test_a_tuning_file_is_found_in_the_source_folder(cmake, tmp_path):
+    source = project(tmp_path / "p", "onnxc_add_model(net MODEL net.onnx TUNING net.tuning)\n")
+    onnx.save(parse("(float[3] x) => (float[3] y) { y = Relu(x) }"), source / "net.onnx")
+    shutil.copy(ROOT / "test/e2e/tuning/version1.json", source / "net.tuning")
+    build = cmake(source)
+    (source / "net.tuning").write_text("{")
+    touch_after(source / "net.tuning", build)
+    assert "net.tuning: error[E103]" in run_program("cmake", "--build", build, status=1).stdout
+
+
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 def test_it_rebuilds_when_it_must(cmake, tmp_path, generator):
     def describe(extent):
