@@ -50,9 +50,22 @@ static void simplify(const Options &options, OpPassManager &passes) {
   setPrecision(options, passes);
 }
 
+/// How many bytes a routine can compare at once, or 0 where it should stay
+/// small and scalar.
+static unsigned routineVectorBytes(const Options &options,
+                                   const Target &target) {
+  if (!options.optimize || !options.gpu.empty() || target.isBareMetal() ||
+      target.vectorBytes == sizeof(float))
+    return 0;
+  // In C, a vector of any type has as many lanes as one of floats.
+  bool isSource = StringRef(options.output).ends_with(".c");
+  return target.vectorBytes / (isSource ? sizeof(float) : 1);
+}
+
 /// Turns operators into primitives, and infers every shape.
-static void lower(const Options &options, OpPassManager &passes) {
-  passes.addPass(createLowerOnnxToNNPass());
+static void lower(const Options &options, const Target &target,
+                  OpPassManager &passes) {
+  passes.addPass(createLowerOnnxToNNPass(routineVectorBytes(options, target)));
   nn::PairStatesOptions states;
   for (const StateOption &state : options.states) {
     states.inputs.push_back(state.input);
@@ -155,7 +168,7 @@ void addPasses(Phase phase, const Options &options, const Target &target,
   case Phase::Simplify:
     return simplify(options, passes);
   case Phase::Lower:
-    return lower(options, passes);
+    return lower(options, target, passes);
   case Phase::Optimize:
     return optimize(options, target, passes);
   case Phase::Configure:

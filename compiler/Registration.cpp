@@ -54,7 +54,7 @@ void registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
   registerOnnxPasses();
-  registerPass(createLowerOnnxToNNPass);
+  registerPass([] { return createLowerOnnxToNNPass(); });
   registerPass(createListOperatorsPass);
   registerPass(createSetTargetPass);
   emit::registerPasses();

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace onnxc::lowering {
 namespace {
@@ -101,6 +102,13 @@ struct LowerOnnxToNN
     : mlir::PassWrapper<LowerOnnxToNN, mlir::OperationPass<mlir::ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerOnnxToNN)
 
+  explicit LowerOnnxToNN(unsigned bytes) { vectorBytes = bytes; }
+  LowerOnnxToNN(const LowerOnnxToNN &other) : PassWrapper(other) {}
+
+  Option<unsigned> vectorBytes{
+      *this, "vector-bytes",
+      llvm::cl::desc("The bytes in a vector; 0 for small, scalar routines")};
+
   StringRef getArgument() const override { return "lower-onnx-to-nn"; }
   StringRef getDescription() const override {
     return "Lower ONNX operators to nn primitives, inferring all shapes";
@@ -118,6 +126,11 @@ struct LowerOnnxToNN
           << "the module has no @main";
       return signalPassFailure();
     }
+    getOperation()->setAttr(
+        kVectorBytesAttr,
+        mlir::Builder(&getContext()).getI64IntegerAttr(vectorBytes));
+    llvm::scope_exit unmark(
+        [&] { getOperation()->removeAttr(kVectorBytesAttr); });
     onnxir::eraseUnusedNodes(model.front());
     FuncOp target = lower(model);
     if (!target)
@@ -137,6 +150,7 @@ struct LowerOnnxToNN
 } // namespace
 } // namespace onnxc::lowering
 
-std::unique_ptr<mlir::Pass> onnxc::createLowerOnnxToNNPass() {
-  return std::make_unique<lowering::LowerOnnxToNN>();
+std::unique_ptr<mlir::Pass>
+onnxc::createLowerOnnxToNNPass(unsigned vectorBytes) {
+  return std::make_unique<lowering::LowerOnnxToNN>(vectorBytes);
 }

@@ -79,6 +79,12 @@ def test_tree_classifier(transform):
     )
 
 
+def test_trees_that_vote_for_many_targets():
+    """15 targets take a vector of each width."""
+    trees = forest("target", 9, lambda _: range(15))
+    check(model_of("TreeEnsembleRegressor", n_targets=15, **trees), samples(201), samples(1))
+
+
 @pytest.mark.parametrize("boosted", [False, True])
 def test_two_classes_with_one_score(boosted):
     if boosted:

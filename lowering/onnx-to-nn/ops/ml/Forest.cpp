@@ -1,103 +1,37 @@
 //===- Forest.cpp - Evaluates an ensemble of decision trees ---------------===//
 //
-// Features become integers in the floats' order, so that every test is one or a
-// few steps of the form `next = step.children[key > step.threshold]`, with no
-// branch to mispredict. A NaN is the greatest key; tests that want it least
-// read a second copy of the features. Several trees are walked side by side to
-// hide the loads' latency, and a leaf steps to itself until all have arrived.
+// The forest's tests become a table of steps (Steps.h). One routine then takes
+// the samples in blocks: a traversal finds their leaves (Traversal.h), and the
+// leaves' votes are combined into scores, tree after tree.
 //
 //===----------------------------------------------------------------------===//
 
 #include "lowering/onnx-to-nn/ops/ml/Forest.h"
 
-#include "lowering/onnx-to-nn/core/Routines.h"
+#include "lowering/onnx-to-nn/ops/ml/Traversal.h"
 
 namespace onnxc::lowering {
 namespace {
 
-constexpr int64_t kTreesAbreast = 8;
-/// Samples that pass through the same trees while those are in the cache.
-constexpr int64_t kSamplesPerItem = 32;
+/// The size of a block if each sample is walked alone: it only has to keep a
+/// group of trees in the cache for a while.
+constexpr int64_t kSmallBlockSamples = 32;
 constexpr int64_t kMostTableEntries = 1 << 28;
-
-/// The table of steps. Leaves come first, then one without votes, then splits.
-/// A child is the offset of its row.
-class Steps {
-public:
-  enum Column { Feature, Threshold, Low, High, Columns };
-
-  Steps(const Forest &forest, Type element, int64_t features)
-      : leaves(std::ssize(forest.leaves) + 1), element(element),
-        features(features) {
-    for (int64_t leaf = 0; leaf < leaves; ++leaf)
-      table.append({0, 0, leaf * Columns, leaf * Columns});
-    table.resize((leaves + forest.splits.size()) * Columns);
-    for (auto [index, split] : llvm::enumerate(forest.splits))
-      llvm::copy(rowFor(split), table.begin() + offsetOf(Forest::Link(index)));
-  }
-
-  int64_t offsetOf(Forest::Link link) const {
-    return (link < 0 ? ~link : leaves + link) * Columns;
-  }
-
-  int64_t leaves;
-  Ints table;
-  bool wantsNanLeast = false;
-
-private:
-  using Row = std::array<int64_t, Columns>;
-
-  int64_t add(const Row &row) {
-    table.append(row.begin(), row.end());
-    return std::ssize(table) - Columns;
-  }
-
-  /// A binary search among `keys`, which are sorted.
-  Row search(int64_t feature, IntsRef keys, int64_t found, int64_t absent) {
-    if (keys.empty())
-      return {feature, 0, absent, absent};
-    size_t half = keys.size() / 2;
-    if (half == 0)
-      return {feature, keys[0] - 1, absent,
-              add({feature, keys[0], found, absent})};
-    return {feature, keys[half - 1],
-            add(search(feature, keys.take_front(half), found, absent)),
-            add(search(feature, keys.drop_front(half), found, absent))};
-  }
-
-  Row rowFor(const Forest::Split &split) {
-    int64_t onTrue = offsetOf(split.onTrue), onFalse = offsetOf(split.onFalse);
-    Ints keys;
-    for (double value : split.values)
-      if (!std::isnan(value))
-        keys.push_back(orderKey(value, element));
-    if (split.test >= Forest::Equal || keys.empty()) {
-      bool isNegated = split.test == Forest::NotEqual;
-      if (split.nanPasses && !isNegated)
-        keys.push_back(orderKey(std::nan(""), element));
-      llvm::sort(keys);
-      return isNegated ? search(split.feature, keys, onFalse, onTrue)
-                       : search(split.feature, keys, onTrue, onFalse);
-    }
-    bool lowPasses =
-        split.test == Forest::LessEqual || split.test == Forest::Less;
-    bool tieIsHigh =
-        split.test == Forest::Less || split.test == Forest::GreaterEqual;
-    bool nanIsLow = split.nanPasses == lowPasses;
-    wantsNanLeast |= nanIsLow;
-    return {split.feature + (nanIsLow ? features : 0), keys[0] - tieIsHigh,
-            lowPasses ? onTrue : onFalse, lowPasses ? onFalse : onTrue};
-  }
-
-  Type element;
-  int64_t features;
-};
 
 /// The votes of each leaf, in rows of one width that are padded with weights
 /// which change nothing. If `isDense`, a column stands for its target.
 struct Votes {
-  Votes(const Forest &forest, Fn combine, double neutral);
+  explicit Votes(const Forest &forest);
 
+  /// These combine one sample's `scores` with the votes of `leaves`. The tables
+  /// hold `weights` and `targets`.
+  void castDense(Buffer scores, kernel::ValsRef leaves, Buffer weightTable,
+                 int64_t lanes) const;
+  void castSparse(Buffer scores, kernel::ValsRef leaves, Buffer weightTable,
+                  Buffer targetTable) const;
+
+  Fn combine;
+  double neutral;
   int64_t width = 1;
   bool isDense;
   SmallVector<double> weights;
@@ -106,7 +40,13 @@ struct Votes {
 
 } // namespace
 
-Votes::Votes(const Forest &forest, Fn combine, double neutral) {
+Votes::Votes(const Forest &forest)
+    : combine(forest.aggregate == Forest::Min   ? Fn::Min
+              : forest.aggregate == Forest::Max ? Fn::Max
+                                                : Fn::Add),
+      neutral(combine == Fn::Add   ? 0
+              : combine == Fn::Min ? kInfinity
+                                   : -kInfinity) {
   for (const Forest::Leaf &leaf : forest.leaves)
     width = std::max(width, std::ssize(leaf));
   isDense = forest.targets <= 2 * width;
@@ -125,6 +65,35 @@ Votes::Votes(const Forest &forest, Fn combine, double neutral) {
       if (!isDense)
         targets[at] = vote.target;
     }
+}
+
+void Votes::castDense(Buffer scores, kernel::ValsRef leaves, Buffer weightTable,
+                      int64_t lanes) const {
+  // Vectors of `lanes` columns, then ever narrower ones for the rest.
+  for (int64_t done = 0; lanes > 0; lanes /= 2) {
+    int64_t vectors = (width - done) / lanes;
+    scores.base.code().loop(vectors, [&](const Extent &i) {
+      Extent column = done + i * lanes;
+      Val score = scores.load(column, lanes);
+      for (Val leaf : leaves)
+        score = kernel::apply(
+            combine, {score, weightTable.load(leaf * width + column, lanes)},
+            scores.element, scores.element);
+      scores.store(column, score);
+    });
+    done += vectors * lanes;
+  }
+}
+
+void Votes::castSparse(Buffer scores, kernel::ValsRef leaves,
+                       Buffer weightTable, Buffer targetTable) const {
+  scores.base.code().loop(width, [&](const Extent &column) {
+    for (Val leaf : leaves) {
+      Val at = leaf * width + column, target = loadIndex(targetTable, at);
+      scores.store(target, applyFn(combine, {scores.load(target),
+                                             weightTable.load(at)}));
+    }
+  });
 }
 
 /// Returns the number of features that the forest reads.
@@ -169,102 +138,86 @@ static int64_t validate(const Forest &forest) {
   return features;
 }
 
-/// The leaf that one sample's `keys` reach from each of `count` roots.
-static kernel::Vals walk(Buffer keys, Buffer steps, int64_t leaves,
-                         Buffer roots, int64_t count) {
-  Code &code = keys.base.code();
-  auto loadIndex = [&](Buffer table, const Arg &at) {
-    return table.load(at).to(code.getIndexType(), /*isUnsigned=*/true);
-  };
-  SmallVector<Variable> places;
-  for (int64_t tree = 0; tree < count; ++tree)
-    places.emplace_back(loadIndex(roots, tree));
-  auto anyAtSplit = [&] {
-    Val last = places[0].get();
-    for (const Variable &place : llvm::drop_begin(places))
-      last = maximum(last, place.get());
-    return last >= leaves * Steps::Columns;
-  };
-  code.loopWhile(anyAtSplit, [&] {
-    for (const Variable &place : places) {
-      Buffer step = steps.advance(place.get());
-      Val isHigh = keys.load(loadIndex(step, int(Steps::Feature))) >
-                   step.load(int(Steps::Threshold));
-      place.set(loadIndex(step.advance(int(Steps::Low)), isHigh));
-    }
-  });
-  return llvm::map_to_vector<4>(
-      places, [](const Variable &place) { return place.get() >> 2; });
+/// The traversal for blocks of many samples, or null if `eachSample` will do.
+static std::unique_ptr<Traversal> chooseForBatches(const Steps &steps,
+                                                   Tensor keys,
+                                                   const Traversal &eachSample,
+                                                   int64_t vectorBytes) {
+  int64_t mostSamples = keys.dim(0).range().max;
+  if (vectorBytes == 0 || mostSamples == 1)
+    return nullptr;
+  std::unique_ptr<Traversal> chosen = sweepEachTree(steps, keys, vectorBytes);
+  if (!chosen)
+    chosen = walkEachTree(steps, eachSample);
+  if (chosen && mostSamples < chosen->fewestSamples)
+    return nullptr;
+  return chosen;
 }
 
-static Tensor keysOf(Tensor samples, int64_t features, bool alsoNanLeast) {
-  samples.builder().requireLessEqual(features, samples.dim(1),
-                                     "the trees' features and the input's");
-  samples = sliceAxis(samples, 1, 0, features);
-  Tensor keys = orderKeys(samples);
-  return alsoNanLeast
-             ? concat({keys, where(equal(samples, samples), keys, ~keys)}, 1)
-             : keys;
-}
-
-Tensor evaluateForest(const Forest &forest, Tensor samples) {
-  static_assert(Steps::Columns == 1 << 2);
+/// [samples, targets]: the combined votes of the leaves that `samples` reach.
+static Tensor collectVotes(const Steps &steps, const Votes &votes,
+                           Tensor samples, int64_t targets,
+                           int64_t vectorBytes) {
   Builder &b = samples.builder();
   Type element = samples.elementType();
-  int64_t features = validate(forest), trees = std::ssize(forest.roots);
-  Fn combine = forest.aggregate == Forest::Min   ? Fn::Min
-               : forest.aggregate == Forest::Max ? Fn::Max
-                                                 : Fn::Add;
-  double neutral = combine == Fn::Add   ? 0
-                   : combine == Fn::Min ? kInfinity
-                                        : -kInfinity;
-  Steps steps(forest, element, features);
-  Votes votes(forest, combine, neutral);
-  int64_t abreast = std::clamp<int64_t>(trees, 1, kTreesAbreast),
-          groups = llvm::divideCeilSigned(trees, abreast);
-  Ints roots(groups * abreast, steps.offsetOf(-steps.leaves));
-  llvm::transform(forest.roots, roots.begin(),
-                  [&](Forest::Link root) { return steps.offsetOf(root); });
+  Tensor keys = steps.keysOf(samples);
+  auto few = walkEachSample(steps, keys);
+  auto many = chooseForBatches(steps, keys, *few, vectorBytes);
+  int64_t blockSamples = many ? kBlockSamples : kSmallBlockSamples,
+          scratchBytes = many ? many->scratchBytes : 0,
+          lanes = std::clamp<int64_t>(vectorBytes / byteWidth(element), 1, 8);
+  Extent count = samples.dim(0), blocks = ceilDiv(count, blockSamples);
 
-  Tensor keys = keysOf(samples, features, steps.wantsNanLeast);
-  auto list = [&](IntsRef values) {
-    return b.ints(values, std::ssize(values), keys.elementType());
-  };
-  Extent count = samples.dim(0);
-  auto body = [&](RoutineScope &s) {
-    Extent first = s.item * kSamplesPerItem,
-           size = min(count - first, kSamplesPerItem);
-    Buffer scores = s.outputs[0].advance(first * forest.targets);
-    s.code.loop(size * forest.targets,
-                [&](const Extent &i) { scores.store(i, neutral); });
-    s.code.loop(groups, [&](const Extent &group) {
-      s.code.loop(size, [&](const Extent &sample) {
-        kernel::Vals leaves = walk(
-            s.inputs[0].advance((first + sample) * keys.dim(1)), s.inputs[1],
-            steps.leaves, s.inputs[2].advance(group * abreast), abreast);
-        Buffer row = scores.advance(sample * forest.targets);
-        s.code.loop(votes.width, [&](const Extent &column) {
-          for (Val leaf : leaves) {
-            Val at = leaf * votes.width + column;
-            Arg target = votes.isDense ? Arg(column) : s.inputs[4].load(at);
-            row.store(target, applyFn(combine, {row.load(target),
-                                                s.inputs[3].load(at)}));
-          }
-        });
-      });
-    });
-  };
+  Tensors inputs = {
+      keys, b.floats(votes.weights, std::ssize(votes.weights), element),
+      b.ints(votes.targets, std::ssize(votes.targets), b.getI32Type())};
+  size_t firstTable = inputs.size();
+  inputs.append(few->tables);
+  if (many)
+    inputs.append(many->tables);
+  SmallVector<Type> outputs = {tensorType({count, targets}, element)};
+  if (scratchBytes)
+    outputs.push_back(tensorType({blocks, scratchBytes}, b.getI8Type()));
+
+  return routine(b, inputs, outputs, blocks, [&](RoutineScope &s) {
+    Extent first = s.item * blockSamples;
+    SampleBlock block{s.inputs[0].advance(first * keys.dim(1)),
+                      keys.dim(1),
+                      min(count - first, blockSamples),
+                      ArrayRef(s.inputs).drop_front(firstTable),
+                      {}};
+    Buffer scores = s.outputs[0].advance(first * targets);
+    s.code.loop(block.size * targets,
+                [&](const Extent &i) { scores.store(i, votes.neutral); });
+    auto vote = [&](const Extent &sample, kernel::ValsRef leaves) {
+      Buffer own = scores.advance(sample * targets);
+      if (votes.isDense)
+        votes.castDense(own, leaves, s.inputs[1], lanes);
+      else
+        votes.castSparse(own, leaves, s.inputs[1], s.inputs[2]);
+    };
+    if (!many)
+      return few->emit(block, vote);
+    SampleBlock large = block;
+    large.tables = block.tables.take_back(many->tables.size());
+    if (scratchBytes)
+      large.scratch = s.outputs[1].advance(s.item * scratchBytes);
+    s.code.when(
+        s.code.lessEqual(many->fewestSamples, block.size),
+        [&] { many->emit(large, vote); }, [&] { few->emit(block, vote); });
+  })[0];
+}
+
+Tensor evaluateForest(const Forest &forest, Tensor samples,
+                      int64_t vectorBytes) {
+  Steps steps(forest, samples.elementType(), validate(forest));
+  Votes votes(forest);
   Tensor scores =
-      routine(b,
-              {keys, list(steps.table), list(roots),
-               b.floats(votes.weights, std::ssize(votes.weights), element),
-               list(votes.targets)},
-              {tensorType({count, forest.targets}, element)},
-              ceilDiv(count, kSamplesPerItem), body)[0];
-  if (combine != Fn::Add)
-    return where(equal(scores, neutral), 0, scores);
+      collectVotes(steps, votes, samples, forest.targets, vectorBytes);
+  if (votes.combine != Fn::Add)
+    return where(equal(scores, votes.neutral), 0, scores);
   return forest.aggregate == Forest::Average
-             ? scores / std::max<int64_t>(trees, 1)
+             ? scores / std::max<int64_t>(std::ssize(forest.roots), 1)
              : scores;
 }
 

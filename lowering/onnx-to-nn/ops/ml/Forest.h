@@ -37,7 +37,9 @@ struct Forest {
 
 /// [samples, targets] from f32 or f64 [samples, features]. Fails for a forest
 /// with a cycle, or with a link, feature or target that is out of range.
-Tensor evaluateForest(const Forest &forest, Tensor samples);
+/// `vectorBytes` is the option of `lower-onnx-to-nn`.
+Tensor evaluateForest(const Forest &forest, Tensor samples,
+                      int64_t vectorBytes);
 
 } // namespace onnxc::lowering
 

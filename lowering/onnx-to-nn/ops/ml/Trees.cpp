@@ -1,6 +1,7 @@
 //===- Trees.cpp - Reads the tree ensembles of ai.onnx.ml -----------------===//
 
 #include "dialects/nn/Array.h"
+#include "lowering/onnx-to-nn/Passes.h"
 #include "lowering/onnx-to-nn/core/Helpers.h"
 #include "lowering/onnx-to-nn/core/Operators.h"
 #include "lowering/onnx-to-nn/ops/ml/Forest.h"
@@ -41,6 +42,12 @@ static Enum numbered(double number, Enum last, StringRef what) {
   if (!(number >= 0 && number <= int(last)))
     fail(Problem::BadAttribute, what + " is out of range");
   return Enum(int(number));
+}
+
+static Tensor scoresOf(Node &node, const Forest &forest) {
+  auto bytes =
+      node.state.module->getAttrOfType<mlir::IntegerAttr>(kVectorBytesAttr);
+  return evaluateForest(forest, samplesOf(node), bytes ? bytes.getInt() : 0);
 }
 
 //===----------------------------------------------------------------------===//
@@ -92,9 +99,8 @@ static Tensor lowerEnsemble(Node &node) {
                               Forest::Max, "aggregate_function");
   auto transform = numbered(double(node.getInt("post_transform")),
                             PostTransform::Probit, "post_transform");
-  return cast(
-      transformScores(evaluateForest(forest, samplesOf(node)), transform),
-      node.input(0).elementType());
+  return cast(transformScores(scoresOf(node, forest), transform),
+              node.input(0).elementType());
 }
 
 //===----------------------------------------------------------------------===//
@@ -172,7 +178,7 @@ static Tensor lowerRegressor(Node &node) {
                      : how == "AVERAGE" ? Forest::Average
                      : how == "MIN"     ? Forest::Min
                                         : Forest::Max;
-  Tensor scores = withBaseValues(node, evaluateForest(forest, samplesOf(node)));
+  Tensor scores = withBaseValues(node, scoresOf(node, forest));
   return toF32(transformScores(scores, postTransformOf(node)));
 }
 
@@ -181,7 +187,7 @@ static Values lowerClassifier(Node &node) {
   Tensor labels = classLabels(node, "classlabels_int64s");
   PostTransform transform = postTransformOf(node);
   forest.targets = labels.dim(0).value();
-  Tensor scores = withBaseValues(node, evaluateForest(forest, samplesOf(node)));
+  Tensor scores = withBaseValues(node, scoresOf(node, forest));
   // Of two classes, converters score only the second, under either number: by
   // its probability, or by a margin.
   Ints voted = node.getInts("class_ids");
