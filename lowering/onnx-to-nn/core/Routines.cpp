@@ -2,6 +2,8 @@
 
 #include "lowering/onnx-to-nn/core/Routines.h"
 
+#include "lowering/onnx-to-nn/core/HashTable.h"
+
 #include <map>
 
 namespace onnxc::lowering {
@@ -94,23 +96,20 @@ Tensor cumulativeSum(Tensor x, int64_t axis) {
 
 Tensor findIntegers(Tensor x, IntsRef keys) {
   Builder &b = x.builder();
-  std::map<int64_t, int64_t> sorted;
+  std::map<int64_t, int64_t> last;
   for (auto [position, key] : llvm::enumerate(keys))
-    sorted[key] = int64_t(position);
-  Ints table;
-  for (auto [key, position] : sorted)
-    table.append({key, position});
-  table.append({0, -1}); // What a search past the end reads.
+    last[key] = int64_t(position);
+  SmallVector<HashTable::Entry> entries;
+  for (auto [key, position] : last)
+    entries.push_back({key, position});
+  HashTable table(b, entries);
   x = toI64(x);
-  return routine(
-      b, {x, intList(b, table)}, {typeOf(x)}, x.count(), [&](RoutineScope &s) {
-        Val sought = s.inputs[0].load(s.item);
-        Buffer pairs = s.inputs[1];
-        Val at = lowerBound(s.code.eval(std::ssize(sorted)),
-                            [&](Val i) { return pairs.load(i * 2) < sought; });
-        Val isFound = equal(pairs.load(at * 2), sought);
-        s.outputs[0].store(s.item, select(isFound, pairs.load(at * 2 + 1), -1));
-      })[0];
+  return routine(b, {table.starts, table.entries, x}, {typeOf(x)}, x.count(),
+                 [&](RoutineScope &s) {
+                   Val key = s.inputs[2].load(s.item);
+                   s.outputs[0].store(
+                       s.item, table.find(s.inputs[0], s.inputs[1], key));
+                 })[0];
 }
 
 /// Whether `build` succeeds. Nothing that it builds stays.

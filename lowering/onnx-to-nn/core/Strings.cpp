@@ -2,6 +2,8 @@
 
 #include "lowering/onnx-to-nn/core/Strings.h"
 
+#include "lowering/onnx-to-nn/core/HashTable.h"
+
 #include <map>
 
 namespace onnxc::lowering {
@@ -108,26 +110,54 @@ Tensor readStrings(Node &node, Tensor x, Type result, TensorsRef tables,
                  })[0];
 }
 
+/// A string's hash is its bytes, read as digits in this base. Wrapping around
+/// lets strings share one.
+constexpr uint64_t kHashBase = 0x100000001b3;
+
+static int64_t hashOf(StringRef text) {
+  uint64_t hash = 0;
+  for (uint8_t byte : text.bytes())
+    hash = hash * kHashBase + byte;
+  return int64_t(hash);
+}
+
+static Val hashOf(const Text &text) {
+  Code &code = text.length.code();
+  Variable hash(code.get(0, code.getI64Type()));
+  code.loopFrom(0, text.length, kUnbounded, [&](const Extent &i) {
+    hash.set(hash.get() * kHashBase +
+             text.bytes.load(i).to(code.getI64Type(), /*isUnsigned=*/true));
+  });
+  return hash.get();
+}
+
 Tensor findStrings(Node &node, Tensor x, ArrayRef<StringRef> keys) {
   Builder &b = node.builder;
-  std::map<StringRef, int64_t> sorted = {{"", -1}};
+  std::map<StringRef, int64_t> last = {{"", -1}};
   for (auto [position, key] : llvm::enumerate(keys))
-    sorted[key] = int64_t(position);
+    last[key] = int64_t(position);
+  auto distinct = llvm::to_vector(llvm::make_first_range(last));
+  SmallVector<HashTable::Entry> entries;
+  for (auto [index, key] : llvm::enumerate(distinct))
+    entries.push_back({hashOf(key), int64_t(index)});
+  HashTable table(b, entries);
   StringPool own;
-  Tensor handles =
-      intoPool(own, b, llvm::to_vector(llvm::make_first_range(sorted)));
-  Tensor positions =
-      intList(b, llvm::to_vector(llvm::make_second_range(sorted)));
-  Tensor bytes = own.bytes(b);
+  Tensor handles = intoPool(own, b, distinct), bytes = own.bytes(b);
+  // A string that is not found has the index -1.
+  Ints positions = {-1};
+  llvm::append_range(positions, llvm::make_second_range(last));
   return readStrings(
-      node, x, b.getI64Type(), {bytes, handles, positions},
+      node, x, b.getI64Type(),
+      {table.starts, table.entries, bytes, handles, intList(b, positions)},
       [&](RoutineScope &s, const Text &text) {
-        auto order = [&](Val i) {
-          return compare(textOf(s.inputs[0], bytes, s.inputs[1].load(i)), text);
-        };
-        Val at = lowerBound(s.code.eval(std::ssize(sorted) - 1),
-                            [&](Val i) { return order(i) < 0; });
-        return select(equal(order(at), 0), s.inputs[2].load(at), -1);
+        Val index =
+            table.find(s.inputs[0], s.inputs[1], hashOf(text), [&](Val i) {
+              return equal(
+                  compare(textOf(s.inputs[2], bytes, s.inputs[3].load(i)),
+                          text),
+                  0);
+            });
+        return s.inputs[4].load(index + 1);
       });
 }
 

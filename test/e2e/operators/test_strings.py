@@ -145,3 +145,36 @@ def test_counting_words():
     )
     graph.output(tokens, counts)
     check(graph.model(), {"x": strings("a fat cat, the the a cat", "", "the end; the")})
+
+
+@pytest.mark.parametrize(("shortest", "longest", "skips"), [(1, 3, 0), (2, 4, 2), (3, 3, 40)])
+def test_counting_many_ngrams(shortest, longest, skips):
+    rng = np.random.default_rng(0)
+    items = np.int64([0, 1, -1, 7, 2**40, -(2**63), 2**63 - 1])
+    grams = [np.unique(rng.choice(items[1:], (4**n, n)), axis=0) for n in range(1, 5)]
+    graph = Graph()
+    counts = graph.TfIdfVectorizer(
+        graph.input(["N", "L"], np.int64, "x"),
+        mode="TF",
+        min_gram_length=shortest,
+        max_gram_length=longest,
+        max_skip_count=skips,
+        pool_int64s=np.concatenate(grams, axis=None).tolist(),
+        ngram_counts=np.cumsum([0] + [each.size for each in grams[:-1]]).tolist(),
+        ngram_indexes=rng.permutation(sum(map(len, grams))).tolist(),
+    )
+    graph.output(counts)
+    feeds = [{"x": rng.choice(items, shape)} for shape in [(9, 31), (1, 1), (2, 3)]]
+    check(graph.model(), *feeds, threads=(1, 3))
+
+
+def test_strings_with_one_hash_are_told_apart():
+    """The Thue-Morse word of 1,024 letters and its opposite collide in any polynomial hash."""
+    word = "".join("ab"[i.bit_count() % 2] for i in range(1024))
+    opposite = word.translate(str.maketrans("ab", "ba"))
+    graph = Graph()
+    x = graph.input(["N"], object, "x")
+    for keys in [word], [word, opposite, ""]:
+        labels = {"keys_strings": keys, "values_int64s": range(len(keys))}
+        graph.output(graph.LabelEncoder(x, domain="ai.onnx.ml", **labels))
+    check(graph.model(), {"x": strings(opposite, "", word, "a")})

@@ -1,5 +1,6 @@
 //===- Ngrams.cpp - TfIdfVectorizer, which counts n-grams -----------------===//
 
+#include "lowering/onnx-to-nn/core/HashTable.h"
 #include "lowering/onnx-to-nn/core/Operators.h"
 #include "lowering/onnx-to-nn/core/Strings.h"
 
@@ -10,11 +11,10 @@ namespace onnxc::lowering {
 namespace {
 /// The n-grams as a trie. An item's number is its last position in the pool.
 struct Trie {
-  /// For each edge, parent * pool size + item; it leads to its position + 1.
-  Ints edges;
-  /// By node: the output that counts it, or the spare one after the last.
+  /// From parent * pool size + item to the child. The root is node 0.
+  SmallVector<HashTable::Entry> edges;
+  /// By node: the output that counts it, or -1.
   Ints outputs;
-  int64_t depth = 0;
 };
 } // namespace
 
@@ -27,11 +27,10 @@ static Ints numberItems(ArrayRef<Item> pool) {
                              [&](const Item &item) { return last[item]; });
 }
 
-static Trie buildTrie(Node &node, IntsRef items, IntsRef outputs,
-                      int64_t spare) {
+static Trie buildTrie(Node &node, IntsRef items, IntsRef outputs) {
   Ints starts = node.getInts("ngram_counts");
   starts.push_back(std::ssize(items));
-  Trie trie{{}, {spare}};
+  Trie trie{{}, {-1}};
   llvm::DenseMap<int64_t, int64_t> children;
   for (int64_t n = 1; n < std::ssize(starts); ++n) {
     int64_t begin = starts[n - 1], end = starts[n];
@@ -48,13 +47,12 @@ static Trie buildTrie(Node &node, IntsRef items, IntsRef outputs,
         auto [child, isNew] = children.try_emplace(
             at * std::ssize(items) + item, trie.outputs.size());
         if (isNew) {
-          trie.edges.push_back(child->first);
-          trie.outputs.push_back(spare);
+          trie.edges.push_back({child->first, child->second});
+          trie.outputs.push_back(-1);
         }
         at = child->second;
       }
       trie.outputs[at] = output;
-      trie.depth = n;
     }
   }
   return trie;
@@ -65,21 +63,38 @@ static Tensor countNgrams(Tensor items, const Trie &trie, int64_t poolSize,
                           int64_t skips, int64_t width) {
   Builder &b = items.builder();
   Extent rows = items.dim(0), length = items.dim(1);
-  Tensor counts = b.full({rows, width + 1}, 0, b.getF32Type());
-  Tensor outputs = intList(b, trie.outputs), at = b.scalar(0, b.getI64Type());
-  Tensor padded = padAxis(items, 1, 0, 1, -1);
-  for (int64_t n = 0; n < trie.depth; ++n) {
-    Shape grid = {n == 0 ? 1 : min(length, skips) + 1, length};
-    Tensor item =
-        take(padded,
-             minimum(b.iota(grid, 1) + (b.iota(grid, 0) + 1) * n, length), 1);
-    Tensor edge =
-        findIntegers(where(item < 0, -1, at * poolSize + item), trie.edges);
-    at = where(edge < 0, -1, edge + 1);
-    counts = scatter(counts, b.full(edge.shape(), 1, b.getF32Type()),
-                     take(outputs, edge + 1, 0), {0, -1}, Fn::Add);
-  }
-  return sliceAxis(counts, 1, 0, width);
+  HashTable edges(b, trie.edges);
+  auto countRow = [&](RoutineScope &s) {
+    Code &code = s.code;
+    Buffer row = s.inputs[3].advance(s.item * length),
+           counts = s.outputs[0].advance(s.item * width);
+    // Adds the item at `at` to the n-gram of `parent`, and counts the result.
+    // Gives its node, or -1 if no n-gram starts that way.
+    auto extend = [&](Val parent, const Arg &at) {
+      Val item = row.load(at);
+      Val node = edges.find(s.inputs[0], s.inputs[1],
+                            select(item < 0, -1, parent * poolSize + item));
+      Val output = s.inputs[2].load(maximum(node, 0));
+      code.when(output >= 0,
+                [&] { counts.store(output, counts.load(output) + 1); });
+      return node;
+    };
+    code.loop(width, [&](const Extent &i) { counts.store(i, 0); });
+    code.loop(length, [&](const Extent &start) {
+      Val unigram = extend(code.get(0, b.getI64Type()), start);
+      code.loop(min(length, skips) + 1, [&](const Extent &skip) {
+        Variable node(unigram), at(code.eval(start + skip + 1));
+        code.loopWhile([&] { return (node.get() > 0) & (at.get() < length); },
+                       [&] {
+                         node.set(extend(node.get(), at.get()));
+                         increment(at, skip + 1);
+                       });
+      });
+    });
+  };
+  return routine(
+      b, {edges.starts, edges.entries, intList(b, trie.outputs), items},
+      {tensorType({rows, width}, b.getF32Type())}, rows, countRow)[0];
 }
 
 static Tensor lowerTfIdf(Node &node) {
@@ -103,8 +118,8 @@ static Tensor lowerTfIdf(Node &node) {
   Tensor items =
       isString(x) ? findStrings(node, x, strings) : findIntegers(x, integers);
   Tensor y = countNgrams(x.rank() == 1 ? unsqueeze(items, 0) : items,
-                         buildTrie(node, pool, outputs, width),
-                         std::ssize(pool), skips, width);
+                         buildTrie(node, pool, outputs), std::ssize(pool),
+                         skips, width);
   StringRef mode = node.getChoice("mode", {"TF", "IDF", "TFIDF"});
   if (mode == "IDF")
     y = minimum(y, 1);
