@@ -1,4 +1,4 @@
-"""Times dynamic shapes, decoding, calls from C and compilation, after checking the outputs."""
+"""Times dynamic shapes, decoding, trees, calls from C and compilation, with checked outputs."""
 
 import argparse
 import sys
@@ -8,12 +8,13 @@ from benchmarks import Failure, Skipped
 from benchmarks.cpu import options
 from benchmarks.cpu.options import Options
 from benchmarks.results import Results
-from benchmarks.scenarios import compile_time, from_c, text
+from benchmarks.scenarios import compile_time, from_c, text, trees
 from benchmarks.tables import document
 
 SCENARIOS = {
     "dynamic": ("MiniLM with dynamic batch and length", text.dynamic_shapes),
     "decoding": ("DistilGPT2, one token", text.decoding),
+    "trees": ("LightGBM models", trees.boosted_trees),
     "c": ("From a C program, 1 thread", from_c.calls),
     "compiling": ("Compiling for one CPU level", compile_time.compiling),
 }
