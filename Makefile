@@ -59,6 +59,12 @@ check-exporters: build setup-bench
 check-quantization: build setup-bench
 	$(run_bench_module) pretrained.quantized --cache $(BUILD)/pretrained $(ARGS)
 
+# These checks walk all of MLIR's headers again for each file, which takes four times as long as
+# all the others together. `make lint SLOW_CHECKS=` runs them too.
+SLOW_CHECKS ?= readability-identifier-naming readability-misleading-indentation \
+  bugprone-infinite-loop bugprone-integer-division bugprone-swapped-arguments \
+  bugprone-unused-raii bugprone-use-after-move misc-redundant-expression
+
 # The examples need generated headers, so their tests run clang-tidy on them.
 lint: build
 	$(call tool,clang-format) --dry-run --Werror $(sources)
@@ -67,7 +73,8 @@ lint: build
 	.venv/bin/mypy
 	.venv/bin/python tools/check_includes.py
 	printf '%s\n' $(sources) | grep -E '\.cpp$$|^runtime-support/.*\.c$$' | grep -v ^examples/ | \
-	  xargs -P $(JOBS) -n 1 $(call tool,clang-tidy) --quiet -p $(BUILD)
+	  xargs -P $(JOBS) -n 1 $(call tool,clang-tidy) --quiet -p $(BUILD) \
+	    --checks="$$(echo $(SLOW_CHECKS:%=-%) | tr ' ' ,)"
 
 format: setup
 	$(call tool,clang-format) -i $(sources)

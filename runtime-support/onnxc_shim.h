@@ -1,5 +1,5 @@
-/* Optional helpers for compiled models: a thread pool and weight mapping. The
- * same library holds what a model for a GPU calls.
+/* Optional helpers for compiled models: a thread pool, an allocator and weight
+ * mapping. The same library holds what a model for a GPU calls.
  *
  * Link libonnxc-shim.a with -pthread, or compile this folder's C files into
  * your program. They are C99 with POSIX and the __atomic builtins. */
@@ -30,6 +30,20 @@ const onnxc_executor *onnxc_pool_executor(const onnxc_pool *pool);
 
 /* Stops the workers. No run may be using the pool. NULL is allowed. */
 void onnxc_pool_destroy(onnxc_pool *pool);
+
+typedef struct onnxc_cache onnxc_cache;
+
+/* An allocator that keeps what is released, for later runs. It speeds up a
+ * model with large tensors whose sizes depend on values. Returns NULL when the
+ * system refuses the memory. */
+onnxc_cache *onnxc_cache_create(void);
+
+/* The cache as a context's `allocator`, for one thread at a time. */
+const onnxc_allocator *onnxc_cache_allocator(const onnxc_cache *cache);
+
+/* Frees what the cache keeps. Release all output tensors first. NULL is
+ * allowed. */
+void onnxc_cache_destroy(onnxc_cache *cache);
 
 /* Maps the file at `path` read-only, reads it once to compare it with its
  * checksum, and makes it the context's `weights`. On failure it returns

@@ -9,7 +9,7 @@ from harness import ROOT, build_program, run_program
 SHIM = ROOT / "runtime-support"
 
 
-@pytest.mark.parametrize("name", ["pool", "weights"])
+@pytest.mark.parametrize("name", ["cache", "pool", "weights"])
 def test_shim(name, tmp_path):
     source = Path(__file__).with_name(f"{name}.c")
     program = build_program(tmp_path, "-O2", "-pthread", f"-I{SHIM}", source, *SHIM.glob("*.c"))

@@ -13,6 +13,7 @@ NETWORKS = (
 OTHER_NETWORKS = (
     *("convnext_tiny", "densenet121", "googlenet", "regnet_y_400mf", "shufflenet_v2_x1_0"),
     *("swin_t", "ghostnet_100", "mobilevit_xs", "poolformer_s12", "res2net50_26w_4s"),
+    *("regnet_y_800mf", "resnext50_32x4d", "squeezenet1_1", "mobilenet_v3_large"),
 )
 
 

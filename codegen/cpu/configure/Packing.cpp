@@ -35,13 +35,14 @@ Factors factorsOf(const Workload &workload) {
   return areBytes || areHalves ? Factors{x, weights} : wide;
 }
 
-Tensor toPanels(Tensor weights, int64_t panel) {
-  return moveAxis(cut(weights, -1, panel), -2, -3);
-}
-
 namespace {
 
 using nn::Builder;
+
+/// [..., K, N] as [..., ceil(N / panel), K, panel].
+Tensor toPanels(Tensor weights, int64_t panel) {
+  return moveAxis(cut(weights, -1, panel), -2, -3);
+}
 
 /// [..., K, N] as [..., ceil(K / group), N * group].
 Tensor interleaveDepth(Tensor weights, int64_t group) {

@@ -21,9 +21,6 @@ struct Factors {
 /// casts if they are bytes, or bf16 that some CPU level can multiply.
 Factors factorsOf(const Workload &workload);
 
-/// [..., K, N] as [..., ceil(N / panel), K, panel].
-nn::Tensor toPanels(nn::Tensor weights, int64_t panel);
-
 /// The product again, with its weights in the panels of `config`.
 nn::Tensor packProduct(const Workload &workload, Factors factors,
                        ConfigAttr config);

@@ -6,7 +6,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "codegen/cpu/configure/Packing.h"
 #include "codegen/cpu/configure/RegisterTiles.h"
 #include "codegen/cpu/configure/WinogradLimits.h"
 #include "codegen/cpu/kernels/Patches.h"
@@ -50,8 +49,9 @@ public:
   Winograd(const Workload &workload, std::optional<Filters> filters)
       : workload(workload), op(llvm::cast<ConvOp>(workload.op)),
         packing(packingOf(op)), filters(std::move(filters)),
-        outputs(shapeOf(op.getType()).back().value()),
-        channels(shapeOf(op.getInput()).back().value()),
+        groups(int64_t(op.getGroups())),
+        outputs(shapeOf(op.getType()).back().value() / groups),
+        channels(shapeOf(op.getInput()).back().value() / groups),
         lanes(lanesOf(workload.target, 4)) {
     Type f32 = elementTypeOf(op);
     Operands operands{f32, f32, f32, packing ? packing.getPanel() : 1};
@@ -91,8 +91,10 @@ public:
       auto depth = double(patches.taps() * channels);
       double perRow = tiles.cycles(config, double(patches.across.scheme.edge),
                                    columns, depth);
-      return withWeightsFromMemory(
-          count * double(patches.down.scheme.edge) * perRow, depth * columns);
+      return double(groups) *
+             withWeightsFromMemory(count * double(patches.down.scheme.edge) *
+                                       perRow,
+                                   depth * columns);
     }
     // The transforms take so long for each point and register. Each patch is
     // measured too.
@@ -107,7 +109,7 @@ public:
     // A small gain is not worth larger weights and rounding errors, and those
     // grow with the number of points.
     double leastSpeedup = patches.across.size() > 6 ? 1.35 : 1.18;
-    return packing ? cycles : cycles * leastSpeedup;
+    return double(groups) * (packing ? cycles : cycles * leastSpeedup);
   }
 
   Tensor apply(ConfigAttr config) const override {
@@ -117,8 +119,11 @@ public:
     Tensor taps, gains;
     Tensor points = besideWeights(builder.wrap(conv.getWeights()), [&](Tensor) {
       taps = mergeAxes(builder.constant(filters->array().toAttr()), 0, -3);
-      taps = moveAxis(toPanels(taps, chosen.getPanel()), 1, 0);
-      gains = builder.floats(filters->gains(), channels, taps.elementType());
+      // From [taps, C, groups, outputs] to [groups * panels, taps, C, panel].
+      taps = cut(splitAxis(taps, -1, {groups, outputs}), -1, chosen.getPanel());
+      taps = moveAxis(mergeAxes(taps, 2, 3), 2, 0);
+      gains = builder.floats(filters->gains(), groups * channels,
+                             taps.elementType());
       return transformWeights(taps, layouts.at(chosen.getEdge()).patches);
     });
     taps = mergeAxes(taps, 1, 2);
@@ -126,7 +131,7 @@ public:
     return builder.wrap(ConvOp::create(
         builder, conv.getType(), conv.getInput(), points.value(),
         conv.getWindow(), conv.getStrides(), conv.getDilations(), conv.getLow(),
-        /*groups=*/1, chosen, ValueRange{taps.value(), gains.value()}));
+        groups, chosen, ValueRange{taps.value(), gains.value()}));
   }
 
 private:
@@ -137,7 +142,7 @@ private:
     RowTiles tiles(patches.count(), tile.rows);
     // Weights that do not stay in the cache must serve many patches each time:
     // as many as fit there beside them.
-    tile.prefetch = points * channels * outputs > l2Floats / 2;
+    tile.prefetch = groups * points * channels * outputs > l2Floats / 2;
     int64_t tileFloats =
         points * tile.rows * roundUp(channels, 2 * lanes).value();
     tile.block = tiles.evenBlocks(
@@ -146,7 +151,8 @@ private:
             : 1);
     // With few blocks, threads share the columns of each.
     int64_t fewestBlocks =
-        std::max<int64_t>(ceilDiv(tiles.size(), tile.block).range().min, 1);
+        std::max<int64_t>(ceilDiv(tiles.size(), tile.block).range().min, 1) *
+        groups;
     tile.parts = int64_t(llvm::bit_floor<uint64_t>(std::max<int64_t>(
         std::min(kEnoughItems / fewestBlocks, outputs / kFewestColumns), 1)));
   }
@@ -155,7 +161,8 @@ private:
   ConvOp op;
   PackingAttr packing;
   std::optional<Filters> filters;
-  int64_t outputs, channels, lanes;
+  /// The outputs and channels are those of one group.
+  int64_t groups, outputs, channels, lanes;
   /// By their edges.
   std::map<int64_t, Layout> layouts;
 };
@@ -169,12 +176,18 @@ std::unique_ptr<Algorithm> createWinograd(const Workload &workload) {
   if (!op || !workload.builder || !workload.mayUseWinograd || workload.plain ||
       isDepthwise(op))
     return nullptr;
-  bool applies = !Patches::edgesFor(op).empty() && op.getGroups() == 1 &&
-                 elementTypeOf(op).isF32() && isKnownEarly(op.getWeights()) &&
+  bool applies = !Patches::edgesFor(op).empty() && elementTypeOf(op).isF32() &&
+                 isKnownEarly(op.getWeights()) &&
                  !isCompressed(workload.builder->wrap(op.getWeights()));
-  if (!applies)
+  // A group of a few channels fills no vector, and its transforms cost more
+  // than they save.
+  constexpr int64_t kFewestInGroup = 8;
+  bool isNarrow =
+      op.getGroups() > 1 &&
+      provesLess(shapeOf(op.getWeights()).end()[-2], kFewestInGroup);
+  if (!applies || isNarrow)
     return nullptr;
-  Filters filters(evaluate(op.getWeights()));
+  Filters filters(evaluate(op.getWeights()), int64_t(op.getGroups()));
   if (!filters.suitWinograd())
     return nullptr;
   return std::make_unique<Winograd>(workload, std::move(filters));

@@ -65,20 +65,24 @@ DenseSet<Operation *> findExactlyTested(Operation *root) {
 /// share of the largest, and often zero.
 constexpr float kDeadShare = 0x1p-30;
 
-Filters::Filters(const Array &array)
+Filters::Filters(const Array &array, int64_t groups)
     : weights(array.dense()),
       taps(llvm::product_of(ArrayRef(array.shape).drop_back(2))),
       channels(array.shape.end()[-2]), filters(array.shape.back()),
-      ofChannel(channels), ofFilter(filters) {
+      filtersPerGroup(filters / groups), ofChannel(groups * channels),
+      ofFilter(filters) {
   const auto *weight = reinterpret_cast<const float *>(weights.data);
-  for (int64_t tap = 0; tap < taps; ++tap)
-    for (float &inChannel : ofChannel)
-      for (float &inFilter : ofFilter) {
+  for (int64_t row = 0; row < taps * channels; ++row)
+    for (int64_t first = 0; first < filters; first += filtersPerGroup) {
+      float &inChannel = ofChannel[inputOf(row % channels, first)];
+      for (float &inFilter :
+           MutableArrayRef(ofFilter).slice(first, filtersPerGroup)) {
         float size = std::abs(*weight++);
         areFinite &= std::isfinite(size);
         inChannel = std::max(inChannel, size);
         inFilter = std::max(inFilter, size);
       }
+    }
   for (float size : ofFilter)
     largest = std::max(largest, size);
 }
@@ -93,7 +97,7 @@ float Filters::at(int64_t tap, int64_t channel, int64_t filter) const {
 bool Filters::isSparse(int64_t filter) const {
   int64_t live = 0, zeros = 0;
   for (int64_t channel = 0; channel < channels; ++channel) {
-    if (ofChannel[channel] <= largest * kDeadShare)
+    if (ofChannel[inputOf(channel, filter)] <= largest * kDeadShare)
       continue;
     int64_t count = llvm::count_if(llvm::seq(taps), [&](int64_t tap) {
       return at(tap, channel, filter) == 0;

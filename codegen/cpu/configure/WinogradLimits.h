@@ -18,10 +18,10 @@ namespace onnxc::cpu {
 /// Equal, Floor or a cast to integers, with no further sum on the way.
 llvm::DenseSet<mlir::Operation *> findExactlyTested(mlir::Operation *root);
 
-/// The weights of a convolution in f32, as [window..., C, M].
+/// The weights of a convolution in f32, as [window..., C / groups, M].
 class Filters {
 public:
-  explicit Filters(const nn::Array &weights);
+  Filters(const nn::Array &weights, int64_t groups);
 
   const nn::Array &array() const { return weights; }
   /// False if a weight is not finite, or if a filter is sparse or has small
@@ -33,11 +33,15 @@ public:
 
 private:
   float at(int64_t tap, int64_t channel, int64_t filter) const;
+  /// The index among all input channels of one that `filter` reads.
+  int64_t inputOf(int64_t channel, int64_t filter) const {
+    return filter / filtersPerGroup * channels + channel;
+  }
   bool isSparse(int64_t filter) const;
   bool hasSmallIntegers(int64_t filter) const;
 
   nn::Array weights;
-  int64_t taps, channels, filters;
+  int64_t taps, channels, filters, filtersPerGroup;
   /// The largest magnitudes.
   llvm::SmallVector<float> ofChannel, ofFilter;
   float largest = 0;

@@ -86,26 +86,59 @@ Axes Contraction::stepAxes() const {
   return inStepsOf(depthAxesOf(*this), microkernel->traits.depth);
 }
 
-Buffer Contraction::rowAt(ShapeRef batchIndex, const Extent &row) const {
+Axes Contraction::rowAxes() const {
+  Shape strides = asStrided(op->getOperand(0))->strides;
+  auto conv = dyn_cast<ConvOp>(op);
+  if (!conv)
+    return mergeAxes({{rows, strides.end()[-2]}});
+  Shape pixels = shapeOf(conv.getType());
+  Axes walk = {{pixels[0], strides[0]}};
+  for (auto [i, stride] : llvm::enumerate(conv.getStrides()))
+    walk.push_back({pixels[i + 1], strides[i + 1] * stride});
+  return mergeAxes(walk);
+}
+
+Buffer Contraction::matrixAt(ShapeRef batchIndex) const {
   auto [input, strides] = context.tensors.locate(op->getOperand(0));
-  Axes walk = {{rows, strides.end()[-2]}};
-  Extent start = nn::dot(batchIndex, strides);
-  if (auto conv = dyn_cast<ConvOp>(op)) {
-    Shape pixels = shapeOf(conv.getType());
-    start = batchIndex[0] * channels * strides.back();
-    walk = {{pixels[0], strides[0]}};
-    for (auto [i, stride] : llvm::enumerate(conv.getStrides()))
-      walk.push_back({pixels[i + 1], strides[i + 1] * stride});
-  }
-  return input.advance(start + offsetAlong(mergeAxes(walk), row));
+  return input.advance(isa<ConvOp>(op)
+                           ? batchIndex[0] * channels * strides.back()
+                           : nn::dot(batchIndex, strides));
+}
+
+Buffer Contraction::rowAt(ShapeRef batchIndex, const Extent &row) const {
+  return matrixAt(batchIndex).advance(offsetAlong(rowAxes(), row));
 }
 
 void Contraction::selectRows(Tile &tile, ShapeRef batchIndex,
                              ShapeRef numbers) const {
   tile.depth = stepAxes();
   tile.rows.clear();
-  for (const Extent &row : numbers)
-    tile.rows.push_back(rowAt(batchIndex, row));
+  Axes walk = rowAxes();
+  if (walk.size() < 2 || walk.back().size.isConstant() || numbers.size() == 1) {
+    for (const Extent &row : numbers)
+      tile.rows.push_back(rowAt(batchIndex, row));
+    return;
+  }
+  // To find a pixel in an image of dynamic width takes divisions. Most tiles
+  // lie within one line of the image, and then need those for their first pixel
+  // only.
+  Code &code = context.code;
+  const Extent &first = numbers.front(), &width = walk.back().size;
+  auto withinLine = [&] {
+    Val start = code.eval(offsetAlong(walk, first));
+    return llvm::map_to_vector<4>(numbers, [&](const Extent &row) {
+      return start + code.eval((row - first) * walk.back().stride);
+    });
+  };
+  auto acrossLines = [&] {
+    return llvm::map_to_vector<4>(numbers, [&](const Extent &row) {
+      return code.eval(offsetAlong(walk, row));
+    });
+  };
+  Val fits =
+      code.lessEqual(mod(first, width) + numbers.back() - first + 1, width);
+  for (Val offset : code.choose(fits, withinLine, acrossLines))
+    tile.rows.push_back(matrixAt(batchIndex).advance(offset));
 }
 
 void Contraction::forEachResult(const Extent &firstRow, const Extent &count,

@@ -52,6 +52,11 @@ public:
   int64_t tileRows, tileColumns;
   Operands operands;
   std::shared_ptr<Microkernel> microkernel;
+
+private:
+  /// Where the input's matrix starts, and how its rows walk from there.
+  Buffer matrixAt(ShapeRef batchIndex) const;
+  Axes rowAxes() const;
 };
 
 } // namespace onnxc::cpu

@@ -1,7 +1,8 @@
 //===- Winograd.cpp - Convolution with fewer products ---------------------===//
 //
 // An item takes a block of patches through all three steps while they are in
-// the cache: transform the input, multiply at each point, transform back.
+// the cache: transform the input, multiply at each point, transform back. Each
+// group of a grouped convolution has items of its own.
 //
 // The transforms mix a patch's pixels, so a NaN or a huge value would reach
 // outputs whose windows do not hold it, and a window of zeros would not give
@@ -43,8 +44,9 @@ public:
         taps(op.getFallback()[0]), gains(op.getFallback()[1]),
         element(elementTypeOf(op)), patches(op, packingOf(op).getEdge()),
         height(patches.down.size()), length(patches.across.size()),
-        channels(shapeOf(input).back().value()),
-        filters(shapeOf(op.getType()).back().value()),
+        groups(int64_t(op.getGroups())),
+        channels(shapeOf(input).back().value() / groups),
+        filters(shapeOf(op.getType()).back().value() / groups),
         columns(config.getColumns()), panel(packingOf(op).getPanel()),
         microkernel(Microkernel::create(config.getMicrokernel(),
                                         {element, element, element, panel},
@@ -52,8 +54,9 @@ public:
         tiles(patches.count(), config.getRows()),
         blockPatches(config.getBlock() * config.getRows()),
         width(std::min(context.lanesOf(element, 2),
-                       std::max(context.lanesOf(element), kLineWords))),
-        rowLength(roundUp(channels, context.lanesOf(element, 2)).value()),
+                       std::min(std::max(context.lanesOf(element), kLineWords),
+                                int64_t(llvm::PowerOf2Ceil(channels))))),
+        rowLength(roundUp(channels, width).value()),
         // One more line keeps the points out of each other's cache sets.
         inStride(blockPatches * rowLength + kLineWords),
         outStride(roundUp(blockPatches * columns, kLineWords).value() +
@@ -62,16 +65,16 @@ public:
   Work work() const {
     int64_t columnTiles = llvm::divideCeilSigned(filters, columns);
     int64_t perPart = llvm::divideCeilSigned(columnTiles, config.getParts());
-    Shape grid = {ceilDiv(tiles.size(), config.getBlock()),
+    Shape grid = {ceilDiv(tiles.size(), config.getBlock()), groups,
                   llvm::divideCeilSigned(columnTiles, perPart)};
 
     auto emitItem = [=, *this](const Extent &item) {
       Shape at = delinearize(item, grid);
-      Block block = blockAt(at[0]);
-      code.when(grid[1] == 1 ? code.lessEqual(0, 0)
-                             : context.startsRun(item, grid[1]),
+      Block block = blockAt(at[0], at[1]);
+      code.when(grid[2] == 1 ? code.lessEqual(0, 0)
+                             : context.startsRun(item, grid[2]),
                 [&] { transformInputs(block); });
-      code.loopFrom(at[1] * perPart, min((at[1] + 1) * perPart, columnTiles),
+      code.loopFrom(at[2] * perPart, min((at[2] + 1) * perPart, columnTiles),
                     columnTiles, [&](const Extent &columnTile) {
                       if (transforms())
                         multiply(block, columnTile * columns);
@@ -80,24 +83,24 @@ public:
                     });
     };
     Extent vectors =
-        patches.count() * ceilDiv(filters, context.lanesOf(element));
+        patches.count() * groups * ceilDiv(filters, context.lanesOf(element));
     return {product(grid), vectors * patches.points() * (channels / 2 + 8),
             emitItem,
             patches.points() * (inStride + outStride) * byteWidth(element) +
                 blockPatches,
-            /*reusesScratch=*/grid[1] != 1};
+            /*reusesScratch=*/grid[2] != 1};
   }
 
 private:
   struct Block {
-    Extent firstTile, endTile, firstPatch, endPatch;
+    Extent firstTile, endTile, firstPatch, endPatch, group;
   };
 
-  Block blockAt(const Extent &number) const {
+  Block blockAt(const Extent &number, const Extent &group) const {
     Extent first = number * config.getBlock();
     Extent end = min(first + config.getBlock(), tiles.size());
     return {first, end, tiles.begin(first),
-            tiles.begin(end - 1) + tiles.rowsIn(end - 1)};
+            tiles.begin(end - 1) + tiles.rowsIn(end - 1), group};
   }
 
   bool transforms() const {
@@ -187,12 +190,14 @@ private:
     });
   }
 
-  void copyPatch(Buffer target, ShapeRef place) const {
+  void copyPatch(Buffer target, ShapeRef place,
+                 const Extent &firstChannel) const {
     code.loop(patches.points(), [&](const Extent &pixel) {
       Extent row = floorDiv(pixel, length), column = mod(pixel, length);
       auto copy = [&](const Extent &start, const Lanes &lanes) {
         Vals value = unlessPadding(patches.down, place, row, 1, lanes, [&] {
-          return Vals{readPixel(place, row, column, start + lanes.lane, lanes)};
+          return Vals{readPixel(place, row, column,
+                                firstChannel + start + lanes.lane, lanes)};
         });
         target.store(pixel * inStride + start, value[0]);
       };
@@ -202,25 +207,32 @@ private:
 
   void transformInputs(const Block &block) const {
     PatchMeter meter(code, patches, width);
+    Extent firstChannel = block.group * channels;
     forEachPatch(block, [&](const Extent &patch, ShapeRef place) {
       Buffer target = transformed().advance(patch * rowLength);
       if (!transforms())
-        return copyPatch(target, place);
+        return copyPatch(target, place, firstChannel);
       meter.clear();
       VectorLoop{code, channels, width}.run(
           [&](const Extent &start, const Lanes &lanes) {
-            transformPatch(target.advance(start), place, start + lanes.lane,
-                           lanes, meter);
+            transformPatch(target.advance(start), place,
+                           firstChannel + start + lanes.lane, lanes, meter);
           });
       Val isUneven = ~meter.isEven(place);
       unevenFlags().store(patch, isUneven);
-      code.when(isUneven, [&] { copyPatch(target, place); });
+      code.when(isUneven, [&] { copyPatch(target, place, firstChannel); });
     });
+  }
+
+  StridedBuffer panelsOf(Value packed, const Extent &group) const {
+    auto [buffer, strides] = context.tensors.locate(packed);
+    return {buffer.advance(group * ceilDiv(filters, panel) * strides[0]),
+            strides};
   }
 
   /// Overwrites the products of those patches. A tile is a row of outputs.
   void convolveUnevenPatches(const Block &block, const Extent &column) const {
-    auto [packed, strides] = context.tensors.locate(taps);
+    auto [packed, strides] = panelsOf(taps, block.group);
     Tile tile(microkernel, {packed, ceilDiv(filters, panel), panel, strides},
               column, columns);
     tile.depth = {{patches.down.scheme.taps, length * inStride},
@@ -242,7 +254,7 @@ private:
 
   /// At each point, [patches, channels] times [channels, columns].
   void multiply(const Block &block, const Extent &column) const {
-    auto [packed, strides] = context.tensors.locate(weights);
+    auto [packed, strides] = panelsOf(weights, block.group);
     code.loop(patches.points(), [&](const Extent &point) {
       Panels panels{packed.advance(point * strides[1]),
                     ceilDiv(filters, panel),
@@ -270,10 +282,12 @@ private:
   void transformOutputs(const Block &block, const Extent &column) const {
     auto finishColumns = [&](const Extent &first, const Extent &count) {
       forEachPatch(block, [&](const Extent &patch, ShapeRef place) {
-        VectorLoop{code, count, std::gcd(columns, width)}.run(
-            [&](const Extent &start, const Lanes &lanes) {
+        VectorLoop{code, count,
+                   std::gcd(columns, std::max(context.lanesOf(element), width))}
+            .run([&](const Extent &start, const Lanes &lanes) {
               finishPatch(products().advance(patch * columns + start),
-                          isUneven(patch), place, first + start + lanes.lane,
+                          isUneven(patch), place,
+                          block.group * filters + first + start + lanes.lane,
                           lanes);
             });
       });
@@ -327,7 +341,8 @@ private:
   Patches patches;
   /// The points of a patch, down and across.
   int64_t height, length;
-  int64_t channels, filters, columns, panel;
+  /// The channels and filters are those of one group.
+  int64_t groups, channels, filters, columns, panel;
   std::shared_ptr<Microkernel> microkernel;
   RowTiles tiles;
   int64_t blockPatches, width, rowLength, inStride, outStride;

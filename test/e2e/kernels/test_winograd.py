@@ -25,6 +25,15 @@ def convolution(weights, plane=(29, 30), pads=PADS):
     return graph.model()
 
 
+def assert_each_output_close(got, model_with, weights, x):
+    """Each is judged by the size of its own terms, so a window of zeros must give zero."""
+    (expected,) = onnxruntime(model_with(weights))({"x0": x})
+    (terms,) = onnxruntime(model_with(np.abs(weights)))({"x0": np.abs(x)})
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(got[~finite], expected[~finite])
+    assert np.all(np.abs(got[finite] - expected[finite]) <= 2e-5 * terms[finite])
+
+
 @pytest.mark.parametrize(
     ("plane", "channels", "filters", "pads"),
     [
@@ -58,7 +67,6 @@ def test_reads_the_parts_of_a_concat(graph):
     ids=str,
 )
 def test_a_pixel_reaches_only_its_windows(channels, filters, plane, pads, options, tmp_path):
-    """Each output is judged by the size of its own terms, so a window of zeros must give zero."""
     rng = np.random.default_rng(0)
     weights = random_array(rng, [filters, channels, 3, 3])
     model = convolution(weights, plane, pads)
@@ -76,11 +84,7 @@ def test_a_pixel_reaches_only_its_windows(channels, filters, plane, pads, option
     x[10] *= np.float32(1e-25) * (rng.random(plane) < 0.3)
 
     (got,) = compile_model(model, threads=(1, 3), **options).run({"x0": x})
-    (expected,) = onnxruntime(model)({"x0": x})
-    (terms,) = onnxruntime(convolution(np.abs(weights), plane, pads))({"x0": np.abs(x)})
-    finite = np.isfinite(expected)
-    np.testing.assert_array_equal(got[~finite], expected[~finite])
-    assert np.all(np.abs(got[finite] - expected[finite]) <= 2e-5 * terms[finite])
+    assert_each_output_close(got, lambda w: convolution(w, plane, pads), weights, x)
 
 
 @pytest.mark.parametrize(
@@ -113,11 +117,27 @@ def test_lines_and_dilations(window, dilations, plane, pads, tmp_path):
     x[4] *= np.float32(10) ** rng.integers(-9, 9, plane)
 
     (got,) = compile_model(model(weights), threads=(1, 3), tile_for="x86-64-v3").run({"x0": x})
-    (expected,) = onnxruntime(model(weights))({"x0": x})
-    (terms,) = onnxruntime(model(np.abs(weights)))({"x0": np.abs(x)})
-    finite = np.isfinite(expected)
-    np.testing.assert_array_equal(got[~finite], expected[~finite])
-    assert np.all(np.abs(got[finite] - expected[finite]) <= 2e-5 * terms[finite])
+    assert_each_output_close(got, model, weights, x)
+
+
+@pytest.mark.parametrize(("channels", "filters"), [(16, 16), (19, 27)])
+def test_groups_do_not_reach_each_other(channels, filters, tmp_path):
+    def model(weights):
+        graph = Graph()
+        x = graph.input(["N", 3 * channels, 27, 30])
+        graph.output(graph.Conv(x, weights, group=3, pads=PADS))
+        return graph.model()
+
+    rng = np.random.default_rng(0)
+    weights = random_array(rng, [3 * filters, channels, 3, 3])
+    assert uses_winograd(model(weights), tmp_path, tile_for="x86-64-v3")
+    x = random_array(rng, [3, 3 * channels, 27, 30])
+    x[0, :channels] *= rng.random([27, 30]) < 0.1
+    x[1, channels : 2 * channels] *= np.float32(10) ** rng.integers(-9, 0, [27, 30])
+    x[2, -1, 5, 6] = np.nan
+
+    (got,) = compile_model(model(weights), threads=(1, 3), tile_for="x86-64-v3").run({"x0": x})
+    assert_each_output_close(got, model, weights, x)
 
 
 def test_dilated_line_of_any_length(graph):

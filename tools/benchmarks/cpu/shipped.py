@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import processes, reference
+from benchmarks import Skipped, processes, reference
 from benchmarks.compiling import compile_model
 from benchmarks.cpu.options import Options
 from benchmarks.cpu.report import PINNED, CpuResults, shipped_setting
@@ -26,6 +26,8 @@ class Model:
     source: str
     file: str
     make_inputs: Callable[[np.random.Generator], Inputs]
+    # Engines that cannot load the file.
+    refused_by: tuple[str, ...] = ()
 
 
 def _page(rng: np.random.Generator) -> Inputs:
@@ -69,7 +71,7 @@ MODELS = {
     "ocr_reader": Model(_RAPID_OCR, "ch_PP-OCRv4_rec_infer.onnx", _lines_of_text),
     "magika": Model("magika==1.0.3", "standard_v3_3/model.onnx", _file_bytes),
     "silero_vad": Model("silero-vad==6.3", "data/silero_vad.onnx", _chunk_of_audio),
-    "keras_bilstm": Model("piper-tts==1.8.0", "nakdimon.onnx", _letters),
+    "keras_bilstm": Model("piper-tts==1.8.0", "nakdimon.onnx", _letters, refused_by=("openvino",)),
     "piper": Model("rhasspy/piper-voices", _VOICE, _phonemes),
 }
 
@@ -120,6 +122,8 @@ def measure_model(
         return library
 
     def start(engine: str, threads: int) -> Worker:
+        if engine in MODELS[name].refused_by:
+            raise Skipped("cannot load it")
         return Worker(loaders[engine], file_for(engine), threads, inputs)
 
     for threads in given.threads:

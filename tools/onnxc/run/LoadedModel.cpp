@@ -23,6 +23,7 @@ LoadedModel::~LoadedModel() {
   if (context.gpu)
     model->gpu->close(&context);
   onnxc_pool_destroy(pool);
+  onnxc_cache_destroy(cache);
   onnxc_unmap_weights(&context);
   if (handle)
     dlclose(handle);
@@ -139,6 +140,9 @@ LoadedModel::open(Compilation &compilation, size_t threads) {
   if (!loaded->pool)
     return report(loc, Problem::RunFailed) << "cannot start the threads";
   loaded->context.executor = onnxc_pool_executor(loaded->pool);
+  loaded->cache = onnxc_cache_create();
+  if (loaded->cache)
+    loaded->context.allocator = onnxc_cache_allocator(loaded->cache);
   loaded->setSeed(1);
   return loaded;
 }

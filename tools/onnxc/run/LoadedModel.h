@@ -69,6 +69,7 @@ private:
   void *handle = nullptr;
   const onnxc_model *model = nullptr;
   onnxc_pool *pool = nullptr;
+  onnxc_cache *cache = nullptr;
   onnxc_context context = {};
 };
 

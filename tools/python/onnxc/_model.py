@@ -17,7 +17,7 @@ from onnxc._device import Binding
 from onnxc._elements import Array, Element, Shape, address, box, unbox
 from onnxc._errors import InputError, LoadError
 from onnxc._interface import Dim, Interface, MapEntries, TensorInfo
-from onnxc._native import Handle, Library, MappedFile, Pool
+from onnxc._native import Cache, Handle, Library, MappedFile, Pool
 
 StrPath = str | os.PathLike[str]
 
@@ -59,6 +59,9 @@ class _Scratch:
         self.context_address = ctypes.addressof(self.context)
         self.pointers = (ctypes.c_void_p * tensors)()
         self.workspace: Array | None = None
+        if not gpu:
+            self._cache = Cache()
+            self.context.allocator = self._cache.allocator
 
     def reserve(self, size: int, memory: Memory) -> None:
         if self.gpu:  # The handle has its own.

@@ -30,6 +30,9 @@ def _shim() -> ctypes.CDLL:
         "onnxc_pool_create": (c_void_p, c_size_t),
         "onnxc_pool_executor": (POINTER(_abi.Executor), c_void_p),
         "onnxc_pool_destroy": (None, c_void_p),
+        "onnxc_cache_create": (c_void_p,),
+        "onnxc_cache_allocator": (c_void_p, c_void_p),
+        "onnxc_cache_destroy": (None, c_void_p),
         "onnxc_map_weights": (c_int32, POINTER(_abi.Context), c_char_p),
         "onnxc_unmap_weights": (None, POINTER(_abi.Context)),
     }
@@ -58,6 +61,17 @@ class Pool:
         _release_with(self, _shim().onnxc_pool_destroy, pool)
         self.executor = _shim().onnxc_pool_executor(pool)
         self.workers: int = self.executor.contents.workers
+
+
+class Cache:
+    """An allocator that keeps its memory from one run to the next."""
+
+    def __init__(self) -> None:
+        cache = _shim().onnxc_cache_create()
+        if not cache:
+            raise MemoryError
+        _release_with(self, _shim().onnxc_cache_destroy, cache)
+        self.allocator: int = _shim().onnxc_cache_allocator(cache)
 
 
 class MappedFile:
