@@ -150,7 +150,7 @@ void reportUnusedPicks(const Tuning &tuning, StringRef path, ModuleOp module) {
   if (llvm::none_of(levelsOf(module), [&](const Target &target) {
         return level.hasVectorsOf(target);
       })) {
-    report(loc, Problem::SlowPath, kTuneAgain)
+    report(loc, Problem::StaleTuning, kTuneAgain)
         << "the tuning file is ignored: it was measured on " << level.name
         << " (" << level.architecture << ", vectors of " << level.vectorBytes
         << " bytes), and this build has no code for such a CPU";
@@ -160,7 +160,7 @@ void reportUnusedPicks(const Tuning &tuning, StringRef path, ModuleOp module) {
     return !tuning.obeyed.contains(entry.first);
   });
   if (unused != tuning.picks.end())
-    report(loc, Problem::SlowPath, kTuneAgain)
+    report(loc, Problem::StaleTuning, kTuneAgain)
         << "ignoring " << tuning.picks.size() - tuning.obeyed.size()
         << " of the tuning file's " << tuning.picks.size()
         << " picks, which no kernel has as a candidate; the first is '"

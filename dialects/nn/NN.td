@@ -81,7 +81,7 @@ def NN_MapOp : NN_Primitive<"map", (ins NN_Function:$fn, Tensors:$inputs),
 
     `quantize(scale, zero, x)` is round(x / scale) + zero, clipped to the 8- or
     16-bit type of `zero`; NaN gives its least value. `dequantize(scale, zero,
-    levels)` is (levels - zero) * scale, in the type of `scale`. Both give the
+    codes)` is (codes - zero) * scale, in the type of `scale`. Both give the
     same bits on all targets.
   }];
 }
@@ -166,8 +166,8 @@ def NN_ConvOp : NN_Primitive<"conv",
     A `packing` is as for a matmul.
 
     With Winograd's packing, `fallback` has two tensors for the patches that
-    must be convolved directly: the plain weights as [panels, 9 * C, panel], and
-    the gain of each input channel, by which such patches are recognized.
+    must be convolved directly: the plain weights as [panels, taps * C, panel],
+    and the gain of each input channel, by which such patches are recognized.
   }];
   let builders = [OpBuilder<
       (ins "::mlir::Type":$type, "::mlir::Value":$input, "::mlir::Value":$weights,

@@ -88,8 +88,8 @@ def NN_PackingAttr : AttrDef<NN_Dialect, "Packing"> {
     - `panels`: [ceil(N / panel), K / group, panel * group]. A panel holds
       `panel` columns, padded with zeros. Within it, `group` neighbouring k of
       one column lie together, as a dot-product instruction takes them.
-    - `winograd`: [ceil(N / panel), (edge + 2)^2, C, panel], transformed for
-      patches of `edge` by `edge` outputs.
+    - `winograd`: [groups * ceil(N / panel), points, C, panel], transformed for
+      patches of `edge` outputs along each axis on which the window is long.
 
     Batch axes, or a convolution's groups, come first. A convolution's K is its
     window's taps times the channels of a group.

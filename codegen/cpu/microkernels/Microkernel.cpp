@@ -39,7 +39,11 @@ double Microkernel::cyclesPerStep(double inputs, double weights) const {
   double bound =
       std::max({inputs * weights / 2, (inputLoads + weights) / 2, kLatency});
   // Loads cost a little even when hidden, and weights come from further away.
-  return (bound + 0.03 * inputLoads + 0.12 * weights) * traits.cost;
+  double hidden = 0.03 * inputLoads + 0.12 * weights;
+  // Many rows compete for the ways of a cache set, and for general registers.
+  constexpr double kCheapRows = 6;
+  double crowding = 0.1 * std::max(inputLoads - kCheapRows, 0.0);
+  return (bound + hidden + crowding) * traits.cost;
 }
 
 } // namespace onnxc::cpu

@@ -120,7 +120,7 @@ def test_a_pick_that_is_no_candidate_is_ignored(fields, cpu):
     convs, matmul, warnings = configure("--tuning", stale, cpu=cpu)
     assert convs == configure(cpu=cpu)[0]
     assert "rows = 2, columns = 40," in matmul[-1]
-    assert "edited.json: warning[W102]: ignoring 1 of the tuning file's 2 picks" in warnings
+    assert "edited.json: warning[W106]: ignoring 1 of the tuning file's 2 picks" in warnings
     assert "onnxc tune" in warnings
 
 
@@ -135,7 +135,7 @@ def test_a_file_for_another_cpu_is_ignored(fields):
     foreign = edited(lambda file: file["cpu"].update(fields))
     *kernels, warnings = configure("--tuning", foreign)
     assert kernels == list(configure()[:2])
-    assert "edited.json: warning[W102]: the tuning file is ignored" in warnings
+    assert "edited.json: warning[W106]: the tuning file is ignored" in warnings
     with pytest.warns(onnxc.CompileWarning, match="measured on znver3"):
         onnxc.build("m.onnx", "m.mlir", cpu="x86-64-v3", stop_after="configure", tuning=foreign)
 
