@@ -106,10 +106,12 @@ void Findings::repeatErrors(MLIRContext *context) const {
 
 void Findings::print(raw_ostream &os, bool everything) const {
   for (const auto &[problem, group] : groups) {
-    if (!everything && severityName(problem) != "error" &&
-        problem != Problem::WeightsMoved && problem != Problem::BranchDropped &&
-        problem != Problem::NotQuantized && problem != Problem::SampleSkipped &&
-        problem != Problem::SlowPath)
+    // The other warnings are advice, which only `onnxc doctor` gives.
+    bool needsAttention = llvm::is_contained(
+        {Problem::WeightsMoved, Problem::BranchDropped, Problem::NotQuantized,
+         Problem::SampleSkipped, Problem::SlowPath, Problem::StaleTuning},
+        problem);
+    if (!everything && severityName(problem) != "error" && !needsAttention)
       continue;
     size_t count = everything || problem == Problem::UnsupportedOperator
                        ? group.size()
