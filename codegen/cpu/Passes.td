@@ -20,7 +20,7 @@ def LengthenRows : Pass<"cpu-lengthen-rows", "::mlir::ModuleOp"> {
   let description = [{
     Group normalization of a channels-last image is the usual case: its last
     axis is the few channels of one group. A pool over a channels-first image
-    runs along its rows, instead of turning it round first.
+    runs along its rows, instead of transposing it first.
   }];
 }
 

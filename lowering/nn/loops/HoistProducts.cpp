@@ -103,6 +103,11 @@ Tensor hoist(Builder &builder, Operation *op) {
   if (!isInvariant(rows.value(), loop) || rows.dim(-1) != weights.dim(0) ||
       isKnownEarly(rows.value()))
     return {};
+  // The products of all trips are held at once, so they must not dwarf the
+  // input.
+  constexpr int64_t kMostGrowth = 32;
+  if (!provesLessEqual(weights.dim(1), weights.dim(0) * kMostGrowth))
+    return {};
   builder.setInsertionPoint(loop);
   Tensor all = matmul(rows, weights);
   builder.setInsertionPoint(op);
