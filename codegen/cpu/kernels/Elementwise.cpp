@@ -74,7 +74,7 @@ static void copyElement(const KernelContext &context, Value tensor,
                         lanes);
 }
 
-Work copyRows(const KernelContext &context, Value tensor, size_t axis) {
+static Work copyRows(const KernelContext &context, Value tensor, size_t axis) {
   return cover(context, tensor, axis,
                [=, &context](ShapeRef index, const Lanes &lanes) {
                  copyElement(context, tensor, index, lanes);

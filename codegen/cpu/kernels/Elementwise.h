@@ -14,8 +14,6 @@
 
 namespace onnxc::cpu {
 
-/// Rows made of all axes from `axis` on, each copied to the output in vectors.
-Work copyRows(const KernelContext &context, mlir::Value tensor, size_t axis);
 /// For inputs that are adjacent along `axis` of the result.
 Work transposing(const KernelContext &context, size_t axis);
 /// The same, where all that follows `axis` is 2 to 4 elements: a pixel.

@@ -28,8 +28,7 @@ Work reduceColumns(const KernelContext &context, ReduceOp op,
   Code &code = context.code;
   Type element = elementTypeOf(op);
   size_t rowAxes = split.trailing(split.kept);
-  VectorLoop columns{code, product(ShapeRef(split.kept).take_back(rowAxes)),
-                     config.getColumns()};
+  VectorLoop columns{code, split.rowLength(split.kept), config.getColumns()};
   Shape grid = {product(ShapeRef(split.kept).drop_back(rowAxes)),
                 columns.pieces(1)};
   VectorLoop steps{code, product(split.reduced), 1};
@@ -60,7 +59,7 @@ Work reduceRows(const KernelContext &context, ReduceOp op, ConfigAttr config) {
   Code &code = context.code;
   Type element = elementTypeOf(op);
   size_t rowAxes = split.trailing(split.reduced);
-  Extent length = product(ShapeRef(split.reduced).take_back(rowAxes));
+  Extent length = split.rowLength(split.reduced);
   Extent rows = product(ShapeRef(split.reduced).drop_back(rowAxes));
   int64_t width = config.getColumns();
   VectorLoop row{code, length, width, /*narrowsTail=*/false};
