@@ -60,6 +60,14 @@ enum class Precision : uint8_t { Auto, F32, TF32, F16, BF16 };
 /// What the float inputs and outputs become.
 enum class IOType : uint8_t { Auto, F16, Int8 };
 
+/// What is given up in speed for less memory. Budget.h chooses it.
+struct Savings {
+  /// Whether kernels keep their loops rolled and their tiles small.
+  bool smallKernels = false;
+  /// The layers up to the image's `stages`th shrinking run in so many patches.
+  int64_t stages = 0, patches = 1;
+};
+
 struct Options {
   std::string model;
   ImportOptions import;
@@ -80,6 +88,9 @@ struct Options {
   bool optimize = true, winograd = true;
   /// The file that `onnxc tune` wrote.
   std::string tuning;
+  /// The most bytes that the model may take.
+  std::optional<int64_t> ram, flash;
+  Savings savings;
   /// For tests: each kernel takes this one of its candidate configurations.
   int64_t candidate = -1;
   std::optional<Phase> stopAfter;
@@ -95,6 +106,8 @@ struct Options {
   /// Of an .onnx output; by default the model's own.
   std::optional<int> opset;
   bool externalWeights = false;
+  /// Linker sections. Given one for the workspace, the code holds its own.
+  std::string weightsSection, workspaceSection;
   bool hidden = true;
   bool portable = false;
 };

@@ -22,6 +22,8 @@ def Cpu_Algorithm : Cpu_Enum<"AlgorithmKind", "an algorithm", [
   // Products: see configure/Direct.cpp, Winograd.cpp and DotProducts.cpp.
   ["Direct", "direct"], ["Winograd", "winograd"],
   ["DirectPatches", "direct_patches"], ["DotProducts", "dot_products"],
+  // Products of bytes on a microcontroller: see configure/Im2col.cpp.
+  ["Im2col", "im2col"],
   // Other anchors.
   ["Window", "window"], ["Rows", "rows"], ["ReduceRows", "reduce_rows"],
   ["ReduceColumns", "reduce_columns"], ["Scatter", "scatter"],

@@ -46,6 +46,11 @@ def Host_AddressOp : Host_Op<"address", "The address of a global or of a task",
 def Host_WeightsOp : Host_Op<"weights", "The address of the embedded weights",
   (ins), (outs Pointer:$result), "", [Pure]>;
 
+def Host_ReserveOp : Host_Op<"reserve",
+  "The address of static memory in a linker section, which is not initialized",
+  (ins I64Attr:$bytes, StrAttr:$section), (outs Pointer:$result),
+  "$bytes `in` $section">;
+
 def Host_NullOp : Host_Op<"null", "The null pointer",
   (ins), (outs Pointer:$result), "", [Pure]>;
 
