@@ -215,7 +215,11 @@ typedef struct onnxc_model {
   /* For `dims` that are in bounds but not valid: the rule that they break, or
    * NULL. It writes 1 to `concerned` for each dim of that rule. May be NULL. */
   const char *(*broken_rule)(const int64_t *dims, uint8_t *concerned);
-  const void *reserved[5];
+  /* The ONNX file's metadata, sorted by key: `metadata_count` pairs of a key
+   * and its value. A terminator follows each of these strings. */
+  const onnxc_string *metadata;
+  size_t metadata_count;
+  const void *reserved[3];
 } onnxc_model;
 
 #ifdef __cplusplus

@@ -10,6 +10,9 @@ namespace onnxc::nn {
 /// On the module: the name of the GPU that it runs on, if any.
 inline constexpr llvm::StringLiteral kGpuAttr = "onnxc.gpu";
 
+/// On the module: the ONNX file's metadata, as a dictionary of strings.
+inline constexpr llvm::StringLiteral kMetadataAttr = "onnx.metadata";
+
 /// On a routine: the number of the model's result that it fills in, which is an
 /// onnxc_tensor and its own first result. Its second result is that tensor's
 /// data. The caller keeps both where they are written, so they can hold

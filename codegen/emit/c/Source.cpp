@@ -48,6 +48,10 @@ constexpr llvm::StringLiteral kCommonPreamble = R"(
 /* GCC would otherwise fuse a product with a sum in a later statement. */
 #pragma GCC optimize("fp-contract=off")
 #endif
+#ifdef __GNUC__
+/* A model's metadata may be longer than the least that C guarantees. */
+#pragma GCC diagnostic ignored "-Woverlength-strings"
+#endif
 #ifdef __FAST_MATH__
 #error "the kernels rely on exact rounding: compile without -ffast-math"
 #endif
@@ -116,7 +120,7 @@ Text initializer(SymbolTable &symbols, Attribute value,
            symbol.getValue().str();
   }
   if (auto text = dyn_cast<StringAttr>(value))
-    return quoted(text.getValue());
+    return quotedInPieces(text.getValue(), "\n     ");
   if (auto number = dyn_cast<IntegerAttr>(value))
     return std::to_string(number.getInt());
   return "NULL";

@@ -35,6 +35,15 @@ Attribute describeDim(HostCode &code, const Dim &dim) {
                             code.getUnitAttr()});
 }
 
+Attribute describeMetadata(HostCode &code) {
+  SmallVector<Attribute> strings;
+  for (const Metadatum &entry : code.model.metadata)
+    for (StringRef text : {entry.key, entry.value})
+      strings.push_back(code.getArrayAttr(
+          {code.getStringAttr(text), code.getIndexAttr(int64_t(text.size()))}));
+  return code.global("metadata", "onnxc_string", strings);
+}
+
 } // namespace
 
 void defineDescriptor(HostCode &code, const GenericEntries &entries,
@@ -63,7 +72,9 @@ void defineDescriptor(HostCode &code, const GenericEntries &entries,
       options.externalWeights ? code.getStringAttr(options.weightsName) : null,
       entries.gpu ? entries.gpu : null,
       entries.brokenRule ? FlatSymbolRefAttr::get(entries.brokenRule) : null,
-      code.getArrayAttr(SmallVector<Attribute>(5, null)),
+      describeMetadata(code),
+      code.getIndexAttr(std::ssize(model.metadata)),
+      code.getArrayAttr(SmallVector<Attribute>(3, null)),
   });
   Attribute descriptor = code.global("descriptor", "onnxc_model", fields);
   code.function(model.descriptor(),

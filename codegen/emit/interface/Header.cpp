@@ -58,6 +58,7 @@ private:
   std::string typeOf(const Port &port) const;
   void printDims();
   void printPort(const Port &port, size_t index);
+  void printMetadata();
   void printMemory(const Options &options, const Footprint &footprint);
   void printGpuRuns();
   void printFunctions();
@@ -149,6 +150,13 @@ void HeaderPrinter::printPort(const Port &port, size_t index) {
     define(port.macro + "_MAX_COUNT", *most);
   }
   os << "\n";
+}
+
+void HeaderPrinter::printMetadata() {
+  for (const Metadatum &entry : model.metadata) {
+    os << "/* The metadata " << quoted(entry.key) << ". */\n";
+    define(entry.macro, quotedInPieces(entry.value, " \\\n  ") + "\n");
+  }
 }
 
 void HeaderPrinter::printMemory(const Options &options,
@@ -243,6 +251,7 @@ void HeaderPrinter::print(const Options &options, const Footprint &footprint) {
   size_t inputs = model.inputCount();
   for (auto [i, port] : llvm::enumerate(model.ports))
     printPort(port, port.isOutput ? i - inputs : i);
+  printMetadata();
   printMemory(options, footprint);
   printFunctions();
   os << "#ifdef __cplusplus\n}\n#endif\n\n#endif /* " << guard << " */\n";

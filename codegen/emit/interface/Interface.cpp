@@ -90,6 +90,11 @@ void chooseNames(Interface &model) {
     port.parameter = identifier(name);
     port.macro = model.macro(name);
   }
+  for (Metadatum &entry : model.metadata)
+    entry.macro = model.macro(parameters.claim(
+        "metadata_" + words(entry.key, "entry"), [&](const std::string &name) {
+          return SmallVector<std::string>{model.macro(name)};
+        }));
   for (StringRef name : parameters.taken.keys())
     if (name.starts_with(model.macro("")))
       fields.taken.insert(name);
@@ -246,6 +251,11 @@ FailureOr<Interface> Interface::of(func::FuncOp main, StringRef name) {
   for (auto function : main->getParentOfType<ModuleOp>().getOps<func::FuncOp>())
     if (auto op = function->getAttrOfType<StringAttr>(nn::kExternAttr))
       model.externs.emplace_back(externSignature(function.getName()), op.str());
+  if (auto metadata =
+          main->getParentOp()->getAttrOfType<DictionaryAttr>(nn::kMetadataAttr))
+    for (NamedAttribute entry : metadata)
+      if (auto text = dyn_cast<StringAttr>(entry.getValue()))
+        model.metadata.push_back({entry.getName(), text, ""});
   chooseNames(model);
   if (failed(checkSizes(model, main)))
     return failure();

@@ -47,6 +47,12 @@ struct Dim {
   std::string field;
 };
 
+/// An entry of the ONNX file's metadata, such as an OCR model's alphabet.
+struct Metadatum {
+  llvm::StringRef key, value;
+  std::string macro;
+};
+
 /// A parameter of a generated function.
 struct Parameter {
   std::string cType, name;
@@ -67,6 +73,7 @@ struct Interface {
   /// Inputs, then outputs.
   llvm::SmallVector<Port, 4> ports;
   llvm::SmallVector<Dim, 2> dims;
+  llvm::SmallVector<Metadatum, 0> metadata;
   /// Extents of the dims that must not be negative.
   nn::Shape conditions;
   /// The functions that the user supplies, each with its ONNX operator.

@@ -88,6 +88,14 @@ std::string escaped(StringRef text) {
 
 std::string quoted(StringRef text) { return '"' + escaped(text) + '"'; }
 
+std::string quotedInPieces(StringRef text, StringRef separator) {
+  constexpr size_t kPieceBytes = 500;
+  SmallVector<std::string> pieces = {quoted(text.take_front(kPieceBytes))};
+  while (!(text = text.substr(kPieceBytes)).empty())
+    pieces.push_back(quoted(text.take_front(kPieceBytes)));
+  return join(pieces, separator);
+}
+
 std::string describeNodes(mlir::Location loc) {
   constexpr size_t kMost = 8;
   SmallVector<std::string> nodes;

@@ -25,6 +25,9 @@ std::string quoted(llvm::StringRef text);
 /// The same without the quotation marks.
 std::string escaped(llvm::StringRef text);
 
+/// `text` as adjacent literals, since compilers limit the length of each.
+std::string quotedInPieces(llvm::StringRef text, llvm::StringRef separator);
+
 /// The first few ONNX nodes behind `loc`, for a comment: `Conv "stem", Relu`.
 std::string describeNodes(mlir::Location loc);
 

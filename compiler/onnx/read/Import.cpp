@@ -7,6 +7,7 @@
 #include "compiler/onnx/read/ModelFile.h"
 #include "compiler/onnx/read/ModelTensors.h"
 #include "compiler/onnx/read/Part.h"
+#include "dialects/nn/Interface.h"
 #include "dialects/nn/NN.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "support/Diagnostics.h"
@@ -59,7 +60,7 @@ void noteHeader(ModuleOp module, const onnx::ModelProto &model) {
       metadata.set(entry.key(), b.getStringAttr(entry.value()));
   module->setAttr(kOpsetsAttr, b.getDictionaryAttr(opsets));
   if (!metadata.empty())
-    module->setAttr(kMetadataAttr, b.getDictionaryAttr(metadata));
+    module->setAttr(nn::kMetadataAttr, b.getDictionaryAttr(metadata));
 }
 
 /// What `--extern-op` names, as `operatorName` gives it.

@@ -9,9 +9,8 @@
 namespace onnxc {
 
 /// On the module: the version of each domain that the file imports, where the
-/// default domain is `ai.onnx`; and the file's metadata.
-inline constexpr llvm::StringLiteral kOpsetsAttr = "onnx.opsets",
-                                     kMetadataAttr = "onnx.metadata";
+/// default domain is `ai.onnx`.
+inline constexpr llvm::StringLiteral kOpsetsAttr = "onnx.opsets";
 
 struct Imported {
   mlir::OwningOpRef<mlir::ModuleOp> module;

@@ -6,6 +6,7 @@
 #include "compiler/onnx/read/Import.h"
 #include "compiler/onnx/write/GraphWriter.h"
 #include "compiler/onnx/write/SeparateExtents.h"
+#include "dialects/nn/Interface.h"
 #include "dialects/onnx/Schemas.h"
 #include "lowering/onnx-to-nn/Trial.h"
 #include "lowering/onnx/Matching.h"
@@ -102,7 +103,7 @@ void describe(ModuleOp module, const onnxir::Opsets &opsets,
     id.set_domain(domain);
     id.set_version(version);
   }
-  if (auto metadata = module->getAttrOfType<DictionaryAttr>(kMetadataAttr))
+  if (auto metadata = module->getAttrOfType<DictionaryAttr>(nn::kMetadataAttr))
     for (NamedAttribute entry : metadata)
       if (auto text = dyn_cast<StringAttr>(entry.getValue())) {
         onnx::StringStringEntryProto &property = *model.add_metadata_props();

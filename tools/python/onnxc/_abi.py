@@ -118,5 +118,7 @@ class Model(Structure):
         ("weights_file", c_char_p),
         ("gpu", POINTER(GpuCalls)),
         ("broken_rule", CFUNCTYPE(c_char_p, c_void_p, c_void_p)),
-        ("reserved", c_void_p * 5),
+        ("metadata", POINTER(String)),
+        ("metadata_count", c_size_t),
+        ("reserved", c_void_p * 3),
     )

@@ -1,5 +1,6 @@
 """A model's inputs, outputs and dynamic extents, and the checks of values against them."""
 
+import ctypes
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -106,6 +107,9 @@ class Interface:
         self.inputs = self._tensors(descriptor.inputs[: descriptor.input_count])
         self.outputs = self._tensors(descriptor.outputs[: descriptor.output_count])
         self._names = {info.name for info in self.inputs}
+        strings = [descriptor.metadata[i] for i in range(2 * descriptor.metadata_count)]
+        texts = [_text(ctypes.string_at(string.data, string.length)) for string in strings]
+        self.metadata = dict(zip(texts[::2], texts[1::2], strict=True))
 
     def _tensors(self, infos: Iterable[_abi.TensorInfo]) -> tuple[TensorInfo, ...]:
         return tuple(TensorInfo(info, self.dims) for info in infos)

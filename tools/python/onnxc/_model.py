@@ -99,6 +99,7 @@ class Model:
         self.inputs: tuple[TensorInfo, ...] = self._interface.inputs
         self.outputs: tuple[TensorInfo, ...] = self._interface.outputs
         self.dims: tuple[Dim, ...] = self._interface.dims
+        self.metadata: dict[str, str] = self._interface.metadata
         self.threads: int = self._pool.workers
         self.memory = Memory()
 
