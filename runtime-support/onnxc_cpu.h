@@ -6,21 +6,23 @@
 
 /* A float_mode is the rounding mode and the treatment of subnormal numbers. */
 
-#if defined(__SSE2__)
+#if defined(__SSE2__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+
+#include <emmintrin.h>
 
 typedef uint32_t float_mode;
 
 static inline float_mode current_float_mode(void) {
   const uint32_t exception_flags = 0x3f;
-  return __builtin_ia32_stmxcsr() & ~exception_flags;
+  return _mm_getcsr() & ~exception_flags;
 }
 
 static inline void adopt_float_mode(float_mode mode) {
   if (mode != current_float_mode())
-    __builtin_ia32_ldmxcsr(mode);
+    _mm_setcsr(mode);
 }
 
-static inline void pause_cpu(void) { __builtin_ia32_pause(); }
+static inline void pause_cpu(void) { _mm_pause(); }
 
 #elif defined(__aarch64__)
 

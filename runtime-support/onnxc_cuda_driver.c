@@ -1,11 +1,20 @@
 /* Loads NVIDIA's driver, and turns its errors into statuses. */
 #include "onnxc_cuda_state.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <dlfcn.h>
+#endif
+
+#ifdef _MSC_VER
+static __declspec(thread) char last_cause[1024];
+#else
 static __thread char last_cause[1024];
+#endif
 
 const char *onnxc_cuda_error(void) { return last_cause; }
 
@@ -48,19 +57,46 @@ onnxc_status onnxc_cuda_check(const cuda_driver *driver, int result,
   return onnxc_cuda_fail(status_for(result), cause, meaning ? meaning : "");
 }
 
-/* ISO C cannot convert what dlsym returns to a function pointer. */
+/* look_up copies the address, as ISO C cannot convert it to a function's. */
+
+#ifdef _WIN32
+
+static void *open_driver(void) {
+  return LoadLibraryExW(L"nvcuda.dll", NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
+}
+
+static const char *why_not_opened(void) {
+  return "nvcuda.dll is missing or damaged";
+}
+
+static int look_up(void *library, const char *symbol, void *function) {
+  FARPROC address = GetProcAddress((HMODULE)library, symbol);
+  memcpy(function, (const void *)&address, sizeof address);
+  return address != NULL;
+}
+
+#else
+
+static void *open_driver(void) {
+  return dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+}
+
+static const char *why_not_opened(void) { return dlerror(); }
+
 static int look_up(void *library, const char *symbol, void *function) {
   void *address = dlsym(library, symbol);
   memcpy(function, (const void *)&address, sizeof address);
   return address != NULL;
 }
 
+#endif
+
 /* The driver has threads of its own, so it is never unloaded. */
 static onnxc_status load_driver(cuda_driver *driver) {
-  void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  void *library = open_driver();
   if (!library)
     return onnxc_cuda_fail(ONNXC_NO_DEVICE, "cannot load the CUDA driver",
-                           dlerror());
+                           why_not_opened());
   const char *missing = NULL;
 #define ONNXC_LOAD_OPTIONAL(symbol, parameters)                                \
   look_up(library, #symbol, (void *)&driver->symbol);

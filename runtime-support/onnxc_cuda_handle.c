@@ -1,4 +1,5 @@
 /* Opens and closes handles, and does what a caller asks of one between runs. */
+#include "onnxc_atomic.h"
 #include "onnxc_checksum.h"
 #include "onnxc_cuda_state.h"
 

@@ -99,7 +99,7 @@ typedef struct {
   void *context, *code, *weights;
   void **functions;
   int device, holds_primary;
-  int users;
+  size_t users;
 } cuda_shared;
 
 /* Launches in order: each is its kernel, its blocks and its arguments. */

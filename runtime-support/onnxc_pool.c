@@ -11,21 +11,20 @@
 #define _POSIX_C_SOURCE 200809L
 #endif
 
+#include "onnxc_atomic.h"
 #include "onnxc_cpu.h"
 #include "onnxc_shim.h"
+#include "onnxc_system.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <semaphore.h>
-#include <stdbool.h>
 #include <stdlib.h>
-#include <string.h>
-#include <time.h>
-#include <unistd.h>
 
 /* Two cache lines, because processors fetch them in pairs. */
 #define LINE_BYTES 128
+#ifdef _MSC_VER
+#define OWN_LINE __declspec(align(LINE_BYTES))
+#else
 #define OWN_LINE __attribute__((aligned(LINE_BYTES)))
+#endif
 
 /* A range of indices is one word: the first in its low half, the end above. */
 #define HALF_BITS (4 * sizeof(size_t))
@@ -49,20 +48,22 @@ typedef struct work_share {
   float_mode mode;
 } work_share;
 
+/* Flags that threads share are size_t, the one type of onnxc_atomic.h. */
 typedef struct pool_worker {
-  work_share share OWN_LINE;
-  bool asleep OWN_LINE;
-  sem_t alarm;
-  pthread_t thread;
+  OWN_LINE work_share share;
+  OWN_LINE size_t asleep;
+  thread_alarm alarm;
+  system_thread thread;
   onnxc_pool *pool;
 } pool_worker;
 
 struct onnxc_pool {
   onnxc_executor executor;
+  void *memory;   /* what calloc gave, in which the pool is aligned */
   size_t started; /* workers that exist, the caller among them */
-  pid_t process;
-  bool stopping;
-  bool busy OWN_LINE;
+  int64_t process;
+  size_t stopping;
+  OWN_LINE size_t busy;
   pool_worker workers[];
 };
 
@@ -81,12 +82,6 @@ typedef struct spin_wait {
   int64_t start_ns, waited_ns;
 } spin_wait;
 
-static int64_t now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 /* A long wait offers the CPU to others: the thread awaited may need it. */
 static void spin_once(spin_wait *wait) {
   pause_cpu();
@@ -97,7 +92,7 @@ static void spin_once(spin_wait *wait) {
   else
     wait->waited_ns = now_ns() - wait->start_ns;
   if (wait->waited_ns > YIELD_AFTER_NS)
-    sched_yield();
+    yield_thread();
 }
 
 static bool is_needed(const pool_worker *worker) {
@@ -106,22 +101,20 @@ static bool is_needed(const pool_worker *worker) {
          __atomic_load_n(&worker->pool->stopping, __ATOMIC_SEQ_CST);
 }
 
-/* Whoever clears `asleep` for a worker owes it a post, bar the worker itself.
- * Unlike a condition variable, this never blocks the thread that wakes. */
+/* Whoever clears `asleep` for a worker must ring its alarm, unless that is the
+ * worker itself. */
 static void sleep_until_needed(pool_worker *worker) {
   __atomic_store_n(&worker->asleep, true, __ATOMIC_SEQ_CST);
   if (is_needed(worker) &&
       __atomic_exchange_n(&worker->asleep, false, __ATOMIC_SEQ_CST))
     return;
-  while (sem_wait(&worker->alarm) != 0) {
-    /* A signal interrupted the wait. */
-  }
+  await_alarm(&worker->alarm);
 }
 
 static void wake(pool_worker *worker) {
   if (__atomic_load_n(&worker->asleep, __ATOMIC_SEQ_CST) &&
       __atomic_exchange_n(&worker->asleep, false, __ATOMIC_SEQ_CST))
-    sem_post(&worker->alarm);
+    ring_alarm(&worker->alarm);
 }
 
 static void wait_until_needed(pool_worker *worker) {
@@ -161,10 +154,10 @@ static void run_share(onnxc_pool *pool, size_t owner, size_t self) {
     share->task(share->closure, index, self);
   }
   if (finished != 0)
-    __atomic_fetch_sub(&share->unfinished, finished, __ATOMIC_RELEASE);
+    __atomic_sub_fetch(&share->unfinished, finished, __ATOMIC_RELEASE);
 }
 
-static void *worker_main(void *argument) {
+static THREAD_MAIN(worker_main, argument) {
   pool_worker *worker = argument;
   onnxc_pool *pool = worker->pool;
   size_t self = (size_t)(worker - pool->workers);
@@ -174,7 +167,7 @@ static void *worker_main(void *argument) {
       run_share(pool, (self + i) % workers, self);
     wait_until_needed(worker);
   }
-  return NULL;
+  return 0;
 }
 
 static void fork_loop(onnxc_pool *pool, size_t shares, size_t count,
@@ -228,26 +221,28 @@ static void parallel_for(void *state, size_t count, onnxc_task task,
 
 static bool start_worker(onnxc_pool *pool, pool_worker *worker) {
   worker->pool = pool;
-  if (sem_init(&worker->alarm, 0, 0) != 0)
+  if (!create_alarm(&worker->alarm))
     return false;
-  if (pthread_create(&worker->thread, NULL, worker_main, worker) == 0)
+  if (start_thread(&worker->thread, worker_main, worker))
     return true;
-  sem_destroy(&worker->alarm);
+  destroy_alarm(&worker->alarm);
   return false;
 }
 
 onnxc_pool *onnxc_pool_create(size_t threads) {
   size_t workers = threads != 0 ? threads : onnxc_default_threads();
   size_t bytes = sizeof(onnxc_pool) + workers * sizeof(pool_worker);
-  void *memory;
-  if (workers > MAX_WORKERS || posix_memalign(&memory, LINE_BYTES, bytes) != 0)
+  char *memory = workers <= MAX_WORKERS ? calloc(1, bytes + LINE_BYTES) : NULL;
+  if (!memory)
     return NULL;
 
-  onnxc_pool *pool = memset(memory, 0, bytes);
+  size_t padding = LINE_BYTES - (uintptr_t)memory % LINE_BYTES;
+  onnxc_pool *pool = (onnxc_pool *)(memory + padding);
+  pool->memory = memory;
   pool->executor.parallel_for = parallel_for;
   pool->executor.state = pool;
   pool->executor.workers = workers;
-  pool->process = getpid();
+  pool->process = process_id();
   for (pool->started = 1; pool->started < workers; ++pool->started) {
     if (!start_worker(pool, &pool->workers[pool->started])) {
       onnxc_pool_destroy(pool);
@@ -262,14 +257,16 @@ const onnxc_executor *onnxc_pool_executor(const onnxc_pool *pool) {
 }
 
 void onnxc_pool_destroy(onnxc_pool *pool) {
+  if (!pool)
+    return;
   /* The child of a fork inherits the pool but none of its threads. */
-  if (pool && pool->process == getpid()) {
+  if (pool->process == process_id()) {
     __atomic_store_n(&pool->stopping, true, __ATOMIC_SEQ_CST);
     for (size_t i = 1; i < pool->started; ++i) {
       wake(&pool->workers[i]);
-      pthread_join(pool->workers[i].thread, NULL);
-      sem_destroy(&pool->workers[i].alarm);
+      join_thread(pool->workers[i].thread);
+      destroy_alarm(&pool->workers[i].alarm);
     }
   }
-  free(pool);
+  free(pool->memory);
 }

@@ -2,7 +2,7 @@
  * mapping. The same library holds what a model for a GPU calls.
  *
  * Link libonnxc-shim.a with -pthread, or compile this folder's C files into
- * your program. They are C99 with POSIX and the __atomic builtins. */
+ * your program. They are C99, for POSIX systems and for Windows. */
 #ifndef ONNXC_SHIM_H
 #define ONNXC_SHIM_H
 
@@ -45,10 +45,11 @@ const onnxc_allocator *onnxc_cache_allocator(const onnxc_cache *cache);
  * allowed. */
 void onnxc_cache_destroy(onnxc_cache *cache);
 
-/* Maps the file at `path` read-only, reads it once to compare it with its
- * checksum, and makes it the context's `weights`. On failure it returns
- * ONNXC_WRONG_WEIGHTS and leaves the context alone; errno has the cause, which
- * is EBADMSG for a damaged file. A run checks that the file is the model's. */
+/* Maps the file at `path`, which is encoded as for fopen, reads it once to
+ * compare it with its checksum, and makes it the context's `weights`. On
+ * failure it returns ONNXC_WRONG_WEIGHTS and leaves the context alone; errno
+ * has the cause, which is EBADMSG for a damaged file. A run checks that the
+ * file is the model's. */
 onnxc_status onnxc_map_weights(onnxc_context *context, const char *path);
 
 /* For `weights` that you have read yourself: returns ONNXC_WRONG_WEIGHTS if

@@ -5,6 +5,26 @@
 
 #include "onnxc_shim.h"
 
+#ifdef _WIN32
+
+#include <windows.h>
+
+/* A mask covers one group of at most 64 CPUs. A process that is kept to no part
+ * of its group may use all groups. */
+size_t onnxc_default_threads(void) {
+  DWORD_PTR allowed = 0, existing = 0;
+  GetProcessAffinityMask(GetCurrentProcess(), &allowed, &existing);
+  size_t cpus = 0;
+  if (allowed == existing)
+    cpus = GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+  else
+    for (; allowed != 0; allowed >>= 1)
+      cpus += allowed & 1;
+  return cpus > 1 ? cpus : 1;
+}
+
+#else
+
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,3 +61,5 @@ size_t onnxc_default_threads(void) {
     cpus = quota;
   return cpus > 1 ? (size_t)cpus : 1;
 }
+
+#endif

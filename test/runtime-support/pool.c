@@ -8,8 +8,12 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/wait.h>
 #include <unistd.h>
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <sys/wait.h>
+#endif
 
 enum { WORKERS = 3, MAX_COUNT = 100 };
 
@@ -37,9 +41,9 @@ typedef struct tally {
 static void visit(void *closure, size_t index, size_t worker) {
   tally *seen = closure;
   CHECK(worker < WORKERS);
-  CHECK(!__atomic_exchange_n(&seen->occupied[worker], 1, __ATOMIC_RELAXED));
+  CHECK(!__atomic_exchange_n(&seen->occupied[worker], 1, __ATOMIC_SEQ_CST));
   ++seen->visits[index];
-  __atomic_store_n(&seen->occupied[worker], 0, __ATOMIC_RELAXED);
+  __atomic_store_n(&seen->occupied[worker], 0, __ATOMIC_SEQ_CST);
 }
 
 static void check_loop(size_t count) {
@@ -101,25 +105,6 @@ static void workers_adopt_the_rounding_mode(void) {
   }
 }
 
-static int stalled, released;
-
-static void stall(int signal) {
-  (void)signal;
-  increment(&stalled);
-  await(&released, 1);
-}
-
-static void a_stalled_worker_holds_nobody_up(void) {
-  meeting all = meet(WORKERS);
-  signal(SIGUSR1, stall);
-  pthread_kill(all.threads[1], SIGUSR1);
-  await(&stalled, 1);
-  for (size_t count = 0; count < MAX_COUNT; ++count)
-    check_loop(count);
-  increment(&released);
-  CHECK(meet(WORKERS).arrived == WORKERS);
-}
-
 static void threads_share_a_pool(void) {
   pthread_t other;
   CHECK(pthread_create(&other, NULL, check_many_loops, NULL) == 0);
@@ -139,6 +124,29 @@ static void loops_nest(void) {
   CHECK(finished == MAX_COUNT);
 }
 
+/* Windows cannot signal a thread, and on macOS it may stall holding a mutex. */
+#if !defined(_WIN32) && !defined(__APPLE__)
+static int stalled, released;
+
+static void stall(int signal) {
+  (void)signal;
+  increment(&stalled);
+  await(&released, 1);
+}
+
+static void a_stalled_worker_holds_nobody_up(void) {
+  meeting all = meet(WORKERS);
+  signal(SIGUSR1, stall);
+  pthread_kill(all.threads[1], SIGUSR1);
+  await(&stalled, 1);
+  for (size_t count = 0; count < MAX_COUNT; ++count)
+    check_loop(count);
+  increment(&released);
+  CHECK(meet(WORKERS).arrived == WORKERS);
+}
+#endif
+
+#ifndef _WIN32
 static void a_forked_child_can_use_and_destroy_the_pool(void) {
   int status;
   pid_t child = fork();
@@ -149,12 +157,23 @@ static void a_forked_child_can_use_and_destroy_the_pool(void) {
   }
   CHECK(waitpid(child, &status, 0) == child && status == 0);
 }
+#endif
 
-static void the_default_follows_the_affinity_mask(void) {
+static void keep_to_one_cpu(void) {
+#ifdef _WIN32
+  DWORD_PTR allowed, existing;
+  CHECK(GetProcessAffinityMask(GetCurrentProcess(), &allowed, &existing));
+  CHECK(SetProcessAffinityMask(GetCurrentProcess(), allowed & -allowed));
+#else
   cpu_set_t one;
   CPU_ZERO(&one);
   CPU_SET(sched_getcpu(), &one);
   CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+#endif
+}
+
+static void the_default_follows_the_affinity_mask(void) {
+  keep_to_one_cpu();
   pool = onnxc_pool_create(0);
   CHECK(onnxc_pool_executor(pool)->workers == 1);
   check_loop(MAX_COUNT);
@@ -167,10 +186,14 @@ int main(void) {
   check_many_loops(NULL);
   sleepers_wake_and_start_on_their_own_shares();
   workers_adopt_the_rounding_mode();
-  a_stalled_worker_holds_nobody_up();
   threads_share_a_pool();
   loops_nest();
+#if !defined(_WIN32) && !defined(__APPLE__)
+  a_stalled_worker_holds_nobody_up();
+#endif
+#ifndef _WIN32
   a_forked_child_can_use_and_destroy_the_pool();
+#endif
   onnxc_pool_destroy(pool);
 
   the_default_follows_the_affinity_mask();

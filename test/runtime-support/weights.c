@@ -15,7 +15,7 @@ static onnxc_status map_with(const char *metadata, const char *words) {
   char header[129];
   snprintf(header, sizeof header, "{\"__metadata__\":{%-109s}}", metadata);
   uint64_t length = sizeof header - 1;
-  FILE *file = fopen("weights.safetensors", "w");
+  FILE *file = fopen("weights.safetensors", "wb");
   CHECK(file && fwrite(&length, sizeof length, 1, file) == 1);
   CHECK(fputs(header, file) >= 0 && fputs(words, file) >= 0);
   CHECK(fclose(file) == 0);

@@ -27,5 +27,6 @@ def run_onnxc(*command, **arguments):
 def build_program(folder, *inputs, compiler=C99):
     """Compiles and links in `folder`, where headers are looked for. `check.h` is at hand too."""
     includes = [f"-I{path}" for path in (folder, ROOT / "test/runtime-support")]
-    run_program(*compiler, *includes, *inputs, "-lm", "-o", "program", cwd=folder)
-    return Path(folder, "program")
+    program = Path(folder, "program.exe" if "mingw" in compiler[0] else "program")
+    run_program(*compiler, *includes, *inputs, "-lm", "-o", program, cwd=folder)
+    return program
