@@ -19,12 +19,15 @@ class Cpu_Enum<string name, string summary, list<list<string>> cases>
 }
 
 def Cpu_Algorithm : Cpu_Enum<"AlgorithmKind", "an algorithm", [
-  // Products: see configure/Direct.cpp, Winograd.cpp and DotProducts.cpp.
+  // Products: see configure/Direct.cpp, Winograd.cpp, DotProducts.cpp and
+  // Blockwise.cpp.
   ["Direct", "direct"], ["Winograd", "winograd"],
   ["DirectPatches", "direct_patches"], ["DotProducts", "dot_products"],
+  ["Blockwise", "blockwise"],
   // Products of bytes on a microcontroller: see configure/Im2col.cpp.
   ["Im2col", "im2col"],
   // Other anchors.
+  ["Attention", "attention"],
   ["Window", "window"], ["Rows", "rows"], ["ReduceRows", "reduce_rows"],
   ["ReduceColumns", "reduce_columns"], ["Scatter", "scatter"],
   // Kernels without an anchor: see kernels/Elementwise.h.

@@ -74,9 +74,12 @@ def Kernel_DotOp : Kernel_Op<"dot", [Pure, AllTypesMatch<["a", "b"]>,
     The words hold ui8 or i8 by i8, or i16 by i16, for sums of i32 that wrap
     and never saturate; or bf16 by bf16, for sums of f32. `bounded`
     promises that the two products in each half of a word sum to 16 bits.
+
+    With `pairwise`, each sum is two i16 that wrap, one for each half of the
+    words. That takes bytes which are `bounded`.
   }];
   let arguments = (ins AnyType:$a, AnyType:$b, AnyType:$sums, TypeAttr:$left,
-                       TypeAttr:$right, UnitAttr:$bounded);
+                       TypeAttr:$right, UnitAttr:$bounded, UnitAttr:$pairwise);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{
     $a `of` $left `,` $b `of` $right `,` $sums attr-dict `:` type($a) `,` type($sums)

@@ -147,11 +147,47 @@ def NN_NormalizeOp : NN_Primitive<"normalize",
   "x / sqrt(mean(x * x) + epsilon) along the last axis, if `center` of x - mean(x)">;
 
 def NN_MatmulOp : NN_Primitive<"matmul",
-    (ins Tensor:$input, Tensor:$weights, OptionalAttr<NN_PackingAttr>:$packing),
-    "$input `,` $weights", "[batch..., M, K] times [batch..., K, N]"> {
+    (ins Tensor:$input, Tensor:$weights, OptionalAttr<NN_PackingAttr>:$packing,
+         Tensors:$parameters, UnitAttr:$may_quantize),
+    "$input `,` $weights (`parameters` $parameters^)?",
+    "[batch..., M, K] times [batch..., K, N]"> {
   let description = [{
     With a `packing`, the weights have the shape that it describes, and both
     operands may be narrower than the result.
+
+    `may_quantize` lets a back end round the input to bytes, with a scale for
+    each short run along K, where the weights are quantized too.
+
+    With the packing `blocks`, the weights are codes, and the `parameters` say
+    what they stand for: scales and zero points as [panels, blocks, panel], and
+    perhaps a table of 16 bytes in which each code is first looked up.
+  }];
+  let builders = [OpBuilder<
+      (ins "::mlir::Type":$type, "::mlir::Value":$input, "::mlir::Value":$weights,
+           "::onnxc::nn::PackingAttr":$packing), [{
+    build($_builder, $_state, type, input, weights, packing, /*parameters=*/{},
+          /*may_quantize=*/false);
+  }]>];
+}
+
+def NN_AttentionOp : NN_Primitive<"attention",
+    (ins Tensor:$query, Tensor:$key, Tensor:$value, Tensor:$begin, Tensor:$end,
+         Tensor:$bias, Tensor:$sink, F64Attr:$scale, F64Attr:$softcap,
+         UnitAttr:$guarded, UnitAttr:$partial),
+    [{ $query `,` $key `,` $value `from` $begin `to` $end `bias` $bias
+       `sink` $sink }],
+    "softmax(scale * query * key + bias) * value, over a range of keys"> {
+  let description = [{
+    `query`, `key`, `value` and the result are [batch, heads, position, size].
+    Keys and values may have fewer heads, each of which serves a group. `bias`
+    is [batch, heads, query, key]; `begin`, `end` and `sink` are
+    [batch, heads, query, 1]. Attention.h defines them, in other primitives.
+
+    If `partial`, the keys are dealt out to pieces, and the result is
+    [pieces, batch, heads, position, size + 2]. With `peak` the largest score of
+    a piece, a row holds the sum of exp(score - peak) * value, then `peak`, then
+    the sum of exp(score - peak). `sink` and `guarded` are left to whoever joins
+    the pieces.
   }];
 }
 

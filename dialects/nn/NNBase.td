@@ -78,7 +78,8 @@ def NN_Function : NN_Enum<"Fn", "a scalar function", [
   ["Quantize", "quantize"], ["Dequantize", "dequantize"]]>;
 
 def NN_WeightLayout : NN_Enum<"WeightLayout", "a layout of packed weights", [
-  ["Panels", "panels"], ["Transposed", "transposed"], ["Winograd", "winograd"]]>;
+  ["Panels", "panels"], ["Transposed", "transposed"], ["Winograd", "winograd"],
+  ["Blocks", "blocks"]]>;
 
 def NN_PackingAttr : AttrDef<NN_Dialect, "Packing"> {
   let mnemonic = "packing";
@@ -90,6 +91,9 @@ def NN_PackingAttr : AttrDef<NN_Dialect, "Packing"> {
       one column lie together, as a dot-product instruction takes them.
     - `winograd`: [groups * ceil(N / panel), points, C, panel], transformed for
       patches of `edge` outputs along each axis on which the window is long.
+    - `blocks`: [ceil(N / panel), K / group, panel * 4] bytes, with K padded to
+      whole blocks. Each column has a word of `group` codes: 4 bytes, or 8
+      nibbles of which the low ones come first.
 
     Batch axes, or a convolution's groups, come first. A convolution's K is its
     window's taps times the channels of a group.

@@ -74,7 +74,7 @@ bool isElemental(Operation *op) {
 
 bool isAnchor(Operation *op) {
   return isa_and_present<ReduceOp, SoftmaxOp, NormalizeOp, MatmulOp, ConvOp,
-                         PoolOp, ScatterOp>(op);
+                         PoolOp, ScatterOp, AttentionOp>(op);
 }
 
 bool isDepthwise(ConvOp conv) {

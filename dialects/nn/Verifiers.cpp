@@ -221,11 +221,23 @@ LogicalResult MatmulOp::verify() {
       *this, "[..., M, K] and [..., K, N]", [&](Shape in, Shape out) {
         if (in.size() < 2)
           return false;
+        if (getPacking() && getPacking()->getLayout() == WeightLayout::Blocks)
+          return in.size() == 2 && in[0] == out[0] &&
+                 llvm::is_contained({2U, 3U}, getParameters().size());
         Shape weights(ShapeRef(in).drop_back(2));
         weights.append(packedShape(getPackingAttr(), in.back(), out.back()));
         return mayEqual(weights, shapeOf(getWeights())) &&
+               getParameters().empty() &&
                ShapeRef(in).drop_back() == ShapeRef(out).drop_back();
       });
+}
+
+LogicalResult AttentionOp::verify() {
+  auto hasFourAxes = [](Value tensor) { return rankOf(tensor) == 4; };
+  return expect(*this,
+                llvm::all_of(getOperands(), hasFourAxes) &&
+                    rankOf(*this) == (getPartial() ? 5 : 4),
+                "four axes in each tensor, and one more for any pieces");
 }
 
 template <typename Op>

@@ -131,6 +131,10 @@ Expr Syntax::dot(kernel::DotOp op, Operands x) {
     name = "dot_bounded";
     fast = "((c) + ({2}){0}_madd_epi16({0}_maddubs_epi16(({1}i)(a), "
            "({1}i)(b)), {0}_set1_epi16(1)))";
+  } else if (instruction == DotInstruction::X86PairwiseBytes) {
+    name = "dot_pairwise";
+    fast = "({2}){0}_add_epi16(({1}i)(c), {0}_maddubs_epi16(({1}i)(a), "
+           "({1}i)(b)))";
   } else if (instruction == DotInstruction::X86Bytes &&
              target.has("avx512vnni")) {
     name = "dot_bytes";
@@ -148,13 +152,18 @@ Expr Syntax::dot(kernel::DotOp op, Operands x) {
                            type.isUnsignedInteger() ? Stored : Signed),
                   word.text, 32 - bits - low, 32 - bits);
   };
-  auto general = [&](Operands x) {
-    Text text = x[2].text;
-    for (unsigned low = 0; low < 32;
-         low += op.getLeft().getIntOrFloatBitWidth())
+  auto products = [&](Operands x, unsigned low, unsigned high) {
+    Text text;
+    for (; low < high; low += op.getLeft().getIntOrFloatBitWidth())
       text += format(" + {0} * {1}", element(x[0], op.getLeft(), low),
                      element(x[1], op.getRight(), low));
     return text;
+  };
+  auto general = [&](Operands x) -> Text {
+    if (!op.getPairwise())
+      return x[2].text + products(x, 0, 32);
+    return format("(({0}{1}) & 0xffff) | ((({0} >> 16){2}) << 16)", x[2].text,
+                  products(x, 0, 16), products(x, 16, 32));
   };
   Text bits = std::to_string(lanes * 32);
   return {shortcut(name, x,

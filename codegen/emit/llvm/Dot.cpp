@@ -46,15 +46,19 @@ llvm::Value *translateDot(Translator &t, kernel::DotOp op) {
   };
   ID pairs =
       byWidth(x86_sse2_pmadd_wd, x86_avx2_pmadd_wd, x86_avx512_pmaddw_d_512);
+  ID bytePairs = byWidth(x86_ssse3_pmadd_ub_sw_128, x86_avx2_pmadd_ub_sw,
+                         x86_avx512_pmaddubs_w_512);
   switch (instructionFor(op, t.target)) {
   case DotInstruction::X86Bytes:
     return call(byWidth(x86_avx512_vpdpbusd_128, x86_avx512_vpdpbusd_256,
                         x86_avx512_vpdpbusd_512),
                 {sums, a, b});
+  case DotInstruction::X86PairwiseBytes:
+    a = call(bytePairs, {a, b});
+    return t.CreateBitCast(t.CreateAdd(t.CreateBitCast(sums, a->getType()), a),
+                           sums->getType());
   case DotInstruction::X86BoundedBytes:
-    a = call(byWidth(x86_ssse3_pmadd_ub_sw_128, x86_avx2_pmadd_ub_sw,
-                     x86_avx512_pmaddubs_w_512),
-             {a, b});
+    a = call(bytePairs, {a, b});
     b = llvm::ConstantInt::get(a->getType(), 1);
     [[fallthrough]];
   case DotInstruction::X86Pairs:

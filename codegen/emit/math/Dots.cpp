@@ -21,6 +21,10 @@ DotInstruction instructionFor(DotOp op, const Target &target) {
   using enum DotInstruction;
   Type left = op.getLeft();
   int64_t lanes = lanesOf(op);
+  if (op.getPairwise())
+    return hasX86Register(target, lanes) && target.has("ssse3")
+               ? X86PairwiseBytes
+               : None;
   if (!hasX86Register(target, lanes)) {
     if (lanes == 4 && left.isSignlessInteger(8) && target.pointerBytes == 8 &&
         target.has("dotprod"))
@@ -54,6 +58,13 @@ static Val elementOf(Val words, Type element, int64_t i) {
 static Val expandDot(Code &code, DotOp op, const Target &target) {
   Val a = code.wrap(op.getA()), b = code.wrap(op.getB()),
       sums = code.wrap(op.getSums());
+  if (op.getPairwise()) {
+    auto product = [&](int64_t i) {
+      return elementOf(a, op.getLeft(), i) * elementOf(b, op.getRight(), i);
+    };
+    return ((sums + product(0) + product(1)) & 0xffff) |
+           (((sums >> 16) + product(2) + product(3)) << 16);
+  }
   if (op.getLeft().isUnsignedInteger(8) &&
       hasX86Register(target, lanesOf(op)) && target.has("ssse3")) {
     // One product alone always fits 16 bits.

@@ -14,6 +14,8 @@ enum class DotInstruction {
   X86Bytes,
   /// pmaddubsw, which would saturate if the op were not bounded.
   X86BoundedBytes,
+  /// The same, with its results left in 16 bits.
+  X86PairwiseBytes,
   /// pmaddwd
   X86Pairs,
   /// vdpbf16ps
