@@ -72,6 +72,10 @@ struct Options {
   std::string model;
   ImportOptions import;
   std::vector<StateOption> states;
+  /// `--state auto`.
+  bool findsStates = false;
+  /// The most positions that a growing state holds; 0 leaves that to `--dim`.
+  int64_t context = 0;
 
   TargetOptions target;
   /// Such as `sm_90`; empty for the CPU.

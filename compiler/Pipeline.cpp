@@ -28,8 +28,25 @@ static void setPrecision(const Options &options, OpPassManager &passes) {
     passes.addPass(createNarrowFloats({half, io}));
 }
 
+/// The options of a pass that is told which inputs and outputs are states.
+template <typename PassOptions>
+static PassOptions withStates(const Options &options) {
+  PassOptions states;
+  for (const StateOption &state : options.states) {
+    states.inputs.push_back(state.input);
+    states.outputs.push_back(state.output);
+  }
+  states.automatic = options.findsStates;
+  return states;
+}
+
 /// Rewrites the graph in ONNX's own terms.
 static void simplify(const Options &options, OpPassManager &passes) {
+  if (options.findsStates || options.context) {
+    auto states = withStates<FitStatesOptions>(options);
+    states.context = options.context;
+    passes.addPass(createFitStates(states));
+  }
   Scheme scheme = options.quantize.scheme;
   // Calibration records the tensors that these passes leave, so quantization
   // needs them at -O0 too.
@@ -66,12 +83,8 @@ static unsigned routineVectorBytes(const Options &options,
 static void lower(const Options &options, const Target &target,
                   OpPassManager &passes) {
   passes.addPass(createLowerOnnxToNNPass(routineVectorBytes(options, target)));
-  nn::PairStatesOptions states;
-  for (const StateOption &state : options.states) {
-    states.inputs.push_back(state.input);
-    states.outputs.push_back(state.output);
-  }
-  passes.addPass(nn::createPairStates(states));
+  passes.addPass(
+      nn::createPairStates(withStates<nn::PairStatesOptions>(options)));
 }
 
 /// Whether the target's dot products take unsigned bytes by signed ones.

@@ -39,6 +39,8 @@ void forEachOption(Options &options, Visit visit) {
     options.maxError = bound.front();
   visit("--samples", kNoPhase, options.samples);
   visit("--state", Phase::Lower, options.states);
+  visit("--state auto", Phase::Simplify, options.findsStates);
+  visit("--context", Phase::Simplify, options.context);
   visit("--layout", Phase::Optimize, options.layout);
   visit("-O0", Phase::Configure, options.optimize);
   visit("--no-winograd", Phase::Configure, options.winograd);

@@ -10,7 +10,9 @@ def PairStates : Pass<"nn-pair-states", "::mlir::ModuleOp"> {
     run to the next is laid out at its upper bound.
   }];
   let options = [ListOption<"inputs", "inputs", "std::string", "Names of inputs">,
-                 ListOption<"outputs", "outputs", "std::string", "Names of outputs">];
+                 ListOption<"outputs", "outputs", "std::string", "Names of outputs">,
+                 Option<"automatic", "auto", "bool", "false",
+                        "Find more pairs by their names">];
 }
 
 def SkipRounding : Pass<"nn-skip-rounding", "::mlir::ModuleOp"> {

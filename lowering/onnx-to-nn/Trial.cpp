@@ -98,6 +98,16 @@ std::optional<Shape> Trial::extentsOf(Value value) const {
   return primitive ? knownExtents(primitive) : std::nullopt;
 }
 
+Shape Trial::margins() const {
+  auto main = *scratch.get().getOps<FuncOp>().begin();
+  Shape distinct;
+  llvm::DenseSet<mlir::Attribute> seen;
+  for (CheckOp check : main.getOps<CheckOp>())
+    if (seen.insert(check.getMarginAttr()).second)
+      distinct.push_back(check.getMargin());
+  return distinct;
+}
+
 Type Trial::elementOf(Value value) const {
   auto tensor = llvm::dyn_cast_if_present<mlir::TensorType>(typeOf(value));
   return tensor ? tensor.getElementType() : Type();

@@ -36,6 +36,9 @@ public:
   /// Null unless the value is a tensor.
   mlir::Type elementOf(mlir::Value value) const;
 
+  /// What every run checks not to be negative.
+  nn::Shape margins() const;
+
   /// Whether `evaluate` can give the value.
   bool isConstant(mlir::Value value) const;
   /// Computes the elements anew, unless they are a Constant's own.

@@ -26,6 +26,20 @@ def RecognizeSoftmax : Pass<"recognize-softmax", "mlir::ModuleOp"> {
   let summary = "Replace a spelled-out softmax or its logarithm by the operator";
 }
 
+def FitStates : Pass<"fit-states", "mlir::ModuleOp"> {
+  let summary = "Join, pin and bound the dynamic extents of a decoder's caches";
+  let description = [{
+    The states are named as for nn-pair-states. Dims are joined and pinned only
+    if `auto` is set.
+  }];
+  let options = [
+    ListOption<"inputs", "inputs", "std::string", "Names of inputs">,
+    ListOption<"outputs", "outputs", "std::string", "Names of outputs">,
+    Option<"automatic", "auto", "bool", "false", "Find more states by their names">,
+    Option<"context", "context", "int64_t", "0", "The most positions in a cache">
+  ];
+}
+
 def SetIOLayout : Pass<"set-io-layout", "mlir::ModuleOp"> {
   let summary = "Transpose the images among the inputs and outputs";
   let description = [{

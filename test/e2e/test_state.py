@@ -56,3 +56,52 @@ def test_cache_stops_at_its_bound():
     assert compiled.run([numbers(2), numbers(2)])[0].shape == (4,)
     with pytest.raises(onnxc.InputError, match="n=3"):
         compiled.run([numbers(3), numbers(2)])
+
+
+@pytest.mark.parametrize(
+    ("past", "present"),
+    [
+        ("past_key_values_{}_key", "present_{}_key"),
+        ("past_key_self_{}", "present_key_self_{}"),
+        ("cache_{}_in", "cache_{}_out"),
+    ],
+)
+def test_auto_finds_the_caches(past, present):
+    pairs = {past.format(layer): present.format(layer) for layer in range(2)}
+    (first, first_out), (second, second_out) = pairs.items()
+    model = parse(
+        f"""(float[?,?,?] {first}, float[?,?,?] {second}, float[batch,m,5] x)
+        => (float[?,?,?] {first_out}, float[?,?,?] {second_out}, float[?,?,?] y) {{
+            {first_out} = Concat<axis=1>({first}, x)
+            t = Tanh(x)
+            {second_out} = Concat<axis=1>({second}, t)
+            y = Mul({first_out}, {second_out}) }}"""
+    )
+    compiled, expect = compile_model(model, state="auto", context=6), onnxruntime(model)
+    assert sorted(dim.max for dim in compiled.dims) == [6, 6, 2**31 - 1]
+    feed = dict.fromkeys(pairs, numbers(2, 0, 5))
+    for length in (4, 1, 1):
+        feed["x"] = numbers(2, length, 5, seed=length)
+        wanted = expect({name: x.copy() for name, x in feed.items()})
+        *caches, y = compiled.run(feed, in_place=True)
+        assert_close(y, wanted[-1], "y")
+        feed = dict(zip(pairs, caches, strict=True))
+    with pytest.raises(onnxc.InputError, match="cannot take"):
+        compiled.run({**feed, "x": numbers(2, 1, 5)})
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("memory", {"state": "auto", "context": 8}, "name them with --state IN=OUT"),
+        ("past", {"state": "auto"}, "needs a bound: --context MAX"),
+        ("past", {"state": "auto", "context": 8, "dim": {"n": (9, 20)}}, "no size of 'n' suits"),
+    ],
+)
+def test_auto_says_what_is_missing(name, options, message):
+    model = parse(
+        f"(float[n] {name}, float[2] x) => (float[?] present)"
+        f"{{ present = Concat<axis=0>({name}, x) }}"
+    )
+    with pytest.raises(onnxc.CompileError, match=message):
+        onnxc.compile(model, **options)

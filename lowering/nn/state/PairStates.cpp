@@ -11,6 +11,7 @@
 
 #include "dialects/nn/Builder.h"
 #include "dialects/nn/Interface.h"
+#include "dialects/nn/States.h"
 #include "dialects/onnx/TypeText.h"
 #include "lowering/nn/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -25,11 +26,6 @@ namespace onnxc::nn {
 #include "lowering/nn/Passes.h.inc"
 
 namespace {
-
-/// The names of an input and an output.
-struct State {
-  StringRef input, output;
-};
 
 FailureOr<unsigned> findTensor(ArrayAttr all, StringRef name, StringRef kind,
                                Location loc) {
@@ -52,7 +48,7 @@ FailureOr<unsigned> findTensor(ArrayAttr all, StringRef name, StringRef kind,
 }
 
 /// An axis may differ only if it is a bounded extent of the input: it grows.
-LogicalResult checkPair(const State &state, Type input, Type output,
+LogicalResult checkPair(const StateNames &state, Type input, Type output,
                         Location loc) {
   Shape before = shapeOf(input), after = shapeOf(output);
   auto refuse = [&](Problem problem) {
@@ -68,12 +64,15 @@ LogicalResult checkPair(const State &state, Type input, Type output,
       continue;
     if (dependsOnValues(grown))
       return refuse(Problem::BadState)
-             << "axis " << axis << " depends on tensor values";
+             << "axis " << axis
+             << " depends on tensor values; if the model is a merged decoder, "
+                "compile the one with a past instead";
     if (!old.asSymbol())
       return refuse(Problem::BadState) << "axis " << axis << " differs";
     if (old.range().max >= kUnbounded)
       return refuse(Problem::NeedsBound)
-             << "'" << old.pretty() << "' grows, so it needs a bound: --dim "
+             << "'" << old.pretty()
+             << "' grows, so it needs a bound: --context MAX, or --dim "
              << old.pretty() << "=0..MAX";
   }
   return success();
@@ -132,7 +131,7 @@ void layOutAtBounds(func::FuncOp main, unsigned input, unsigned output) {
                                  result.getOwner()->getOperandTypes()));
 }
 
-LogicalResult pair(func::FuncOp main, const State &state, Location loc) {
+LogicalResult pair(func::FuncOp main, const StateNames &state, Location loc) {
   auto input = findTensor(main.getAllArgAttrs(), state.input, "input", loc);
   auto output =
       findTensor(main.getAllResultAttrs(), state.output, "output", loc);
@@ -164,8 +163,8 @@ struct PairStates : impl::PairStatesBase<PairStates> {
           << "this needs a @main, and as many inputs as outputs";
       return signalPassFailure();
     }
-    for (auto [input, output] : llvm::zip(inputs, outputs))
-      if (failed(pair(main, {input, output}, module.getLoc())))
+    for (const StateNames &state : stateNames(main, inputs, outputs, automatic))
+      if (failed(pair(main, state, module.getLoc())))
         return signalPassFailure();
   }
 };

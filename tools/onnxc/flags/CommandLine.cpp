@@ -81,7 +81,8 @@ Error checkCompile(const Options &options) {
       options.opset && (*options.opset < first || *options.opset > last))
     return createStringError("--opset takes %d to %d", first, last);
   if (isOnnxFile(options.output) &&
-      (!options.states.empty() || !options.header.empty()))
+      (!options.states.empty() || options.findsStates ||
+       !options.header.empty()))
     return createStringError("--state and --header need an output of code");
   if (isOnnxFile(options.output) && !options.tuning.empty())
     return createStringError("--tuning needs an output of code");

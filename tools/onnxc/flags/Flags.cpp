@@ -113,9 +113,17 @@ bool addShape(Line line, Text text) {
 }
 
 bool addState(Line line, Text text) {
+  if (text == "auto")
+    return assign(line.options.findsStates, true);
   auto [input, output] = sidesOf(text);
   line.options.states.push_back({input.str(), output.str()});
   return !input.empty() && !output.empty();
+}
+
+bool setContext(Line line, Text text) {
+  int64_t &context = line.options.context;
+  return llvm::to_integer(text, context, 10) && context > 0 &&
+         context < INT32_MAX;
 }
 
 bool setCpus(Line line, Text text) {
@@ -176,7 +184,8 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return addNames(l.options.import.inputs, t); }},
     {"--outputs", "C,D", all, "compile up to these tensors",
      [](Line l, Text t) { return addNames(l.options.import.outputs, t); }},
-    {"--state", "IN=OUT", all, "let an input and an output share a buffer", addEach<addState>},
+    {"--state", "IN=OUT|auto", all, "let an input and an output share a buffer; auto pairs each past with its present", addEach<addState>},
+    {"--context", "N", all, "the most tokens that a growing state holds", setContext},
     {"--extern-op", "DOMAIN.NAME", compile | inspect | doctor,
      "call a C function of yours for this operator",
      [](Line l, Text t) { return addNames(l.options.import.externOps, t); }},

@@ -155,6 +155,35 @@ Data emptyMap(const onnxc_tensor_info &info) {
   return map;
 }
 
+/// The other dims that have a state's bound are sized for a decoder's step:
+/// those of the first input as its new tokens, and the rest as its mask.
+void LoadedModel::halfFillStates(ArrayRef<onnxc_dim_info> ranges,
+                                 MutableArrayRef<int64_t> extents) const {
+  SmallVector<int32_t> lengths;
+  for (const onnxc_tensor_info &info : inputs())
+    for (int32_t axis = 0; axis < info.rank; ++axis)
+      if (grows(info, axis))
+        lengths.push_back(info.dims[axis]);
+  if (lengths.empty())
+    return;
+  auto half = [&](int32_t dim) {
+    return std::midpoint(ranges[dim].min, ranges[dim].max);
+  };
+  ArrayRef ofTokens(inputs()[0].dims, std::max(inputs()[0].rank, 0));
+  int64_t context = dims()[lengths[0]].max, added = 1;
+  for (int32_t dim : ofTokens)
+    if (dim >= 0 && dims()[dim].max == context &&
+        !llvm::is_contained(lengths, dim))
+      added = std::max<int64_t>(ranges[dim].min, 1);
+  for (int32_t dim = 0; dim < std::ssize(ranges); ++dim)
+    if (llvm::is_contained(lengths, dim))
+      extents[dim] = half(dim);
+    else if (dims()[dim].max == context)
+      extents[dim] = std::clamp(
+          llvm::is_contained(ofTokens, dim) ? added : half(lengths[0]) + added,
+          ranges[dim].min, ranges[dim].max);
+}
+
 /// State that grows starts half full.
 std::vector<Data>
 LoadedModel::completeInputs(std::vector<std::optional<Data>> given,
@@ -171,10 +200,7 @@ LoadedModel::completeInputs(std::vector<std::optional<Data>> given,
     extents.push_back(dim.max < INT32_MAX ? dim.max
                                           : std::max<int64_t>(dim.min, usual));
   }
-  for (const onnxc_tensor_info &info : inputs())
-    for (int32_t axis = 0; axis < info.rank; ++axis)
-      if (int32_t dim = info.dims[axis]; grows(info, axis))
-        extents[dim] = std::midpoint(ranges[dim].min, ranges[dim].max);
+  halfFillStates(ranges, extents);
   for (auto [info, data] : llvm::zip(inputs(), given))
     if (data && std::ssize(data->shape) == info.rank)
       for (auto [axis, extent] : llvm::enumerate(data->shape))

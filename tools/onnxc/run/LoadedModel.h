@@ -61,6 +61,8 @@ private:
   friend class Call;
   mlir::LogicalResult check(onnxc_status status, mlir::Location loc,
                             llvm::StringRef cause = "") const;
+  void halfFillStates(llvm::ArrayRef<onnxc_dim_info> ranges,
+                      llvm::MutableArrayRef<int64_t> extents) const;
   LoadedModel() = default;
   mlir::LogicalResult load(llvm::StringRef library, Compilation &compilation);
   mlir::LogicalResult mapWeights(llvm::StringRef library,

@@ -35,6 +35,8 @@ Reference compiledWith(const Options &options, ArrayRef<Data> inputs,
     if (!tensors.empty()) {
       changed.import.outputs = tensors;
       changed.states.clear();
+      changed.findsStates = false;
+      changed.context = 0;
     }
     Compilation compilation(changed);
     compilation.beforeQuantizing = meetMaxError;
