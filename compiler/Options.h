@@ -90,6 +90,9 @@ struct Options {
   std::optional<double> maxError;
   Layout layout = Layout::Auto, ioLayout = Layout::Auto;
   bool optimize = true, winograd = true;
+  /// Whether WebAssembly gets Winograd's convolution too, whose weights are
+  /// several times as much to download.
+  bool winogradInWasm = false;
   /// The file that `onnxc tune` wrote.
   std::string tuning;
   /// The most bytes that the model may take.

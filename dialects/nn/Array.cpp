@@ -4,7 +4,9 @@
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/APSInt.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MemAlloc.h"
+#include "llvm/Support/xxhash.h"
 
 #include <bit>
 
@@ -69,8 +71,7 @@ std::optional<Array> Array::of(ElementsAttr attr) {
   return array.broadcast(shape);
 }
 
-ElementsAttr Array::toAttr() const {
-  auto type = RankedTensorType::get(shape, element);
+ElementsAttr Array::toBlob() const {
   Array array = *this;
   // Without an owner this is another attribute's data, which may be released.
   if (!owner || !isDense()) {
@@ -78,14 +79,25 @@ ElementsAttr Array::toAttr() const {
     array.assign(*this);
   }
   ArrayRef<char> bytes(array.data, count() * byteWidth(element));
-  if (count() > kLargestDenseAttr) {
-    auto release = [owner = array.owner](void *, size_t, size_t) mutable {
-      owner.reset();
-    };
-    return DenseResourceElementsAttr::get(
-        type, "folded",
-        AsmResourceBlob(bytes, byteWidth(element), std::move(release), false));
-  }
+  auto release = [owner = array.owner](void *, size_t, size_t) mutable {
+    owner.reset();
+  };
+  // MLIR counts its way to a free name, which is slow among thousands.
+  std::string name = "folded";
+  if (count() <= kLargestDenseAttr)
+    name += llvm::utohexstr(
+        llvm::xxh3_64bits(StringRef(bytes.data(), bytes.size())) >> 48);
+  return DenseResourceElementsAttr::get(
+      RankedTensorType::get(shape, element), name,
+      AsmResourceBlob(bytes, byteWidth(element), std::move(release), false));
+}
+
+ElementsAttr Array::toAttr() const {
+  if (count() > kLargestDenseAttr)
+    return toBlob();
+  auto type = RankedTensorType::get(shape, element);
+  Array array = dense();
+  ArrayRef<char> bytes(array.data, count() * byteWidth(element));
   unsigned width = element.getIntOrFloatBitWidth();
   if (width >= 8 || isa<FloatType>(element))
     return DenseElementsAttr::getFromRawBuffer(type, bytes);

@@ -18,6 +18,8 @@ struct Array {
   static std::optional<Array> of(mlir::ElementsAttr attr);
   /// Dense elements if small, and otherwise a blob that shares the memory.
   mlir::ElementsAttr toAttr() const;
+  /// A blob whatever the size: it equals no other attribute, and is no splat.
+  mlir::ElementsAttr toBlob() const;
 
   int64_t count() const;
   bool isDense() const;

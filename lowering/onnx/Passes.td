@@ -70,6 +70,14 @@ def WidenFloats : Pass<"widen-floats", "mlir::ModuleOp"> {
   let options = [Option<"keep", "keep", "std::string", "", "A type to leave">];
 }
 
+def HideWeights : Pass<"hide-weights", "mlir::ModuleOp"> {
+  let summary = "Make blobs of the constants that a fine-tune may change";
+  let description = [{
+    Later passes then neither merge them nor build them into a kernel, so that
+    `onnxc pack` can give the same code other values.
+  }];
+}
+
 def Standardize : Pass<"standardize", "mlir::ModuleOp"> {
   let summary = "Fold what is constant, and leave only what an opset has";
   let description = [{
