@@ -96,12 +96,18 @@ static bool prefersUnsignedBytes(const Options &options, const Target &target) {
 /// Moves quantized work to integers, chooses layouts, and hoists out of loops.
 static void optimize(const Options &options, const Target &target,
                      OpPassManager &passes) {
+  bool fusesAttention = options.optimize && options.gpu.empty() &&
+                        target.vectorBytes > int64_t(sizeof(float));
+  if (!fusesAttention)
+    passes.addPass(nn::createExpandAttention());
   // The passes that decide how results round run at -O0 too.
   if (options.gpu.empty() && options.precision != Precision::F16 &&
       options.precision != Precision::BF16)
     passes.addPass(nn::createSkipRounding());
   passes.addPass(
       nn::createUseIntegers({prefersUnsignedBytes(options, target)}));
+  if (fusesAttention)
+    passes.addPass(nn::createRecognizeAttention());
   if (options.optimize) {
     passes.addPass(createCSEPass());
     passes.addPass(nn::createHoistProducts());

@@ -2,6 +2,10 @@
 
 #include "codegen/schedule/Aliases.h"
 
+#include "dialects/nn/Interface.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 using namespace mlir;
 
 namespace onnxc::schedule {
@@ -33,8 +37,13 @@ Value ownerOf(Value tensor) {
 }
 
 static bool isWritable(Value owner) {
-  if (isa<BlockArgument>(owner))
-    return isa<nn::LoopOp>(owner.getParentBlock()->getParentOp());
+  if (auto argument = dyn_cast<BlockArgument>(owner)) {
+    Operation *parent = argument.getOwner()->getParentOp();
+    auto model = dyn_cast<func::FuncOp>(parent);
+    return model ? bool(model.getArgAttr(argument.getArgNumber(),
+                                         nn::kAppendsAttr))
+                 : isa<nn::LoopOp>(parent);
+  }
   return !isa<nn::ConstantOp, nn::SeedOp>(owner.getDefiningOp());
 }
 

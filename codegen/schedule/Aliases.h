@@ -39,8 +39,9 @@ bool isUpdate(mlir::Operation *op);
 mlir::Value ownerOf(mlir::Value tensor);
 
 /// Whether `op` is the last to need the memory of `tensor`, and that memory is
-/// neither the caller's nor a constant's. `op` is a dispatch or a loop that has
-/// `tensor` as an operand, or an nn.if whose branches use it.
+/// neither a constant's nor, but for a state, the caller's. `op` is a dispatch
+/// or a loop that has `tensor` as an operand, or an nn.if whose branches use
+/// it.
 bool mayOverwrite(mlir::Operation *op, mlir::Value tensor);
 /// The same for the tied input of an update.
 bool mayUpdateInPlace(DispatchOp update);

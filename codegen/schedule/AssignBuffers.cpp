@@ -66,7 +66,7 @@ func::FuncOp declareHost(kernel::Code &code, func::FuncOp model) {
 }
 
 /// A state's output may overwrite its input, which is therefore read from a
-/// copy, unless the output only adds to it.
+/// copy, unless the output is made from it in place.
 Value inputPointer(kernel::Code &code, func::FuncOp host,
                    BlockArgument tensor) {
   unsigned index = tensor.getArgNumber();

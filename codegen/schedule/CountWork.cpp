@@ -33,6 +33,10 @@ Extent operationsOf(Operation *op) {
             floorDiv(shapeOf(op.getInput()).back(), int64_t(op.getGroups()));
         return countOf(op) * taps(op.getWindow()) * channels * 2;
       })
+      .Case([](AttentionOp op) {
+        return countOf(op.getBias()) * 2 *
+               (shapeOf(op.getKey()).back() + shapeOf(op.getValue()).back());
+      })
       .Case([&](PoolOp op) { return countOf(op) * taps(op.getWindow()); })
       .Case([](ReduceOp op) { return countOf(op.getInput()); })
       .Case<SoftmaxOp, NormalizeOp>(

@@ -107,15 +107,21 @@ bool isCompressed(Tensor weights) {
   return asConstantCodes(weights) || asConstantHalves(weights);
 }
 
+std::optional<QuantizedBlocks> asBlocks(Tensor matrix) {
+  std::optional<Quantized> x = asConstantCodes(matrix);
+  if (!x || matrix.rank() != 2)
+    return std::nullopt;
+  BlockParameter scale(x->scale), zero(x->zero);
+  for (int64_t length : scale.candidates())
+    if (Tensor scales = scale.perBlock(length), zeros = zero.perBlock(length);
+        scales && zeros)
+      return QuantizedBlocks{{x->codes, scales, zeros}, length};
+  return std::nullopt;
+}
+
 Tensor arrangeCompressed(Tensor matrix, Arrange arrange) {
-  if (std::optional<Quantized> x = asConstantCodes(matrix);
-      x && matrix.rank() == 2) {
-    BlockParameter scale(x->scale), zero(x->zero);
-    for (int64_t length : scale.candidates())
-      if (Tensor scales = scale.perBlock(length), zeros = zero.perBlock(length);
-          scales && zeros)
-        return arrangeBlocks({x->codes, scales, zeros}, length, arrange);
-  }
+  if (std::optional<QuantizedBlocks> blocks = asBlocks(matrix))
+    return arrangeBlocks(blocks->x, blocks->length, arrange);
   if (Tensor halves = asConstantHalves(matrix))
     return recomputed(cast(arrange(halves), matrix.elementType()));
   return arrange(matrix);

@@ -3,13 +3,21 @@
 #ifndef ONNXC_DIALECTS_NN_COMPRESSED_H
 #define ONNXC_DIALECTS_NN_COMPRESSED_H
 
-#include "dialects/nn/Builder.h"
+#include "dialects/nn/Quantized.h"
 
 namespace onnxc::nn {
 
 Tensor padToMultiple(Tensor x, int64_t axis, int64_t factor);
 /// Cuts `axis` into pieces of `length`, of which the last is padded.
 Tensor cut(Tensor x, int64_t axis, int64_t length);
+
+/// Constant [K, N] weights that are quantized in blocks of `length` along K.
+struct QuantizedBlocks {
+  /// The scales and the zero points are [blocks, N], or scalars.
+  Quantized x;
+  int64_t length;
+};
+std::optional<QuantizedBlocks> asBlocks(Tensor matrix);
 
 /// Takes [rows, N] to [..., rows, panel], whatever the rows.
 using Arrange = llvm::function_ref<Tensor(Tensor)>;

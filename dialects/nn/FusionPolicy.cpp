@@ -16,6 +16,9 @@ bool FusionPolicy::needsStrides(OpOperand &operand) const {
   Operation *user = operand.getOwner();
   if (!isa<MatmulOp>(user) && !packingOf(user))
     return false;
+  // The parameters of a matmul in blocks are read element by element.
+  if (isa<MatmulOp>(user) && operand.getOperandNumber() > 1)
+    return false;
   return operand.getOperandNumber() != 1 || !isRecomputed(operand.get());
 }
 

@@ -39,7 +39,7 @@ inline constexpr llvm::StringLiteral kRepeatableAttr = "nn.repeatable";
 
 /// On an argument: the result that may share its buffer, and the reverse.
 inline constexpr llvm::StringLiteral kStateAttr = "nn.state";
-/// On such an argument: the run writes only past the part that it reads.
+/// On such an argument: inserts and scatters make the result from it in place.
 inline constexpr llvm::StringLiteral kAppendsAttr = "nn.appends";
 
 } // namespace onnxc::nn

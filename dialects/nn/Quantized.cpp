@@ -62,6 +62,11 @@ std::optional<double> uniformValue(Tensor x) {
   return values->front();
 }
 
+void allowQuantizing(Tensor product) {
+  if (auto op = dyn_cast_if_present<MatmulOp>(sourceOfViews(product.value())))
+    op.setMayQuantize(true);
+}
+
 Tensor recomputed(Tensor x) {
   markRecomputed(x.value());
   return x;

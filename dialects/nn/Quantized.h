@@ -36,6 +36,9 @@ std::optional<Quantized> asQuantized(Tensor x);
 /// The value that all elements are known to have, however many there are.
 std::optional<double> uniformValue(Tensor x);
 
+/// Sets `may_quantize` on the matmul that `product` is a view of, if any.
+void allowQuantizing(Tensor product);
+
 /// Marks `x` to be computed wherever it is read, and so neither folded nor
 /// stored. Returns `x`.
 Tensor recomputed(Tensor x);

@@ -23,6 +23,14 @@ def SkipRounding : Pass<"nn-skip-rounding", "::mlir::ModuleOp"> {
   }];
 }
 
+def RecognizeAttention : Pass<"nn-recognize-attention", "::mlir::ModuleOp"> {
+  let summary = "Make an nn.attention of a decoder's attention that is spelled out";
+}
+
+def ExpandAttention : Pass<"nn-expand-attention", "::mlir::ModuleOp"> {
+  let summary = "Spell each nn.attention out, as two products and a softmax";
+}
+
 def UseIntegers : Pass<"nn-use-integers", "::mlir::ModuleOp"> {
   let summary = "Compute quantized tensors in integers";
   let description = [{

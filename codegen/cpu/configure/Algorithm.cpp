@@ -17,9 +17,14 @@ Candidates::Candidates(const Workload &workload, int64_t forced) {
   // A routine brings its own loops, so there is nothing to choose.
   if (isa<nn::RoutineOp>(workload.op))
     all[workload.configure({.algorithm = AlgorithmKind::Routine})] = nullptr;
-  for (auto create :
-       {createDirect, createWinograd, createDotProducts, createSlidingWindow,
-        createRowPasses, createReduction, createElementwise})
+  // This one rounds differently, so no cost or tuning may decide against it.
+  if (add(createBlockwise(workload)); !empty()) {
+    force(forced);
+    return;
+  }
+  for (auto create : {createDirect, createWinograd, createDotProducts,
+                      createAttention, createSlidingWindow, createRowPasses,
+                      createReduction, createElementwise})
     add(create(workload));
   force(forced);
 }

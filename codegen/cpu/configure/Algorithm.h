@@ -55,6 +55,8 @@ using Algorithm = schedule::Algorithm<ConfigAttr>;
 std::unique_ptr<Algorithm> createDirect(const Workload &workload);
 std::unique_ptr<Algorithm> createWinograd(const Workload &workload);
 std::unique_ptr<Algorithm> createDotProducts(const Workload &workload);
+std::unique_ptr<Algorithm> createBlockwise(const Workload &workload);
+std::unique_ptr<Algorithm> createAttention(const Workload &workload);
 std::unique_ptr<Algorithm> createSlidingWindow(const Workload &workload);
 std::unique_ptr<Algorithm> createRowPasses(const Workload &workload);
 std::unique_ptr<Algorithm> createReduction(const Workload &workload);

@@ -22,6 +22,7 @@ struct NarrowProducts {
       Type input = elementTypeOf(op->getOperand(0));
       hasBytes |= input.isUnsignedInteger(8) &&
                   input != elementTypeOf(op->getResult(0));
+      hasBytes |= packingOf(op).getLayout() == WeightLayout::Blocks;
       hasHalves |= input.isBF16();
     });
   }

@@ -37,14 +37,18 @@ SmallVector<Operation *> stagesOf(Operation *op) {
 
 /// Whether instructions for dot products could serve `op`.
 bool multipliesNarrowTypes(Operation *op) {
+  if (packingOf(op) && packingOf(op).getLayout() == WeightLayout::Blocks)
+    return true;
   return isa<MatmulOp, ConvOp>(op) &&
          (elementTypeOf(op->getResult(0)).isInteger(32) ||
           elementTypeOf(op->getOperand(0)).isBF16());
 }
 
-/// The extent that a kernel's variants depend on. Only a product's rows change
-/// its best tile by much.
+/// The extent that a kernel's variants depend on. Only a product's rows, or the
+/// queries of attention, change its best tile by much.
 Extent sizeOf(Operation *firstStage) {
+  if (auto attention = dyn_cast<AttentionOp>(firstStage))
+    return shapeOf(attention.getQuery())[2];
   return packingOf(firstStage) ? elemental::Product(firstStage).rows : 1;
 }
 

@@ -17,6 +17,12 @@ namespace onnxc::cpu {
 
 namespace {
 
+bool awaitsAlgorithm(Operation *op) {
+  if (auto attention = dyn_cast<AttentionOp>(op))
+    return !attention.getPartial();
+  return isa<MatmulOp, ConvOp, PoolOp>(op) && !packingOf(op);
+}
+
 /// One layout has to serve all sizes, so it is chosen for the largest, where
 /// most time is at stake. A convolution's batch is the exception: weights that
 /// only a large batch repays would slow every single image down.
@@ -32,7 +38,7 @@ Sample decidingSample(Operation *op) {
 Attribute lookUpPick(schedule::Tuning &tuning, Operation *op,
                      const Target &target, const Candidates &candidates,
                      function_ref<Candidates(const Target &)> candidatesFor) {
-  Extent rows = isa<PoolOp>(op) ? 1 : elemental::Product(op).rows;
+  Extent rows = isa<MatmulOp, ConvOp>(op) ? elemental::Product(op).rows : 1;
   schedule::OptionList options = optionsOf(candidates);
   if (tuning.level.matches(target, op))
     return tuning.lookUp(op, options, rows);
@@ -63,7 +69,7 @@ struct PackWeights : impl::PackWeightsBase<PackWeights> {
       target.vectorBytes = 1;
     DenseSet<Operation *> exactlyTested = findExactlyTested(getOperation());
     auto pack = [&](nn::Builder &builder, Operation *op) -> Tensor {
-      if (!isa<MatmulOp, ConvOp, PoolOp>(op) || packingOf(op))
+      if (!awaitsAlgorithm(op))
         return {};
       auto candidatesFor = [&](const Target &level) {
         return Candidates(

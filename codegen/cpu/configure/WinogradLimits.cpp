@@ -41,7 +41,7 @@ static bool isSum(Operation *op) {
     return pool.getCombine() == Fn::Add;
   if (auto reduction = dyn_cast<ReduceOp>(op))
     return reduction.getCombine() == Fn::Add;
-  return isa<MatmulOp, ConvOp, SoftmaxOp, NormalizeOp>(op);
+  return isa<MatmulOp, ConvOp, SoftmaxOp, NormalizeOp, AttentionOp>(op);
 }
 
 DenseSet<Operation *> findExactlyTested(Operation *root) {

@@ -34,6 +34,10 @@ Work describeKernel(const KernelContext &context, KernelOp kernel,
   case AlgorithmKind::Winograd:
   case AlgorithmKind::DirectPatches:
     return patchwiseConv(context, cast<ConvOp>(anchors[0]), config);
+  case AlgorithmKind::Blockwise:
+    return blockwiseProduct(context, cast<MatmulOp>(anchors[0]), config);
+  case AlgorithmKind::Attention:
+    return attention(context, cast<AttentionOp>(anchors[0]), config);
   case AlgorithmKind::Window:
     return slideWindow(context, anchors[0], config);
   case AlgorithmKind::Rows:

@@ -70,6 +70,12 @@ Work rowwise(const KernelContext &context, mlir::Operation *op,
 /// For a matmul or a dense convolution.
 Work directProduct(const KernelContext &context, mlir::Operation *op,
                    ConfigAttr config);
+/// For a matmul with the packing `blocks`.
+Work blockwiseProduct(const KernelContext &context, nn::MatmulOp op,
+                      ConfigAttr config);
+/// For a partial attention.
+Work attention(const KernelContext &context, nn::AttentionOp op,
+               ConfigAttr config);
 /// For a convolution with Winograd's packing.
 Work patchwiseConv(const KernelContext &context, nn::ConvOp op,
                    ConfigAttr config);

@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "codegen/cpu/kernels/Elementwise.h"
+#include "codegen/cpu/kernels/Squares.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
@@ -15,25 +16,6 @@ namespace onnxc::cpu {
 
 /// The edge of a square: a cache line of f32.
 constexpr int64_t kEdge = 16;
-
-/// Swaps the blocks off the diagonal, from halves down to single elements.
-static void transposeInRegisters(Vals &rows) {
-  auto count = int64_t(rows.size());
-  for (int64_t block = count / 2; block >= 1; block /= 2) {
-    SmallVector<int64_t> upper, lower;
-    for (int64_t lane = 0; lane < count; ++lane) {
-      upper.push_back(lane & block ? count + lane - block : lane);
-      lower.push_back(upper.back() + block);
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      if (i & block)
-        continue;
-      Val a = rows[i], b = rows[i + block];
-      rows[i] = kernel::shuffle(a, b, upper);
-      rows[i + block] = kernel::shuffle(a, b, lower);
-    }
-  }
-}
 
 static void transposeSquare(Buffer from, Buffer to, int64_t lanes) {
   int64_t parts = kEdge / lanes;

@@ -65,6 +65,9 @@ bool repeatsReads(OpOperand &use) {
     return !movesRows(user) || !movesRows(use.get().getDefiningOp());
   if (auto pad = dyn_cast<PadOp>(user))
     return &use == &pad.getFillMutable();
+  if (auto attention = dyn_cast<AttentionOp>(user))
+    return &use == &attention.getKeyMutable() ||
+           &use == &attention.getValueMutable();
   return isa<BroadcastOp, MatmulOp, ConvOp, PoolOp>(user);
 }
 

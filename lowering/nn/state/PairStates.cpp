@@ -5,7 +5,8 @@
 //   present: [n + 1, 64] = concat(past: [n, 64], row: [1, 64])
 //
 // becomes one buffer of [512, 64]. `past` and `present` are slices of it, and a
-// run writes only `row`. A state whose shape stays is merely marked.
+// run writes only `row`. Scatters into a state are done in place likewise. A
+// state whose shape stays is merely marked.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,6 +15,7 @@
 #include "dialects/nn/States.h"
 #include "dialects/onnx/TypeText.h"
 #include "lowering/nn/Passes.h"
+#include "lowering/nn/state/Updates.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "support/Diagnostics.h"
@@ -78,27 +80,38 @@ LogicalResult checkPair(const StateNames &state, Type input, Type output,
   return success();
 }
 
-Tensor insert(Tensor whole, Tensor part, ShapeRef starts) {
-  Builder &b = whole.builder();
-  return b.wrap(InsertOp::create(b, whole.value().getType(), whole.value(),
-                                 part.value(), starts,
-                                 Shape(starts.size(), 1)));
+void setResult(func::FuncOp main, OpOperand &result, Tensor state) {
+  result.set(state.value());
+  main.setType(state.builder().getFunctionType(
+      main.front().getArgumentTypes(), result.getOwner()->getOperandTypes()));
+}
+
+/// The caller cannot know how far a tensor's values would grow a state. So such
+/// a state keeps its shape, which has to be large enough.
+void keepShapeIfUnforeseeable(func::FuncOp main, unsigned input,
+                              unsigned output) {
+  OpOperand &result = main.front().getTerminator()->getOpOperand(output);
+  Builder b(main.getLoc(), main.getContext());
+  if (Updates updates(main.getArgument(input), result.get());
+      updates.makeRoom())
+    setResult(main, result,
+              updates.redoOn(b.wrap(main.getArgument(input)), /*grows=*/false));
 }
 
 /// Lays out each axis that grows at its upper bound. If the output is the
-/// input and a bit more, as a cache is, only that bit is ever written.
+/// input with a bit added or changed, as a cache is, only that bit is written.
 void layOutAtBounds(func::FuncOp main, unsigned input, unsigned output) {
   BlockArgument argument = main.getArgument(input);
   OpOperand &result = main.front().getTerminator()->getOpOperand(output);
   Shape before = shapeOf(argument), after = shapeOf(result.get());
+  Updates updates(argument, result.get());
+  if (updates.areInPlace())
+    main.setArgAttr(input, kAppendsAttr, UnitAttr::get(main.getContext()));
   if (before == after)
     return;
   main.setArgAttr(input, kDeclaredAttr, TypeAttr::get(argument.getType()));
   main.setResultAttr(output, kDeclaredAttr,
                      TypeAttr::get(result.get().getType()));
-  auto concat = result.get().getDefiningOp<ConcatOp>();
-  bool appends = concat && concat.getInputs().size() == 2 &&
-                 concat.getInputs()[0] == argument;
 
   Shape bounds = before, origin(before.size(), 0), steps(before.size(), 1);
   for (auto [bound, grown] : llvm::zip(bounds, after))
@@ -114,35 +127,30 @@ void layOutAtBounds(func::FuncOp main, unsigned input, unsigned output) {
   for (OpOperand *use : uses)
     use->set(past.value());
 
-  b.setInsertionPoint(appends ? concat : result.getOwner());
-  if (appends) {
-    Shape end = origin;
-    end[concat.getAxis()] = before[concat.getAxis()];
-    state = insert(state, b.wrap(concat.getInputs()[1]), end);
-    concat.replaceAllUsesWith(slice(state, origin, after, steps).value());
-    concat.erase();
-    main.setArgAttr(input, kAppendsAttr, b.getUnitAttr());
+  if (updates.areInPlace()) {
+    state = updates.redoOn(state, /*grows=*/true);
   } else {
+    b.setInsertionPoint(result.getOwner());
     Tensor room = b.wrap(EmptyOp::create(b, argument.getType()));
     state = insert(room, b.wrap(result.get()), origin);
   }
-  result.set(state.value());
-  main.setType(b.getFunctionType(main.front().getArgumentTypes(),
-                                 result.getOwner()->getOperandTypes()));
+  setResult(main, result, state);
 }
 
 LogicalResult pair(func::FuncOp main, const StateNames &state, Location loc) {
   auto input = findTensor(main.getAllArgAttrs(), state.input, "input", loc);
   auto output =
       findTensor(main.getAllResultAttrs(), state.output, "output", loc);
-  if (failed(input) || failed(output) ||
-      failed(checkPair(state, main.getArgumentTypes()[*input],
-                       main.getResultTypes()[*output], loc)))
+  if (failed(input) || failed(output))
     return failure();
-  mlir::Builder b(main.getContext());
-  main.setArgAttr(*input, kStateAttr, b.getI64IntegerAttr(*output));
-  main.setResultAttr(*output, kStateAttr, b.getI64IntegerAttr(*input));
   try {
+    keepShapeIfUnforeseeable(main, *input, *output);
+    if (failed(checkPair(state, main.getArgumentTypes()[*input],
+                         main.getResultTypes()[*output], loc)))
+      return failure();
+    mlir::Builder b(main.getContext());
+    main.setArgAttr(*input, kStateAttr, b.getI64IntegerAttr(*output));
+    main.setResultAttr(*output, kStateAttr, b.getI64IntegerAttr(*input));
     layOutAtBounds(main, *input, *output);
     return success();
   } catch (const BuildError &error) {

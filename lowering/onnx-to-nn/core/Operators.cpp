@@ -27,13 +27,14 @@ void OperatorTable::add(StringRef name, Lowering lowering) {
 }
 
 void OperatorTable::addWidened(StringRef name, Lowering lowering,
-                               unsigned narrowed) {
-  add(name, [lowering = std::move(lowering), narrowed](Node &node) {
+                               unsigned narrowed, ArrayRef<size_t> caches) {
+  add(name, [lowering = std::move(lowering), narrowed,
+             caches = caches.vec()](Node &node) {
     Type element = node.input(0).elementType();
     if (isHalf(element) && node.has(kHalfFactorsAttr))
       node.half = element;
-    for (Lowered &input : node.values)
-      if (input)
+    for (auto [index, input] : llvm::enumerate(node.values))
+      if (input && !llvm::is_contained(caches, index))
         input = widen(input.tensor());
     Values outputs = lowering(node);
     for (auto [index, output] : llvm::enumerate(outputs))

@@ -22,8 +22,9 @@ public:
   void add(StringRef name, Lowering lowering);
   /// For a definition in several steps, which should round only once: f16 and
   /// bf16 inputs arrive as f32, and the first `narrowed` outputs go back to the
-  /// first input's type.
-  void addWidened(StringRef name, Lowering lowering, unsigned narrowed = ~0U);
+  /// first input's type. The inputs in `caches` arrive as they are.
+  void addWidened(StringRef name, Lowering lowering, unsigned narrowed = ~0U,
+                  ArrayRef<size_t> caches = {});
 
   /// Null if there is none.
   const Lowering *find(StringRef name) const;

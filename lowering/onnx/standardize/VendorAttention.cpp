@@ -264,7 +264,11 @@ Values groupQueryAttention(Rewriter &r) {
   std::optional<int64_t> width = r.extentOf(r.x(), 2),
                          pairs = r.extentOf(r.input(7), 1);
   bool rotates = r.getInt("do_rotary");
-  if (!width || (rotates && !pairs))
+  // Quantized caches, norms and padded chunks, which have inputs from 12 on.
+  bool hasLaterInputs = llvm::any_of(
+      llvm::seq(12U, 17U), [&](unsigned input) { return r.input(input); });
+  if (!width || (rotates && !pairs) || hasLaterInputs ||
+      r.getInt("sliding_window_cache"))
     return {};
   Values qkv = {r.x(), r.input(1), r.input(2)};
   if (int64_t size = *width / (heads + 2 * shared); !qkv[1] || !qkv[2])

@@ -242,7 +242,7 @@ def test_group_query_attention(graph, settings):
     check(model, *feeds(model, sizes, **special))
 
 
-@pytest.mark.parametrize("attribute", ["sliding_window_cache", "from_a_later_release"])
+@pytest.mark.parametrize("attribute", ["qk_output", "from_a_later_release"])
 def test_no_attribute_of_attention_is_ignored(graph, attribute):
     x, settings = graph.input([1, 2, 8]), {"num_heads": 1, "kv_num_heads": 1, attribute: 1}
     graph.output(graph.vendor("GroupQueryAttention", x, x, x, None, None, [1], 2, **settings))

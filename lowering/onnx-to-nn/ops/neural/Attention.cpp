@@ -19,46 +19,31 @@ Tensor splitHeads(Tensor x, const Extent &heads) {
 Tensor mergeHeads(Tensor x) { return mergeAxes(swapAxes(x, 1, 2), 2, 3); }
 
 Tensor afterPast(Tensor past, Tensor x) {
-  return past ? concat({past, x}, 2) : x;
+  if (!past)
+    return x;
+  return concat(
+      {past, isHalf(past.elementType()) ? cast(x, past.elementType()) : x}, 2);
 }
 
-Tensor keyLead(Tensor query, Tensor key, const Operand &offset) {
-  Tensor lead =
-      alongAxis(key.builder().arange(key.dim(2)), 3, 4) - positions(query, 2);
-  return offset.tensor ? lead - alongAxis(offset.tensor, 0, 4) : lead - offset;
+Tensor perSequence(Tensor numbers) { return alongAxis(toI64(numbers), 0, 4); }
+
+void addMask(Attention &attention, Tensor allowed, double penalty) {
+  Tensor zero = allowed.builder().scalar(0, attention.query.elementType());
+  attention.bias = plus(where(allowed, zero, penalty), attention.bias);
 }
 
-Tensor keysBelow(Tensor key, Tensor lengths) {
-  return key.builder().arange(key.dim(2)) < alongAxis(toI64(lengths), 0, 4);
-}
-
-void Attention::mask(Tensor allowed, double penalty) {
-  Tensor zero = query.builder().scalar(0, query.elementType());
-  bias = plus(where(allowed, zero, penalty), bias);
-}
-
-Tensor Attention::attend(const Node &node) {
-  Builder &b = query.builder();
-  auto shared = [&](Tensor x) {
-    if (x.rank() != 4)
+Attention::Steps attend(const Node &node, Attention attention,
+                        bool needsSteps) {
+  for (Tensor *x : {&attention.query, &attention.key, &attention.value}) {
+    if (x->rank() != 4)
       fail(Problem::ShapeMismatch, "queries, keys and values differ in rank");
-    return repeat(asFactor(x, node.half), 1,
-                  divideEvenly(b, query.dim(1), x.dim(1), "the query heads"));
-  };
-  Tensor factor = scale ? b.scalar(*scale, b.getF64Type())
-                        : 1 / sqrt(b.scalar(query.dim(3), b.getF64Type()));
-  scores = matmul(asFactor(query, node.half), swapAxes(shared(key), 2, 3)) *
-           cast(factor, query.elementType());
-  capped = softcap > 0 ? tanh(scores / softcap) * softcap : scores;
-  biased = bias ? capped + broadcastTo(bias, scores.shape()) : capped;
-  if (sink) {
-    Tensor peak = maximum(reduce(Fn::Max, biased, {3}), sink);
-    Tensor powers = exp(biased - peak);
-    weights = powers / (sum(powers, {3}) + exp(sink - peak));
-  } else {
-    weights = softmax(biased, 3);
+    divideEvenly(node.builder, attention.query.dim(1), x->dim(1),
+                 "the query heads");
+    *x = asFactor(widen(*x), node.half);
   }
-  return matmul(asFactor(weights, node.half), shared(value));
+  if (!needsSteps && attention.suitsPrimitive())
+    return {.result = attention.primitive()};
+  return attention.spellOut(node.half);
 }
 
 Tensor rotate(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {
@@ -84,24 +69,26 @@ Tensor rotate(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {
 
 static void addMasks(Attention &attention, const Node &node) {
   Tensor query = attention.query, key = attention.key;
-  Tensor past = node.optional(4), lengths = node.optional(6);
   if (Tensor mask = node.optional(3)) {
     bool isBool = mask.elementType().isInteger(1);
     if (mask.rank() > 0)
       mask = padAxis(mask, -1, 0, max(key.dim(2) - mask.dim(-1), 0),
                      isBool ? 0 : -kInfinity);
     if (isBool)
-      attention.mask(mask, -kInfinity);
+      addMask(attention, mask, -kInfinity);
     else
       attention.bias = cast(mask, query.elementType());
   }
+  Tensor past = node.optional(4), lengths = node.optional(6);
   if (lengths)
-    attention.mask(keysBelow(key, lengths), -kInfinity);
+    attention.hideFrom(perSequence(lengths));
 
-  Operand offset = past      ? Operand(past.dim(2))
-                   : lengths ? Operand(lengths - query.dim(2))
-                             : 0;
-  Tensor lead = keyLead(query, key, offset);
+  // Where each query stands among the keys.
+  Tensor places = positions(query, 2);
+  if (past)
+    places = places + past.dim(2);
+  else if (lengths)
+    places = places + (perSequence(lengths) - query.dim(2));
   int64_t left = node.getInt("left_window_size", -1);
   int64_t right = node.getInt("right_window_size", -1);
   if (left < -1 || right < -1)
@@ -109,9 +96,22 @@ static void addMasks(Attention &attention, const Node &node) {
   if (node.getFlag("is_causal"))
     right = 0;
   if (left >= 0)
-    attention.mask(lead >= -left, -kInfinity);
+    attention.hideBefore(places - std::min(left, kUnbounded));
   if (right >= 0)
-    attention.mask(lead <= right, -kInfinity);
+    attention.hideFrom(places + (std::min(right, kUnbounded) + 1));
+}
+
+/// Which queries may see no key at all.
+static Tensor blindQueries(const Attention &attention) {
+  Builder &b = attention.query.builder();
+  if (!attention.bias) {
+    Attention clipped = attention;
+    clipped.hideBefore(b.scalar(0, b.getI64Type()));
+    clipped.hideFrom(b.scalar(attention.key.dim(2), b.getI64Type()));
+    return clipped.end <= clipped.begin;
+  }
+  Tensor bias = attention.hide(attention.bias);
+  return equal(bias.rank() ? reduce(Fn::Max, bias, {-1}) : bias, -kInfinity);
 }
 
 static Values lowerAttention(Node &node) {
@@ -128,19 +128,18 @@ static Values lowerAttention(Node &node) {
   if (node.has("scale"))
     attention.scale = node.getFloat("scale");
   addMasks(attention, node);
-  Tensor y = attention.attend(node);
+  Attention::Steps steps = attend(node, attention, node.uses(3));
+  Tensor y = steps.result;
 
   // A query that may see no key gives zeros. Causality alone leaves it one.
   if (node.optional(3) || node.optional(6) ||
       node.getInt("left_window_size", -1) >= 0) {
-    Tensor bias = attention.bias;
-    Tensor blind =
-        equal(bias.rank() ? reduce(Fn::Max, bias, {-1}) : bias, -kInfinity);
+    Tensor blind = blindQueries(attention);
     y = where(blind, 0, y);
-    attention.weights = where(blind, 0, attention.weights);
+    if (steps.weights)
+      steps.weights = where(blind, 0, steps.weights);
   }
-  Tensors stages = {attention.scores, attention.capped, attention.biased,
-                    attention.weights};
+  Tensors stages = {steps.scores, steps.capped, steps.biased, steps.weights};
   int64_t stage = node.getInt("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages))
     fail(Problem::BadAttribute, "qk_matmul_output_mode must be from 0 to 3");
@@ -173,7 +172,7 @@ static Tensor rotaryEmbedding(const Node &node, Tensor cosines, Tensor sines,
 }
 
 void addAttention(OperatorTable &table) {
-  table.addWidened("Attention", lowerAttention);
+  table.addWidened("Attention", lowerAttention, ~0U, /*caches=*/{4, 5});
   table.addWidened("RotaryEmbedding", [](Node &node) {
     return rotaryEmbedding(node, node.input(1), node.input(2),
                            node.optional(3));

@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "dialects/nn/Attention.h"
 #include "lowering/onnx-to-nn/core/Node.h"
 
 namespace onnxc::lowering {
@@ -17,34 +18,19 @@ namespace onnxc::lowering {
 Tensor splitHeads(Tensor x, const Extent &heads);
 Tensor mergeHeads(Tensor x);
 
-/// `x` after the positions of `past`, which may be null.
+/// `x` after the positions of `past`, which may be null, and in its type.
 Tensor afterPast(Tensor past, Tensor x);
 
-/// How far each key lies ahead of each query, where the first query is at
-/// `offset`: a number, or a tensor with one for each batch entry.
-Tensor keyLead(Tensor query, Tensor key, const Operand &offset);
+/// Numbers with one for each batch entry, ready to broadcast to the scores.
+Tensor perSequence(Tensor numbers);
 
-/// Which keys are among the first lengths[batch].
-Tensor keysBelow(Tensor key, Tensor lengths);
+/// Adds `penalty` to the bias wherever `allowed` is false.
+void addMask(Attention &attention, Tensor allowed, double penalty);
 
-/// softmax(scale * query * key + bias) * value. Keys and values may have fewer
-/// heads than queries, each of which then serves a group.
-struct Attention {
-  /// Adds `penalty` to the bias wherever `allowed` is false.
-  void mask(Tensor allowed, double penalty);
-  /// Sets the members below, and returns the result.
-  Tensor attend(const Node &node);
-
-  Tensor query, key, value, bias;
-  /// By default one over the root of the head size.
-  std::optional<double> scale;
-  /// Unless 0, scores are squashed to within this before the bias is added.
-  double softcap = 0;
-  /// The score of an extra key whose value is zero, or null.
-  Tensor sink;
-
-  Tensor scores, capped, biased, weights;
-};
+/// Computes `attention`, whose keys and values may still be halves. Only the
+/// result is set, unless the node `needsSteps`.
+Attention::Steps attend(const Node &node, Attention attention,
+                        bool needsSteps = false);
 
 /// Turns pairs of the leading features of each head by the angles whose cosines
 /// and sines are given, as [batch, position, pairs].
