@@ -149,36 +149,43 @@ class Interface:
 
     def solve_dims(self, shapes: Sequence[Sequence[Shape]]) -> list[int]:
         """The value of each dim, given the shapes of the arrays in each input."""
-        found: dict[Dim, tuple[int, str]] = {}
+        found: _Sizes = {}
         for info, input_shapes in zip(self.inputs, shapes, strict=True):
             for shape in input_shapes:
-                _match_shape(info, shape, found)
+                if misfit := _match_shape(info, shape, found):
+                    given = f"input {info.name!r} has shape {_format_shape(shape)}"
+                    raise InputError(f"{given}, but {misfit}")
         return [found[dim][0] if dim in found else dim.min for dim in self.dims]
 
 
-def _match_shape(info: TensorInfo, shape: Shape, found: dict[Dim, tuple[int, str]]) -> None:
-    """`found` has the size of each dim so far, and the axis that gave it."""
+# The size of each dim so far, with the axis and the input that gave it.
+_Sizes = dict[Dim, tuple[int, int, TensorInfo]]
+
+
+def _match_shape(info: TensorInfo, shape: Shape, found: _Sizes) -> str | None:
+    """Adds to `found`. Says why `shape` does not fit, if it does not."""
     if info.shape is None:
-        return
-    but = f"input {info.name!r} has shape {_format_shape(shape)}, but"
-    mismatch = f"{but} the model takes {_format_shape(info.shape)}"
+        return None
     if len(shape) != len(info.shape):
-        raise InputError(mismatch)
-    for axis, (size, extent) in enumerate(zip(shape, info.shape, strict=True)):
-        if isinstance(extent, Dim):
-            must = f"{but} its axis {axis} ({extent}) must be"
-            if size < extent.min:
-                raise InputError(f"{must} at least {extent.min}")
-            if size > extent.max:
-                raise InputError(f"{must} at most {extent.max}")
-            known, source = found.setdefault(extent, (size, f"axis {axis} of input {info.name!r}"))
-            if size != known:
-                raise InputError(
-                    f"{must} {known}, as {source} has the same name; "
-                    "if they may differ, give them two names with --shape (shape= in Python)"
-                )
-        elif extent is not None and size != extent:
-            raise InputError(f"{mismatch}: its axis {axis} must be {extent}")
+        return f"the model takes {_format_shape(info.shape)}"
+    for axis, extent in enumerate(info.shape):
+        size = shape[axis]
+        if not isinstance(extent, Dim):
+            if extent is not None and size != extent:
+                wanted = _format_shape(info.shape)
+                return f"the model takes {wanted}: its axis {axis} must be {extent}"
+        elif size < extent.min:
+            return f"its axis {axis} ({extent}) must be at least {extent.min}"
+        elif size > extent.max:
+            return f"its axis {axis} ({extent}) must be at most {extent.max}"
+        elif size != found.setdefault(extent, (size, axis, info))[0]:
+            known, its_axis, source = found[extent]
+            return (
+                f"its axis {axis} ({extent}) must be {known}, as axis {its_axis} of input "
+                f"{source.name!r} has the same name; "
+                "if they may differ, give them two names with --shape (shape= in Python)"
+            )
+    return None
 
 
 def _kind(element: Element) -> str:

@@ -1,6 +1,7 @@
 """Runs a compiled model through its descriptor."""
 
 import ctypes
+import functools
 import itertools
 import os
 import shutil
@@ -100,6 +101,7 @@ class Model:
         self.outputs: tuple[TensorInfo, ...] = self._interface.outputs
         self.dims: tuple[Dim, ...] = self._interface.dims
         self.metadata: dict[str, str] = self._interface.metadata
+        self._growing = {x: self._growing_dims(x) for x in self.inputs if x.partner is not None}
         self.threads: int = self._pool.workers
         self.memory = Memory()
 
@@ -179,9 +181,9 @@ class Model:
         """The part of an input's buffer that holds the input."""
         if info.partner is None or len(shape) != len(info.shape or ()):
             return shape
-        if shape != (layout := self._state_layout(info, shape)):
+        if shape != (layout := _state_layout(self._growing[info], shape)):
             raise InputError(f"the state {info.name!r} needs a buffer of shape {list(layout)}")
-        growing = self._growing_dims(info)
+        growing = self._growing[info]
         if missing := [dim.name for dim in growing if dim and dim.name not in dims]:
             raise InputError(f"the state {info.name!r} grows: give {missing[0]!r} in dims")
         return tuple(dims[d.name] if d else size for d, size in zip(growing, shape, strict=True))
@@ -256,7 +258,7 @@ class Model:
                 if info.is_boxed:
                     results.append(unbox(buffer))
                 elif info.partner is not None:
-                    laid_out = self._state_layout(self.inputs[info.partner], shape)
+                    laid_out = _state_layout(self._growing[self.inputs[info.partner]], shape)
                     results.append(info.element.decode(buffer, laid_out)[_corner(shape)])
                 else:
                     results.append(info.element.decode(buffer, shape))
@@ -283,19 +285,14 @@ class Model:
         keep.append(columns)
         return box(_abi.TYPE_MAP, (), ctypes.addressof(columns))
 
-    def _growing_dims(self, info: TensorInfo) -> list[Dim | None]:
+    def _growing_dims(self, info: TensorInfo) -> tuple[Dim | None, ...]:
         """For each axis of a state's input, its dim if the output has another extent there."""
         assert info.partner is not None
         axes = zip(info.shape or (), self.outputs[info.partner].shape or (), strict=True)
-        return [old if isinstance(old, Dim) and new is not old else None for old, new in axes]
-
-    def _state_layout(self, info: TensorInfo, shape: Shape) -> Shape:
-        """The shape of a state's buffer: an axis that grows takes the room of its bound."""
-        axes = zip(shape, self._growing_dims(info), strict=True)
-        return tuple(dim.max if dim else size for size, dim in axes)
+        return tuple(old if isinstance(old, Dim) and new is not old else None for old, new in axes)
 
     def _state(self, info: TensorInfo, value: Array, keep: list[object], in_place: bool) -> Array:
-        shape = self._state_layout(info, value.shape)
+        shape = _state_layout(self._growing[info], value.shape)
         whole = value.base if in_place and _is_corner_of(value, value.base, shape) else None
         if whole is None:
             whole = self.memory.empty(shape, info.dtype)
@@ -305,6 +302,14 @@ class Model:
         return info.element.encode(whole, keep)
 
 
+# A decoder has dozens of states, all of one shape.
+@functools.lru_cache(maxsize=16)
+def _state_layout(growing: tuple[Dim | None, ...], shape: Shape) -> Shape:
+    """The shape of a state's buffer: an axis that grows takes the room of its bound."""
+    return tuple(dim.max if dim else size for size, dim in zip(shape, growing, strict=True))
+
+
+@functools.lru_cache(maxsize=16)
 def _corner(shape: Shape) -> tuple[Any, ...]:
     return (*map(slice, shape), ...)
 
