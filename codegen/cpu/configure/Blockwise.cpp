@@ -9,6 +9,7 @@
 #include "codegen/cpu/configure/Algorithm.h"
 #include "codegen/elemental/Product.h"
 #include "dialects/nn/Compressed.h"
+#include "dialects/nn/Evaluate.h"
 #include "dialects/nn/Narrowing.h"
 
 using namespace mlir;
@@ -31,6 +32,21 @@ Type byteTypeFor(const Target &target, MLIRContext *context) {
   return IntegerType::get(context, 8,
                           target.isX86() ? IntegerType::Unsigned
                                          : IntegerType::Signless);
+}
+
+/// `parameter` in fewer bits, if those hold it exactly. That is so for the
+/// scales of 4-bit weights that were bf16, which then take a tenth less memory.
+Tensor narrowest(Tensor parameter) {
+  if (Tensor narrow = beforeWidening(parameter))
+    return narrow;
+  if (!parameter.elementType().isF32())
+    return parameter;
+  Array values = evaluate(parameter.value()).dense();
+  bool fits =
+      llvm::all_of(ArrayRef(reinterpret_cast<const uint32_t *>(values.data),
+                            parameter.count().value()),
+                   [](uint32_t bits) { return (bits & 0xffff) == 0; });
+  return fits ? cast(parameter, parameter.builder().getBF16Type()) : parameter;
 }
 
 /// Packs [K, N] weights, and multiplies by them.
@@ -80,8 +96,7 @@ private:
     Extent panels = ceilDiv(x.codes.dim(1), kBlockPanel);
     if (parameter.rank() == 0)
       return broadcastTo(cast(parameter, wide), {panels, runs, kBlockPanel});
-    if (Tensor halves = beforeWidening(parameter))
-      parameter = halves;
+    parameter = narrowest(parameter);
     parameter = unsqueeze(moveAxis(cut(parameter, 1, kBlockPanel), 1, 0), 2);
     if (parameter.elementType() != wide)
       parameter = recomputed(cast(parameter, wide));
@@ -125,8 +140,11 @@ public:
       int64_t tallest = std::clamp<int64_t>(
           std::min(registers / vectors, product.rows.range().max), 1,
           kMostRows);
+      // A single row waits for memory, which serves one stream best.
+      bool isOneStream = columns == kBlockPanel;
       for (int64_t rows : {tallest, std::min<int64_t>(tallest, 2), int64_t(1)})
-        if (rows == tallest || product.rows.range().min <= 2 * rows)
+        if ((rows > 1 || isOneStream) &&
+            (rows == tallest || product.rows.range().min <= 2 * rows))
           all.push_back(
               workload.configure({.algorithm = AlgorithmKind::Blockwise,
                                   .rows = rows,

@@ -19,6 +19,8 @@
 #include "codegen/cpu/microkernels/RowTiles.h"
 #include "codegen/cpu/microkernels/Tile.h"
 #include "codegen/elemental/Product.h"
+#include "dialects/nn/Indexing.h"
+#include "dialects/nn/Narrowing.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
@@ -186,6 +188,31 @@ private:
                  : nibbles;
   }
 
+  /// How far ahead weights are fetched: at least a tile, and enough bytes to
+  /// cover the memory's latency.
+  int64_t panelsAhead() const {
+    constexpr int64_t kBytesAhead = 12 << 10;
+    return std::max(
+        width / kBlockPanel,
+        llvm::divideCeilSigned(kBytesAhead, depth / group * kCacheLine));
+  }
+
+  /// Fetches what `parameterAt` will read of a later panel.
+  void prefetchParameter(Value tensor, const Extent &run,
+                         const Extent &column) const {
+    Shape index = {
+        code.name(code.eval(floorDiv(column, kBlockPanel) + panelsAhead())),
+        run, 0};
+    for (Operation *op; (op = tensor.getDefiningOp());
+         tensor = op->getOperand(0))
+      if (isView(op))
+        index = indexIntoInput(op, index);
+      else if (!isWidening(op))
+        return;
+    auto [memory, strides] = context.tensors.locate(tensor);
+    memory.prefetch(dot(index, strides));
+  }
+
   /// The products of the codes of one run, as integers.
   Vals multiplyRun(const Tile &tile, const Extent &run) const {
     Vals dots = tile.zeros(code.getI32Type());
@@ -193,8 +220,8 @@ private:
       Extent word = run * (runLength / group) + k / group;
       if (config.getPrefetch())
         for (int64_t j = 0; j < width; j += kBlockPanel)
-          tile.weights[j / tile.lanes()].prefetch(word * kBlockPanel +
-                                                  depth / group * width);
+          tile.weights[j / tile.lanes()].prefetch(
+              (word + panelsAhead() * depth / group) * kBlockPanel);
       for (int64_t part = 0; part < group / 4; ++part) {
         Vals weights;
         for (int64_t j = 0; j < tile.vectors; ++j)
@@ -220,6 +247,9 @@ private:
     code.loop(runs, [&](const Extent &run) {
       Vals dots = multiplyRun(tile, run);
       for (int64_t j = 0; j < tile.vectors; ++j) {
+        if (config.getPrefetch() && j * lanes % kBlockPanel == 0)
+          for (Value parameter : {scales, zeros})
+            prefetchParameter(parameter, run, column + j * lanes);
         Val scale = parameterAt(scales, run, column + j * lanes);
         for (int64_t i = 0; i < height; ++i) {
           Row row = rowAt(firstRow + i);

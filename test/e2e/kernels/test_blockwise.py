@@ -41,6 +41,8 @@ def products(rows, layers=LAYERS, level=4, codes=None):
         stored = stored if codes is None else np.full_like(stored, codes)
         zeros = graph.rng.integers(0, top, [columns, blocks]).astype(np.uint8)
         scales = graph.rng.normal(size=[columns, blocks]).astype(np.float32)
+        if block == 32:  # These are stored as bf16, which holds them exactly.
+            scales = (scales.view(np.uint32) & 0xFFFF0000).view(np.float32)
         operands = [pack(stored, bits).reshape(columns, blocks, -1), scales]
         operands += [pack(zeros, bits)] * has_zeros
         settings = {"K": depth, "N": columns, "bits": bits, "block_size": block}

@@ -1,7 +1,6 @@
 """Runs a compiled model through its descriptor."""
 
 import ctypes
-import functools
 import itertools
 import os
 import shutil
@@ -19,10 +18,18 @@ from onnxc._elements import Array, Element, Shape, address, box, unbox
 from onnxc._errors import InputError, LoadError
 from onnxc._interface import Dim, Interface, MapEntries, TensorInfo
 from onnxc._native import Cache, Handle, Library, MappedFile, Pool
+from onnxc._state import State
 
 StrPath = str | os.PathLike[str]
 
 _PLANS_KEPT = 256
+
+# An array or a box, and its address.
+_Placed = tuple[Any, int]
+
+
+def _placed(boxed: _abi.Tensor) -> _Placed:
+    return boxed, ctypes.addressof(boxed)
 
 
 class Memory:
@@ -101,7 +108,11 @@ class Model:
         self.outputs: tuple[TensorInfo, ...] = self._interface.outputs
         self.dims: tuple[Dim, ...] = self._interface.dims
         self.metadata: dict[str, str] = self._interface.metadata
-        self._growing = {x: self._growing_dims(x) for x in self.inputs if x.partner is not None}
+        self._states = {
+            info: State(info, self.outputs[info.partner])
+            for info in self.inputs
+            if info.partner is not None
+        }
         self.threads: int = self._pool.workers
         self.memory = Memory()
 
@@ -181,9 +192,9 @@ class Model:
         """The part of an input's buffer that holds the input."""
         if info.partner is None or len(shape) != len(info.shape or ()):
             return shape
-        if shape != (layout := _state_layout(self._growing[info], shape)):
+        if shape != (layout := self._states[info].layout(shape)):
             raise InputError(f"the state {info.name!r} needs a buffer of shape {list(layout)}")
-        growing = self._growing[info]
+        growing = self._states[info].growing
         if missing := [dim.name for dim in growing if dim and dim.name not in dims]:
             raise InputError(f"the state {info.name!r} grows: give {missing[0]!r} in dims")
         return tuple(dims[d.name] if d else size for d, size in zip(growing, shape, strict=True))
@@ -220,52 +231,51 @@ class Model:
         shape = (ctypes.c_int64 * len(info.shape))()
         if (status := self._descriptor.output_shape(dims, index, shape)) != _abi.OK:
             raise self._library.error(status)
-        return tuple(shape)
+        return tuple(shape[:])
 
     def _call(self, values: list[Any], plan: _Plan, scratch: _Scratch, in_place: bool) -> list[Any]:
         keep: list[object] = []
-        buffers: list[Any] = []
-        for info, value in zip(self.inputs, values, strict=True):
-            if info.is_map:
-                buffers.append(self._box_map(info, value, keep))
-            elif info.is_boxed:
-                buffers.append(self._box(info.element, value, keep))
-            elif info.partner is not None:
-                buffers.append(self._state(info, value, keep, in_place))
-            else:
-                buffers.append(self.memory.input(info.element.encode(value, keep)))
-        for info, shape in zip(self.outputs, plan.output_shapes, strict=True):
-            if info.is_boxed:
-                buffers.append(_abi.Tensor())
-            elif info.partner is not None:
-                buffers.append(buffers[info.partner])
-            else:
-                buffers.append(self.memory.empty(*info.element.storage(shape)))
-
-        scratch.pointers[:] = [
-            ctypes.addressof(buffer) if type(buffer) is _abi.Tensor else address(buffer)
-            for buffer in buffers
+        inputs = [self._place(*x, keep, in_place) for x in zip(self.inputs, values, strict=True)]
+        outputs = [
+            self._room_for(info, shape) if info.partner is None else inputs[info.partner]
+            for info, shape in zip(self.outputs, plan.output_shapes, strict=True)
         ]
+        scratch.pointers[:] = [its_address for _, its_address in inputs + outputs]
         status = self._entry(scratch.context_address, plan.dims, scratch.pointers)
         if status != _abi.OK:
             raise self._library.error(status)
-        return self._results(buffers[len(values) :], plan, scratch)
+        return self._results(outputs, plan, scratch)
 
-    def _results(self, buffers: list[Any], plan: _Plan, scratch: _Scratch) -> list[Any]:
+    def _place(self, info: TensorInfo, value: Any, keep: list[object], in_place: bool) -> _Placed:
+        if info.is_map:
+            return _placed(self._box_map(info, value, keep))
+        if info.is_boxed:
+            return _placed(self._box(info.element, value, keep))
+        if info.partner is not None:
+            return self._states[info].place(value, in_place, self.memory.empty, keep)
+        stored = self.memory.input(info.element.encode(value, keep))
+        return stored, address(stored)
+
+    def _room_for(self, info: TensorInfo, shape: Shape) -> _Placed:
+        if info.is_boxed:
+            return _placed(_abi.Tensor())
+        stored = self.memory.empty(*info.element.storage(shape))
+        return stored, address(stored)
+
+    def _results(self, outputs: list[_Placed], plan: _Plan, scratch: _Scratch) -> list[Any]:
         results = []
         try:
-            for info, shape, buffer in zip(self.outputs, plan.output_shapes, buffers, strict=True):
+            for info, shape, placed in zip(self.outputs, plan.output_shapes, outputs, strict=True):
                 if info.is_boxed:
-                    results.append(unbox(buffer))
+                    results.append(unbox(placed[0]))
                 elif info.partner is not None:
-                    laid_out = _state_layout(self._growing[self.inputs[info.partner]], shape)
-                    results.append(info.element.decode(buffer, laid_out)[_corner(shape)])
+                    results.append(self._states[self.inputs[info.partner]].result(*placed, shape))
                 else:
-                    results.append(info.element.decode(buffer, shape))
+                    results.append(info.element.decode(placed[0], shape))
         finally:
-            for buffer in buffers:
+            for buffer, its_address in outputs:
                 if type(buffer) is _abi.Tensor:
-                    self._descriptor.free_tensor(scratch.context_address, ctypes.addressof(buffer))
+                    self._descriptor.free_tensor(scratch.context_address, its_address)
         return results
 
     def _box(self, element: Element, value: Any, keep: list[object]) -> _abi.Tensor:
@@ -284,43 +294,6 @@ class Model:
         columns = (_abi.Tensor * 2)(keys, self._box(info.element, entries.values, keep))
         keep.append(columns)
         return box(_abi.TYPE_MAP, (), ctypes.addressof(columns))
-
-    def _growing_dims(self, info: TensorInfo) -> tuple[Dim | None, ...]:
-        """For each axis of a state's input, its dim if the output has another extent there."""
-        assert info.partner is not None
-        axes = zip(info.shape or (), self.outputs[info.partner].shape or (), strict=True)
-        return tuple(old if isinstance(old, Dim) and new is not old else None for old, new in axes)
-
-    def _state(self, info: TensorInfo, value: Array, keep: list[object], in_place: bool) -> Array:
-        shape = _state_layout(self._growing[info], value.shape)
-        whole = value.base if in_place and _is_corner_of(value, value.base, shape) else None
-        if whole is None:
-            whole = self.memory.empty(shape, info.dtype)
-            if info.dtype == object:
-                whole.fill("")
-            whole[_corner(value.shape)] = value
-        return info.element.encode(whole, keep)
-
-
-# A decoder has dozens of states, all of one shape.
-@functools.lru_cache(maxsize=16)
-def _state_layout(growing: tuple[Dim | None, ...], shape: Shape) -> Shape:
-    """The shape of a state's buffer: an axis that grows takes the room of its bound."""
-    return tuple(dim.max if dim else size for size, dim in zip(shape, growing, strict=True))
-
-
-@functools.lru_cache(maxsize=16)
-def _corner(shape: Shape) -> tuple[Any, ...]:
-    return (*map(slice, shape), ...)
-
-
-def _is_corner_of(value: Array, whole: object, shape: Shape) -> bool:
-    return (
-        isinstance(whole, np.ndarray)
-        and whole.flags.writeable
-        and (whole.shape, whole.strides, whole.dtype) == (shape, value.strides, value.dtype)
-        and whole.ctypes.data == value.ctypes.data
-    )
 
 
 def open_model(
