@@ -2,6 +2,7 @@
 
 #include "compiler/Compilation.h"
 
+#include "codegen/target/Levels.h"
 #include "compiler/GpuChoice.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Progress.h"
@@ -37,6 +38,14 @@ static bool namesTarget(const TargetOptions &target) {
   return !(target.triple + target.cpu + target.features).empty();
 }
 
+/// Whether `output` is a library that `target`'s system has no use for.
+static bool needsAnotherSystem(StringRef output, const Target &target) {
+  llvm::Triple triple(target.triple);
+  std::string extension = extensionOf(output);
+  return (extension == ".dll" && !triple.isOSWindows()) ||
+         (extension == ".dylib" && !triple.isOSDarwin());
+}
+
 LogicalResult Compilation::resume() {
   FailureOr<SavedIR> saved = loadIR(options.model, &context);
   if (failed(saved))
@@ -47,9 +56,9 @@ LogicalResult Compilation::resume() {
 }
 
 /// Fills in the target that the options leave open. Machine code is shipped to
-/// other machines, so by default it has code for every x86 level, and so does
-/// saved IR, which becomes machine code later. The host of a GPU needs no CPU
-/// features.
+/// other machines, so by default it has code for every level of CPU, and so
+/// does saved IR, which becomes machine code later. The host of a GPU needs no
+/// CPU features.
 static TargetOptions targetOptions(const Options &options, ModuleOp module) {
   TargetOptions target = options.target;
   std::string extension = extensionOf(options.output);
@@ -60,14 +69,21 @@ static TargetOptions targetOptions(const Options &options, ModuleOp module) {
       target.cpu != "native" &&
       (saved.getArch() != own.getArch() || saved.getOS() != own.getOS()))
     target.triple = saved.str();
+  if (target.triple.empty() && extension == ".dll")
+    target.triple = "x86_64-pc-windows-msvc";
+  if (target.triple.empty() && extension == ".dylib")
+    target.triple = "arm64-apple-macos11";
   llvm::Triple triple =
-      target.triple.empty() ? own : llvm::Triple(target.triple);
+      target.triple.empty()
+          ? own
+          : llvm::Triple(llvm::Triple::normalize(target.triple));
   if (!options.gpu.empty())
     return {triple.str(), "", "", ""};
-  if (triple.getArch() == llvm::Triple::x86_64 && target.cpu.empty() &&
-      target.features.empty() && target.tileFor.empty() &&
-      llvm::is_contained({".o", ".a", ".so", ".mlir", ".mlirbc"}, extension))
-    target.cpu = "x86-64-v2,x86-64-v3,x86-64-v4";
+  if (target.cpu.empty() && target.features.empty() && target.tileFor.empty() &&
+      llvm::is_contained({".o", ".obj", ".a", ".lib", ".so", ".dll", ".dylib",
+                          ".mlir", ".mlirbc"},
+                         extension))
+    target.cpu = defaultLevels(triple);
   return target;
 }
 
@@ -142,6 +158,7 @@ LogicalResult Compilation::load() {
   bool wasForGpu = Gpu::of(*ir).has_value();
   auto keepsTarget = [&] {
     return isIRFile(options.model) && !namesTarget(options.target) &&
+           !needsAnotherSystem(options.output, Target::of(*ir)) &&
            wasForGpu != options.gpu.empty() &&
            !(options.portable && done < Phase::Configure);
   };

@@ -2,6 +2,7 @@
 
 #include "codegen/target/Target.h"
 
+#include "codegen/target/Levels.h"
 #include "support/Diagnostics.h"
 
 #include "mlir/IR/Builders.h"
@@ -77,8 +78,8 @@ std::pair<StringRef, StringRef> baseline(const Triple &triple) {
     return {"generic-rv32", "+m,+a,+c"};
   if (triple.isWasm())
     return {"generic", "+simd128"};
-  if (triple.isAArch64())
-    return {triple.isOSDarwin() ? "apple-m1" : "generic", ""};
+  if (triple.isAArch64() && triple.isOSDarwin())
+    return {triple.isMacOSX() ? "apple-m1" : "apple-a7", ""};
   if (triple.isArmMClass() && triple.isTargetEHABICompatible() &&
       triple.getEnvironment() == Triple::EABIHF)
     return {"generic", "+vfp4d16sp"};
@@ -225,37 +226,6 @@ LogicalResult chooseCpu(Location loc, Target &target,
   return success();
 }
 
-/// The best of the CPUs that `options` list, with the others as its fallbacks.
-FailureOr<Target> getLevels(Location loc, const TargetOptions &options) {
-  SmallVector<Target> levels;
-  auto cpuOf = [](const Target &level) { return level.cpu; };
-  for (StringRef cpu : llvm::split(options.cpu, ',')) {
-    if (cpu.empty() || cpu == "native")
-      return report(loc, Problem::BadTarget)
-             << "each of the CPUs '" << options.cpu << "' must have a name";
-    FailureOr<Target> level =
-        Target::get(loc, {options.triple, cpu.str(), options.features, ""});
-    if (failed(level))
-      return failure();
-    if (!level->isX86())
-      return report(loc, Problem::BadTarget)
-             << "only x86 code can choose among several CPUs";
-    if (!llvm::is_contained(llvm::map_range(levels, cpuOf), cpu))
-      levels.push_back(*level);
-  }
-  auto merit = [](const Target &level) {
-    const auto &info = subtarget(level, level.cpu, level.features);
-    return std::tuple(level.vectorBytes, level.has("avx2"), level.hasFma,
-                      level.has("sse4.2"), info.getFeatureBits().count(),
-                      level.cpu);
-  };
-  llvm::sort(levels, [&](auto &a, auto &b) { return merit(a) > merit(b); });
-  Target best = levels.front();
-  best.fallbacks =
-      llvm::join(llvm::map_range(llvm::drop_begin(levels), cpuOf), ",");
-  return best;
-}
-
 /// Calls `visit(name, field)` for each field of `target`.
 template <typename T, typename Visitor>
 void forEachField(T &target, Visitor visit) {
@@ -353,9 +323,13 @@ SmallVector<Target, 1> Target::levels() const {
     Target level;
     std::tie(level.triple, level.cpu, level.features, level.pointerBytes) =
         std::tie(triple, name, features, pointerBytes);
+    if (name.starts_with("-")) {
+      level.cpu = cpu;
+      level.features = all.back().features + "," + name.str();
+    }
     describeRegisters(level);
     describeDots(level);
-    describeCaches(level, name);
+    describeCaches(level, level.cpu);
     all.push_back(level);
   }
   return all;

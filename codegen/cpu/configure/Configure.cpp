@@ -118,8 +118,9 @@ struct Configure : impl::ConfigureBase<Configure> {
           return stage->emitOpError("has no configuration for ")
                  << levels[level].cpu;
       }
-      // CPUs without AVX are too rare to repay the code of further variants.
-      bool isLastResort = isLast && level > 0 && !levels[level].has("avx");
+      // An x86 without AVX is too rare to repay the code of further variants.
+      bool isLastResort = isLast && level > 0 && levels[level].isX86() &&
+                          !levels[level].has("avx");
       SmallVector<VariantAttr> bySize =
           variantsBySize(stages.front(), candidates, isLastResort);
       if (tuning && isa<KernelOp>(op))

@@ -12,7 +12,11 @@ namespace onnxc::emit::c {
 constexpr llvm::StringLiteral kCpuQueries = R"(#if {0}
 #define CPUID(a, b, c, d, leaf, part) \
   __asm__ volatile("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "0"(leaf), "2"(part))
+#ifdef __APPLE__ /* It saves AVX-512's registers from their first use on. */
+#define XCR(a) __asm__ volatile("xgetbv; orl $0xe0, %%eax" : "=a"(a) : "c"(0) : "edx", "cc")
+#else
 #define XCR(a) __asm__ volatile("xgetbv" : "=a"(a) : "c"(0) : "edx")
+#endif
 #else /* The kernels then ask nothing of the CPU. */
 #define CPUID(a, b, c, d, leaf, part) (a = 7, b = c = d = ~0u)
 #define XCR(a) (a = ~0u)

@@ -203,8 +203,10 @@ void printWeights(raw_ostream &os, const Interface &model, Weights &weights,
 } // namespace
 
 void limitTargetsToC(ModuleOp module, bool portable) {
-  if (!Target::of(module).isX86())
-    return;
+  // Elsewhere C has plain vectors alone, so there is nothing to ask of the CPU.
+  if (Target target = Target::of(module); !target.isX86())
+    return setLevels(
+        module, *Target::get(module.getLoc(), {target.triple, "", "", ""}));
   bool hasDots =
       module.walk([](kernel::DotOp) { return WalkResult::interrupt(); })
           .wasInterrupted();

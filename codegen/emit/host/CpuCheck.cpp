@@ -1,7 +1,9 @@
-//===- CpuCheck.cpp - Asks an x86 CPU what it can run ---------------------===//
+//===- CpuCheck.cpp - Picks a level, and asks an x86 CPU for it -----------===//
 
 #include "codegen/emit/host/Lowering.h"
 #include "codegen/target/Target.h"
+
+#include "llvm/TargetParser/Triple.h"
 
 #include <array>
 
@@ -46,6 +48,8 @@ constexpr Feature kFeatures[] = {
     {"egpr", Xcr, 1 << 19}};
 // clang-format on
 
+constexpr uint32_t kAvx512State = 0xe0;
+
 using Needs = std::array<uint32_t, WordCount>;
 
 Needs needsOf(const Target &target) {
@@ -54,6 +58,9 @@ Needs needsOf(const Target &target) {
     for (const Feature &feature : kFeatures)
       if (target.has(feature.name))
         needs[feature.word] |= feature.bits;
+  // macOS saves AVX-512's registers only from a thread's first use of them on.
+  if (llvm::Triple(target.triple).isOSDarwin())
+    needs[Xcr] &= ~kAvx512State;
   return needs;
 }
 
@@ -93,17 +100,25 @@ Val meets(HostCode &code, ValsRef words, const Needs &needs) {
   return result;
 }
 
+Vals canRunOnX86(HostCode &code, ArrayRef<Target> levels) {
+  Vals words = readWords(code);
+  return llvm::map_to_vector<4>(levels, [&](const Target &level) {
+    return meets(code, words, needsOf(level));
+  });
+}
+
 } // namespace
 
 Val chooseLevel(HostCode &code, ArrayRef<Target> levels) {
   Type i32 = code.getI32Type();
-  if (needsOf(levels.front()) == Needs{})
+  const Target &best = levels.front();
+  if (needsOf(best) == Needs{} && !hasOptionalArmFeatures(code, best))
     return code.get(0, i32);
   // host.once keeps any answer but 0, so the probe counts from 1.
   func::FuncOp probe = code.helper({"int32_t", "probe_cpu", {}}, [&](ValsRef) {
-    Vals words = readWords(code);
-    for (auto [i, level] : llvm::enumerate(levels))
-      code.returnIf(meets(code, words, needsOf(level)), i + 1);
+    Vals canRun = (best.isX86() ? canRunOnX86 : canRunOnArm)(code, levels);
+    for (auto [i, answer] : llvm::enumerate(canRun))
+      code.returnIf(answer, i + 1);
     return code.get(-1, i32);
   });
   return code.make<host::OnceOp>(probe.getName()) - 1;

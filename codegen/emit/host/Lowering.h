@@ -113,11 +113,16 @@ Val chooseSeeds(HostCode &code, Val context);
 Val seedFor(HostCode &code, schedule::SeedOp op, Val seeds);
 
 //===----------------------------------------------------------------------===//
-// CpuCheck.cpp
+// CpuCheck.cpp and ArmCheck.cpp
 //===----------------------------------------------------------------------===//
 
 /// The index of the first of `levels` that this CPU can run, or a negative one.
 Val chooseLevel(HostCode &code, llvm::ArrayRef<Target> levels);
+
+/// Whether an AArch64 CPU might lack something of `level`, and can be asked.
+bool hasOptionalArmFeatures(HostCode &code, const Target &level);
+/// For each of `levels`, whether this AArch64 CPU can run it.
+Vals canRunOnArm(HostCode &code, llvm::ArrayRef<Target> levels);
 
 //===----------------------------------------------------------------------===//
 // Descriptor.cpp

@@ -22,7 +22,7 @@ constexpr llvm::StringLiteral kCleanUp =
     "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
     "sum-invariant-offsets,loop-mssa(licm),early-cse<memssa>,adce";
 
-/// The machine for host code, which on x86 must run even to refuse the CPU.
+/// The machine for host code, which must run even to refuse the CPU.
 std::unique_ptr<llvm::TargetMachine> createMachine(const Target &target) {
   llvm::Triple triple(target.triple);
   llvm::TargetOptions options;
@@ -36,10 +36,12 @@ std::unique_ptr<llvm::TargetMachine> createMachine(const Target &target) {
          : target.has("d") ? "d"
          : target.has("f") ? "f"
                            : "");
-  StringRef cpu = target.cpu, features = target.features;
+  std::string cpu = target.cpu, features = target.features;
   if (triple.isX86()) {
     cpu = triple.isArch64Bit() ? "x86-64" : "pentium4";
     features = "";
+  } else if (triple.isAArch64()) { // These replace plain integer code.
+    features += features.empty() ? "-cssc,-mops" : ",-cssc,-mops";
   }
   bool isStatic = target.isBareMetal() || triple.isWasm();
   std::optional<llvm::CodeModel::Model> codeModel;

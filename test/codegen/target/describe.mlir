@@ -30,4 +30,20 @@
 // RUN: onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=x86-64-v2,x86-64-v4,haswell" | FileCheck %s --check-prefix=LEVELS
 // LEVELS: cpu = "x86-64-v4", fallbacks = "haswell,x86-64-v2"
 
+// RUN: onnxc-opt %s --set-target="triple=aarch64-linux-android cpu=generic,+dotprod,+i8mm" | FileCheck %s --check-prefix=PHONES
+// PHONES: cpu = "generic", fallbacks = "-i8mm,-dotprod", features = "+dotprod,+i8mm"
+
+// An M1 has dot products already.
+// RUN: onnxc-opt %s --set-target="triple=arm64-apple-macos cpu=apple-m1,+dotprod,+i8mm" | FileCheck %s --check-prefix=MAC
+// MAC: cpu = "apple-m1", fallbacks = "-i8mm", features = "+i8mm"
+
+// RUN: onnxc-opt %s --set-target="triple=aarch64-linux-gnu cpu=cortex-a53,neoverse-v1,cortex-a76" | FileCheck %s --check-prefix=CORES
+// CORES: cpu = "neoverse-v1", fallbacks = "cortex-a76,cortex-a53"
+
+// RUN: not onnxc-opt %s --set-target="triple=aarch64-linux-gnu cpu=generic,+sve" 2>&1 | FileCheck %s --check-prefix=EXTENSION
+// EXTENSION: 'generic,+sve' must list CPUs, or else one AArch64 CPU and then +dotprod, +i8mm or both
+
+// RUN: not onnxc-opt %s --set-target="triple=aarch64-none-elf cpu=generic,+dotprod" 2>&1 | FileCheck %s --check-prefix=BARE
+// BARE: code for aarch64-unknown-none-elf cannot choose among several CPUs
+
 module {}

@@ -28,9 +28,13 @@ def sample(items, count, seed):
 def replay(model, data_sets, folder, *, suffix, compiler, runner=(), atol=5e-6, **options):
     """Compiles `model` to `net` + `suffix`, links replay.c, and compares on each data set."""
     onnxc.build(model, folder / f"net{suffix}", **options)
-    program = build_program(
-        folder, ROOT / "test/e2e/programs/replay.c", f"net{suffix}", compiler=compiler
-    )
+    linked = "net.lib" if suffix == ".dll" else f"net{suffix}"
+    program = build_program(folder, ROOT / "test/e2e/programs/replay.c", linked, compiler=compiler)
+    replay_program([*runner, program], model, data_sets, atol=atol)
+
+
+def replay_program(command, model, data_sets, atol=5e-6):
+    """The same for a program that has been built from replay.c."""
     described = onnxc.compile(model, threads=1, O0=True)
     for feeds, expected in data_sets:
         inputs = [np.asarray(feeds[info.name]) for info in described.inputs]
@@ -43,7 +47,7 @@ def replay(model, data_sets, folder, *, suffix, compiler, runner=(), atol=5e-6, 
         request = np.int64(list(extents.values())).tobytes()  # in order of first appearance
         request += b"".join(np.int64(x.nbytes).tobytes() + x.tobytes() for x in inputs)
         request += np.int64([y.nbytes for y in expected]).tobytes()
-        done = subprocess.run([*runner, program], input=request, capture_output=True, timeout=900)
+        done = subprocess.run(command, input=request, capture_output=True, timeout=900)
         assert done.returncode == 0, done.stderr.decode(errors="replace")
 
         outputs, offset = [], 0

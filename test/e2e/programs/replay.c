@@ -7,6 +7,13 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
+#ifdef THREADS
+#include "onnxc_shim.h"
+#endif
 
 static void read_bytes(void *memory, size_t bytes) {
   if (bytes && fread(memory, 1, bytes, stdin) != bytes)
@@ -19,6 +26,14 @@ int main(void) {
   int inputs = model->input_count, count = inputs + model->output_count;
   int64_t dims[MOST], bytes[MOST], shape[ONNXC_MAX_RANK];
   void *tensors[MOST];
+  onnxc_context context = {0};
+#ifdef _WIN32
+  _setmode(_fileno(stdin), _O_BINARY);
+  _setmode(_fileno(stdout), _O_BINARY);
+#endif
+#ifdef THREADS
+  context.executor = onnxc_pool_executor(onnxc_pool_create(THREADS));
+#endif
   read_bytes(dims, sizeof *dims * (size_t)model->dim_count);
   for (int i = 0; i < count; ++i) {
     int boxed = i >= inputs && model->outputs[i - inputs].flags;
@@ -28,7 +43,7 @@ int main(void) {
       read_bytes(tensors[i], (size_t)bytes[i]);
   }
 
-  onnxc_status status = model->run(NULL, dims, tensors);
+  onnxc_status status = model->run(&context, dims, tensors);
   for (int i = inputs; status == ONNXC_OK && i < count; ++i) {
     const onnxc_tensor_info *info = &model->outputs[i - inputs];
     onnxc_tensor *box = info->flags ? (onnxc_tensor *)tensors[i] : NULL;

@@ -193,7 +193,7 @@ constexpr Flag flags[] = {
     heading("The machine", "net.onnx -o net.a --target aarch64-linux-gnu --cpu cortex-a76"),
     {"--target", "TRIPLE", compile | inspect | doctor, "LLVM's target triple (default: this machine's)",
      [](Line l, Text t) { return setText(l.options.target.triple, t); }},
-    {"--cpu", "NAME[,NAME]", all, "LLVM's name of the CPU, or x86 levels to choose among (default: v2, v3 and v4 for machine code, else native)", setCpus},
+    {"--cpu", "NAME[,NAME]", all, "LLVM's name of the CPU, or several to choose among (default: every x86-64 or AArch64 level for machine code, else native)", setCpus},
     {"--features", "+A,-B", all, "turn LLVM's CPU features on or off", addFeatures},
     {"--gpu", "sm_NN|native", all, "generate for CUDA, such as sm_90 (default: the CPU; sm_80 for .ptx and .cu)",
      [](Line l, Text t) { return setText(l.options.gpu, t); }},
