@@ -8,11 +8,16 @@ list(TRANSFORM own REPLACE .+ "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 
 # lld takes from each archive only what is needed, in whatever order they come.
 file(GLOB llvm ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a
-  ${LLVM_LIBRARY_DIR}/liblldELF.a ${LLVM_LIBRARY_DIR}/liblldCommon.a)
+  ${LLVM_LIBRARY_DIR}/liblld*.a)
 
-# The lld within onnxc sets up every back end, and knows of Polly for an LTO that it never does.
-# These functions keep out what is not used.
-set(empty "void _Z18getPollyPluginInfov(void) { __builtin_trap(); }\n")
+# The lld within onnxc sets up every back end, knows of Polly for an LTO that it never does, and of
+# libxml2 for Windows' manifests. These functions keep out what is not used.
+set(merger _ZN4llvm16windows_manifest21WindowsManifestMerger)
+set(empty)
+foreach(symbol _Z18getPollyPluginInfov _ZN4llvm16windows_manifest11isAvailableEv ${merger}C1Ev
+    ${merger}D1Ev ${merger}17getMergedManifestEv ${merger}5mergeENS_15MemoryBufferRefE)
+  string(APPEND empty "void ${symbol}(void) { __builtin_trap(); }\n")
+endforeach()
 set(unused ${LLVM_TARGETS_TO_BUILD})
 list(REMOVE_ITEM unused X86 AArch64 ARM RISCV WebAssembly NVPTX)
 foreach(back_end ${unused})

@@ -58,9 +58,11 @@ static LogicalResult checkPorts(Location loc, StringRef side, ArrayAttr ports) {
 LogicalResult checkRunsOnGpu(ModuleOp module) {
   Location loc = UnknownLoc::get(module.getContext());
   Target host = Target::of(module);
-  if (!llvm::Triple(host.triple).isOSLinux() || host.pointerBytes != 8)
+  llvm::Triple triple(host.triple);
+  if (!(triple.isOSLinux() || triple.isOSWindows()) || host.pointerBytes != 8)
     return report(loc, Problem::BadTarget)
-           << "a GPU's host must be 64-bit Linux, not " << host.triple;
+           << "a GPU's host must be 64-bit Linux or Windows, not "
+           << host.triple;
   bool isFine = true;
   for (auto function : module.getOps<func::FuncOp>()) {
     if (auto op = function->getAttrOfType<StringAttr>(nn::kExternAttr))

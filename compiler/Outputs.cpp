@@ -67,6 +67,7 @@ static emit::Options emitOptions(const Options &options) {
       options.externalWeights || emit.form == emit::Form::Ptx;
   emit.weightsName =
       path::filename(sideFile(options, options.weightsFile, "safetensors"));
+  emit.codeName = path::filename(options.output);
   return emit;
 }
 
@@ -91,6 +92,8 @@ static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
              paths.header)) ||
       (hasPlan &&
        !keep(files.addSideFile(sideFile(options, "", "json")), paths.plan)) ||
+      (extensionOf(options.output) == ".dll" &&
+       !keep(files.add(sideFile(options, "", "lib")), paths.importLibrary)) ||
       failed(compilation.runThrough(Phase::Schedule)))
     return failure();
 

@@ -24,4 +24,4 @@ add_custom_command(OUTPUT ShimArchive.inc
 set_property(SOURCE interface/Shim.cpp PROPERTY OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/ShimArchive.inc)
 
 onnxc_library(onnxc-emit LINK
-  onnxc-dialect-host onnxc-dialect-onnx onnxc-dialect-schedule onnxc-target lldELF lldCommon)
+  onnxc-dialect-host onnxc-dialect-onnx onnxc-dialect-schedule onnxc-target lldCOFF lldELF lldMachO lldCommon)

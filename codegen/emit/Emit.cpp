@@ -11,6 +11,7 @@
 #include "codegen/emit/llvm/Ptx.h"
 #include "codegen/emit/plan/LaunchPlan.h"
 #include "runtime-support/onnxc_abi.h"
+#include "support/Extension.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/ToolOutputFile.h"
@@ -27,14 +28,38 @@ namespace {
 
 bool isSource(Form form) { return form == Form::C || form == Form::Cuda; }
 
-LogicalResult checkForm(ModuleOp module, const Options &options) {
-  Target target = Target::of(module);
+/// The extension of the shared libraries that onnxc links for `triple`, if any.
+StringRef libraryExtension(const llvm::Triple &triple) {
+  if (triple.isOSLinux() && triple.isOSBinFormatELF())
+    return ".so";
+  if (!triple.isArch64Bit() || !(triple.isX86() || triple.isAArch64()) ||
+      triple.isWindowsArm64EC() || triple.isArm64e())
+    return "";
+  if (triple.isOSWindows() && triple.isOSBinFormatCOFF())
+    return ".dll";
+  bool isIos =
+      triple.getOS() == llvm::Triple::IOS && !triple.isMacCatalystEnvironment();
+  return triple.isMacOSX() || isIos ? ".dylib" : "";
+}
+
+LogicalResult checkLibrary(Location loc, const Target &target, StringRef name) {
   llvm::Triple triple(target.triple);
-  if (options.form == Form::SharedLibrary &&
-      (!triple.isOSLinux() || !triple.isOSBinFormatELF()))
-    return report(module.getLoc(), Problem::LinkFailed)
-           << "onnxc links shared libraries for Linux only, not for "
-           << target.triple;
+  StringRef extension = libraryExtension(triple);
+  if (extension.empty())
+    return report(loc, Problem::LinkFailed)
+           << "onnxc links shared libraries for Linux and Android, and for "
+           << "Windows, macOS and iOS on x86-64 and AArch64, but not for "
+           << triple.str();
+  if (extensionOf(name) != extension)
+    return report(loc, Problem::BadOption)
+           << "a shared library for " << triple.str() << " must end in "
+           << extension << ", and '" << name << "' does not";
+  return success();
+}
+
+LogicalResult checkForm(ModuleOp module, const Options &options) {
+  if (options.form == Form::SharedLibrary)
+    return checkLibrary(module.getLoc(), Target::of(module), options.codeName);
   if ((options.form == Form::Cuda || options.form == Form::Ptx) &&
       !Gpu::of(module))
     return report(module.getLoc(), Problem::BadOption)
@@ -42,9 +67,29 @@ LogicalResult checkForm(ModuleOp module, const Options &options) {
   return success();
 }
 
+LogicalResult linkLibrary(ModuleOp module, const Interface &model,
+                          const Options &options, StringRef object,
+                          const Paths &paths) {
+  SharedLibrary library = {.object = object,
+                           .path = paths.code,
+                           .importLibrary = paths.importLibrary,
+                           .name = options.codeName,
+                           .externs = {},
+                           .needsShim = model.gpu.has_value()};
+  for (const auto &[function, op] : model.externs) {
+    if (extensionOf(options.codeName) == ".dll")
+      return report(module.getLoc(), Problem::LinkFailed)
+             << "a DLL cannot leave " << function.name << ", which stands for '"
+             << op << "', for the program to define";
+    library.externs.push_back(function.name);
+  }
+  return linkShared(module.getLoc(), Target::of(module), library);
+}
+
 LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
-                        const Options &options, StringRef path,
+                        const Options &options, const Paths &paths,
                         Footprint &footprint) {
+  StringRef path = paths.code;
   Location loc = module.getLoc();
   Weights &weights = lowered.weights;
   if (isSource(options.form))
@@ -65,8 +110,7 @@ LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
 #endif
   if (options.form == Form::Archive)
     return archive(loc, options, object, path);
-  return linkShared(loc, Target::of(module), object, path,
-                    /*needsShim=*/lowered.model.gpu.has_value());
+  return linkLibrary(module, lowered.model, options, object, paths);
 }
 
 LogicalResult writeWeights(Location loc, Weights &weights, StringRef path) {
@@ -106,7 +150,7 @@ std::optional<Form> formOf(StringRef extension) {
   return llvm::StringSwitch<std::optional<Form>>(extension)
       .Cases({".o", ".obj"}, Form::Object)
       .Cases({".a", ".lib"}, Form::Archive)
-      .Case(".so", Form::SharedLibrary)
+      .Cases({".so", ".dll", ".dylib"}, Form::SharedLibrary)
       .Case(".ll", Form::LLVMIR)
       .Case(".s", Form::Assembly)
       .Case(".c", Form::C)
@@ -137,7 +181,7 @@ LogicalResult emitModel(ModuleOp module, const Options &options,
     if (failed(writeWeights(loc, weights, paths.weights)))
       return failure();
   }
-  if (failed(writeCode(module, *lowered, options, paths.code, footprint)))
+  if (failed(writeCode(module, *lowered, options, paths, footprint)))
     return failure();
   if (paths.header.empty())
     return success();

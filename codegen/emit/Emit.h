@@ -40,13 +40,15 @@ struct Options {
   bool externalWeights = false;
   /// The name, without folders, by which the weights file will be known.
   std::string weightsName;
+  /// The same for the code. A shared library records it.
+  std::string codeName;
 };
 
 /// Where to write: temporary files, which the caller renames once all are
-/// complete. An empty `header` is skipped; `weights` is for external ones, and
-/// `plan` for PTX.
+/// complete. An empty `header` is skipped; `weights` is for external ones,
+/// `plan` for PTX, and `importLibrary` for a DLL.
 struct Paths {
-  std::string code, header, weights, plan;
+  std::string code, header, weights, plan, importLibrary;
 };
 
 /// The C identifier that stands for `text`, such as a file's stem.

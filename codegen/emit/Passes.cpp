@@ -97,13 +97,15 @@ struct EmitModel : Step<EmitModel> {
     if (!form)
       return module.emitError("the output's extension is unknown");
     std::string stem = output.substr(0, output.rfind('.'));
-    Paths paths = {output, stem + ".h", stem + ".safetensors", stem + ".json"};
+    Paths paths = {output, stem + ".h", stem + ".safetensors", stem + ".json",
+                   stem + ".lib"};
     Options options;
     options.form = *form;
     options.name = modelName(path::filename(stem));
     options.portable = portable;
     options.externalWeights = externalWeights;
     options.weightsName = path::filename(paths.weights);
+    options.codeName = path::filename(output);
     LogicalResult result = emitModel(module, options, paths);
     module.getBody()->clear();
     return result;

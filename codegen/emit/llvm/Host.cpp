@@ -66,9 +66,10 @@ llvm::Value *count(Translator &t, host::CountOp op) {
   return before;
 }
 
-/// Calls C11's timespec_get. Its struct fits in two words on every target.
+/// Calls C11's timespec_get, or what stands in where some C libraries lack it.
+/// The struct fits in two words on every target.
 llvm::Value *readClock(Translator &t) {
-  constexpr int32_t kTimeUtc = 1;
+  constexpr int32_t kTimeUtc = 1, kClockRealtime = 0;
   llvm::Type *word = t.getInt64Ty();
   llvm::IRBuilder<> entry(
       &t.GetInsertBlock()->getParent()->getEntryBlock().front());
@@ -76,12 +77,23 @@ llvm::Value *readClock(Translator &t) {
   llvm::Value *nanoseconds = t.CreateConstGEP1_32(word, seconds, 1);
   t.CreateStore(t.getInt64(0), seconds);
   t.CreateStore(t.getInt64(0), nanoseconds);
-  StringRef name = llvm::Triple(t.target.triple).isOSWindows()
-                       ? "_timespec64_get"
-                       : "timespec_get";
-  t.CreateCall(t.output.getOrInsertFunction(name, t.getInt32Ty(), t.getPtrTy(),
-                                            t.getInt32Ty()),
-               {seconds, t.getInt32(kTimeUtc)});
+  auto call = [&](StringRef name, auto *...arguments) {
+    return t.CreateCall(t.output.getOrInsertFunction(name, t.getInt32Ty(),
+                                                     arguments->getType()...),
+                        {arguments...});
+  };
+  const llvm::Triple &triple = t.output.getTargetTriple();
+  if (triple.isOSWindows()) {
+    llvm::CallInst *query = call("QueryPerformanceCounter", seconds);
+    if (triple.getArch() == llvm::Triple::x86) {
+      query->setCallingConv(llvm::CallingConv::X86_StdCall);
+      query->getCalledFunction()->setCallingConv(query->getCallingConv());
+    }
+  } else if (triple.isAndroid()) {
+    call("clock_gettime", t.getInt32(kClockRealtime), seconds);
+  } else {
+    call("timespec_get", seconds, t.getInt32(kTimeUtc));
+  }
   llvm::Value *whole =
       t.CreateMul(t.CreateLoad(word, seconds), t.getInt64(1'000'000'001));
   return t.CreateAdd(whole, t.CreateLoad(word, nanoseconds));

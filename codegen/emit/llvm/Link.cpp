@@ -21,7 +21,9 @@
 #include <thread>
 #include <unistd.h>
 
+LLD_HAS_DRIVER(coff)
 LLD_HAS_DRIVER(elf)
+LLD_HAS_DRIVER(macho)
 
 using namespace mlir;
 
@@ -46,9 +48,27 @@ bool carriesShimFor(const llvm::Triple &triple) {
          !triple.isAndroid();
 }
 
-/// Copies to `path` what `write` writes to the file that it is given, which is
-/// a pipe. Given a regular file, LLVM and lld map a temporary one beside it:
-/// that crashes on a full disk, and fails in a folder with a % in its name.
+/// An empty library: linking to it records a dependency on the real one, which
+/// this machine need not have.
+LogicalResult writeStub(Location loc, const Target &target, StringRef soname,
+                        StringRef path) {
+  llvm::ifs::IFSStub stub;
+  stub.SoName = soname.str();
+  stub.Target = llvm::ifs::parseTriple(target.triple);
+  llvm::Triple triple(target.triple);
+  if (triple.isArch32Bit())
+    stub.Target.Arch = triple.isX86()     ? llvm::ELF::EM_386
+                       : triple.isRISCV() ? llvm::ELF::EM_RISCV
+                                          : llvm::ELF::EM_ARM;
+  return writeThroughPipe(loc, path, [&](StringRef pipe) {
+    llvm::Error error = llvm::ifs::writeBinaryStub(pipe, stub);
+    return error ? cannotWrite(loc, path, toString(std::move(error)))
+                 : success();
+  });
+}
+
+} // namespace
+
 LogicalResult writeThroughPipe(Location loc, StringRef path,
                                function_ref<LogicalResult(StringRef)> write) {
   int ends[2];
@@ -83,13 +103,15 @@ LogicalResult runLinker(Location loc, ArrayRef<std::string> arguments) {
   llvm::raw_string_ostream os(messages);
   lld::Result result = lld::lldMain(
       llvm::map_to_vector(arguments, [](auto &text) { return text.c_str(); }),
-      os, os, {{lld::Gnu, &lld::elf::link}});
+      os, os,
+      {{lld::Gnu, &lld::elf::link},
+       {lld::WinLink, &lld::coff::link},
+       {lld::Darwin, &lld::macho::link}});
   if (result.retCode)
     return report(loc, Problem::LinkFailed) << StringRef(messages).trim().str();
   return success();
 }
 
-/// `path`, spelled so that the linker cannot take it for an option.
 std::string asInput(StringRef path) {
   return ((path.starts_with("-") ? "./" : "") + path).str();
 }
@@ -101,27 +123,6 @@ LogicalResult linkTo(Location loc, SmallVector<std::string> arguments,
     return runLinker(loc, arguments);
   });
 }
-
-/// An empty library: linking to it records a dependency on the real one, which
-/// this machine need not have.
-LogicalResult writeStub(Location loc, const Target &target, StringRef soname,
-                        StringRef path) {
-  llvm::ifs::IFSStub stub;
-  stub.SoName = soname.str();
-  stub.Target = llvm::ifs::parseTriple(target.triple);
-  llvm::Triple triple(target.triple);
-  if (triple.isArch32Bit())
-    stub.Target.Arch = triple.isX86()     ? llvm::ELF::EM_386
-                       : triple.isRISCV() ? llvm::ELF::EM_RISCV
-                                          : llvm::ELF::EM_ARM;
-  return writeThroughPipe(loc, path, [&](StringRef pipe) {
-    llvm::Error error = llvm::ifs::writeBinaryStub(pipe, stub);
-    return error ? cannotWrite(loc, path, toString(std::move(error)))
-                 : success();
-  });
-}
-
-} // namespace
 
 LogicalResult linkRelocatable(Location loc, ArrayRef<std::string> objects,
                               StringRef path) {
@@ -146,8 +147,12 @@ LogicalResult archive(Location loc, const Options &options, StringRef object,
   return error.empty() ? written : cannotWrite(loc, path, error);
 }
 
-LogicalResult linkShared(Location loc, const Target &target, StringRef object,
-                         StringRef path, bool needsShim) {
+LogicalResult linkShared(Location loc, const Target &target,
+                         const SharedLibrary &library) {
+  llvm::Triple triple(target.triple);
+  if (!triple.isOSBinFormatELF())
+    return linkDllOrDylib(loc, target, library);
+  StringRef object = library.object, path = library.path;
   SmallVector<std::string> arguments = {
       "ld.lld",         "-shared",      "--threads=1", "-Bsymbolic",
       "--eh-frame-hdr", "-z",           "now",         "--exclude-libs=ALL",
@@ -157,15 +162,17 @@ LogicalResult linkShared(Location loc, const Target &target, StringRef object,
     arguments.push_back(asInput(object) + "." + suffix.str());
     return temporaries.emplace_back(arguments.back()).Filename;
   };
-  llvm::Triple triple(target.triple);
+  // Android requires a name, and may have pages of 16 KiB.
+  if (triple.isAndroid())
+    arguments.append({"--soname=" + library.name, "-zmax-page-size=16384"});
   SmallVector<StringRef> libraries = systemLibraries(triple);
-  if (needsShim && carriesShimFor(triple)) {
+  if (library.needsShim && carriesShimFor(triple)) {
     if (failed(writeFile(loc, addInput("a"),
                          [](raw_ostream &os) { os << shimArchive(); })))
       return failure();
     if (!triple.isMusl())
       libraries.push_back("libdl.so.2");
-  } else if (needsShim) {
+  } else if (library.needsShim) {
     libraries.push_back("libonnxc-shim.so");
   }
   for (StringRef soname : libraries)

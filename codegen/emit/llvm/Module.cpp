@@ -73,7 +73,7 @@ llvm::Function *declare(func::FuncOp source, Translator &translator) {
 }
 
 void translateFunction(func::FuncOp source, const SymbolTable &symbols,
-                       bool hidden, llvm::Module &output) {
+                       const Options &options, llvm::Module &output) {
   Translator translator(output, Target::of(source));
   source.walk([&](func::CallOp call) {
     if (!output.getFunction(call.getCallee()))
@@ -84,9 +84,12 @@ void translateFunction(func::FuncOp source, const SymbolTable &symbols,
   if (source.isDeclaration())
     return;
 
+  bool isShared = options.form == Form::SharedLibrary;
   if (source.isPrivate())
     function->setLinkage(llvm::GlobalValue::InternalLinkage);
-  else if (hidden)
+  else if (isShared && output.getTargetTriple().isOSWindows())
+    function->setDLLStorageClass(llvm::GlobalValue::DLLExportStorageClass);
+  else if (!isShared && options.hidden)
     function->setVisibility(llvm::GlobalValue::HiddenVisibility);
   // Profilers and debuggers can then walk the stack.
   if (!translator.target.isBareMetal() && !output.getTargetTriple().isARM())
@@ -111,14 +114,13 @@ llvm::GlobalVariable *defineWeights(llvm::Constant *bytes,
 
 void translateOps(ArrayRef<Operation *> ops, const SymbolTable &symbols,
                   const Options &options, llvm::Module &output) {
-  bool hidden = options.hidden && options.form != Form::SharedLibrary;
   for (Operation *op : ops) {
     if (auto global = dyn_cast<host::GlobalOp>(op)) {
       Translator translator(output, Target::of(op));
       defineConstant(output, initializer(translator, global.getValues()),
                      global.getSymName());
     } else {
-      translateFunction(cast<func::FuncOp>(op), symbols, hidden, output);
+      translateFunction(cast<func::FuncOp>(op), symbols, options, output);
     }
   }
 }

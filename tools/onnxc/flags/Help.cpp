@@ -15,6 +15,7 @@ constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
 
   onnxc MODEL -o OUT [options]     compile; OUT's extension picks the form
       .o .a .so      machine code, and a header beside it
+      .dll .dylib    the same for Windows, with an import library, and for macOS
       .c .cu         C or CUDA source, and the same header
       .ptx           GPU kernels, with a launch plan and weights beside them
       .onnx          optimized standard ONNX (--opset N)
