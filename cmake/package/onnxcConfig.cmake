@@ -18,11 +18,17 @@ function(_onnxc_add_targets prefix)
   set_target_properties(onnxc::onnxc PROPERTIES IMPORTED_LOCATION "${prefix}/bin/onnxc")
 
   file(GLOB sources "${prefix}/share/onnxc/*.c")
+  if(NOT UNIX AND NOT WIN32) # There are neither threads nor files.
+    list(FILTER sources INCLUDE REGEX "_(cache|status)\\.c$")
+  endif()
   add_library(onnxc-shim STATIC EXCLUDE_FROM_ALL ${sources})
   add_library(onnxc::shim ALIAS onnxc-shim)
   set_target_properties(onnxc-shim PROPERTIES C_STANDARD 99 POSITION_INDEPENDENT_CODE ON)
   target_include_directories(onnxc-shim SYSTEM PUBLIC "${prefix}/include/onnxc")
-  target_link_libraries(onnxc-shim PUBLIC -pthread ${CMAKE_DL_LIBS} m)
+  # Emscripten's -pthread changes the whole program, so there it is the project's to give.
+  if(UNIX AND NOT EMSCRIPTEN)
+    target_link_libraries(onnxc-shim PUBLIC -pthread ${CMAKE_DL_LIBS} m)
+  endif()
 endfunction()
 
 if(NOT TARGET onnxc::onnxc)

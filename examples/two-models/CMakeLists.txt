@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(two-models C)
 
-find_package(onnxc REQUIRED)
+find_package(onnxc REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 onnxc_add_model(body MODEL ../digits/digits.onnx OUTPUTS features)
 onnxc_add_model(head MODEL ../digits/digits.onnx INPUTS features)
 

@@ -106,9 +106,40 @@ def test_it_follows_a_cross_toolchain(cmake):
         ),
         ("arm-none-eabi", "-mcpu=cortex-m0plus", "thumbv6m-none-eabi;--cpu=cortex-m0plus"),
         ("arm-linux-gnueabihf", "", "armv7-linux-gnueabihf"),
+        (
+            "arm-none-eabi",
+            "-mcpu=cortex-m4 -mfloat-abi=soft",
+            "thumbv7em-none-eabi;--cpu=cortex-m4;--features=-fpregs",
+        ),
+        (
+            "arm-none-eabi",
+            "-mcpu=cortex-m7 -mfpu=fpv5-sp-d16 -mfloat-abi=hard",
+            "thumbv7em-none-eabihf;--cpu=cortex-m7;--features=-fp64",
+        ),
+        (
+            "arm-none-eabi",
+            "-march=armv8.1-m.main+mve.fp -mfloat-abi=hard",
+            "thumbv8.1m.main-none-eabihf;--features=+mve.fp",
+        ),
+        (
+            "riscv32-unknown-elf",
+            "-march=rv32imf -mabi=ilp32f",
+            "riscv32-unknown-elf;--features=+m,-zca,-v,-e,+f,-d",
+        ),
+        ("aarch64-none-linux-android24", "", "aarch64-none-linux-android24"),
+        (
+            "armv7-none-linux-androideabi24",
+            "-mfpu=neon -mfloat-abi=softfp",
+            "armv7-none-linux-androideabi24",
+        ),
+        (
+            "wasm32-unknown-emscripten",
+            "-pthread",
+            "wasm32-unknown-emscripten;--features=+atomics,+bulk-memory",
+        ),
     ],
 )
-def test_arm_flags_choose_the_triple(cmake, tmp_path, triple, flags, expected):
+def test_flags_choose_the_target(cmake, tmp_path, triple, flags, expected):
     require("clang-22")
     build = cmake(
         project(tmp_path / "source", f'onnxc_add_model(net MODEL "{DIGITS}/digits.onnx")'),

@@ -10,6 +10,7 @@ import pytest
 import onnxc
 from harness import ROOT, run_program
 from harness.manual import IMAGE, blocks, classifier, commands, write_stand_ins
+from harness.windows import HAS_WINE, WINE
 
 ALL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The wheel's test follows the README.
@@ -26,10 +27,13 @@ def can_run(text):
     "page", [page for page in PAGES if commands(page)], ids=lambda page: page.stem
 )
 def test_commands(page, prefix, tmp_path):
+    if page.stem == "windows" and not HAS_WINE:
+        pytest.skip("needs MinGW and Wine")
     write_stand_ins(tmp_path)
     (tmp_path / "build").symlink_to(prefix)
     shutil.copy(prefix / "lib/libonnxc-shim.a", tmp_path)
-    environment = os.environ | {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
+    environment = os.environ | {"PATH": f"{prefix}/bin:{WINE.parent}:{os.environ['PATH']}"}
+    environment["CARGO_TARGET_DIR"] = str(tmp_path / "target")
     for line in filter(can_run, commands(page)):
         print("$", line)
         run_program("sh", "-c", line, cwd=tmp_path, env=environment)

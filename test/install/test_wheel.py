@@ -67,6 +67,8 @@ def test_wheel(tmp_path):
     needed = run("ldd", home / "bin/onnxc")
     assert not [name for name in ("LLVM", "MLIR", "protobuf", "libz", "stdc++") if name in needed]
     follow_quick_start(folder, run, home)
+    (line,) = [line for line in commands(ROOT / "docs/cmake.md") if "PKG_CONFIG_PATH" in line]
+    assert "venv/bin/../lib/pkgconfig/../../lib/libonnxc-shim.a" in run("sh", "-c", line)
 
     run("cmake", "-S", home / "share/onnxc/examples/two-models", "-B", "two")
     run("cmake", "--build", "two")
