@@ -15,6 +15,7 @@ if [ "${1:-}" != compiler ]; then
   for architecture in arm64 armhf riscv64; do
     packages="$packages libc6-dev-$architecture-cross libgcc-12-dev-$architecture-cross"
   done
+  command -v cargo >/dev/null || packages="$packages cargo"
   if [ "$(uname -m)" = x86_64 ]; then
     packages="$packages gcc-mingw-w64-x86-64-win32 wine64"
   fi

@@ -1,0 +1,3 @@
+fn main() -> onnxc::Result<()> {
+    onnxc::Build::new("../digits/digits.onnx").compile("digits")
+}
