@@ -31,7 +31,7 @@ size_t onnxc_default_threads(void) {
 #include <unistd.h>
 
 static long allowed_cpus(void) {
-#ifdef CPU_COUNT
+#if defined(CPU_COUNT) && !defined(__EMSCRIPTEN__)
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
     return CPU_COUNT(&allowed);
