@@ -23,8 +23,8 @@ Candidates::Candidates(const Workload &workload, int64_t forced) {
     return;
   }
   for (auto create : {createDirect, createWinograd, createDotProducts,
-                      createAttention, createSlidingWindow, createRowPasses,
-                      createReduction, createElementwise})
+                      createAttention, createSlidingWindow, createThinConv,
+                      createRowPasses, createReduction, createElementwise})
     add(create(workload));
   force(forced);
 }

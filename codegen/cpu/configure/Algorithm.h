@@ -58,6 +58,7 @@ std::unique_ptr<Algorithm> createDotProducts(const Workload &workload);
 std::unique_ptr<Algorithm> createBlockwise(const Workload &workload);
 std::unique_ptr<Algorithm> createAttention(const Workload &workload);
 std::unique_ptr<Algorithm> createSlidingWindow(const Workload &workload);
+std::unique_ptr<Algorithm> createThinConv(const Workload &workload);
 std::unique_ptr<Algorithm> createRowPasses(const Workload &workload);
 std::unique_ptr<Algorithm> createReduction(const Workload &workload);
 std::unique_ptr<Algorithm> createElementwise(const Workload &workload);

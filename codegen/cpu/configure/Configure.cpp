@@ -69,13 +69,15 @@ SmallVector<VariantAttr> variantsBySize(Operation *firstStage,
       total += stage.algorithmOf(config).cost(config, sample);
     return total;
   };
-  // A matmul often has very few rows, as in a decoder's step; an image of a few
-  // pixels is rare.
-  constexpr double kMatmulSaving = 4e3, kConvSaving = 250e3;
+  // A decoder's step and a chunk of streamed audio have very few rows, but an
+  // image of a few pixels is rare.
+  constexpr double kUsualSaving = 4e3, kImageSaving = 250e3;
+  auto conv = dyn_cast<ConvOp>(firstStage);
+  bool isImage = conv && conv.getWindow().size() > 1;
   Extent rows = hasOneVariant ? 1 : sizeOf(firstStage);
   return schedule::chooseVariants(
       rows, {quickest, cycles,
-             isa<ConvOp>(firstStage) ? kConvSaving : kMatmulSaving});
+             isImage ? kImageSaving : kUsualSaving});
 }
 
 struct Configure : impl::ConfigureBase<Configure> {

@@ -95,7 +95,7 @@ public:
       cycles += weights * kPackCycles;
     if (isa<ConvOp>(workload.op))
       cycles = withWeightsFromMemory(cycles, weights);
-    return cycles * double(product.leastBatch());
+    return cycles * double(product.leastBatch()) + paddingCycles(sample);
   }
 
   Tensor apply(ConfigAttr config) const override {
@@ -103,6 +103,18 @@ public:
   }
 
 private:
+  /// Tiles test for no borders, so they need a padded copy of the input.
+  double paddingCycles(const Sample &sample) const {
+    auto conv = dyn_cast<ConvOp>(workload.op);
+    if (!conv || packing || !isPadded(conv))
+      return 0;
+    // A picture's planes are copied with a test for each lane, unless their
+    // width is known.
+    Tensor x = factors.input;
+    bool testsLanes = !hasAdjacentLastAxis(x) && !x.dim(-2).isConstant();
+    return sample(byteSize(x.value().getType())) * (testsLanes ? 0.6 : 0.12);
+  }
+
   /// Whether the quickest way to multiply here is x86's pmaddubsw.
   bool maySaturate() const {
     return operands.input.isUnsignedInteger(8) &&

@@ -95,11 +95,12 @@ size_t rowChainLength(ArrayRef<ChainStage> stages) {
 
 class Policy : public FusionPolicy {
 public:
-  /// Winograd's input transform reads its pixels like an elementwise op.
+  /// Winograd's input transform reads its pixels like an elementwise op. A
+  /// window over groups reads each many times, and so had better not compute it.
   bool needsStrides(OpOperand &operand) const override {
     auto conv = dyn_cast<ConvOp>(operand.getOwner());
-    if (conv && conv.isWinograd() && &operand == &conv.getInputMutable())
-      return false;
+    if (conv && &operand == &conv.getInputMutable())
+      return !conv.isWinograd() && (packingOf(conv) || !isDepthwise(conv));
     return FusionPolicy::needsStrides(operand);
   }
 

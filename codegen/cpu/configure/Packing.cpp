@@ -35,6 +35,12 @@ Factors factorsOf(const Workload &workload) {
   return areBytes || areHalves ? Factors{x, weights} : wide;
 }
 
+bool isPadded(ConvOp op) {
+  Window window = windowOf(op);
+  return llvm::any_of(llvm::concat<Extent>(window.low, window.high),
+                      [](const Extent &amount) { return amount != 0; });
+}
+
 namespace {
 
 using nn::Builder;
@@ -47,12 +53,6 @@ Tensor toPanels(Tensor weights, int64_t panel) {
 /// [..., K, N] as [..., ceil(K / group), N * group].
 Tensor interleaveDepth(Tensor weights, int64_t group) {
   return mergeAxes(moveAxis(cut(weights, -2, group), -2, -1), -2, -1);
-}
-
-bool isPadded(ConvOp op) {
-  Window window = windowOf(op);
-  return llvm::any_of(llvm::concat<Extent>(window.low, window.high),
-                      [](const Extent &amount) { return amount != 0; });
 }
 
 class Packer {

@@ -25,6 +25,9 @@ Factors factorsOf(const Workload &workload);
 nn::Tensor packProduct(const Workload &workload, Factors factors,
                        ConfigAttr config);
 
+/// Whether any window reaches outside the input.
+bool isPadded(nn::ConvOp op);
+
 } // namespace onnxc::cpu
 
 #endif // ONNXC_CODEGEN_CPU_CONFIGURE_PACKING_H

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "codegen/cpu/configure/Algorithm.h"
-#include "codegen/cpu/microkernels/Microkernel.h"
+#include "codegen/cpu/kernels/Window.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Narrowing.h"
 #include "dialects/nn/Quantized.h"
@@ -53,12 +53,9 @@ public:
     bool mayUseWords = isConv && element.isInteger(32) &&
                        workload.target.isX86() &&
                        llvm::all_of(op->getOperands(), fitsShorts);
-    const Extent &width = shape.end()[-2];
     SmallVector<ConfigAttr> all;
     for (int64_t most = lanes == 1 ? 1 : isConv ? 8 : 4; most >= 1; most /= 2) {
-      Choices choices{.algorithm = AlgorithmKind::Window, .rows = most};
-      if (width.isConstant() && width != 0)
-        choices.rows = ceilDiv(width, ceilDiv(width, most)).value();
+      Choices choices{.algorithm = AlgorithmKind::Window, .rows = evenRun(op, most)};
       all.push_back(workload.configure(choices));
       choices.microkernel = "word_dot";
       if (mayUseWords)

@@ -3,6 +3,10 @@
 // The lanes are channels. An item is a run of neighbouring outputs along the
 // last spatial axis, which share their loads.
 //
+// A convolution whose groups have a few input channels is done in the same way,
+// one of those channels at a time. With groups of 4 and vectors of 8, the lanes
+// take the inputs 0 0 0 0 4 4 4 4, then 1 1 1 1 5 5 5 5, and so on.
+//
 //===----------------------------------------------------------------------===//
 
 #include "codegen/cpu/kernels/Window.h"
@@ -18,6 +22,7 @@ namespace {
 
 /// Wider windows loop over their last axis too, and share no loads.
 constexpr int64_t kMostUnrolledTaps = 9;
+constexpr int64_t kMostUnrolledInputs = 4;
 
 class WindowGenerator {
 public:
@@ -28,14 +33,22 @@ public:
         inShape(shapeOf(op->getOperand(0))),
         outShape(shapeOf(op->getResult(0))), width(outShape.end()[-2]),
         runs(ceilDiv(width, config.getRows())), run(config.getRows()),
+        vector(config.getColumns()),
         usesPairs(!config.getMicrokernel().empty()) {
+    if (vector == 1)
+      vector = context.lanesOf(element, element.isInteger(8) ? 4 : 1);
     Window stated = windowOf(op);
     std::tie(window, strides, dilations, low) =
         std::tie(stated.size, stated.strides, stated.dilations, stated.low);
-    if (auto pool = dyn_cast<PoolOp>(op))
+    if (auto pool = dyn_cast<PoolOp>(op)) {
       combine = pool.getCombine();
-    else
-      weights = op->getOperand(1);
+      return;
+    }
+    auto conv = llvm::cast<ConvOp>(op);
+    weights = conv.getWeights();
+    groups = int64_t(conv.getGroups());
+    groupInputs = shapeOf(weights).end()[-2].value();
+    groupOutputs = outShape.back().value() / groups;
   }
 
   Work work(const Extent &cycles) const {
@@ -94,8 +107,7 @@ private:
 
   void emitRun(ShapeRef row, const Extent &start, int64_t count,
                bool checked) const {
-    VectorLoop across{code, channels.count,
-                      context.lanesOf(element, element.isInteger(8) ? 4 : 1)};
+    VectorLoop across{code, channels.count, vector};
     across.run([&](const Extent &first, const Lanes &lanes) {
       Site site{row, start, channels.first + first + lanes.lane, lanes,
                 checked};
@@ -121,13 +133,13 @@ private:
   Vals emitTaps(const Site &site, const Shape &taps, ValsRef sums) const {
     size_t axis = taps.size();
     bool isLast = axis + 1 == window.size();
-    if (isLast && window[axis] <= kMostUnrolledTaps)
-      return emitLine(site, taps,
-                      toShape(llvm::to_vector(llvm::seq(window[axis]))),
-                      Vals(sums));
+    if (isLast && sharesLoads(site.lanes))
+      return emitLines(site, taps,
+                       toShape(llvm::to_vector(llvm::seq(window[axis]))),
+                       Vals(sums));
     return code.loop(window[axis], sums, [&](const Extent &tap, ValsRef sums) {
       if (isLast)
-        return emitLine(site, taps, tap, Vals(sums));
+        return emitLines(site, taps, tap, Vals(sums));
       Shape deeper = taps;
       deeper.push_back(tap);
       return code.choose(
@@ -137,20 +149,61 @@ private:
     });
   }
 
+  /// To share loads, the weights of a whole line must stay in registers.
+  bool sharesLoads(const Lanes &lanes) const {
+    return window.back() <= kMostUnrolledTaps &&
+           (groupOutputs == 1 || lanes.count <= context.lanesOf(element));
+  }
+  bool spansGroups(const Lanes &lanes) const {
+    return groups != 1 && groupOutputs < lanes.count;
+  }
+
+  /// A line for each input channel of a group. A shuffle needs that number to
+  /// be a constant.
+  Vals emitLines(const Site &site, ShapeRef taps, ShapeRef lastTaps,
+                 Vals sums) const {
+    if (!spansGroups(site.lanes) && groupInputs > kMostUnrolledInputs)
+      return code.loop(groupInputs, sums, [&](const Extent &k, ValsRef sums) {
+        return emitLine(site, taps, lastTaps, k, Vals(sums));
+      });
+    for (int64_t k = 0; k < groupInputs; ++k)
+      sums = emitLine(site, taps, lastTaps, k, sums);
+    return sums;
+  }
+
+  /// For each lane, input channel `k` of its group at the pixel `index`.
+  Val readInput(const Site &site, Shape index, const Extent &k) const {
+    const Lanes &lanes = site.lanes;
+    if (groupInputs * groupOutputs != 1 && !spansGroups(lanes)) {
+      Extent group =
+          groups == 1 ? 0 : floorDiv(site.channel - lanes.lane, groupOutputs);
+      index.push_back(group * groupInputs + k);
+      return channels.reader(index, {});
+    }
+    index.push_back(site.channel);
+    Val all = channels.reader(index, lanes);
+    if (groupInputs == 1 || !all.isVector())
+      return all;
+    Ints order;
+    for (int64_t lane = 0; lane < lanes.count; ++lane)
+      order.push_back(lane - lane % groupInputs + k.value());
+    return kernel::shuffle(all, all, order);
+  }
+
   /// Reads each input of one line once, and adds it to all sums that it is in.
   Vals emitLine(const Site &site, ShapeRef taps, ShapeRef lastTaps,
-                Vals sums) const {
+                const Extent &k, Vals sums) const {
     size_t last = taps.size();
     Shape index = {site.row[0]};
     for (auto [axis, tap] : llvm::enumerate(taps))
       index.push_back(source(axis, site.row[axis + 1], tap));
-    index.append({0, site.channel});
+    index.push_back(0);
 
     Vals factors;
     std::map<int64_t, SmallVector<std::pair<size_t, size_t>>> uses;
     for (auto [t, tap] : llvm::enumerate(lastTaps)) {
       Shape entry(taps);
-      entry.append({tap, 0, site.channel});
+      entry.append({tap, k, site.channel});
       if (weights)
         factors.push_back(context.tensors.read(weights, entry, site.lanes));
       for (size_t i = 0; i < sums.size(); ++i)
@@ -164,7 +217,7 @@ private:
       if (knownTruth(inside) == false)
         continue;
       Val x = code.choose(
-          inside, [&] { return Vals{channels.reader(index, site.lanes)}; },
+          inside, [&] { return Vals{readInput(site, index, k)}; },
           [&] { return Vals{identity()}; })[0];
       for (auto [i, t] : users)
         sums[i] = weights
@@ -191,12 +244,15 @@ private:
   Code &code;
   Channels channels;
   Value weights;
+  /// A pool counts as groups of one channel, whose number does not matter.
+  int64_t groups = 0, groupInputs = 1, groupOutputs = 1;
   Fn combine = Fn::Add;
   Type element;
   Ints window, strides, dilations;
   Shape low, inShape, outShape;
   Extent width, runs;
-  int64_t run;
+  /// The outputs that are summed at once: pixels, and channels.
+  int64_t run, vector;
   /// Whether to multiply in 16 bits, which x86 does twice as fast.
   bool usesPairs;
 };
@@ -210,16 +266,26 @@ void emitWindowRow(const KernelContext &context, Operation *op,
 
 Extent windowCycles(const KernelContext &context, Operation *op) {
   Value result = op->getResult(0);
+  Extent terms = product(toShape(windowOf(op).size));
+  if (auto conv = dyn_cast<ConvOp>(op))
+    terms *= shapeOf(conv.getWeights()).end()[-2];
   return ceilDiv(product(shapeOf(result)),
                  context.lanesOf(elementTypeOf(result))) *
-         (product(toShape(windowOf(op).size)) + context.elementalCycles);
+         (terms + context.elementalCycles);
+}
+
+int64_t evenRun(Operation *op, int64_t most) {
+  Extent width = shapeOf(op->getResult(0)).end()[-2];
+  return width.isConstant() && width != 0
+             ? ceilDiv(width, ceilDiv(width, most)).value()
+             : most;
 }
 
 Work slideWindow(const KernelContext &context, Operation *op,
                  ConfigAttr config) {
   Value input = op->getOperand(0);
-  Channels all{0, shapeOf(input).back(), context.tensors.readerOf(input),
-               context.tensors.sink()};
+  Channels all{0, shapeOf(op->getResult(0)).back(),
+               context.tensors.readerOf(input), context.tensors.sink()};
   return WindowGenerator(context, op, config, all)
       .work(windowCycles(context, op));
 }

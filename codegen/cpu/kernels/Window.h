@@ -19,6 +19,8 @@ struct Channels {
 void emitWindowRow(const KernelContext &context, mlir::Operation *op,
                    ConfigAttr config, ShapeRef row, const Channels &channels);
 Extent windowCycles(const KernelContext &context, mlir::Operation *op);
+/// A run of at most `most` outputs, such that all in a row are about as long.
+int64_t evenRun(mlir::Operation *op, int64_t most);
 
 } // namespace onnxc::cpu
 

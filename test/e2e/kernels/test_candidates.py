@@ -32,6 +32,8 @@ def floats(dynamic):
     y = graph.Relu(graph.Conv(image, graph.weight([16, 8, 1, 1], 8)))
     graph.output(graph.Conv(y, graph.weight([3, 16, 2, 2], 64)))
 
+    graph.output(graph.Conv(image, graph.weight([8, 4, 3, 3], 36), group=2, pads=[1, 1, 1, 1]))
+
     line = graph.input([1, 6, rows])
     graph.output(graph.Conv(line, graph.weight([21, 6, 3], 18), dilations=[2], pads=[2, 2]))
 

@@ -49,6 +49,13 @@ FAMILIES = {
         (PLANE, 12, 57, [1, 1], {"group": 3}),
         (PLANE, 32, 32, [3, 2], {"group": 8, "strides": [2, 1], "dilations": [1, 2]}),
     ],
+    "narrow_groups": [
+        (PLANE, 28, 28, [3, 3], {"group": 7, "pads": [1, 1, 1, 1]}),
+        (PLANE, 22, 22, [2, 5], {"group": 11, "pads": [0, 3, 1, 2], "dilations": [1, 2]}),
+        (PLANE, 40, 40, [3, 3], {"group": 5, "pads": [1, 0, 1, 1], "strides": [2, 2]}),
+        (PLANE, 33, 96, [3, 3], {"group": 3, "pads": [1, 1, 0, 1], "strides": [1, 2]}),
+        (LENGTH, 3, 48, [11], {"group": 3, "pads": [5, 5]}),
+    ],
     "depthwise": [
         (PLANE, 19, 19, [3, 3], {"group": 19, "pads": [1, 1, 1, 1]}),
         (PLANE, 67, 67, [5, 5], {"group": 67, "pads": [1, 2, 2, 1], "strides": [2, 2]}),
