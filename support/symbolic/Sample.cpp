@@ -61,16 +61,34 @@ double Sample::operator()(const Extent &extent) const {
   return sum;
 }
 
+constexpr int64_t kLargestSample = 1 << 14;
+
+static int64_t grown(int64_t value) {
+  return value + std::max<int64_t>(value / 2, 1);
+}
+
+/// About the least point at which `extent` is not 0. For
+/// `batch * floordiv(length, 128)`, that is a batch of 1 and a length of 141.
+static Sample firstSample(const Extent &extent, ShapeRef symbols) {
+  Sample point;
+  for (const Extent &symbol : symbols) {
+    int64_t value = 1;
+    while (value < kLargestSample && point.with(symbol, value)(extent) < 1)
+      value = grown(value);
+    point = point.with(symbol, value);
+  }
+  return point;
+}
+
 llvm::SmallVector<Sample, 0> samplesOver(const Extent &extent) {
-  constexpr int64_t kLargest = 1 << 14;
   constexpr size_t kMostTurns = 4;
   Shape symbols;
   extent.collectSymbols(symbols);
-  Sample point = Sample().withSmallest(extent);
+  Sample point = firstSample(extent, symbols);
   llvm::SmallVector<Sample, 0> samples = {point};
-  for (int64_t value = 2; value <= kLargest; value += value / 2)
+  for (int64_t round = 2; round <= kLargestSample; round = grown(round))
     for (auto [i, symbol] : llvm::enumerate(symbols)) {
-      point = point.with(symbol, value);
+      point = point.with(symbol, grown(int64_t(point(symbol))));
       // Many symbols grow together, so that the samples stay few.
       bool isSampled = symbols.size() <= kMostTurns || i + 1 == symbols.size();
       if (isSampled && point(extent) > samples.back()(extent))

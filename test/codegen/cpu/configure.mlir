@@ -45,6 +45,17 @@ func.func @many_rows(%x: !many) -> !many {
   return %0 : !many
 }
 
+// Streamed audio has a frame or two at a time, each of many samples.
+// CHECK-LABEL: @frames
+// CHECK: #nn.variant<when <{{.*}} + {{[1-9][0-9]*}}>[#cpu.config<algorithm = direct_patches
+!frames = tensor<?x?x128xf32, #nn.shape<b, floordiv(samples, 160), 128>>
+func.func @frames(%x: !frames) -> !frames {
+  %w = nn.constant dense<0.3> : tensor<3x128x128xf32>
+  %0 = nn.conv %x, %w low <1> {window = array<i64: 3>, strides = array<i64: 1>,
+      dilations = array<i64: 1>, groups = 1} : (!frames, tensor<3x128x128xf32>) -> !frames
+  return %0 : !frames
+}
+
 // Winograd's larger weights do not pay on an image of a few pixels.
 // CHECK-LABEL: @any_image
 // CHECK: #nn.variant<when <{{.*}}>[#cpu.config<algorithm = direct_patches
