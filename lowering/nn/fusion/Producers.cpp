@@ -57,6 +57,17 @@ bool movesRows(Operation *op) {
                       [](Value index) { return isKnownEarly(index); });
 }
 
+/// Whether `op` is there only because two dynamic extents could not be proved
+/// equal, as in the sums of a feature pyramid. It repeats nothing unless one of
+/// them turns out to be 1.
+bool hardlyRepeats(BroadcastOp op) {
+  return llvm::all_of(
+      llvm::zip(shapeOf(op.getInput()), shapeOf(op.getType())), [](auto axis) {
+        auto [from, to] = axis;
+        return from == to || (!to.isConstant() && from.range().max > 1);
+      });
+}
+
 /// Whether the user may read one element of the operand several times, where
 /// that would cost anything.
 bool repeatsReads(OpOperand &use) {
@@ -68,7 +79,9 @@ bool repeatsReads(OpOperand &use) {
   if (auto attention = dyn_cast<AttentionOp>(user))
     return &use == &attention.getKeyMutable() ||
            &use == &attention.getValueMutable();
-  return isa<BroadcastOp, MatmulOp, ConvOp, PoolOp>(user);
+  if (auto broadcast = dyn_cast<BroadcastOp>(user))
+    return !hardlyRepeats(broadcast);
+  return isa<MatmulOp, ConvOp, PoolOp>(user);
 }
 
 class Placer {

@@ -63,6 +63,20 @@ func.func @no_recomputation(%x: !m, %row: tensor<1x32xf32>) -> !m {
   return %4 : !m
 }
 
+// Extents that may differ need a broadcast, which keeps nothing apart.
+// CHECK-LABEL: @perhaps_broadcast
+// CHECK: nn.kernel
+// CHECK-NOT: nn.kernel
+// CHECK: return
+!fine = tensor<?x32xf32, #nn.shape<floordiv(n, 2), 32>>
+!doubled = tensor<?x32xf32, #nn.shape<2*floordiv(n, 4), 32>>
+func.func @perhaps_broadcast(%x: !fine, %y: !doubled) -> !doubled {
+  %0 = nn.map mul(%x, %x) : (!fine, !fine) -> !fine
+  %1 = nn.broadcast %0 : (!fine) -> !doubled
+  %2 = nn.map add(%1, %y) : (!doubled, !doubled) -> !doubled
+  return %2 : !doubled
+}
+
 // Whole rows need no kernel; a column does.
 // CHECK-LABEL: @views
 // CHECK-NEXT: nn.slice %{{.*}} from <8, 0>
