@@ -55,6 +55,34 @@ Tensor interleaveDepth(Tensor weights, int64_t group) {
   return mergeAxes(moveAxis(cut(weights, -2, group), -2, -1), -2, -1);
 }
 
+/// `x` padded with zeros, as a slice of an earlier such copy if there is one.
+/// The phases of a transposed convolution all read the same image.
+Tensor padOnce(Tensor x, ShapeRef low, ShapeRef high) {
+  Builder &builder = x.builder();
+  Operation *here = &*builder.getInsertionPoint();
+  auto cutFrom = [&](PadOp earlier) {
+    Tensor part = builder.wrap(earlier);
+    for (int64_t axis = 0; axis < x.rank(); ++axis) {
+      Extent start = earlier.getLow()[axis] - low[axis],
+             size = x.dim(axis) + low[axis] + high[axis];
+      if (!provesLessEqual(0, start) ||
+          !provesLessEqual(start + size, part.dim(axis)))
+        return Tensor();
+      part = sliceAxis(part, axis, start, size);
+    }
+    return part;
+  };
+  for (Operation *user : x.value().getUsers())
+    if (auto earlier = dyn_cast<PadOp>(user);
+        earlier && earlier.getInput() == x.value() &&
+        builder.wrap(earlier.getFill()).splat() == 0 &&
+        earlier->getBlock() == here->getBlock() &&
+        earlier->isBeforeInBlock(here))
+      if (Tensor part = cutFrom(earlier))
+        return part;
+  return pad(x, low, high);
+}
+
 class Packer {
 public:
   Packer(const Workload &workload, Factors factors, ConfigAttr config)
@@ -148,7 +176,7 @@ private:
     // A few channels are best left in their planes, and read from there.
     auto view = op.getInput().getDefiningOp<TransposeOp>();
     if (!view || !provesLess(x.dim(-1), lanesOf(workload.target, 4)))
-      return pad(x, low, high);
+      return isPadded(op) ? padOnce(x, low, high) : pad(x, low, high);
     Ints inverse = invertPermutationVector(view.getOrder());
     return transpose(pad(builder.wrap(view.getInput()),
                          applyPermutation(ShapeRef(low), inverse),

@@ -108,3 +108,34 @@ func.func @gated(%x: !image, %gate: tensor<1x1x1x8xf32>) -> tensor<1x20x20x16xf3
       dilations = array<i64: 1, 1>, groups = 1} : (!image, tensor<1x1x8x16xf32>) -> tensor<1x20x20x16xf32>
   return %2 : tensor<1x20x20x16xf32>
 }
+
+// Constant weights of three channels slide over the image, which needs no padding.
+// So do groups of four, since a tile would fill half a register.
+// CHECK-LABEL: @thin
+// CHECK-NOT: nn.pad
+// CHECK-NOT: packing
+// CHECK: return
+!narrow = tensor<1x48x48x16xf32>
+func.func @thin(%x: tensor<1x3x96x96xf32>) -> !narrow {
+  %first = nn.constant dense<0.3> : tensor<3x3x3x16xf32>
+  %0 = nn.transpose %x [0, 2, 3, 1] : (tensor<1x3x96x96xf32>) -> tensor<1x96x96x3xf32>
+  %1 = nn.conv %0, %first low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 2, 2>,
+      dilations = array<i64: 1, 1>, groups = 1} : (tensor<1x96x96x3xf32>, tensor<3x3x3x16xf32>) -> !narrow
+  %second = nn.constant dense<0.3> : tensor<3x3x4x16xf32>
+  %2 = nn.conv %1, %second low <1, 1> {window = array<i64: 3, 3>, strides = array<i64: 1, 1>,
+      dilations = array<i64: 1, 1>, groups = 4} : (!narrow, tensor<3x3x4x16xf32>) -> !narrow
+  return %2 : !narrow
+}
+
+// The second convolution's padding lies within the first's.
+// CHECK-LABEL: @phases
+// CHECK: %[[PADDED:.*]] = nn.pad {{.*}} low <0, 1, 1, 0>
+// CHECK-NOT: nn.pad
+// CHECK: nn.slice %[[PADDED]] from <0, 1, 0, 0>
+func.func @phases(%x: !map, %four: tensor<2x2x64x64xf32>, %two: tensor<1x2x64x64xf32>) -> (!map, !map) {
+  %0 = nn.conv %x, %four low <1, 1> {window = array<i64: 2, 2>, strides = array<i64: 1, 1>,
+      dilations = array<i64: 1, 1>, groups = 1} : (!map, tensor<2x2x64x64xf32>) -> !map
+  %1 = nn.conv %x, %two low <0, 1> {window = array<i64: 1, 2>, strides = array<i64: 1, 1>,
+      dilations = array<i64: 1, 1>, groups = 1} : (!map, tensor<1x2x64x64xf32>) -> !map
+  return %0, %1 : !map, !map
+}
