@@ -84,6 +84,11 @@ public:
           llvm::count_if(llvm::make_pointer_range(*block), takesLanesSingly));
     });
     trial.function.op.erase();
+    // A square takes all its lanes even if its axis turns out to be short, as a
+    // batch mostly does.
+    if (config.getAlgorithm() == AlgorithmKind::Transpose &&
+        config.getAxis() == 0 && shape.size() > 2 && !shape[0].isConstant())
+      most *= lanes;
     return double(most) * sample(product(shape));
   }
 

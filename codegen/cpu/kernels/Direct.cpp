@@ -96,8 +96,11 @@ private:
     auto multiplyTile = [&](const Extent &number) {
       tiles.emit(code, number, [&](ShapeRef rows) {
         operands.selectRows(tile, block.batch, rows, block.firstRow);
-        prefetchNextColumns(tile, number - block.firstTile,
-                            operands.stepsPerWord());
+        // A single row waits for its own weights, and has no time to spare.
+        tile.ahead.clear();
+        if (rows.size() > 1)
+          prefetchNextColumns(tile, number - block.firstTile,
+                              operands.stepsPerWord());
         tile.store(operands.sum(tile), sums, product.tileColumns);
       });
       Extent row = tiles.begin(number), count = tiles.rowsIn(number);

@@ -65,17 +65,24 @@ static Tensor padFromWithin(Tensor x, int64_t axis, const Extent &low,
   Extent kept = x.dim(axis) + min(low, 0) + min(high, 0);
   b.requireLessEqual(0, padded, "0 and a padded extent");
   b.requireLessEqual(min(padded, 1), kept, "1 and an extent to pad from");
-  Tensor at = b.arange(padded) - max(low, 0);
-  if (mode == "edge") {
-    at = clip(at, 0, kept - 1);
-  } else if (mode == "wrap") {
-    at = (at % kept + kept) % kept;
-  } else {
+  auto sourceOf = [&](Tensor at) {
+    if (mode == "edge")
+      return clip(at, 0, kept - 1);
+    if (mode == "wrap")
+      return (at % kept + kept) % kept;
     Extent period = 2 * (kept - 1);
     Tensor phase = abs(at) % period;
-    at = minimum(phase, period - phase);
-  }
-  return take(x, at + max(-low, 0), axis);
+    return minimum(phase, period - phase);
+  };
+  // Positions that cannot be folded cost a division each on every run, and only
+  // the borders need that.
+  if (!padded.isConstant() && provesLessEqual(0, min(low, high)))
+    return take(x,
+                concat({sourceOf(b.arange(low) - low), b.arange(kept),
+                        sourceOf(b.arange(high) + kept)},
+                       0),
+                axis);
+  return take(x, sourceOf(b.arange(padded) - max(low, 0)) + max(-low, 0), axis);
 }
 
 static Tensor lowerPad(Node &node) {
