@@ -87,12 +87,30 @@ private:
       return read(op.getInputs()[0], index) /
              (1 + code.make<math::ExpOp>((-x).value()));
     }
+    if (auto inner = skippableMap(op.getInputs().back(), Fn::Quantize);
+        inner && op.getFn() == Fn::Dequantize && elementTypeOf(op).isF32() &&
+        inner.getInputs()[1] == op.getInputs()[1])
+      return stepsFromZero(inner, index) * read(op.getInputs()[0], index);
     Vals operands;
     for (Value input : op.getInputs())
       operands.push_back(read(input, index));
     return kernel::apply(op.getFn(), operands,
                          elementTypeOf(op.getInputs().back()),
                          elementTypeOf(op));
+  }
+
+  /// The codes of a `quantize` less its zero point, which need no integers:
+  /// past 2^23 an f32 has no fraction, so adding 1.5 * 2^23 rounds.
+  Val stepsFromZero(MapOp quantize, ShapeRef index) {
+    Val x = read(quantize.getInputs()[2], index) /
+            read(quantize.getInputs()[0], index);
+    Type codes = elementTypeOf(quantize);
+    bool isUnsigned = codes.isUnsignedInteger();
+    int64_t span = int64_t(1) << codes.getIntOrFloatBitWidth();
+    Val least =
+        (isUnsigned ? 0 : -span / 2) -
+        read(quantize.getInputs()[1], index).to(x.elementType(), isUnsigned);
+    return minimum(maximum(x, least), least + (span - 1)) + 0x1.8p23 - 0x1.8p23;
   }
 
   /// Mish's gate takes one exponential: with n = e^x (e^x + 2) it is

@@ -96,11 +96,12 @@ protected:
     });
   }
 
-  /// Copies a vector of words. Only if one is large are they looked at singly.
+  /// Copies a vector of words. Only if one is large are they looked at singly,
+  /// and not once the list has overflowed, since the copy is then of no use.
   void stageWords(const Extent &number, const Extent &k, Val words,
                   const kernel::Variable &count) const {
     copyOfRow(number).store(k, recode(words));
-    code.when(hasLargePair(words), [&] {
+    code.when(hasLargePair(words) & (count.get() <= mostEntries), [&] {
       code.loop(words.lanes(), [&](const Extent &lane) {
         deferIfLarge(number, k + lane, count);
       });
