@@ -158,7 +158,8 @@ static void configure(const Options &options, schedule::Tuning *tuning,
                                 {/*viewsOnly=*/!options.optimize}));
   passes.addPass(cpu::createChooseLevels());
   passes.addPass(cpu::createConfigure(
-      {/*plain=*/!options.optimize, options.candidate}, tuning));
+      {/*plain=*/!options.optimize, options.candidate, options.winograd},
+      tuning));
 }
 
 /// Generates the kernels' loops.

@@ -3,14 +3,16 @@
 include "mlir/Pass/PassBase.td"
 
 // A pass that picks among the candidates of configure/Algorithm.h.
-class ChoosingPass<string name, list<Option> more = []>
+class ChoosingPass<string name>
     : Pass<name, "::mlir::ModuleOp"> {
   let options = [
     Option<"plain", "plain", "bool", "false",
            "Use scalar loops, with no tiles and no vectors">,
     Option<"candidate", "candidate", "int64_t", "-1",
-           "For tests: take this candidate, modulo their number, whatever it costs">
-  ] # more;
+           "For tests: take this candidate, modulo their number, whatever it costs">,
+    Option<"winograd", "winograd", "bool", "true",
+           "Use Winograd's algorithm where it pays">
+  ];
   let dependentDialects = ["::onnxc::cpu::CpuDialect",
                            "::onnxc::kernel::KernelDialect"];
 }
@@ -24,9 +26,7 @@ def LengthenRows : Pass<"cpu-lengthen-rows", "::mlir::ModuleOp"> {
   }];
 }
 
-def PackWeights : ChoosingPass<"cpu-pack-weights",
-    [Option<"winograd", "winograd", "bool", "true",
-            "Use Winograd's algorithm where it pays">]> {
+def PackWeights : ChoosingPass<"cpu-pack-weights"> {
   let summary = "Choose each product's algorithm, and lay out its operands for it";
   let description = [{
     Packing is spelled in primitives. So constant weights are packed when

@@ -22,9 +22,10 @@ Candidates::Candidates(const Workload &workload, int64_t forced) {
     force(forced);
     return;
   }
-  for (auto create : {createDirect, createWinograd, createDotProducts,
-                      createAttention, createSlidingWindow, createThinConv,
-                      createRowPasses, createReduction, createElementwise})
+  for (auto create :
+       {createDirect, createWinograd, createIntegerWinograd, createDotProducts,
+        createAttention, createSlidingWindow, createThinConv, createRowPasses,
+        createReduction, createElementwise})
     add(create(workload));
   force(forced);
 }

@@ -76,8 +76,7 @@ SmallVector<VariantAttr> variantsBySize(Operation *firstStage,
   bool isImage = conv && conv.getWindow().size() > 1;
   Extent rows = hasOneVariant ? 1 : sizeOf(firstStage);
   return schedule::chooseVariants(
-      rows, {quickest, cycles,
-             isImage ? kImageSaving : kUsualSaving});
+      rows, {quickest, cycles, isImage ? kImageSaving : kUsualSaving});
 }
 
 struct Configure : impl::ConfigureBase<Configure> {
@@ -116,6 +115,7 @@ struct Configure : impl::ConfigureBase<Configure> {
       for (Operation *stage : stages) {
         Workload workload{stage, levels[level], level, plain,
                           /*isChained=*/stages.size() > 1};
+        workload.mayUseWinograd = winograd;
         if (candidates.emplace_back(workload, candidate).empty())
           return stage->emitOpError("has no configuration for ")
                  << levels[level].cpu;

@@ -19,13 +19,16 @@ RegisterTiles::RegisterTiles(const Workload &workload, Operands operands,
                              const Extent &rows, const Extent &columns)
     : workload(workload), sums(operands.sums), rows(rows), columns(columns) {
   PackingAttr packing = packingOf(workload.op);
+  // Weights that the kernel converts to another type are laid out afresh.
+  bool isLayoutFixed =
+      packing && operands.weights == elementTypeOf(workload.op->getOperand(1));
   if (!packing)
     operands.columns = int64_t(llvm::PowerOf2Ceil(
         std::clamp<int64_t>(columns.range().max, 1, kUnbounded)));
   for (StringRef name : Microkernel::names())
     if (auto microkernel = Microkernel::create(name, operands, workload.target);
         microkernel &&
-        (!packing || packing.getGroup() == microkernel->traits.group))
+        (!isLayoutFixed || packing.getGroup() == microkernel->traits.group))
       microkernels[name] = microkernel;
 }
 
@@ -86,6 +89,14 @@ double RegisterTiles::cycles(ConfigAttr tile, double rows, double columns,
     perStep = std::max(perStep, vectors);
   return down * across *
          (steps * perStep + inputs * vectors * traits.finishCycles);
+}
+
+int64_t partsOfColumns(const Extent &blocks, int64_t columns) {
+  constexpr int64_t kEnoughItems = 8, kFewestColumns = 64;
+  int64_t parts =
+      std::min(kEnoughItems / std::max<int64_t>(blocks.range().min, 1),
+               columns / kFewestColumns);
+  return int64_t(llvm::bit_floor<uint64_t>(std::max<int64_t>(parts, 1)));
 }
 
 double withWeightsFromMemory(double arithmetic, double weights) {

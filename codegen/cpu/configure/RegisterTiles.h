@@ -40,6 +40,10 @@ private:
       microkernels;
 };
 
+/// How many items are to share the columns of each block of rows, so that
+/// threads have work even if the blocks are few.
+int64_t partsOfColumns(const Extent &blocks, int64_t columns);
+
 /// The cycles for `arithmetic` on so many `weights` that come from main memory.
 double withWeightsFromMemory(double arithmetic, double weights);
 

@@ -79,4 +79,32 @@ Saturation forecastSaturation(Operation *product) {
   return forecast;
 }
 
+int64_t largestSum(Operation *product) {
+  constexpr int64_t kLargestInput = 255, kLargestWeight = 128;
+  PackingAttr packing = packingOf(product);
+  Shape shape = shapeOf(product->getOperand(1));
+  int64_t group = packing.getGroup(), panel = packing.getPanel(),
+          steps = shape.end()[-2].range().max;
+  std::optional<Array> weights = weightsOf(product);
+  if (!weights || product->getOperand(1).getDefiningOp())
+    return steps * group * kLargestWeight * kLargestInput;
+  // A column's sum is largest where the input is zero at all weights of one
+  // sign.
+  Array dense = weights->dense();
+  const auto *bytes = reinterpret_cast<const int8_t *>(dense.data);
+  int64_t largest = 0;
+  for (int64_t first = 0; first < dense.count(); first += steps * panel * group)
+    for (int64_t column = 0; column < panel; ++column) {
+      int64_t sum = 0, magnitudes = 0;
+      for (int64_t step = 0; step < steps; ++step)
+        for (int8_t weight :
+             ArrayRef(bytes + first + (step * panel + column) * group, group)) {
+          sum += weight;
+          magnitudes += std::abs(weight);
+        }
+      largest = std::max(largest, (magnitudes + std::abs(sum)) / 2);
+    }
+  return largest * kLargestInput;
+}
+
 } // namespace onnxc::cpu

@@ -23,6 +23,9 @@ struct Saturation {
 /// For a packed product of unsigned by signed bytes, in a kernel.
 Saturation forecastSaturation(mlir::Operation *product);
 
+/// For the same: a bound on the magnitude of its sums, whatever its input.
+int64_t largestSum(mlir::Operation *product);
+
 } // namespace onnxc::cpu
 
 #endif // ONNXC_CODEGEN_CPU_CONFIGURE_SATURATION_H

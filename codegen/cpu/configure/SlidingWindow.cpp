@@ -55,7 +55,8 @@ public:
                        llvm::all_of(op->getOperands(), fitsShorts);
     SmallVector<ConfigAttr> all;
     for (int64_t most = lanes == 1 ? 1 : isConv ? 8 : 4; most >= 1; most /= 2) {
-      Choices choices{.algorithm = AlgorithmKind::Window, .rows = evenRun(op, most)};
+      Choices choices{.algorithm = AlgorithmKind::Window,
+                      .rows = evenRun(op, most)};
       all.push_back(workload.configure(choices));
       choices.microkernel = "word_dot";
       if (mayUseWords)

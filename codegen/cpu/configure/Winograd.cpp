@@ -1,7 +1,7 @@
 //===- Winograd.cpp - Configures Winograd's convolution -------------------===//
 //
 // For convolutions of unit stride with constant f32 weights, whose window is
-// 3x3 or a line of 3 to 7 taps; see kernels/Winograd.cpp. A candidate is a
+// 3x3 or a line of 3 to 7 taps; see kernels/Winograd.h. A candidate is a
 // patch size and a register tile, whose rows are patches.
 //
 //===----------------------------------------------------------------------===//
@@ -136,8 +136,7 @@ public:
 
 private:
   void chooseBlock(Choices &tile, const Patches &patches) const {
-    constexpr int64_t kLeastBlock = 3, kMostBlock = 8, kEnoughItems = 8,
-                      kFewestColumns = 64;
+    constexpr int64_t kLeastBlock = 3, kMostBlock = 8;
     int64_t points = patches.points(), l2Floats = workload.target.l2Bytes / 4;
     RowTiles tiles(patches.count(), tile.rows);
     // Weights that do not stay in the cache must serve many patches each time:
@@ -149,12 +148,8 @@ private:
         tile.prefetch
             ? std::clamp(l2Floats * 3 / 4 / tileFloats, kLeastBlock, kMostBlock)
             : 1);
-    // With few blocks, threads share the columns of each.
-    int64_t fewestBlocks =
-        std::max<int64_t>(ceilDiv(tiles.size(), tile.block).range().min, 1) *
-        groups;
-    tile.parts = int64_t(llvm::bit_floor<uint64_t>(std::max<int64_t>(
-        std::min(kEnoughItems / fewestBlocks, outputs / kFewestColumns), 1)));
+    tile.parts = partsOfColumns(
+        max(ceilDiv(tiles.size(), tile.block), 1) * groups, outputs);
   }
 
   Workload workload;

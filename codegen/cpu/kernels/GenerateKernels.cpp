@@ -32,8 +32,11 @@ Work describeKernel(const KernelContext &context, KernelOp kernel,
   case AlgorithmKind::Direct:
     return directProduct(context, anchors[0], config);
   case AlgorithmKind::Winograd:
-  case AlgorithmKind::DirectPatches:
-    return patchwiseConv(context, cast<ConvOp>(anchors[0]), config);
+  case AlgorithmKind::DirectPatches: {
+    auto conv = cast<ConvOp>(anchors[0]);
+    return conv.isWinograd() ? floatWinograd(context, conv, config)
+                             : integerWinograd(context, conv, config);
+  }
   case AlgorithmKind::Blockwise:
     return blockwiseProduct(context, cast<MatmulOp>(anchors[0]), config);
   case AlgorithmKind::Attention:

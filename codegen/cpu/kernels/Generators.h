@@ -77,8 +77,11 @@ Work blockwiseProduct(const KernelContext &context, nn::MatmulOp op,
 Work attention(const KernelContext &context, nn::AttentionOp op,
                ConfigAttr config);
 /// For a convolution with Winograd's packing.
-Work patchwiseConv(const KernelContext &context, nn::ConvOp op,
+Work floatWinograd(const KernelContext &context, nn::ConvOp op,
                    ConfigAttr config);
+/// For a convolution of bytes in panels.
+Work integerWinograd(const KernelContext &context, nn::ConvOp op,
+                     ConfigAttr config);
 /// For a depthwise convolution or a pool.
 Work slideWindow(const KernelContext &context, mlir::Operation *op,
                  ConfigAttr config);

@@ -22,7 +22,7 @@ PatchAxis::PatchAxis(ConvOp op, int64_t axis, int64_t edge)
       outputs(shapeOf(op.getType())[axis]) {
   if (axis == 0)
     return;
-  scheme = {edge, op.getWindow()[axis - 1]};
+  scheme = {edge, op.getWindow()[axis - 1], elementTypeOf(op).isInteger()};
   dilation = op.getDilations()[axis - 1];
   padding = op.getLow()[axis - 1];
 }
@@ -48,10 +48,12 @@ SmallVector<int64_t, 3> Patches::edgesFor(ConvOp op) {
   // each.
   if (axes.size() == 2 && tapsOn(axes[0]) == 3 && tapsOn(axes[1]) == 3)
     return {2, 4};
+  // Eight whole points would take numbers past 16 bits.
+  bool isWhole = elementTypeOf(op).isInteger();
   SmallVector<int64_t, 3> edges;
   if (axes.size() == 1 && tapsOn(axes[0]) >= 3)
     for (int64_t points : {4, 6, 8})
-      if (points > tapsOn(axes[0]))
+      if (points > tapsOn(axes[0]) && (points < 8 || !isWhole))
         edges.push_back(points + 1 - tapsOn(axes[0]));
   return edges;
 }

@@ -49,6 +49,9 @@ struct Patches {
 
   int64_t points() const { return down.size() * across.size(); }
   int64_t taps() const { return down.scheme.taps * across.scheme.taps; }
+  int64_t denominator() const {
+    return down.scheme.denominator * across.scheme.denominator;
+  }
   Extent count() const { return product(grid); }
   /// `place` in the grid, with other positions on the two axes, and a channel.
   nn::Shape indexOf(nn::ShapeRef place, const Extent &row, const Extent &column,

@@ -9,15 +9,19 @@ using namespace onnxc::kernel;
 
 namespace onnxc::cpu {
 
-WinogradScheme::WinogradScheme(int64_t edge, int64_t taps)
+WinogradScheme::WinogradScheme(int64_t edge, int64_t taps, bool isWhole)
     : edge(edge), taps(taps) {
-  // Points that are near one another's reciprocals lose least to rounding.
+  // Floats lose least to rounding at points near one another's reciprocals.
   if (size() == 4)
     points = {0, 1, -1};
+  else if (size() == 6 && isWhole)
+    points = {0, 1, -1, 2, -2};
   else if (size() == 6)
     points = {0, 0.625, -0.625, 1.5, -1.5};
   else if (size() == 8)
     points = {0, 0.5, -0.5, 1, -1, 2, -2};
+  if (isWhole && size() > 1)
+    denominator = size() == 4 ? 2 : 24;
 }
 
 WinogradScheme::Row WinogradScheme::filterRow(int64_t point) const {
@@ -60,6 +64,22 @@ static Val combine(ArrayRef<double> factors, ValsRef values, int64_t last,
   return sum;
 }
 
+Vals WinogradScheme::transformFilter(ValsRef values) const {
+  if (size() == 1)
+    return Vals(values);
+  Vals y = {values.front()};
+  for (int64_t point = 1; point + 1 < size(); point += 2) {
+    Row powers;
+    for (int64_t power = 0; power < taps; ++power)
+      powers.push_back(std::pow(points[point], power));
+    Val even = combine(powers, values, (taps - 1) & ~1, 2);
+    Val odd = combine(powers, values, (taps - 2) | 1, 2);
+    y.append({even + odd, even - odd});
+  }
+  y.push_back(values.back());
+  return y;
+}
+
 /// Opposite points share the even and the odd part of their rows.
 Vals WinogradScheme::transformInput(ValsRef inputs) const {
   int64_t last = size() - 1;
@@ -79,9 +99,15 @@ Vals WinogradScheme::transformInput(ValsRef inputs) const {
   return y;
 }
 
-Vals WinogradScheme::transformOutput(ValsRef products) const {
+Vals WinogradScheme::transformOutput(ValsRef given) const {
+  Vals products(given);
   if (size() == 1)
-    return Vals(products);
+    return products;
+  if (denominator != 1)
+    for (auto [point, product] : llvm::enumerate(products)) {
+      double fraction = point < points.size() ? filterRow(point).front() : 1;
+      product = product * std::lround(fraction * double(denominator));
+    }
   std::array<Vals, 2> pairs; // Their sums serve even powers, differences odd.
   for (int64_t point = 1; point + 1 < size(); point += 2) {
     pairs[0].push_back(products[point] + products[point + 1]);

@@ -17,7 +17,8 @@ namespace onnxc::cpu {
 struct WinogradScheme {
   using Row = llvm::SmallVector<double, 8>;
 
-  WinogradScheme(int64_t edge, int64_t taps);
+  /// A scheme for integers has whole factors only, and at most 6 points.
+  WinogradScheme(int64_t edge, int64_t taps, bool isWhole = false);
 
   int64_t size() const { return edge + taps - 1; }
   /// The factors that take the taps to a point.
@@ -25,12 +26,17 @@ struct WinogradScheme {
   /// The factors that take `size()` inputs to a point.
   Row inputRow(int64_t point) const;
 
+  /// Emits the transform from the taps to the points, for a whole scheme. It
+  /// leaves the fractions of `filterRow` to `transformOutput`.
+  kernel::Vals transformFilter(kernel::ValsRef values) const;
   /// Emits the transform from a line of inputs to the points.
   kernel::Vals transformInput(kernel::ValsRef inputs) const;
   /// Emits the transform from the products at the points to `edge` outputs.
   kernel::Vals transformOutput(kernel::ValsRef products) const;
 
   int64_t edge, taps;
+  /// A whole scheme's outputs are so many times too large.
+  int64_t denominator = 1;
   /// All but the last.
   Row points;
 };
