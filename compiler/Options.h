@@ -76,6 +76,8 @@ struct Options {
   bool findsStates = false;
   /// The most positions that a growing state holds; 0 leaves that to `--dim`.
   int64_t context = 0;
+  /// `--cache f16`.
+  bool halvesCaches = false;
 
   TargetOptions target;
   /// Such as `sm_90`; empty for the CPU.

@@ -83,8 +83,9 @@ static unsigned routineVectorBytes(const Options &options,
 static void lower(const Options &options, const Target &target,
                   OpPassManager &passes) {
   passes.addPass(createLowerOnnxToNNPass(routineVectorBytes(options, target)));
-  passes.addPass(
-      nn::createPairStates(withStates<nn::PairStatesOptions>(options)));
+  auto states = withStates<nn::PairStatesOptions>(options);
+  states.halvesCaches = options.halvesCaches;
+  passes.addPass(nn::createPairStates(states));
 }
 
 /// Whether the target's dot products take unsigned bytes by signed ones.

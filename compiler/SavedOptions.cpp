@@ -41,6 +41,7 @@ void forEachOption(Options &options, Visit visit) {
   visit("--state", Phase::Lower, options.states);
   visit("--state auto", Phase::Simplify, options.findsStates);
   visit("--context", Phase::Simplify, options.context);
+  visit("--cache", Phase::Lower, options.halvesCaches);
   visit("--layout", Phase::Optimize, options.layout);
   visit("-O0", Phase::Configure, options.optimize);
   visit("--no-winograd", Phase::Configure, options.winograd);

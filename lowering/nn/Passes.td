@@ -12,7 +12,9 @@ def PairStates : Pass<"nn-pair-states", "::mlir::ModuleOp"> {
   let options = [ListOption<"inputs", "inputs", "std::string", "Names of inputs">,
                  ListOption<"outputs", "outputs", "std::string", "Names of outputs">,
                  Option<"automatic", "auto", "bool", "false",
-                        "Find more pairs by their names">];
+                        "Find more pairs by their names">,
+                 Option<"halvesCaches", "halve-caches", "bool", "false",
+                        "Keep states of f32 that change in place as f16">];
 }
 
 def SkipRounding : Pass<"nn-skip-rounding", "::mlir::ModuleOp"> {

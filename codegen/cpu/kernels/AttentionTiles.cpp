@@ -2,9 +2,9 @@
 
 #include "codegen/cpu/kernels/AttentionTiles.h"
 
+#include "codegen/cpu/kernels/Addresses.h"
 #include "codegen/cpu/kernels/Squares.h"
 #include "codegen/cpu/microkernels/Tile.h"
-#include "dialects/nn/Indexing.h"
 #include "dialects/nn/Narrowing.h"
 
 using namespace mlir;
@@ -12,17 +12,13 @@ using namespace onnxc::nn;
 
 namespace onnxc::cpu {
 
-/// The halves that `tensor` widens, or else `tensor`.
-static Value asStored(Value tensor) {
-  Operation *op = tensor.getDefiningOp();
-  return isWidening(op) ? op->getOperand(0) : tensor;
-}
-
 CacheRows::CacheRows(const KernelContext &context, Value tensor, ShapeRef head,
                      const Extent &first, const Extent &count)
     : context(context), tensor(tensor), head(head), first(first), count(count),
-      size(shapeOf(tensor).back().value()),
-      bytes(size * byteWidth(elementTypeOf(asStored(tensor)))) {}
+      size(shapeOf(tensor).back().value()) {
+  Type narrow = typeBeforeWidening(tensor);
+  bytes = size * byteWidth(narrow ? narrow : elementTypeOf(tensor));
+}
 
 Val CacheRows::read(const Extent &row, const Extent &feature,
                     int64_t lanes) const {
@@ -35,12 +31,9 @@ Val CacheRows::read(const Extent &row, const Extent &feature,
 }
 
 Buffer CacheRows::addressOf(const Extent &row) const {
-  std::optional<Strided> strided = asStrided(asStored(tensor));
-  if (!strided || strided->base.getDefiningOp())
-    return {};
-  auto [memory, strides] = context.tensors.locate(asStored(tensor));
-  Shape index = {head[0], head[1], first + row};
-  return {memory.advance(dot(index, strides)).base, context.code.getI8Type()};
+  Buffer address =
+      cpu::addressOf(context, tensor, {head[0], head[1], first + row, 0});
+  return {address.base, context.code.getI8Type()};
 }
 
 static void prefetchRow(const CacheRows &rows, const Extent &row) {

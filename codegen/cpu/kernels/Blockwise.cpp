@@ -15,12 +15,10 @@
 
 #include "codegen/cpu/kernels/Blockwise.h"
 
-#include "codegen/cpu/kernels/Generators.h"
+#include "codegen/cpu/kernels/Addresses.h"
 #include "codegen/cpu/microkernels/RowTiles.h"
 #include "codegen/cpu/microkernels/Tile.h"
 #include "codegen/elemental/Product.h"
-#include "dialects/nn/Indexing.h"
-#include "dialects/nn/Narrowing.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
@@ -200,17 +198,10 @@ private:
   /// Fetches what `parameterAt` will read of a later panel.
   void prefetchParameter(Value tensor, const Extent &run,
                          const Extent &column) const {
-    Shape index = {
-        code.name(code.eval(floorDiv(column, kBlockPanel) + panelsAhead())),
-        run, 0};
-    for (Operation *op; (op = tensor.getDefiningOp());
-         tensor = op->getOperand(0))
-      if (isView(op))
-        index = indexIntoInput(op, index);
-      else if (!isWidening(op))
-        return;
-    auto [memory, strides] = context.tensors.locate(tensor);
-    memory.prefetch(dot(index, strides));
+    Extent panel = floorDiv(column, kBlockPanel) + panelsAhead();
+    if (Buffer address = addressOf(context, tensor, {panel, run, 0});
+        address.base)
+      address.prefetch(0);
   }
 
   /// The products of the codes of one run, as integers.

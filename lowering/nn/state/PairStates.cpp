@@ -86,6 +86,15 @@ void setResult(func::FuncOp main, OpOperand &result, Tensor state) {
       main.front().getArgumentTypes(), result.getOwner()->getOperandTypes()));
 }
 
+/// A cache is a state of f32 that changes in place.
+void halveIfCache(func::FuncOp main, unsigned input, unsigned output) {
+  OpOperand &result = main.front().getTerminator()->getOpOperand(output);
+  Builder b(main.getLoc(), main.getContext());
+  if (Updates updates(main.getArgument(input), result.get());
+      updates.areInPlace() && elementTypeOf(result.get()).isF32())
+    setResult(main, result, updates.redoAs(b, b.getF16Type()));
+}
+
 /// The caller cannot know how far a tensor's values would grow a state. So such
 /// a state keeps its shape, which has to be large enough.
 void keepShapeIfUnforeseeable(func::FuncOp main, unsigned input,
@@ -137,13 +146,16 @@ void layOutAtBounds(func::FuncOp main, unsigned input, unsigned output) {
   setResult(main, result, state);
 }
 
-LogicalResult pair(func::FuncOp main, const StateNames &state, Location loc) {
+LogicalResult pair(func::FuncOp main, const StateNames &state,
+                   bool halvesCaches, Location loc) {
   auto input = findTensor(main.getAllArgAttrs(), state.input, "input", loc);
   auto output =
       findTensor(main.getAllResultAttrs(), state.output, "output", loc);
   if (failed(input) || failed(output))
     return failure();
   try {
+    if (halvesCaches)
+      halveIfCache(main, *input, *output);
     keepShapeIfUnforeseeable(main, *input, *output);
     if (failed(checkPair(state, main.getArgumentTypes()[*input],
                          main.getResultTypes()[*output], loc)))
@@ -172,7 +184,7 @@ struct PairStates : impl::PairStatesBase<PairStates> {
       return signalPassFailure();
     }
     for (const StateNames &state : stateNames(main, inputs, outputs, automatic))
-      if (failed(pair(main, state, module.getLoc())))
+      if (failed(pair(main, state, halvesCaches, module.getLoc())))
         return signalPassFailure();
   }
 };

@@ -15,7 +15,7 @@ Tensor insert(Tensor whole, Tensor part, ShapeRef starts) {
                                  Shape(starts.size(), 1)));
 }
 
-Updates::Updates(BlockArgument input, Value output) {
+Updates::Updates(BlockArgument input, Value output) : input(input) {
   // Whatever else read a tensor before a scatter would see it change.
   while (auto scatter = output.getDefiningOp<ScatterOp>()) {
     if (!scatter.getInput().hasOneUse())
@@ -67,6 +67,33 @@ Tensor Updates::redoOn(Tensor state, bool grows) const {
     replace(scatter);
   }
   return state;
+}
+
+Tensor Updates::redoAs(Builder &b, Type element) const {
+  Type wide = elementTypeOf(input);
+  auto narrowed = [&](Value part) {
+    return strictCast(b.wrap(part), element).value();
+  };
+  SmallVector<Operation *> steps(scatters.begin(), scatters.end());
+  if (concat)
+    steps.insert(steps.begin(), concat);
+  // Both kinds of step have the state and then the new elements as operands.
+  SmallVector<Value> versions = {input};
+  for (Operation *step : steps) {
+    b.setInsertionPoint(step);
+    step->setOperand(1, narrowed(step->getOperand(1)));
+    versions.push_back(step->getResult(0));
+  }
+  for (Value version : versions) {
+    auto uses = llvm::to_vector(llvm::make_pointer_range(version.getUses()));
+    version.setType(tensorType(shapeOf(version), element));
+    for (OpOperand *use : uses)
+      if (!llvm::is_contained(steps, use->getOwner())) {
+        b.setInsertionPoint(use->getOwner());
+        use->set(cast(b.wrap(version), wide).value());
+      }
+  }
+  return b.wrap(versions.back());
 }
 
 } // namespace onnxc::nn

@@ -26,7 +26,12 @@ public:
   /// Unless it `grows`, the run fails if the concat would add anything.
   Tensor redoOn(Tensor state, bool grows) const;
 
+  /// Gives the input the type `element`, and replaces the steps by the same in
+  /// that type. Whatever else reads their results gets those widened again.
+  Tensor redoAs(Builder &builder, mlir::Type element) const;
+
 private:
+  mlir::BlockArgument input;
   mutable ConcatOp concat;
   llvm::SmallVector<ScatterOp, 1> scatters;
   /// Whether the steps lead all the way from the input.

@@ -130,6 +130,29 @@ def test_the_cache_is_a_state(grows):
         ours, theirs = (dict(zip("kv", each[1:], strict=True)) for each in (got, wanted))
 
 
+@pytest.mark.parametrize("spelled", [False, True], ids=["operator", "spelled out"])
+def test_a_cache_can_be_kept_as_halves(spelled):
+    model = spelled_out("guarded") if spelled else grouped(4, 2, 16)
+    names = [output.name for output in model.graph.output]
+    pairs = (
+        zip(["x3", "x4"], names[:2], strict=True) if spelled else zip("kv", names[1:], strict=True)
+    )
+    state = dict(pairs)
+    compiled = onnxc.compile(model, state=state, dim={"P": (0, 40) if spelled else 9}, cache="f16")
+    inputs = random_inputs(model, {"S": 3, "P": 9}) if spelled else step(model, 3, 9, used=6)
+    # Numbers that f16 holds exactly lose nothing.
+    inputs = {
+        k: x.astype("e").astype("f") if x.dtype == "f" else np.asarray(abs(x))
+        for k, x in inputs.items()
+    }
+    wanted = onnxruntime(model)(inputs)
+    wanted = [
+        y.astype("e") if name in state.values() else y
+        for name, y in zip(names, wanted, strict=True)
+    ]
+    assert_close(compiled.run(inputs | {name: inputs[name].astype("e") for name in state}), wanted)
+
+
 def test_a_cache_as_long_as_the_window():
     model = grouped(4, 2, 16, local_window_size=5, sliding_window_cache=1)
     compiled, expect = compile_model(model), onnxruntime(model)

@@ -84,6 +84,8 @@ Error checkCompile(const Options &options) {
       (!options.states.empty() || options.findsStates ||
        !options.header.empty()))
     return createStringError("--state and --header need an output of code");
+  if (options.halvesCaches && options.states.empty() && !options.findsStates)
+    return createStringError("--cache needs --state");
   if (isOnnxFile(options.output) && !options.tuning.empty())
     return createStringError("--tuning needs an output of code");
   if (options.portable && !options.gpu.empty())

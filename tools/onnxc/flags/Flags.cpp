@@ -186,6 +186,8 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return addNames(l.options.import.outputs, t); }},
     {"--state", "IN=OUT|auto", all, "let an input and an output share a buffer; auto pairs each past with its present", addEach<addState>},
     {"--context", "N", all, "the most tokens that a growing state holds", setContext},
+    {"--cache", "f32|f16", all, "the type in which a key-value cache of f32 is kept",
+     [](Line l, Text t) { return choose(l.options.halvesCaches, t, {"f32", "f16"}); }},
     {"--extern-op", "DOMAIN.NAME", compile | inspect | doctor,
      "call a C function of yours for this operator",
      [](Line l, Text t) { return addNames(l.options.import.externOps, t); }},
