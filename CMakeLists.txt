@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(onnxc VERSION 0.4.0 LANGUAGES C CXX)
+project(onnxc VERSION 0.5.0 LANGUAGES C CXX)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Toolchain)

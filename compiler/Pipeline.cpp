@@ -23,7 +23,7 @@ static void setPrecision(const Options &options, OpPassManager &passes) {
                      : options.precision == Precision::BF16 ? "bf16"
                                                             : "";
   if (!half.empty() || options.precision == Precision::F32)
-    passes.addPass(createWidenFloats({half}));
+    passes.addPass(createWidenFloats({half, /*exact=*/half.empty()}));
   if (bool io = options.ioType == IOType::F16; io || !half.empty())
     passes.addPass(createNarrowFloats({half, io}));
 }

@@ -67,7 +67,9 @@ def NarrowFloats : Pass<"narrow-floats", "mlir::ModuleOp"> {
 
 def WidenFloats : Pass<"widen-floats", "mlir::ModuleOp"> {
   let summary = "Compute in f32 what the model computes in f16 or bf16";
-  let options = [Option<"keep", "keep", "std::string", "", "A type to leave">];
+  let options = [Option<"keep", "keep", "std::string", "", "A type to leave">,
+                 Option<"exact", "exact", "bool", "false",
+                        "Also keep MatMulNBits from rounding its input to bytes">];
 }
 
 def HideWeights : Pass<"hide-weights", "mlir::ModuleOp"> {

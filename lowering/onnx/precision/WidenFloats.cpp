@@ -74,6 +74,8 @@ struct WidenFloats : impl::WidenFloatsBase<WidenFloats> {
 
   void runOnOperation() override {
     func::FuncOp main = mainOf(getOperation());
+    if (main && exact)
+      main.walk([](Operation *op) { op->removeAttr("accuracy_level"); });
     if (!main || !mentionsHalves(main))
       return;
     lowering::Trial trial(main);

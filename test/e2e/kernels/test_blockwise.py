@@ -88,6 +88,8 @@ def test_each_tile(candidate):
 def test_other_levels_keep_the_floats():
     model, expect = products(5, level=0)
     assert_close(compile_model(model).run(inputs_for(5)), expect(inputs_for(5)))
+    on_request = compile_model(products(5)[0], precision="f32")
+    assert_close(on_request.run(inputs_for(5)), expect(inputs_for(5)))
 
 
 def test_the_largest_sums_do_not_wrap():
