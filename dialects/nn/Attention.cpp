@@ -57,7 +57,9 @@ static bool isCache(Value keys) {
 bool Attention::suitsPrimitive() const {
   std::optional<Ints> sizes =
       toConstants({query.dim(1), key.dim(1), query.dim(3), value.dim(3)});
+  constexpr int64_t kWidestHead = 1024;
   bool fits = sizes && !llvm::is_contained(*sizes, 0) &&
+              *llvm::max_element(*sizes) <= kWidestHead &&
               query.dim(1).value() % key.dim(1).value() == 0 &&
               value.dim(1) == key.dim(1) &&
               llvm::all_of(Tensors{query, key, value}, [&](Tensor x) {
@@ -116,6 +118,9 @@ Tensor Attention::join(Tensor pieces) const {
   if (sink)
     total = total + exp(sink - peak);
   Tensor y = sum(sums * shares, 0) / total;
+  if (key.dim(2).range().min == 0) // The sum over no keys is 0.
+    y = where(y.builder().scalar(key.dim(2), y.builder().getI64Type()) > 0, y,
+              0);
   return squeeze(guarded ? where(total > 0, y, 0) : y, 0);
 }
 

@@ -108,8 +108,7 @@ public:
   Tensor rewrite() {
     if (!takeSoftmax())
       return {};
-    while (takeMask()) {
-    }
+    attention.bias = takeMasks();
     takeFactors();
     if (comesFrom(x, Fn::Tanh) && x.value().hasOneUse() && factor > 0) {
       attention.softcap = factor;
@@ -150,25 +149,28 @@ private:
   }
 
   /// A mask is added to the scores, or selects a number that hides their keys.
-  bool takeMask() {
+  /// Gives the bias that does what all of them do, or null if there are none.
+  Tensor takeMasks() {
     x = beforeReshapes(x);
     bool selects = comesFrom(x, Fn::Select);
     if (!x.value().hasOneUse() || (!selects && !comesFrom(x, Fn::Add)))
-      return false;
+      return {};
+    Tensor masked = x;
     bool isFirst = isScores(operandOf(x, selects));
-    Tensor mask = operandOf(x, selects + isFirst);
-    if (selects) {
-      std::optional<double> fill = uniformValue(mask);
-      if (!fill || !(*fill <= kHidingBias))
-        return false;
-      Tensor hiding = builder.scalar(*fill, x.elementType());
-      mask = isFirst ? where(operandOf(x, 0), 0, hiding)
-                     : where(operandOf(x, 0), hiding, 0);
-    }
-    mask = reshape(mask, scores);
-    attention.bias = attention.bias ? mask + attention.bias : mask;
+    Tensor other = operandOf(x, selects + isFirst);
+    std::optional<double> fill = uniformValue(other);
+    if (selects && !(fill && *fill <= kHidingBias))
+      return {};
     x = operandOf(x, selects + !isFirst);
-    return true;
+    Tensor earlier = takeMasks();
+    if (!selects)
+      return earlier ? earlier + reshape(other, scores)
+                     : reshape(other, scores);
+    Tensor condition = reshape(operandOf(masked, 0), scores);
+    if (!earlier)
+      earlier = builder.scalar(0, masked.elementType());
+    return isFirst ? where(condition, earlier, *fill)
+                   : where(condition, *fill, earlier);
   }
 
   void takeFactors() {

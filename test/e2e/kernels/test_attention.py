@@ -71,6 +71,13 @@ def test_rows_past_a_sequences_length_are_not_read():
     assert_close(compile_model(model).run(inputs)[0], expected)
 
 
+def test_no_keys_and_no_queries():
+    graph = Graph()
+    q, k, v = graph.input([1, 2, "S", 8]), graph.input([1, 2, 8, "T"]), graph.input([1, 2, "T", 8])
+    graph.output(graph.MatMul(graph.Softmax(graph.MatMul(q, k)), v))
+    check(graph.model(), dims=[{"S": 3, "T": 0}, {"S": 0, "T": 3}, {"S": 9, "T": 300}])
+
+
 def spelled_out(how):
     """As PyTorch's exporters write it, with two heads for each of three key heads."""
     graph = Graph()
@@ -93,7 +100,9 @@ def spelled_out(how):
         weights = graph.Softmax(graph.Add(scores, graph.Where(allowed, 0.0, -np.inf)))
         weights = graph.Where(graph.IsNaN(weights), 0.0, weights)
     elif how == "selected":
-        weights = graph.Softmax(graph.Where(allowed, graph.Div(graph.MatMul(q, k), 3.0), LEAST))
+        bias = graph.Where(graph.Equal(keys, 1), -np.inf, 0.5)
+        scores = graph.Add(graph.Div(graph.MatMul(q, k), 3.0), bias)
+        weights = graph.Softmax(graph.Where(allowed, scores, LEAST))
     else:
         scores = graph.Mul(graph.Tanh(graph.Div(graph.Mul(graph.MatMul(q, k), 0.3), 2.0)), 2.0)
         weights = graph.Softmax(graph.Add(graph.Where(allowed, 0.0, LEAST), scores))
