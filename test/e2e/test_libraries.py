@@ -2,12 +2,16 @@
 
 import os
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import onnxc
+from benchmarks import accuracy, reference
+from benchmarks.cpu import shipped
 from harness import ROOT, Graph, networks, onnxruntime, random_inputs, run_onnxc, run_program
-from harness.replay import replay, require, sample
+from harness.replay import build_replay, replay, require, run_replay, sample
 from harness.traps import TRAPS, unpack_trap
 from harness.windows import MINGW, WINE, needs_wine
 
@@ -15,6 +19,7 @@ DIGITS = ROOT / "examples/digits/digits.onnx"
 SHIM = ROOT / "runtime-support"
 EXPORTS = {f"net_{name}" for name in ("run", "workspace_bytes", "output_shape", "free", "model")}
 UNDER_WINE = {"compiler": MINGW, "runner": [WINE]}
+WITH_POOL = (*MINGW, "-DTHREADS=3", f"-I{SHIM}", SHIM / "onnxc_pool.c", SHIM / "onnxc_threads.c")
 WITH_EXTERN = """<ir_version: 8, opset_import: ["" : 17, "my" : 1]>
 g (float[2] x) => (float[2] y) { y = my.Scale(x) }"""
 
@@ -56,10 +61,22 @@ def test_trap_in_a_dll(trap, tmp_path):
 def test_a_dll_runs_on_the_pool(tmp_path):
     model = networks.cnn(size=32)
     feeds = random_inputs(model, {"batch": 2}, 0)
-    pool = ("-DTHREADS=3", f"-I{SHIM}", SHIM / "onnxc_pool.c", SHIM / "onnxc_threads.c")
     data_sets = [(feeds, onnxruntime(model)(feeds))]
-    options = {"compiler": (*MINGW, *pool), "runner": [WINE], "atol": None, "cpu": "native"}
+    options = {"compiler": WITH_POOL, "runner": [WINE], "atol": None, "cpu": "native"}
     replay(model, data_sets, tmp_path, suffix=".dll", **options)
+
+
+@needs_wine
+@pytest.mark.skipif(not os.getenv("ONNXC_TEST_SHIPPED"), reason="needs downloaded models")
+@pytest.mark.parametrize("name", shipped.MODELS)
+def test_shipped_model_in_a_dll(name, tmp_path):
+    path = Path(os.environ["ONNXC_TEST_SHIPPED"], f"{name}.onnx")
+    feeds = shipped.MODELS[name].make_inputs(np.random.default_rng(0))
+    expected = reference.session(path, optimize=False).run(None, feeds)
+    program = build_replay(path, tmp_path, suffix=".dll", compiler=WITH_POOL)
+    infos = onnxc.compile(path, threads=1, O0=True).inputs
+    outputs = run_replay([WINE, program], infos, feeds, expected)
+    assert accuracy.worst_error(outputs, expected) < accuracy.TOLERANCE
 
 
 @needs_wine

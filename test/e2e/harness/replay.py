@@ -25,35 +25,45 @@ def sample(items, count, seed):
     return items if os.getenv("ONNXC_TEST_ALL") else random.Random(seed).sample(items, count)
 
 
-def replay(model, data_sets, folder, *, suffix, compiler, runner=(), atol=5e-6, **options):
-    """Compiles `model` to `net` + `suffix`, links replay.c, and compares on each data set."""
+def build_replay(model, folder, *, suffix, compiler, **options):
+    """Compiles `model` to `net` + `suffix`, and links replay.c to it."""
     onnxc.build(model, folder / f"net{suffix}", **options)
     linked = "net.lib" if suffix == ".dll" else f"net{suffix}"
-    program = build_program(folder, ROOT / "test/e2e/programs/replay.c", linked, compiler=compiler)
-    replay_program([*runner, program], model, data_sets, atol=atol)
+    return build_program(folder, ROOT / "test/e2e/programs/replay.c", linked, compiler=compiler)
+
+
+def replay(model, data_sets, folder, *, runner=(), atol=5e-6, **options):
+    """Builds as `build_replay` does, and compares on each data set."""
+    replay_program([*runner, build_replay(model, folder, **options)], model, data_sets, atol=atol)
 
 
 def replay_program(command, model, data_sets, atol=5e-6):
     """The same for a program that has been built from replay.c."""
-    described = onnxc.compile(model, threads=1, O0=True)
+    infos = onnxc.compile(model, threads=1, O0=True).inputs
     for feeds, expected in data_sets:
-        inputs = [np.asarray(feeds[info.name]) for info in described.inputs]
-        extents = {
-            dim.name: extent
-            for info, array in zip(described.inputs, inputs, strict=True)
-            for dim, extent in zip(info.shape, array.shape, strict=True)
-            if not isinstance(dim, int)
-        }
-        request = np.int64(list(extents.values())).tobytes()  # in order of first appearance
-        request += b"".join(np.int64(x.nbytes).tobytes() + x.tobytes() for x in inputs)
-        request += np.int64([y.nbytes for y in expected]).tobytes()
-        done = subprocess.run(command, input=request, capture_output=True, timeout=900)
-        assert done.returncode == 0, done.stderr.decode(errors="replace")
-
-        outputs, offset = [], 0
-        for y in expected:
-            shape = np.frombuffer(done.stdout, np.int64, y.ndim, offset)
-            offset += shape.nbytes
-            outputs.append(np.frombuffer(done.stdout, y.dtype, y.size, offset).reshape(shape))
-            offset += y.nbytes
+        outputs = run_replay(command, infos, feeds, expected)
         assert_close(outputs, list(expected), "output", atol=atol)
+
+
+def run_replay(command, infos, feeds, expected):
+    """The outputs of one run, given the inputs' `infos`. `expected` gives their types and sizes."""
+    inputs = [np.asarray(feeds[info.name]) for info in infos]
+    extents = {
+        dim.name: extent
+        for info, array in zip(infos, inputs, strict=True)
+        for dim, extent in zip(info.shape, array.shape, strict=True)
+        if not isinstance(dim, int)
+    }
+    request = np.int64(list(extents.values())).tobytes()  # in order of first appearance
+    request += b"".join(np.int64(x.nbytes).tobytes() + x.tobytes() for x in inputs)
+    request += np.int64([y.nbytes for y in expected]).tobytes()
+    done = subprocess.run(command, input=request, capture_output=True, timeout=900)
+    assert done.returncode == 0, done.stderr.decode(errors="replace")
+
+    outputs, offset = [], 0
+    for y in expected:
+        shape = np.frombuffer(done.stdout, np.int64, y.ndim, offset)
+        offset += shape.nbytes
+        outputs.append(np.frombuffer(done.stdout, y.dtype, y.size, offset).reshape(shape))
+        offset += y.nbytes
+    return outputs
