@@ -10,8 +10,8 @@ run_bench_module = PYTHONPATH=tools:tools/python $(BENCH_PYTHON) -m
 sources = $$(find $(wildcard support dialects lowering codegen compiler runtime-support tools \
   test examples) -name '*.c' -o -name '*.cpp' -o -name '*.h')
 
-.PHONY: build setup setup-bench test demo wheel bench bench-scenarios check-gpu check-models \
-  check-exporters check-quantization lint format clean
+.PHONY: build setup setup-bench test demo wheel bench bench-scenarios check-gpu check-gpu-counts \
+  check-models check-exporters check-quantization lint format clean
 
 build: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -48,6 +48,9 @@ bench-scenarios: build setup-bench
 
 check-gpu: build setup-bench
 	$(BENCH_PYTHON) tools/gpu_check --folder $(BUILD)/gpu-check $(ARGS)
+
+check-gpu-counts: build
+	PYTHONPATH=tools:tools/python:test/e2e .venv/bin/python test/gpu/count_kernels.py $(ARGS)
 
 check-models: build setup-bench
 	$(run_bench_module) pretrained --cache $(BUILD)/pretrained $(ARGS)

@@ -5,7 +5,9 @@ import ctypes
 import functools
 import os
 import re
+import shlex
 import shutil
+import sys
 from pathlib import Path
 
 from harness import ptx
@@ -43,10 +45,11 @@ def count(name):
     return driver().emulation_count(name.encode())
 
 
-def build(source, library):
+def build(source, library, *, has_wgmma=True):
     """Loading the library, with LD_PRELOAD too, brings in the driver and gives it the kernels."""
     kernels = _KERNEL.findall(Path(source).read_bytes())
-    unit = f'#include "{SOURCES}/Device.h"\n#include "{source}"\n'
+    unit = "#define __CUDA_ARCH_FEAT_SM90_ALL\n" * has_wgmma
+    unit += f'#include "{SOURCES}/Device.h"\n#include "{source}"\n'
     unit += "".join(f"EMULATE({name.decode()}, {int(threads)})\n" for threads, name in kernels)
     run_program(
         *(llvm_tool("clang++"), *_FLAGS, os.getenv("ONNXC_TEST_EMULATION_FLAG", "-O0")),
@@ -61,6 +64,19 @@ def build_ptx(holder, library):
     source = Path(library).with_suffix(".cu")
     source.write_text(ptx.to_cuda(_PTX.search(Path(holder).read_bytes())[0].decode()))
     return build(source, library)
+
+
+def assembling_environment(*edit):
+    """For a program that compiles models itself, whose PTX is then built as it is loaded.
+
+    `edit` is a text in the PTX and what to put in its place, to plant a fault.
+    """
+    script = SOURCES.parent / "programs/assemble.py"
+    command = shlex.join([sys.executable, str(script), *edit])
+    return os.environ | {
+        "LD_LIBRARY_PATH": str(DRIVER.parent),
+        "ONNXC_EMULATION_ASSEMBLER": command,
+    }
 
 
 def take_fault(library):

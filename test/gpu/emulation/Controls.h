@@ -27,6 +27,16 @@ void emulation_set_backwards(int backwards);
 /* 80 for sm_80; it starts out as 90. With 0 there is no device. */
 void emulation_set_capability(int capability);
 
+/* Has the driver say that `memory` is on a second GPU. */
+void emulation_set_foreign_memory(const void *memory);
+
+/* Counts what each launch does from now on: see Counters.h. Only `most_blocks`
+ * blocks of a launch run, so its results are right only if it has no more. */
+void emulation_start_counting(unsigned most_blocks);
+
+/* Ends that, and gives a line of JSON for each launch. */
+const char *emulation_stop_counting(void);
+
 #ifdef __cplusplus
 }
 #endif

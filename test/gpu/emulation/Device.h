@@ -28,6 +28,8 @@
 using cudaFunction_t = struct CUfunc_st *;
 extern "C" int cudaGetFuncBySymbol(cudaFunction_t *function,
                                    const void *kernel);
+#define cudaMemcpyFromSymbol(target, symbol, bytes)                            \
+  __builtin_memcpy(target, &(symbol), bytes)
 
 /// Faults are reported at the line that uses the instruction.
 #define INSTRUCTION static inline __attribute__((always_inline, nodebug))

@@ -178,6 +178,10 @@ const char *emulation_take_fault() {
 
 void emulation_set_backwards(int backwards) { device().backwards = backwards; }
 
+void emulation_set_foreign_memory(const void *memory) {
+  device().foreignMemory = memory;
+}
+
 void emulation_set_capability(int capability) {
   device().capability = capability;
 }

@@ -34,6 +34,7 @@ enum Result {
   IllegalAddress = 700,
   NotSupported = 801,
   CaptureUnsupported = 900,
+  CaptureInvalidated = 901,
 };
 
 /// A module, function, stream, event, graph or node. None is ever reused.
@@ -43,6 +44,7 @@ struct Device {
   std::recursive_mutex mutex;
   int capability = 90;
   bool backwards = false;
+  const void *foreignMemory = nullptr;
   std::string fault;
   std::map<std::string, long, std::less<>> counts;
   Handle lastHandle = 0x1000;

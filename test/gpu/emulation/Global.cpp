@@ -2,7 +2,7 @@
 
 #include "Global.h"
 
-#include "Threads.h"
+#include "Counters.h"
 
 #include <algorithm>
 #include <cstring>
@@ -80,6 +80,9 @@ void check(const void *address, size_t bytes, bool writes) {
     fault("out of range: %s %zu bytes at %td of an allocation of %zu", verb,
           bytes, static_cast<const char *>(address) - found->begin,
           found->bytes);
+  counters::noteAccess(writes ? counters::Access::GlobalWrite
+                              : counters::Access::GlobalRead,
+                       uintptr_t(address), bytes);
   found->writtenByKernel |= writes;
   if (found->writtenByKernel && !current->followsPrevious)
     fault("%s global memory before it has awaited the previous kernel", verb);

@@ -1,7 +1,9 @@
 //===- Modules.cpp - Finds kernels, and checks their launches -------------===//
 //
 // Each entry of a PTX text stands for the kernel of that name in the library
-// that was loaded last, which harness/ptx.py has made of the same text.
+// that was loaded last, which harness/ptx.py has made of the same text. A test
+// builds and loads that library beforehand. Where it cannot know the text, as
+// in `onnxc tune`, ONNXC_EMULATION_ASSEMBLER names a command that builds one.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,6 +12,9 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <dlfcn.h>
+#include <filesystem>
+#include <fstream>
 
 namespace emulation {
 namespace {
@@ -55,6 +60,21 @@ std::string objection(std::string_view ptx) {
                      : wanted > device().capability)
     return "SM version specified by .target does not suit the device";
   return "";
+}
+
+/// Runs `command PTX LIBRARY`, and loads the library.
+bool assemble(const std::string &command, const char *ptx) {
+  std::string folder = std::filesystem::temp_directory_path() / "ptx-XXXXXX";
+  if (!mkdtemp(folder.data()))
+    return false;
+  std::string text = folder + "/kernels.ptx", library = folder + "/kernels.so";
+  std::ofstream(text) << ptx;
+  std::string line = command + " '" + text + "' '" + library + "'";
+  // NOLINTNEXTLINE(bugprone-command-processor): the test gives the command.
+  bool isBuilt = system(line.c_str()) == 0;
+  bool isLoaded = isBuilt && dlopen(library.c_str(), RTLD_NOW);
+  std::filesystem::remove_all(folder);
+  return isLoaded;
 }
 
 /// The sizes of an entry's parameters, if the PTX has that entry.
@@ -115,6 +135,9 @@ Result cuModuleLoadDataEx(Handle *module, const char *ptx, unsigned count,
                           const int *options, void **values) {
   ENTER(HealthyContext);
   std::string log = objection(ptx);
+  if (const char *command = getenv("ONNXC_EMULATION_ASSEMBLER");
+      command && log.empty() && !assemble(command, ptx))
+    log = "The emulation's assembler has failed";
   if (log.empty()) {
     *module = modules.add(ptx);
     return Success;

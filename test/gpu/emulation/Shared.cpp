@@ -2,8 +2,8 @@
 
 #include "Shared.h"
 
+#include "Counters.h"
 #include "Global.h"
-#include "Threads.h"
 
 #include <algorithm>
 #include <array>
@@ -180,6 +180,7 @@ bool shared::check(const void *address, size_t bytes, bool writes) {
   if (uintptr_t(address) - uintptr_t(arena) >= sizeof arena)
     return false;
   int64_t offset = static_cast<const char *>(address) - memory;
+  counters::noteAccess(counters::Access::Shared, offset, bytes);
   if (writes)
     noteWrite(offset, bytes);
   else
@@ -220,7 +221,10 @@ void copyAsync(int32_t target, const char *source, bool valid) {
       fault("misaligned: the source of a copy, %p", source);
     global::check(source, kRowBytes, false);
     memcpy(copy.bytes.data(), source, kRowBytes);
+  } else {
+    counters::noteAccess(counters::Access::GlobalRead, 0, 0);
   }
+  counters::noteAccess(counters::Access::Shared, copy.offset, kRowBytes);
   noteWrite(copy.offset, kRowBytes);
   for (History &byte : historiesOf(copy.offset, kRowBytes))
     byte.inFlight = true;

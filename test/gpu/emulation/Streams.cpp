@@ -15,6 +15,7 @@ namespace {
 struct Stream {
   std::vector<std::function<void()>> work;
   std::optional<std::vector<Launch>> captured;
+  bool isCaptureRuined = false;
 };
 
 using Time = std::chrono::steady_clock::time_point;
@@ -85,10 +86,15 @@ Result synchronizeAll() {
   return result;
 }
 
-/// Calls that may wait for the whole device would ruin a capture.
+/// A call that may wait for the whole device fails, and ruins every capture.
 static Result refuseWhileCapturing() {
-  auto captures = [](const auto &item) { return isCapturing(item.first); };
-  return std::ranges::any_of(streams, captures) ? CaptureUnsupported : Success;
+  Result result = Success;
+  for (auto &[handle, stream] : streams)
+    if (stream.captured) {
+      stream.isCaptureRuined = true;
+      result = CaptureUnsupported;
+    }
+  return result;
 }
 
 extern "C" {
@@ -139,7 +145,10 @@ Result cuStreamEndCapture(Handle stream, Handle *graph) {
   ENTER(HealthyContext);
   if (!isCapturing(stream))
     return InvalidValue;
-  *graph = addChain(*std::exchange(find(stream)->captured, std::nullopt));
+  auto launches = std::exchange(find(stream)->captured, std::nullopt);
+  if (std::exchange(find(stream)->isCaptureRuined, false))
+    return CaptureInvalidated;
+  *graph = addChain(*launches);
   return Success;
 }
 
@@ -157,6 +166,17 @@ Result cuMemFree_v2(char *memory) {
   TRY(refuseWhileCapturing());
   synchronizeAll();
   return !memory || global::release(memory) ? Success : InvalidValue;
+}
+
+Result cuPointerGetAttribute(int *value, int attribute, const void *memory) {
+  ENTER(Initialization);
+  constexpr int kDeviceOrdinal = 9;
+  bool isForeign = memory == device().foreignMemory;
+  if (attribute != kDeviceOrdinal ||
+      (!isForeign && !global::contains(memory, 1)))
+    return InvalidValue;
+  *value = isForeign;
+  return Success;
 }
 
 /// Pageable memory is staged before the call returns.

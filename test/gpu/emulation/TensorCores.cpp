@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Counters.h"
 #include "Shared.h"
-#include "Threads.h"
 
 #include <array>
 #include <bit>
@@ -80,8 +80,9 @@ struct LoadMatrices {
       uint16_t halves[8][8];
       for (int row = 0; row < 8; ++row) {
         current = &warp[8 * i + row];
-        memcpy(halves[row],
-               shared::readRow(current->get<LoadMatrices>().address), 16);
+        int32_t address = current->get<LoadMatrices>().address;
+        memcpy(halves[row], shared::readRow(address), 16);
+        counters::noteAccess(counters::Access::Shared, address, 16);
       }
       auto at = [&](int row, int column) -> uint32_t {
         return first.transposed ? halves[column][row] : halves[row][column];
@@ -99,6 +100,7 @@ struct Mma {
   uint32_t a[4], b[2];
 
   static void run(Warp warp) {
+    counters::noteTensorCoreInstruction();
     Row a[16], b[8];
     for (int lane = 0; lane < kWarpSize; ++lane) {
       const auto &own = warp[lane].get<Mma>();
@@ -147,6 +149,8 @@ struct GroupMma {
       if (lane.get<GroupMma>().a != first.a ||
           lane.get<GroupMma>().b != first.b)
         fault("thread %d has other descriptors", lane.index);
+    if (warp[0].index % (4 * kWarpSize) == 0)
+      counters::noteTensorCoreInstruction();
     auto a = first.read<16>(first.a, warp[0].index / kWarpSize % 4 * 16);
     for (int i = 0; i < first.count; i += 4)
       accumulate(first.format, a, first.read<8>(first.b, 2 * i),

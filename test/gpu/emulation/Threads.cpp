@@ -9,6 +9,7 @@
 
 #include "Threads.h"
 
+#include "Counters.h"
 #include "Shared.h"
 
 #include <cstdarg>
@@ -101,6 +102,7 @@ void runToBarrier(std::span<Thread> warp) {
     for (unsigned lane = 0; lane < warp.size(); ++lane)
       advance(warp[inOrder(lane, warp.size())]);
     current = &converged(warp);
+    counters::endRequests();
     if (current->state != State::AtInstruction)
       return;
     if (warp.size() != kWarpSize)
@@ -159,10 +161,13 @@ std::string run(const Launch &launch, bool backwards) {
              describe(current->site);
     shared::forget();
   } else {
-    for (unsigned step = 0; step < launch.blocks; ++step) {
-      block = inOrder(step, launch.blocks);
+    unsigned count = counters::beginLaunch(launch);
+    for (unsigned step = 0; step < count; ++step) {
+      block = uint64_t(inOrder(step, count)) * launch.blocks / count;
       runBlock();
+      counters::endBlock();
     }
+    counters::endLaunch();
   }
   current = nullptr;
   return report;
