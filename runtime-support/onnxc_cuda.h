@@ -63,6 +63,9 @@ typedef onnxc_status (*onnxc_cuda_program)(const onnxc_context *context,
 
 /* The compute capability of the GPU that would be opened, or 0 if none. */
 ONNXC_CUDA_API int32_t onnxc_cuda_capability(void);
+/* The number of the GPU that holds `memory`, or for NULL of the one that would
+ * be opened. It is -1 if the driver knows of none. */
+ONNXC_CUDA_API int32_t onnxc_cuda_device(const void *memory);
 
 /* The members of onnxc_gpu_calls. `weights` is ignored when sharing. */
 ONNXC_CUDA_API onnxc_status onnxc_cuda_open(const onnxc_cuda_module *module,

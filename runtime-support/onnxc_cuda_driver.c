@@ -136,3 +136,15 @@ int32_t onnxc_cuda_capability(void) {
   int32_t capability = 0;
   return onnxc_cuda_connect(&shared, &capability) == ONNXC_OK ? capability : 0;
 }
+
+int32_t onnxc_cuda_device(const void *memory) {
+  cuda_shared shared;
+  memset(&shared, 0, sizeof shared);
+  int32_t capability = 0;
+  if (onnxc_cuda_connect(&shared, &capability) != ONNXC_OK)
+    return -1;
+  if (memory && shared.driver.cuPointerGetAttribute(
+                    &shared.device, CUDA_DEVICE_ORDINAL, memory) != 0)
+    return -1;
+  return shared.device;
+}

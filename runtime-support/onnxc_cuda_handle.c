@@ -94,6 +94,15 @@ static void allow_shared_memory(cuda_handle *gpu, void *function, int bytes) {
   gpu->status = onnxc_cuda_fail(ONNXC_NO_DEVICE, cause, onnxc_cuda_error());
 }
 
+static onnxc_status refuse_nvcc_build(const onnxc_cuda_module *module) {
+  char remedy[64];
+  snprintf(remedy, sizeof remedy, "compile the .cu file with -arch=sm_%d%s",
+           (int)module->capability,
+           module->flags & ONNXC_CUDA_ONE_DEVICE ? "a" : "");
+  return onnxc_cuda_fail(ONNXC_NO_DEVICE,
+                         "nvcc left no code that this GPU runs", remedy);
+}
+
 static void find_functions(cuda_handle *gpu) {
   const onnxc_cuda_module *module = gpu->module;
   if (module->ptx)
@@ -106,9 +115,7 @@ static void find_functions(cuda_handle *gpu) {
       ONNXC_DRIVE(gpu, cuModuleGetFunction, function, gpu->shared->code,
                   kernel->name);
     else if (module->find(function, kernel->address) != 0)
-      gpu->status =
-          onnxc_cuda_fail(ONNXC_NO_DEVICE,
-                          "nvcc left no code that this GPU runs", kernel->name);
+      gpu->status = refuse_nvcc_build(module);
     allow_shared_memory(gpu, *function, kernel->shared_bytes);
   }
 }
@@ -263,7 +270,7 @@ void *onnxc_cuda_allocate(const onnxc_context *context, size_t bytes) {
   return onnxc_cuda_leave(gpu) == ONNXC_OK ? memory : NULL;
 }
 
-/* It changes no handle, as a garbage collector may call it at any time. */
+/* It changes no handle, so any thread may call it. */
 void onnxc_cuda_release(const onnxc_context *context, void *memory) {
   const cuda_handle *gpu = context ? (const cuda_handle *)context->gpu : NULL;
   if (!gpu || !memory ||

@@ -34,6 +34,7 @@ typedef struct { /* CUlaunchConfig */
 enum {
   CUDA_CAPABILITY_MAJOR = 75,
   CUDA_CAPABILITY_MINOR = 76,
+  CUDA_DEVICE_ORDINAL = 9,
   CUDA_ERROR_LOG_BUFFER = 5,
   CUDA_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
   CUDA_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
@@ -64,6 +65,7 @@ enum {
   X(cuFuncSetAttribute, (void *function, int attribute, int value)) \
   X(cuMemAlloc_v2, (void **memory, size_t bytes)) \
   X(cuMemFree_v2, (void *memory)) \
+  X(cuPointerGetAttribute, (void *value, int attribute, const void *memory)) \
   X(cuMemcpyHtoDAsync_v2, (void *device, const void *host, size_t bytes, void *stream)) \
   X(cuMemcpyDtoHAsync_v2, (void *host, const void *device, size_t bytes, void *stream)) \
   X(cuMemsetD32Async, (void *device, unsigned value, size_t count, void *stream)) \

@@ -115,7 +115,8 @@ std::optional<Instruction> instructionFor(Operation *op, const Gpu &gpu) {
       .Case<AwaitPreviousOp>(is({"await_previous", "griddepcontrol.wait;", Memory, 78}))
       .Case<kernel::PrefetchOp>(is({"prefetch", "prefetch.global.L2 [%0];"}))
       .Case<CopyAsyncOp>(is({"copy_async",
-          "{ .reg .pred zeros; setp.eq.b32 zeros, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, zeros; }", Memory, 75}))
+          "{ .reg .pred valid; .reg .b32 bytes; setp.ne.b32 valid, %2, 0; selp.b32 bytes, 16, 0, valid; "
+          "cp.async.cg.shared.global [%0], [%1], 16, bytes; }", Memory, 70}))
       .Case<CommitCopiesOp>(is({"commit_copies", "cp.async.commit_group;", Memory, 70}))
       .Case([](AwaitCopiesOp op) {
         return Instruction{"await_copies", "cp.async.wait_group %0;", Memory, 70, op.getPending()};

@@ -1,9 +1,11 @@
 """The host's side of a model for a GPU: its outputs, handles, graphs and bindings."""
 
 import ctypes
+import gc
 import json
 import os
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +76,34 @@ def test_source_is_complete_for_nvcc(folder):
     flags = ("-arch=sm_90", "--Werror=all-warnings")
     run_program(gpu.toolkit("nvcc"), *flags, "main.c", "net.cu", "-o", "main", cwd=folder)
     run_program(folder / "main")
+
+
+@gpu.emulated_only
+def test_source_for_hopper_must_be_built_for_it(tmp_path):
+    onnxc.build(LOOKUP, tmp_path / "net.cu", gpu="sm_90a")
+    library = emulation.build(tmp_path / "net.cu", tmp_path / "net.so", has_wgmma=False)
+    emulation.driver().emulation_set_capability(90)
+    with pytest.raises(onnxc.RunError, match="compile the .cu file with -arch=sm_90a"):
+        onnxc.load(library)
+
+
+# CUDA 11.4 takes PTX 7.4. Later cards need the first release that knows them.
+@pytest.mark.parametrize(
+    ("kind", "version"),
+    [
+        *[("sm_60", "6.0"), ("sm_61", "6.0"), ("sm_70", "6.0"), ("sm_72", "6.1"), ("sm_75", "6.5")],
+        *[("sm_80", "7.0"), ("sm_86", "7.1"), ("sm_87", "7.4")],
+        *[("sm_89", "7.8"), ("sm_90", "7.8"), ("sm_90a", "8.0")],
+    ],
+)
+def test_ptx_is_no_newer_than_the_promised_driver(kind, version, tmp_path):
+    model = parse("(float[4096,64] x, float[64,512] w) => (y) { z = MatMul(x, w)  y = Softmax(z) }")
+    onnxc.build(model, tmp_path / "net.ptx", gpu=kind, precision="f16")
+    text = (tmp_path / "net.ptx").read_text()
+    assert re.search(r"\.version (\S+)", text)[1] == version
+    assert ("cp.async" in text) == (gpu.capability(kind) >= 80)
+    if kind == "sm_80":  # ptxas refuses an instruction that is newer than the stated version.
+        run_program(gpu.toolkit("ptxas"), f"-arch={kind}", "net.ptx", cwd=tmp_path)
 
 
 def test_the_shim_agrees_with_cuda_h():
@@ -238,6 +268,36 @@ def test_bind(lookup):
         faulty.wait()
     restored = pickle.loads(pickle.dumps(lookup.models[0]._model))
     assert_close(restored.run([ids])[0], expected)
+
+
+@gpu.emulated_only
+def test_a_tensor_on_another_gpu_is_refused(lookup):
+    run = lookup.bind([np.array([3])])
+    emulation.driver().emulation_set_foreign_memory(ctypes.c_void_p(run.outputs[0].pointer))
+    with pytest.raises(
+        onnxc.InputError, match="'y' is on GPU 1, but the model was loaded on GPU 0"
+    ):
+        lookup.bind(run.inputs, [Foreign(run.outputs[0])])
+
+
+@gpu.emulated_only
+def test_the_collector_frees_nothing_during_a_capture(lookup):
+    model = pickle.loads(pickle.dumps(lookup.models[0]._model))
+    garbage = [model, model.bind([np.array([1])]), lookup.bind([np.array([2])])]
+    del model
+    with Driver() as driver:
+        stream, graph = driver.make("cuStreamCreate", 1), ctypes.c_void_p()
+        before = emulation.count("objects")
+        driver.cuStreamBeginCapture_v2(stream, 0)
+        garbage.clear()
+        gc.collect()
+        driver.cuStreamEndCapture(stream, ctypes.byref(graph))
+        driver.cuGraphDestroy(graph)
+        assert emulation.count("objects") == before
+        unloads = emulation.count("cuModuleUnload")
+        onnxc.free_device_memory()
+        assert emulation.count("objects") < before - 4
+        assert emulation.count("cuModuleUnload") > unloads
 
 
 def test_capture(lookup):

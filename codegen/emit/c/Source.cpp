@@ -80,6 +80,23 @@ constexpr llvm::StringLiteral kFindKernel =
 
 )";
 
+/// `nvcc -arch=sm_90` takes the source for sm_90a too, but leaves traps in the
+/// place of wgmma. The host can learn that only from the code on the device.
+constexpr llvm::StringLiteral kFindHopperKernel =
+    R"(#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+__device__ int {0}_has_wgmma = 1;
+#else
+__device__ int {0}_has_wgmma = 0;
+#endif
+
+static int {0}(void **function, const void *kernel) {{
+  int has_wgmma = 0;
+  cudaMemcpyFromSymbol(&has_wgmma, {0}_has_wgmma, sizeof has_wgmma);
+  return !has_wgmma || cudaGetFuncBySymbol((cudaFunction_t *)function, kernel);
+}
+
+)";
+
 void printPrelude(raw_ostream &os, const c::Prelude &prelude) {
   for (const auto *group : {&prelude.types, &prelude.macros}) {
     for (const Text &definition : llvm::make_second_range(*group))
@@ -263,7 +280,9 @@ void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
       body += functionText(prelude, symbols, function, model.name,
                            options.portable);
     } else if (function.getName() == model.symbol("find_kernel")) {
-      body += c::format(kFindKernel.data(), function.getName());
+      StringRef text =
+          model.gpu->hasGroupMma() ? kFindHopperKernel : kFindKernel;
+      body += c::format(text.data(), function.getName());
     }
   }
   bool hasWeights =

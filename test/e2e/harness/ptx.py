@@ -186,8 +186,8 @@ def _instruction(name, operands):
         case "bra":
             return f"goto {operands[0]}"
         case "cp":
-            target, source, _, zeros = (operand.strip("[]") for operand in operands)
-            return f"ptx_copy_async({target}, (const char *)({source}), !{zeros})"
+            target, source, size, read = (operand.strip("[]") for operand in operands)
+            return f"ptx_copy_async({target}, (const char *)({source}), {read} == {size})"
         case "cvt":
             return _convert(words, *kinds, *operands)
         case "ld" | "st":

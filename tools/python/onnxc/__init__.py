@@ -9,6 +9,7 @@ from onnxc._device import Binding, DeviceArray
 from onnxc._errors import CompileError, CompileWarning, Error, InputError, LoadError, RunError
 from onnxc._interface import Dim, TensorInfo
 from onnxc._model import Model, load
+from onnxc._native import free_device_memory
 from onnxc._quantization import Accuracy, LayerAccuracy, accuracy, calibrate
 from onnxc._verify import Divergence, verify
 
@@ -31,6 +32,7 @@ __all__ = [
     "build",
     "calibrate",
     "compile",
+    "free_device_memory",
     "load",
     "verify",
 ]

@@ -11,7 +11,7 @@ from onnxc import _abi
 from onnxc._elements import Array, Element, Shape, address, unbox
 from onnxc._errors import InputError
 from onnxc._interface import TensorInfo
-from onnxc._native import Handle
+from onnxc._native import Handle, device_of
 
 
 class DeviceArray:
@@ -67,6 +67,8 @@ def _view(value: Any, element: Element, handle: Handle) -> DeviceArray | None:
         raise InputError(f"has type {kind}, but the model takes {element.dtype}")
     if not is_dense:
         raise InputError("is not contiguous")
+    if (device := device_of(pointer)) not in (None, handle.device):
+        raise InputError(f"is on GPU {device}, but the model was loaded on GPU {handle.device}")
     return DeviceArray(pointer or 0, tuple(shape), element, handle, value)
 
 

@@ -1,5 +1,6 @@
 """Owners of native resources: a model's library, a thread pool, mapped files, a GPU's handle."""
 
+import collections
 import ctypes
 import errno
 import functools
@@ -27,6 +28,7 @@ def _shim() -> ctypes.CDLL:
     signatures: dict[str, tuple[Any, ...]] = {
         "onnxc_describe_status": (c_char_p, c_int32),
         "onnxc_cuda_capability": (c_int32,),
+        "onnxc_cuda_device": (c_int32, c_void_p),
         "onnxc_pool_create": (c_void_p, c_size_t),
         "onnxc_pool_executor": (POINTER(_abi.Executor), c_void_p),
         "onnxc_pool_destroy": (None, c_void_p),
@@ -49,6 +51,35 @@ def _release_with(owner: object, release: Callable[[Any], object], resource: obj
 
 def has_gpu() -> bool:
     return bool(_shim().onnxc_cuda_capability())
+
+
+def device_of(pointer: int) -> int | None:
+    """The number of the GPU that holds this memory, if the driver knows of one."""
+    number = _shim().onnxc_cuda_device(pointer) if pointer else -1
+    return number if number >= 0 else None
+
+
+# Freeing device memory waits for the GPU, which ruins any CUDA graph that is being captured. The
+# garbage collector runs at any time, so it only leaves the work here.
+_pending_frees: collections.deque[Callable[[], object]] = collections.deque()
+
+
+def _free_later(owner: object, free: Callable[..., object], *arguments: object) -> None:
+    _release_with(owner, _pending_frees.append, functools.partial(free, *arguments))
+
+
+def free_device_memory() -> None:
+    """Frees the GPU memory of the models and arrays that are gone. Do not call it in a capture.
+
+    onnxc does this itself whenever it loads a model on a GPU or allocates an array there.
+    """
+    while True:
+        try:
+            free = _pending_frees.popleft()
+        except IndexError:
+            return
+        free()
+        del free  # That may be the last reference to a handle, which then joins the queue.
 
 
 class Pool:
@@ -136,13 +167,14 @@ class Handle:
         self.context = _abi.Context.from_buffer_copy(context)
         self._address = ctypes.addressof(self.context)
         self._lock = threading.Lock()
+        free_device_memory()
         self.call("open", share and share._address)
+        self.device: int = share.device if share else _shim().onnxc_cuda_device(None)
         # The library must stay loaded until then.
-        _release_with(self, self._close, (library, self.context))
+        _free_later(self, self._close, library, self.context)
 
     @staticmethod
-    def _close(held: tuple[Library, _abi.Context]) -> None:
-        library, context = held
+    def _close(library: Library, context: _abi.Context) -> None:
         library.descriptor.gpu.contents.close(ctypes.addressof(context))
 
     def call(self, name: str, *arguments: object, seed: int | None = None) -> None:
@@ -157,12 +189,13 @@ class Handle:
         self._library.descriptor.free_tensor(self._address, ctypes.addressof(tensor))
 
     def allocate(self, size: int) -> "DeviceMemory":
+        free_device_memory()
         with self._lock:
             pointer = self._calls.allocate(self._address, size)
         if not pointer:
             raise self._library.error(_abi.NO_MEMORY)
         memory = DeviceMemory(pointer)
-        _release_with(memory, self._release, pointer)
+        _free_later(memory, self._release, pointer)
         return memory
 
     def _release(self, pointer: int) -> None:
