@@ -19,6 +19,9 @@
 namespace onnxc::cuda {
 
 inline constexpr int64_t kWarpSize = 32;
+/// So many neighbouring items of an nn.routine are the threads of one block. If
+/// its items fill whole blocks, a routine may have barriers.
+inline constexpr int64_t kRoutineThreads = 128;
 
 /// Attributes of a kernel's function; the numbers are i64.
 namespace attrs {
@@ -33,6 +36,9 @@ inline constexpr llvm::StringLiteral kResidentBlocks = "cuda.resident_blocks";
 inline constexpr llvm::StringLiteral kDependentLaunch = "cuda.dependent_launch";
 /// On an argument: nothing on the GPU ever writes that buffer.
 inline constexpr llvm::StringLiteral kConstant = "cuda.constant";
+/// On arithmetic with indices, which otherwise never overflows: it may, and
+/// must then wrap around.
+inline constexpr llvm::StringLiteral kWraps = "cuda.wraps";
 } // namespace attrs
 
 /// Whether `op` is a GPU kernel's function.

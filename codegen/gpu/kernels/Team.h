@@ -37,7 +37,8 @@ public:
 
   /// Small teams share a block.
   static int64_t threadsInBlock(ConfigAttr config) {
-    return std::max<int64_t>(config.getTeam() * config.getInterleave(), 128);
+    return std::max(config.getTeam() * config.getInterleave(),
+                    cuda::kRoutineThreads);
   }
 
   /// A loop in which the members take turns at `count` steps. Each trip gives

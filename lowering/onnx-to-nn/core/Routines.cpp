@@ -2,7 +2,9 @@
 
 #include "lowering/onnx-to-nn/core/Routines.h"
 
+#include "dialects/nn/Interface.h"
 #include "lowering/onnx-to-nn/core/HashTable.h"
+#include "lowering/onnx-to-nn/core/LongRows.h"
 
 #include <map>
 
@@ -36,7 +38,28 @@ int64_t orderKey(double value, Type type) {
   return value < 0 ? -size : size;
 }
 
-Tensor truePositions(Tensor mask) {
+RowThreads rowThreadsFor(const Node &node) {
+  return node.state.module->hasAttr(kGpuAttr) ? RowThreads::Many
+                                              : RowThreads::One;
+}
+
+/// A list that begins with the true positions, and how many those are.
+static Tensors compactInOrder(Tensor mask) {
+  Builder &b = mask.builder();
+  Extent count = mask.count();
+  Type i64 = b.getI64Type();
+  return routine(b, {mask}, {tensorType({count}, i64), tensorType({}, i64)}, 1,
+                 [&](RoutineScope &s) {
+                   Variable total(s.code.get(0, i64));
+                   s.code.loop(count, [&](const Extent &i) {
+                     s.outputs[0].store(total.get(), i);
+                     increment(total, s.inputs[0].load(i));
+                   });
+                   s.outputs[1].store(0, total.get());
+                 });
+}
+
+Tensor truePositions(Tensor mask, RowThreads threads) {
   Builder &b = mask.builder();
   Extent count = mask.count();
   if (std::optional<double> all = mask.splat(); all || count == 0)
@@ -48,23 +71,17 @@ Tensor truePositions(Tensor mask) {
         found.push_back(int64_t(position));
     return intList(b, found);
   }
-  Type i64 = b.getI64Type();
-  Tensors found =
-      routine(b, {mask}, {tensorType({count}, i64), tensorType({}, i64)}, 1,
-              [&](RoutineScope &s) {
-                Variable total(s.code.get(0, i64));
-                s.code.loop(count, [&](const Extent &i) {
-                  s.outputs[0].store(total.get(), i);
-                  increment(total, s.inputs[0].load(i));
-                });
-                s.outputs[1].store(0, total.get());
-              });
+  Tensors found = threads == RowThreads::Many ? compactInParallel(mask)
+                                              : compactInOrder(mask);
   int64_t most = std::min(count.range().max, kUnbounded);
   return sliceAxis(found[0], 0, 0, bindScalar(found[1], 0, most));
 }
 
-Tensor accumulate(Tensor x, int64_t axis, function_ref<Val(Val, Val)> combine) {
+Tensor accumulate(Tensor x, int64_t axis, function_ref<Val(Val, Val)> combine,
+                  RowThreads threads) {
   axis = x.axis(axis);
+  if (threads == RowThreads::Many)
+    return scanInParallel(x, axis, combine);
   Shape shape = x.shape();
   Extent length = shape[axis],
          inner = product(ShapeRef(shape).drop_front(axis + 1));
@@ -84,14 +101,14 @@ Tensor accumulate(Tensor x, int64_t axis, function_ref<Val(Val, Val)> combine) {
   })[0];
 }
 
-Tensor cumulativeSum(Tensor x, int64_t axis) {
+Tensor cumulativeSum(Tensor x, int64_t axis, RowThreads threads) {
   // Sums of extents are often extents again.
   if (std::optional<Shape> known = x.rank() == 1 ? x.extents() : std::nullopt) {
     for (size_t i = 1; i < known->size(); ++i)
       (*known)[i] += (*known)[i - 1];
     return cast(x.builder().extents(*known), x.elementType());
   }
-  return accumulate(x, axis, [](Val a, Val b) { return a + b; });
+  return accumulate(x, axis, [](Val a, Val b) { return a + b; }, threads);
 }
 
 Tensor findIntegers(Tensor x, IntsRef keys) {

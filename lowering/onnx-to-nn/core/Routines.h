@@ -34,14 +34,22 @@ Tensor orderKeys(Tensor x);
 /// The same for one float, as an element of `type`: f32 or f64.
 int64_t orderKey(double value, Type type);
 
+/// How many threads may work along one row. A CPU has few, and gives each whole
+/// rows. A GPU's thread is slow, so it takes the algorithms of LongRows.h.
+enum class RowThreads { One, Many };
+RowThreads rowThreadsFor(const Node &node);
+
 /// The positions of the `count` least keys along the last axis, in order.
-Tensor leastPositions(Tensor keys, const Extent &count);
+Tensor leastPositions(Tensor keys, const Extent &count,
+                      RowThreads threads = RowThreads::One);
 
 /// The positions at which a bool tensor, read as flat, is true.
-Tensor truePositions(Tensor mask);
-/// Running results of `combine` along `axis`.
-Tensor accumulate(Tensor x, int64_t axis, function_ref<Val(Val, Val)> combine);
-Tensor cumulativeSum(Tensor x, int64_t axis);
+Tensor truePositions(Tensor mask, RowThreads threads = RowThreads::One);
+/// Running results along `axis` of `combine`, which must be associative.
+Tensor accumulate(Tensor x, int64_t axis, function_ref<Val(Val, Val)> combine,
+                  RowThreads threads = RowThreads::One);
+Tensor cumulativeSum(Tensor x, int64_t axis,
+                     RowThreads threads = RowThreads::One);
 /// The position in `keys` of each integer of `x`: the last, or -1 if none.
 Tensor findIntegers(Tensor x, IntsRef keys);
 /// `build` for the one of `count` axes that a scalar names, perhaps only at run

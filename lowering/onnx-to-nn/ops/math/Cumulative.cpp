@@ -10,14 +10,15 @@ namespace onnxc::lowering {
 static Tensor lowerCumulative(Node &node, Fn combine) {
   Tensor input = node.input(0);
   bool reverse = node.getFlag("reverse");
+  RowThreads threads = rowThreadsFor(node);
   return withAxis(node.input(1), input.rank(), input.rank(), [&](int64_t axis) {
     Tensor x = reverse ? flip(input, axis) : input;
     if (node.getFlag("exclusive"))
       x = padAxis(x, axis, 1, -1, combine == Fn::Mul ? 1 : 0);
     map(combine, {x, x}); // Checks the type.
     x = combine == Fn::Add
-            ? cumulativeSum(x, axis)
-            : accumulate(x, axis, [](Val a, Val b) { return a * b; });
+            ? cumulativeSum(x, axis, threads)
+            : accumulate(x, axis, [](Val a, Val b) { return a * b; }, threads);
     return reverse ? flip(x, axis) : x;
   });
 }
@@ -37,7 +38,8 @@ void addCumulative(OperatorTable &table) {
                    [](Node &node) { return lowerCumulative(node, Fn::Mul); });
   table.add("LogCumSumExp", [](Node &node) {
     Tensor x = requireFloats(node.input(0), "X");
-    return cast(accumulate(toF64(x), node.getInt("axis"), logAddExp),
+    return cast(accumulate(toF64(x), node.getInt("axis"), logAddExp,
+                           rowThreadsFor(node)),
                 x.elementType());
   });
 }

@@ -75,7 +75,8 @@ static Tensor lowerMultinomial(Node &node) {
   Extent classes = logits.dim(1), samples = node.getInt("sample_size");
   node.builder.requireLessEqual(1, classes, "1 and the number of classes");
   node.builder.requireLessEqual(0, samples, "0 and sample_size");
-  Tensor sums = cumulativeSum(exp(logits - reduce(Fn::Max, logits, {1})), 1);
+  Tensor sums = cumulativeSum(exp(logits - reduce(Fn::Max, logits, {1})), 1,
+                              rowThreadsFor(node));
   Tensor draws =
       uniform(keyOf(node), {logits.dim(0), samples}, sums.elementType()) *
       sliceAxis(sums, 1, classes - 1, 1);
