@@ -134,9 +134,6 @@ LogicalResult Compilation::loadTuning() {
   // -O0 has nothing to choose, and a configured module has chosen.
   if (options.tuning.empty() || !options.optimize || done >= Phase::Configure)
     return success();
-  if (!options.gpu.empty())
-    return report(UnknownLoc::get(&context), Problem::BadOption)
-           << "--tuning is for the CPU; a GPU's kernels cannot be tuned yet";
   addSource(options.tuning);
   tuning = readTuning(options.tuning, &context);
   return success(tuning != nullptr);

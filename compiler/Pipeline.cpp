@@ -120,7 +120,8 @@ static void optimize(const Options &options, const Target &target,
     passes.addPass(nn::createHoistInvariants());
 }
 
-static void configureForGpu(const Options &options, OpPassManager &passes) {
+static void configureForGpu(const Options &options, schedule::Tuning *tuning,
+                            OpPassManager &passes) {
   passes.addPass(gpu::createNarrowProducts());
   passes.addPass(createCSEPass());
   if (options.optimize) {
@@ -130,21 +131,22 @@ static void configureForGpu(const Options &options, OpPassManager &passes) {
   }
   bool tf32 = options.precision == Precision::TF32, plain = !options.optimize;
   passes.addPass(gpu::createSplitLargeOps({plain}));
-  passes.addPass(gpu::createPackWeights({tf32, options.candidate, plain}));
+  passes.addPass(gpu::createPackWeights({plain}, tuning));
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
   passes.addPass(nn::createFuse(gpu::createFusionPolicy(),
                                 {/*viewsOnly=*/!options.optimize}));
   passes.addPass(nn::createSkipRounding());
   passes.addPass(gpu::createCheckLimits());
-  passes.addPass(gpu::createConfigure({tf32, options.candidate}));
+  passes.addPass(
+      gpu::createConfigure({tf32, plain, options.candidate}, tuning));
 }
 
 /// Packs the weights, fuses primitives into kernels and configures those.
 static void configure(const Options &options, schedule::Tuning *tuning,
                       OpPassManager &passes) {
   if (!options.gpu.empty())
-    return configureForGpu(options, passes);
+    return configureForGpu(options, tuning, passes);
   if (options.optimize) {
     passes.addPass(cpu::createLengthenRows());
     passes.addPass(nn::createUpdateInPlace());

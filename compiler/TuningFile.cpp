@@ -2,6 +2,7 @@
 
 #include "compiler/TuningFile.h"
 
+#include "codegen/target/Gpu.h"
 #include "compiler/Findings.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -20,7 +21,7 @@ constexpr StringLiteral kFormat = "onnxc tuning";
 constexpr int64_t kVersion = 1;
 constexpr StringLiteral kTuneAgain =
     "Write it again with `onnxc tune`, for this model, these options and this "
-    "CPU; or leave out --tuning.";
+    "CPU or GPU; or leave out --tuning.";
 
 /// The parser recurses, so a damaged file could overflow its stack.
 bool nestsTooDeeply(StringRef text) {
@@ -44,6 +45,14 @@ llvm::Expected<json::Value> parse(StringRef text) {
   if (nestsTooDeeply(text))
     return llvm::createStringError("it nests too deeply");
   return json::parse(text);
+}
+
+void encodeLevel(const Level &level, json::OStream &out) {
+  out.attribute("name", level.name);
+  out.attribute("architecture", level.architecture);
+  out.attribute("vector_bytes", level.vectorBytes);
+  out.attribute("integers_per_dot", level.integersPerDot);
+  out.attribute("halves_per_dot", level.halvesPerDot);
 }
 
 bool decodeLevel(const json::Value *value, Level &level, json::Path path) {
@@ -107,13 +116,10 @@ void writeTuning(const Level &level, const Picks &picks, raw_ostream &os) {
   out.object([&] {
     out.attribute("format", kFormat);
     out.attribute("version", kVersion);
-    out.attributeObject("cpu", [&] {
-      out.attribute("name", level.name);
-      out.attribute("architecture", level.architecture);
-      out.attribute("vector_bytes", level.vectorBytes);
-      out.attribute("integers_per_dot", level.integersPerDot);
-      out.attribute("halves_per_dot", level.halvesPerDot);
-    });
+    if (level.gpu.empty())
+      out.attributeObject("cpu", [&] { encodeLevel(level, out); });
+    else
+      out.attribute("gpu", level.gpu);
     out.attributeArray("picks", [&] {
       for (const auto &[signature, pick] : picks)
         out.object([&] {
@@ -136,7 +142,9 @@ std::shared_ptr<Tuning> readTuning(StringRef path, MLIRContext *context) {
   Picks picks;
   json::Path::Root root("file");
   json::Path top(root);
-  if (decodeLevel(object->get("cpu"), level, top.field("cpu")) &&
+  level.gpu = object->getString("gpu").value_or("");
+  if ((!level.gpu.empty() ||
+       decodeLevel(object->get("cpu"), level, top.field("cpu"))) &&
       decodePicks(object->getArray("picks"), picks, top.field("picks")))
     return std::make_shared<Tuning>(level, picks);
   report(loc, Problem::DamagedFile, kTuneAgain)
@@ -147,7 +155,16 @@ std::shared_ptr<Tuning> readTuning(StringRef path, MLIRContext *context) {
 void reportUnusedPicks(const Tuning &tuning, StringRef path, ModuleOp module) {
   Location loc = fileLocation(module.getContext(), path);
   const Level &level = tuning.level;
-  if (llvm::none_of(levelsOf(module), [&](const Target &target) {
+  if (std::optional<Gpu> gpu = Gpu::of(module);
+      level.gpu != (gpu ? StringRef(gpu->name) : "")) {
+    report(loc, Problem::StaleTuning, kTuneAgain)
+        << "the tuning file is ignored: it was measured on "
+        << (level.gpu.empty() ? level.name : level.gpu)
+        << ", and this build is for " << (gpu ? StringRef(gpu->name) : "a CPU");
+    return;
+  }
+  if (level.gpu.empty() &&
+      llvm::none_of(levelsOf(module), [&](const Target &target) {
         return level.hasVectorsOf(target);
       })) {
     report(loc, Problem::StaleTuning, kTuneAgain)

@@ -2,6 +2,8 @@
 
 #include "codegen/gpu/Config.h"
 
+#include "dialects/nn/Indexing.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -20,9 +22,9 @@ LogicalResult ConfigAttr::verify(
     function_ref<InFlightDiagnostic()> emitError, AlgorithmKind algorithm,
     MultiplierKind, int64_t rows, int64_t columns, int64_t depth,
     int64_t warpRows, int64_t warpColumns, int64_t slices, int64_t stages,
-    int64_t lookahead, int64_t residentBlocks, int64_t split, int64_t team,
-    int64_t interleave, int64_t run, int64_t windowLoops, int64_t threadAxis,
-    int64_t width, int64_t unroll, bool) {
+    int64_t lookahead, int64_t residentBlocks, int64_t split, bool expands,
+    int64_t team, int64_t interleave, int64_t run, int64_t windowLoops,
+    int64_t threadAxis, int64_t width, int64_t unroll, bool) {
   if (std::min({rows, columns, stages, lookahead, split, run, unroll}) < 1 ||
       std::min({residentBlocks, windowLoops, threadAxis + 1}) < 0)
     return emitError() << "sizes must be positive, and indices not negative";
@@ -32,7 +34,14 @@ LogicalResult ConfigAttr::verify(
       return emitError() << size << " is not a power of two";
   if (algorithm == AlgorithmKind::Tiles && lookahead >= stages)
     return emitError() << "a copy would overwrite the stage that is in use";
+  if (expands && split > 1)
+    return emitError() << "scratch memory holds either weights or sums";
   return success();
+}
+
+bool hasCompressedWeights(Operation *product) {
+  return isa<nn::MatmulOp>(product) &&
+         isa_and_present<nn::MapOp>(nn::sourceOfViews(product->getOperand(1)));
 }
 
 Gpu gpuOf(ModuleOp module) {

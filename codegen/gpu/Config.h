@@ -22,6 +22,10 @@ inline constexpr int64_t kChunkBytes = 16;
 /// The widest head whose attention fits a warp's registers.
 inline constexpr int64_t kWidestHead = 128;
 
+/// Whether a kernel's anchor has weights that are not in memory as they are,
+/// but are computed from their codes wherever they are read.
+bool hasCompressedWeights(mlir::Operation *product);
+
 /// The module's GPU, or else sm_80.
 Gpu gpuOf(mlir::ModuleOp module);
 

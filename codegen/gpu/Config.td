@@ -54,13 +54,16 @@ def Gpu_ConfigAttr : AttrDef<Gpu_Dialect, "Config"> {
     - `lookahead`: how many steps before its use the copy of an operand starts.
     - `resident_blocks`: if not 0, registers are limited so that this many blocks
       fit a multiprocessor.
-    - `split`: how many blocks share the depth (split-K). gpu-pack-weights turns
-      those parts into a batch axis, so afterwards this is 1.
+    - `split`: how many blocks share the depth (split-K), or the keys. They leave
+      partial results in scratch memory, which a second launch combines.
+    - `expands`: whether a first launch expands compressed weights into scratch
+      memory. Otherwise each block expands its tiles as it copies them.
 
     For teams (see kernels/Team.h):
 
     - `team`: how many threads work on one item.
     - `interleave`: how many teams take turns among neighbouring threads.
+    - `columns`: how many neighbouring dot products are one item.
 
     For windows:
 
@@ -94,6 +97,7 @@ def Gpu_ConfigAttr : AttrDef<Gpu_Dialect, "Config"> {
     Gpu_Number<1>:$lookahead,
     Gpu_Number<0>:$resident_blocks,
     Gpu_Number<1>:$split,
+    DefaultValuedParameter<"bool", "false">:$expands,
     Gpu_Number<1>:$team,
     Gpu_Number<1>:$interleave,
     Gpu_Number<1>:$run,
@@ -104,4 +108,7 @@ def Gpu_ConfigAttr : AttrDef<Gpu_Dialect, "Config"> {
     DefaultValuedParameter<"bool", "false">:$fast_math);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    bool takesTwoLaunches() const { return getSplit() > 1 || getExpands(); }
+  }];
 }

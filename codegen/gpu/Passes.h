@@ -9,6 +9,10 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
+namespace onnxc::schedule {
+class Tuning;
+} // namespace onnxc::schedule
+
 namespace onnxc::gpu {
 
 #define GEN_PASS_DECL
@@ -16,6 +20,13 @@ namespace onnxc::gpu {
 #include "codegen/gpu/Passes.h.inc"
 
 std::shared_ptr<nn::FusionPolicy> createFusionPolicy();
+
+/// Configuring prefers the picks of `tuning`, which may be null, to the cost
+/// model's. Packing only keeps the signatures by which those are found.
+std::unique_ptr<mlir::Pass> createPackWeights(PackWeightsOptions options,
+                                              schedule::Tuning *tuning);
+std::unique_ptr<mlir::Pass> createConfigure(ConfigureOptions options,
+                                            schedule::Tuning *tuning);
 
 } // namespace onnxc::gpu
 

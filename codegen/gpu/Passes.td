@@ -2,18 +2,6 @@
 
 include "mlir/Pass/PassBase.td"
 
-// A pass that picks among the candidates of configure/Algorithm.h.
-class ChoosingPass<string name, list<Option> more>
-    : Pass<name, "::mlir::ModuleOp"> {
-  let options = [
-    Option<"tf32", "tf32", "bool", "false",
-           "Round the operands of f32 products to tf32">,
-    Option<"candidate", "candidate", "int64_t", "-1",
-           "For tests: take this candidate, modulo their number, whatever it costs">
-  ] # more;
-  let dependentDialects = ["::onnxc::gpu::GpuDialect"];
-}
-
 def NarrowProducts : Pass<"gpu-narrow-products", "::mlir::ModuleOp"> {
   let summary = "Give products the narrow tensors that their operands widen";
   let description = [{
@@ -30,13 +18,10 @@ def SplitLargeOps : Pass<"gpu-split-large-ops", "::mlir::ModuleOp"> {
   let options = [Option<"plain", "plain", "bool", "false", "Leave reductions whole">];
 }
 
-def PackWeights : ChoosingPass<"gpu-pack-weights",
-    [Option<"plain", "plain", "bool", "false", "Only transpose the weights">]> {
-  let summary = "Choose each product's algorithm, and lay out its operands for it";
-  let description = [{
-    All of it is spelled in primitives: a matrix-vector product is a reduction,
-    and a depth that is split among blocks is a batch axis, or more groups.
-  }];
+def PackWeights : Pass<"gpu-pack-weights", "::mlir::ModuleOp"> {
+  let summary = "Lay out the operands of each product, for all of its variants";
+  let description = [{ All of it is spelled in primitives. }];
+  let options = [Option<"plain", "plain", "bool", "false", "Only transpose the weights">];
 }
 
 def CheckLimits : Pass<"gpu-check-limits", "::mlir::ModuleOp"> {
@@ -46,11 +31,18 @@ def CheckLimits : Pass<"gpu-check-limits", "::mlir::ModuleOp"> {
   }];
 }
 
-def Configure : ChoosingPass<"gpu-configure",
-    [Option<"estimateAt", "estimate-at", "int64_t", "0",
-            "Remark on each kernel's cycles where all dynamic extents have this value">]> {
+def Configure : Pass<"gpu-configure", "::mlir::ModuleOp"> {
   let summary = "Give each kernel its variants, for the range of its extents";
-  let description = [{ All variants read the weights as they have been packed. }];
+  let description = [{ It picks among the candidates of configure/Algorithm.h. }];
+  let options = [
+    Option<"tf32", "tf32", "bool", "false",
+           "Round the operands of f32 products to tf32">,
+    Option<"plain", "plain", "bool", "false", "Split no sum among blocks">,
+    Option<"candidate", "candidate", "int64_t", "-1",
+           "For tests: take this candidate, modulo their number, whatever it costs">,
+    Option<"estimateAt", "estimate-at", "int64_t", "0",
+           "Remark on each kernel's cycles where all dynamic extents have this value">];
+  let dependentDialects = ["::onnxc::gpu::GpuDialect"];
 }
 
 def GenerateKernels : Pass<"gpu-generate-kernels", "::mlir::ModuleOp"> {

@@ -141,11 +141,32 @@ StringRef kindOf(Operation *op) {
 
 /// The functions that serve all kernels with one fingerprint.
 struct SharedFunctions {
-  /// One for each variant.
-  std::vector<Function> functions;
+  /// Each with the number of the variant that launches it.
+  std::vector<std::pair<Function, size_t>> functions;
   /// Those of the kernel that they were written for.
   Shape symbols;
 };
+
+std::vector<std::pair<Function, size_t>>
+buildVariants(Operation *op, ArrayRef<VariantAttr> variants,
+              const std::string &name,
+              function_ref<void(Operation *, FunctionBuilder &)> build) {
+  std::vector<std::pair<Function, size_t>> functions;
+  for (auto [i, variant] : llvm::enumerate(variants)) {
+    std::string own = i ? name + "_" + std::to_string(i) : name;
+    auto hasSequel = [&](bool isSequel) {
+      FunctionBuilder builder(op, isSequel ? own + "_sequel" : own);
+      builder.variant = variant;
+      builder.isSequel = isSequel;
+      build(op, builder);
+      functions.emplace_back(builder.function, i);
+      return builder.hasSequel;
+    };
+    if (hasSequel(/*isSequel=*/false))
+      hasSequel(/*isSequel=*/true);
+  }
+  return functions;
+}
 
 /// The call of `function` for a kernel that has the symbols `to` where the
 /// function has `from`.
@@ -273,17 +294,12 @@ void replaceByDispatches(
     SharedFunctions &shared = entry->second;
     if (isNew) {
       shared.symbols = symbols;
-      for (auto [i, variant] : llvm::enumerate(variants)) {
-        FunctionBuilder builder(op, i ? name + "_" + std::to_string(i) : name);
-        builder.variant = variant;
-        build(op, builder);
-        shared.functions.push_back(builder.function);
-      }
+      shared.functions = buildVariants(op, variants, name, build);
     }
     Shape arguments = Renaming(parameters.symbols, parameters.values)(symbols);
     SmallVector<Attribute> calls;
-    for (auto [function, variant] : llvm::zip(shared.functions, variants))
-      calls.push_back(callOf(function, variant, shared.symbols, arguments));
+    for (const auto &[function, i] : shared.functions)
+      calls.push_back(callOf(function, variants[i], shared.symbols, arguments));
     replaceByDispatch(op, calls);
   }
 }

@@ -39,6 +39,9 @@ public:
   Function function;
   /// The variant of the source that is being written; null if it has none.
   nn::VariantAttr variant;
+  /// On a GPU, a variant may be two launches that share their scratch memory.
+  /// Setting `hasSequel` in the first has the second written, as `isSequel`.
+  bool hasSequel = false, isSequel = false;
 
 private:
   mlir::Operation *source;

@@ -132,11 +132,13 @@ void HostBuilder::lower(DispatchOp op) {
   Extent scratchBytes = 0;
   for (CallAttr call : calls)
     scratchBytes = max(scratchBytes, call.getScratch().getValue());
-  Launcher launcher{
-      code, op, buffers,
-      scratchBytes == 0 ? nullptr : newBuffer(scratchBytes * workers()).start};
-  if (cuda::isKernel(
-          functions.lookupNearestSymbolFrom(op, calls.front().getCallee())))
+  bool isOnGpu = cuda::isKernel(
+      functions.lookupNearestSymbolFrom(op, calls.front().getCallee()));
+  Launcher launcher{code, op, buffers, nullptr};
+  if (scratchBytes != 0)
+    launcher.scratch =
+        newBuffer(scratchBytes * (isOnGpu ? 1 : workers())).start;
+  if (isOnGpu)
     launcher.launchOnGpu(calls);
   else
     launcher.launchOnCpu(calls);

@@ -15,8 +15,8 @@ static ShapeRef marginsOf(CallAttr call) {
   return call.getWhen() ? call.getWhen().getExtents() : ShapeRef();
 }
 
-void Launcher::launch(CallAttr call, ShapeRef symbols,
-                      const Extent &items) const {
+LaunchOp Launcher::launch(CallAttr call, ShapeRef symbols,
+                          const Extent &items) const {
   SmallVector<Value> arguments(buffers);
   Extent scratchBytes = call.getScratch().getValue();
   if (scratchBytes != 0)
@@ -35,6 +35,7 @@ void Launcher::launch(CallAttr call, ShapeRef symbols,
   for (StringRef name : {kWorkAttr, kKindAttr})
     if (Attribute value = dispatch->getAttr(name))
       op->setAttr(name, value);
+  return op;
 }
 
 void Launcher::launchOnCpu(ArrayRef<CallAttr> calls) const {
@@ -61,15 +62,23 @@ static Extent fitInto32Bits(const Extent &symbol) {
 void Launcher::launchOnGpu(ArrayRef<CallAttr> calls) const {
   // Truth values here are extents of 0 or 1. Their `and` is a minimum, since
   // a product would be multiplied out, to twice the terms with each call.
-  Extent noneBefore = 1;
-  for (CallAttr call : calls) {
-    Extent holds = 1;
-    for (const Extent &margin : marginsOf(call))
-      holds = min(holds, indicator(0, margin));
-    launch(call,
-           llvm::map_to_vector(call.getSymbols().getExtents(), fitInto32Bits),
-           call.getItems().getValue() * min(holds, noneBefore));
-    noneBefore = min(noneBefore, 1 - holds);
+  Extent noneBefore = 1, isChosen;
+  for (auto [i, call] : llvm::enumerate(calls)) {
+    bool isSequel = i > 0 && call.getWhen() == calls[i - 1].getWhen();
+    if (!isSequel) {
+      Extent holds = 1;
+      for (const Extent &margin : marginsOf(call))
+        holds = min(holds, indicator(0, margin));
+      isChosen = min(holds, noneBefore);
+      noneBefore = min(noneBefore, 1 - holds);
+    }
+    LaunchOp op = launch(
+        call,
+        llvm::map_to_vector(call.getSymbols().getExtents(), fitInto32Bits),
+        call.getItems().getValue() * isChosen);
+    // A profile counts the kernel's work once.
+    if (isSequel && op->hasAttr(kWorkAttr))
+      op->setAttr(kWorkAttr, ShapeAttr::get(op.getContext(), {0, 0}));
   }
 }
 

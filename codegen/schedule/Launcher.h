@@ -12,11 +12,12 @@ namespace onnxc::schedule {
 struct Launcher {
   /// Branches on the conditions.
   void launchOnCpu(llvm::ArrayRef<CallAttr> calls) const;
-  /// A CUDA graph has no branches, so every call is launched, and all but one
-  /// have no items.
+  /// A CUDA graph has no branches, so every call is launched, and those of all
+  /// variants but one have no items. Neighbours with the same condition are the
+  /// two launches of one variant.
   void launchOnGpu(llvm::ArrayRef<CallAttr> calls) const;
-  void launch(CallAttr call, nn::ShapeRef symbols,
-              const nn::Extent &items) const;
+  LaunchOp launch(CallAttr call, nn::ShapeRef symbols,
+                  const nn::Extent &items) const;
 
   kernel::Code &code;
   DispatchOp dispatch;

@@ -43,7 +43,7 @@ struct Pick {
 using Picks = std::map<std::string, Pick>;
 
 /// What two CPUs must share for picks to carry over, as from `znver5` to the
-/// level `x86-64-v4`.
+/// level `x86-64-v4`. Picks for a GPU serve only its own kind.
 struct Level {
   static Level of(const Target &target);
   bool hasVectorsOf(const Target &target) const;
@@ -53,6 +53,8 @@ struct Level {
   /// The name is only for messages.
   std::string name, architecture;
   int64_t vectorBytes = 0, integersPerDot = 0, halvesPerDot = 0;
+  /// Such as `sm_90a`. If there is one, the other fields are empty.
+  std::string gpu = {};
 };
 
 /// A candidate of any back end. It lives no longer than its `Candidates`.

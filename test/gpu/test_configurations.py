@@ -121,23 +121,18 @@ def test_every_candidate(kernel, tmp_path):
 
 
 def test_every_split_of_the_depth(tmp_path):
-    """These are chosen before fusion, and so by the option for the whole compilation."""
-    graph = copies_of(lambda g: matmul(g, 5, 383, 9), 1)
-    numbers = {}
-    for number in range(8):
-        text = configure(graph, tmp_path / "configured.mlir", "fma_async", candidate=number)
-        numbers[re.search(r"nn.matmul .*-> tensor<(\d*)x?5x9xf32>", text)[1]] = number
-    assert set(numbers) == {"", "2", "3", "4", "6"}
-    for number in numbers.values():
-        check(graph.model(), *graph.feeds(), candidate=number, **SETUPS["fma_async"])
+    """No number of parts divides this depth, and the last of six has nothing to add."""
+    tried = check_every_candidate(lambda g: matmul(g, 5, 1540, 9), "tiles", "fma_async", tmp_path)
+    assert set(re.findall(r"split = (\d)", tried)) == {"2", "3", "4", "6"}
 
 
-def test_bounded_rows_allow_a_split(tmp_path):
-    graph, dim = copies_of(lambda g: matmul(g, "rows", 16384, 24), 1), {"rows": (1, 12)}
-    text = configure(graph, tmp_path / "configured.mlir", "f16", dim=dim)
-    assert re.search(r"tensor<[2-8]x\?x24xf32", text)
+def test_a_split_is_a_variant(tmp_path):
+    graph = copies_of(lambda g: matmul(g, "rows", 16384, 24), 1)
+    text = configure(graph, tmp_path / "configured.mlir", "f16")
+    limit = int(re.search(r"<-rows \+ (\d+)>\[#gpu.config<[^>]*split", text)[1])
+    assert limit >= 11
     feeds = graph.feeds([{"rows": 1}, {"rows": 11}])
-    check(graph.model(), *feeds, rtol=tolerance("f16"), dim=dim, **SETUPS["f16"])
+    check(graph.model(), *feeds, rtol=tolerance("f16"), **SETUPS["f16"])
 
 
 def limits_of_variants(graph, saved, **options):
@@ -179,25 +174,15 @@ def network():
     return graph
 
 
-def assert_rated_like_pinned_builds(graph, setup, batches, folder):
-    def cycles(saved, batch):
-        remarks = reconfigure(saved, f"estimate-at={batch}").stderr
-        return sum(map(int, re.findall(r"remark: .*?(\d+) cycles with", remarks)))
-
-    dynamic, pinned = folder / "dynamic.mlirbc", folder / "pinned.mlirbc"
-    onnxc.build(graph.model(), dynamic, stop_after="configure", **SETUPS[setup])
-    for batch in batches:
-        dim = {"batch": batch}
-        onnxc.build(graph.model(), pinned, stop_after="configure", dim=dim, **SETUPS[setup])
-        assert 0 < cycles(dynamic, batch) < 1.25 * cycles(pinned, batch)
-
-
 @pytest.mark.parametrize("setup", ["fma_async", "f16", "wgmma"])
-def test_a_dynamic_batch_costs_little(setup, tmp_path):
-    assert_rated_like_pinned_builds(network(), setup, [1, 8, 64], tmp_path)
+def test_a_dynamic_batch_launches_the_kernels_of_pinned_builds(setup, tmp_path):
+    def launched(saved, batch):
+        remarks = reconfigure(saved, f"estimate-at={batch}").stderr
+        return re.findall(r"remark: .*?cycles with (#gpu.config<.*>)", remarks)
 
-
-@pytest.mark.parametrize("setup", ["fma_async", "wgmma"])
-def test_one_of_any_number_of_rows_costs_little(setup, tmp_path):
-    graph = copies_of(lambda g: matmul(g, "batch", 1024, 1024), 1)
-    assert_rated_like_pinned_builds(graph, setup, [1], tmp_path)
+    model = network().model()
+    dynamic, pinned = tmp_path / "dynamic.mlirbc", tmp_path / "pinned.mlirbc"
+    onnxc.build(model, dynamic, stop_after="configure", **SETUPS[setup])
+    for batch in (1, 8, 64):
+        onnxc.build(model, pinned, stop_after="configure", dim={"batch": batch}, **SETUPS[setup])
+        assert launched(dynamic, batch) == launched(pinned, batch) != []

@@ -53,8 +53,7 @@ def test_depth_split_among_blocks(setup, tmp_path):
     graph.output(graph.Relu(product), conv(graph, [2, 3], 2048, 16, [3, 3], pads=[1, 1, 1, 1]))
     saved = tmp_path / "configured.mlir"
     onnxc.build(graph.model(), saved, stop_after="configure", **SETUPS[setup])
-    assert re.search(r"nn.matmul .*-> tensor<\dx5x24xf32>", saved.read_text())
-    assert re.search(r"nn.conv .*groups = [2-8] ", saved.read_text())
+    assert len(re.findall(r"split = [2-8]", saved.read_text())) == 2
     graph.check(setup)
 
 
@@ -126,7 +125,7 @@ def test_four_bit_weights_stay_packed(setup, tmp_path):
     onnxc.build(graph.model(), saved, stop_after="configure", **SETUPS[setup])
     constants = re.findall(r"nn.constant .* : tensor<([\dx]+)x(\w+)>", saved.read_text())
     large = [(math.prod(map(int, shape.split("x"))), kind) for shape, kind in constants]
-    assert [entry for entry in large if entry[0] > 160] == [(128 * 40 // 2, "ui8")] * 4
+    assert [entry for entry in large if entry[0] > 160] == [(128 * 40 // 8, "i32")] * 4
     graph.check(setup)
 
 
@@ -190,6 +189,15 @@ def test_slice_bounds_beyond_32_bits():
         for start in (2, -far)
     ]
     check(graph.model(), *feeds, gpu="sm_80", oracle=reference)
+
+
+@pytest.mark.parametrize("form", ["so", "cu"])
+def test_terms_of_an_offset_beyond_32_bits(form):
+    """Padding an image takes 50176 * (i mod 3), multiplied out, for i up to 150,000."""
+    graph = ExactGraph()
+    pixels = graph.Transpose(graph.input([3, 224, 224]), perm=[1, 2, 0])
+    graph.output(graph.Pad(pixels, [0, 3, 0, 0, 2, 0]))
+    check(graph.model(), gpu="sm_90", form=form, guard=False)
 
 
 def test_slice_steps_near_32_bits():

@@ -2,6 +2,8 @@
 
 #include "codegen/emit/c/Syntax.h"
 
+#include "dialects/cuda/Cuda.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -216,11 +218,12 @@ Text Syntax::operation(Operation *op, Operands x, Type result) {
                                : Unsigned,
                    kSymbols[index], x);
   };
+  Sign sum = op->hasAttr(cuda::attrs::kWraps) ? Unsigned : Stored;
   // clang-format off
   return llvm::TypeSwitch<Operation *, Text>(op)
-      .Case<AddIOp>(whole(Stored, "+"))      .Case<AddFOp>(real("+"))
+      .Case<AddIOp>(whole(sum, "+"))         .Case<AddFOp>(real("+"))
       .Case<SubIOp>(whole(Stored, "-"))      .Case<SubFOp>(real("-"))
-      .Case<MulIOp>(whole(Stored, "*"))      .Case<MulFOp>(multiply)
+      .Case<MulIOp>(whole(sum, "*"))         .Case<MulFOp>(multiply)
       .Case<DivSIOp>(whole(Signed, "/"))     .Case<DivFOp>(real("/"))
       .Case<DivUIOp>(whole(Unsigned, "/"))   .Case<RemSIOp>(whole(Signed, "%"))
       .Case<RemUIOp>(whole(Unsigned, "%"))   .Case<AndIOp>(whole(Stored, "&"))

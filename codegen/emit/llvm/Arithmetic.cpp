@@ -2,6 +2,8 @@
 
 #include "codegen/emit/llvm/Translate.h"
 
+#include "dialects/cuda/Cuda.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Analysis/VectorUtils.h"
 
@@ -70,7 +72,8 @@ llvm::Value *Translator::translateArithmetic(Operation *op) {
       llvm::Value *result = CreateBinOp(kind, x[0], x[1]);
       // So a constant can leave a GPU's narrow offset, and join the address.
       if (gpu && isa<AddIOp, SubIOp, MulIOp>(op) && isa<Inst>(result) &&
-          getElementTypeOrSelf(op->getResult(0)).isIndex())
+          getElementTypeOrSelf(op->getResult(0)).isIndex() &&
+          !op->hasAttr(cuda::attrs::kWraps))
         cast<Inst>(result)->setHasNoSignedWrap();
       return result;
     };

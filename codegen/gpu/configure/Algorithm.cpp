@@ -47,15 +47,16 @@ ConfigAttr Workload::configure(const Choices &choices) const {
       op->getContext(), choices.algorithm, choices.multiplier, choices.rows,
       choices.columns, choices.depth, choices.warpRows, choices.warpColumns,
       choices.slices, choices.stages, choices.lookahead, choices.residentBlocks,
-      choices.split, choices.team, choices.interleave, choices.run,
-      choices.windowLoops, choices.threadAxis, choices.width, choices.unroll,
-      fastMath);
+      choices.split, choices.expands, choices.team, choices.interleave,
+      choices.run, choices.windowLoops, choices.threadAxis, choices.width,
+      choices.unroll, fastMath);
 }
 
 Candidates::Candidates(const Workload &workload, int64_t forced) {
-  for (auto create : {createTiles, createAttention, createDotProducts,
-                      createReduction, createRowPasses, createScatter,
-                      createSlidingWindow, createElementwise, createRoutine})
+  for (auto create :
+       {createTiles, createAttention, createDotProducts, createQuadDotProducts,
+        createReduction, createRowPasses, createScatter, createSlidingWindow,
+        createElementwise, createRoutine})
     add(create(workload));
   force(forced);
 }

@@ -1,10 +1,8 @@
 //===- Algorithm.h - Candidates, and what they cost -------------*- C++ -*-===//
 //
 // Each algorithm lists the configurations in which it can compute an op, and
-// estimates their time. Products are asked twice. Before fusion,
-// gpu-pack-weights picks one candidate and applies it, which fixes the layout
-// of the operands and the split of the depth. After fusion, gpu-configure picks
-// for every kernel: once for each part of the range of its dynamic extents.
+// estimates their time. gpu-configure picks from that list for every kernel:
+// once for each part of the range of its dynamic extents.
 //
 //===----------------------------------------------------------------------===//
 
@@ -26,6 +24,7 @@ struct Choices {
   int64_t rows = 1, columns = 1, depth = 1;
   int64_t warpRows = 1, warpColumns = 1, slices = 1;
   int64_t stages = 1, lookahead = 1, residentBlocks = 0, split = 1;
+  bool expands = false;
   int64_t team = 1, interleave = 1;
   int64_t run = 1, windowLoops = 0;
   int64_t threadAxis = -1;
@@ -34,7 +33,7 @@ struct Choices {
 
 /// An op, and the GPU that it is to run on.
 struct Workload {
-  /// `source` is a kernel or a routine, or before fusion a product.
+  /// `source` is a kernel or a routine.
   Workload(mlir::Operation *source, const Gpu &gpu, bool tf32);
 
   ConfigAttr configure(const Choices &choices) const;
@@ -53,8 +52,6 @@ struct Workload {
   bool tf32;
   /// Whether to leave a product in one piece, as -O0 does.
   bool plain = false;
-  /// Before fusion it stands in front of the op, and afterwards it is null.
-  nn::Builder *builder = nullptr;
 
 private:
   int64_t narrowestBytes, widest;
@@ -67,6 +64,7 @@ using Algorithm = schedule::Algorithm<ConfigAttr>;
 std::unique_ptr<Algorithm> createTiles(const Workload &workload);
 std::unique_ptr<Algorithm> createAttention(const Workload &workload);
 std::unique_ptr<Algorithm> createDotProducts(const Workload &workload);
+std::unique_ptr<Algorithm> createQuadDotProducts(const Workload &workload);
 std::unique_ptr<Algorithm> createReduction(const Workload &workload);
 std::unique_ptr<Algorithm> createRowPasses(const Workload &workload);
 std::unique_ptr<Algorithm> createScatter(const Workload &workload);

@@ -12,7 +12,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "codegen/gpu/Passes.h"
-#include "codegen/gpu/configure/Algorithm.h"
+#include "codegen/gpu/configure/Choice.h"
+#include "codegen/gpu/configure/SizeVariants.h"
 #include "codegen/schedule/Variants.h"
 #include "dialects/nn/Rewriting.h"
 
@@ -51,19 +52,48 @@ double cyclesOf(const Candidates &candidates, ArrayAttr configs,
   return candidates.algorithmOf(config).cost(config, sample);
 }
 
+/// All stages of the kernel get the configuration.
+ArrayAttr configsOf(const Workload &workload, Attribute config) {
+  return ArrayAttr::get(config.getContext(),
+                        SmallVector<Attribute>(workload.stages.size(), config));
+}
+
 SmallVector<VariantAttr> variantsBySize(const Workload &workload,
                                         const Candidates &candidates) {
-  auto quickest = [&](const Sample &sample) {
-    SmallVector<Attribute> configs(workload.stages.size(),
-                                   candidates.cheapest(sample));
-    return ArrayAttr::get(workload.op->getContext(), configs);
-  };
-  auto cycles = [&](ArrayAttr configs, const Sample &sample) {
-    return cyclesOf(candidates, configs, sample);
-  };
-  return schedule::chooseVariants(
-      decidingSize(workload),
-      {quickest, cycles, /*leastSaving=*/1000, /*mostVariants=*/6});
+  Extent size = decidingSize(workload);
+  SmallVector<VariantAttr> variants;
+  for (auto [config, limit] : variantsOver(size, candidates)) {
+    auto always = VariantAttr::get(config.getContext(), nullptr,
+                                   configsOf(workload, config));
+    variants.push_back(limit ? schedule::addCondition(always, *limit - size)
+                             : always);
+  }
+  return variants;
+}
+
+/// Puts the pick of `tuning` into the variant that it is for.
+SmallVector<VariantAttr> applyPick(schedule::Tuning &tuning,
+                                   const Workload &workload,
+                                   const Candidates &candidates,
+                                   ArrayRef<VariantAttr> usual) {
+  constexpr int64_t kMostPartialResults = 1 << 28;
+  SmallVector<VariantAttr> tuned(usual), variants;
+  tuning.reconfigure(workload.op, /*stage=*/0, optionsOf(candidates),
+                     decidingSize(workload), tuned);
+  Extent results = product(shapeOf(workload.stages.back()->getResult(0)));
+  for (auto [before, after] : llvm::zip(usual, tuned)) {
+    auto config = cast<ConfigAttr>(after.getConfigs()[0]);
+    auto variant = VariantAttr::get(config.getContext(), after.getWhen(),
+                                    configsOf(workload, config));
+    // A variant may serve sizes far above the measured one, whose partial
+    // results no index could reach.
+    Extent room = kMostPartialResults - results * config.getSplit();
+    if (before == after || config.getSplit() == 1 || provesLessEqual(0, room))
+      variants.push_back(variant);
+    else
+      variants.append({schedule::addCondition(variant, room), before});
+  }
+  return variants;
 }
 
 /// Reports the variant that the host launches if all symbols have `value`.
@@ -97,17 +127,31 @@ struct Configure : impl::ConfigureBase<Configure> {
       if (!isa<KernelOp, RoutineOp>(op))
         continue;
       Workload workload(op, gpu, tf32);
+      workload.plain = plain;
       Candidates candidates(workload, candidate);
       if (candidates.empty()) {
         workload.op->emitOpError("has no configuration for ") << gpu.name;
         return signalPassFailure();
       }
-      setVariants(op, variantsBySize(workload, candidates));
+      SmallVector<VariantAttr> variants = variantsBySize(workload, candidates);
+      if (tuning && tuning->level.gpu == gpu.name && isa<KernelOp>(op))
+        variants = applyPick(*tuning, workload, candidates, variants);
+      setVariants(op, variants);
       if (estimateAt > 0)
         remarkOnCycles(op, candidates, estimateAt);
     }
   }
+
+  schedule::Tuning *tuning = nullptr;
 };
 
 } // namespace
+
+std::unique_ptr<Pass> createConfigure(ConfigureOptions options,
+                                      schedule::Tuning *tuning) {
+  auto pass = std::make_unique<Configure>(options);
+  pass->tuning = tuning;
+  return pass;
+}
+
 } // namespace onnxc::gpu

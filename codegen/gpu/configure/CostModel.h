@@ -19,6 +19,13 @@ inline constexpr double kLoadLatency = 600;
 inline constexpr int64_t kSectorBytes = 32;
 /// The bytes that shared memory, or the first-level cache, gives each cycle.
 inline constexpr double kSharedBytesPerCycle = 128;
+/// What a variant's second launch costs, before it does any work.
+inline constexpr double kAnotherLaunch = 3000;
+/// What a compressed weight takes in memory, with its share of a scale, and the
+/// instructions that expand it.
+inline constexpr double kCompressedBytes = 0.6, kInstructionsToExpand = 5;
+/// A multiprocessor issues instructions for so many warps in a cycle.
+inline constexpr double kSchedulers = 4;
 
 /// One launch. Take 500 blocks on 100 multiprocessors that each hold two at a
 /// time. Each multiprocessor does the work of five blocks, one after the other.
@@ -38,6 +45,11 @@ private:
   /// The blocks that a multiprocessor gets, and how many it can hold.
   double queue, capacity;
 };
+
+/// The time of a further launch that only moves `bytes`, on the whole GPU.
+inline double cyclesToMove(const Gpu &gpu, double bytes) {
+  return kAnotherLaunch + bytes / double(gpu.multiprocessors * gpu.loadRate);
+}
 
 /// How many times dearer a byte is where a warp accesses runs of only
 /// `runBytes` adjacent bytes, and not whole cache lines.

@@ -3,6 +3,7 @@
 #include "codegen/gpu/Passes.h"
 #include "codegen/gpu/kernels/Fragments.h"
 #include "dialects/nn/Narrowing.h"
+#include "dialects/nn/Quantized.h"
 #include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
@@ -39,6 +40,21 @@ Tensor beforeScaling(Tensor half, double &scale) {
   return unscaled;
 }
 
+/// `weights` as `narrow`, or null. An operator on halves, such as MatMulNBits,
+/// may round the weights that it dequantizes.
+Tensor narrowWeights(Tensor weights, Type narrow) {
+  if (Tensor exact = narrowed(weights, narrow))
+    return exact;
+  if (!isNarrowFloat(narrow) || !isKnownEarly(weights.value()))
+    return {};
+  return besideWeights(weights, [&](Tensor matrix) {
+    std::optional<Quantized> x = asQuantized(matrix);
+    return x && typeBeforeWidening(x->scale.value()) == narrow
+               ? cast(matrix, narrow)
+               : Tensor();
+  });
+}
+
 Tensor narrowProduct(nn::Builder &builder, Operation *op, const Gpu &gpu) {
   auto conv = dyn_cast<ConvOp>(op);
   if (conv ? isDepthwise(conv) : !isa<MatmulOp>(op))
@@ -51,7 +67,7 @@ Tensor narrowProduct(nn::Builder &builder, Operation *op, const Gpu &gpu) {
       byteWidth(sum) != 4 || sum.isInteger() != narrow.isInteger())
     return {};
   x = narrowed(x, narrow);
-  weights = narrowed(weights, narrow);
+  weights = narrowWeights(weights, narrow);
   if (!x || !weights)
     return {};
   double scale = 1;

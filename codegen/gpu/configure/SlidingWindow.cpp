@@ -41,9 +41,8 @@ public:
   }
 
   double cost(ConfigAttr config, const Sample &sample) const override {
-    // A multiprocessor issues for four warps at once. A load comes with its
-    // address and its test for padding.
-    constexpr double kSchedulers = 4, kInstructionsPerLoad = 6;
+    // A load comes with its address and its test for padding.
+    constexpr double kInstructionsPerLoad = 6;
     auto run = double(config.getRun()), width = double(config.getWidth());
     auto taps = double(loadsFrom(0, 1));
     double loads = double(loadsFrom(0, config.getRun())) +
@@ -61,12 +60,6 @@ public:
         .cycles(double(threads) / kWarpSize *
                     (instructions / kSchedulers + traffic),
                 (trips + 1) * kLoadLatency + instructions);
-  }
-
-  /// A vector is adjacent channels, so the input is stored channels-last.
-  Tensor apply(ConfigAttr) const override {
-    withAdjacentLastAxis(workload.builder->wrap(workload.op->getOperand(0)));
-    return {};
   }
 
 private:

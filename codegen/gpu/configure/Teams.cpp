@@ -9,7 +9,6 @@
 #include "codegen/elemental/Product.h"
 #include "codegen/elemental/ReducedAxes.h"
 #include "codegen/gpu/configure/CostModel.h"
-#include "codegen/gpu/configure/Packing.h"
 #include "codegen/gpu/kernels/Team.h"
 #include "dialects/nn/Indexing.h"
 
@@ -29,6 +28,8 @@ struct TeamWork {
   Extent adjacentItems = 1;
   /// How often an item is read if it does not fit its team's registers.
   int64_t passes = 1;
+  /// For dot products with compressed weights: how many share an item.
+  int64_t compressedColumns = 0;
 };
 
 class Teams : public Algorithm {
@@ -46,6 +47,7 @@ public:
            team * interleave <= kMostThreads && team < 2 * longest; team *= 2)
         all.push_back(workload.configure(
             {.algorithm = work.algorithm,
+             .columns = std::max<int64_t>(work.compressedColumns, 1),
              .team = team,
              .interleave = interleave,
              .width = work.width,
@@ -67,14 +69,16 @@ public:
     double passes =
         trips == 1 && work.steps.isConstant() ? 1 : double(work.passes);
 
-    double loads = std::min(teams, items) * steps *
-                   double(workload.bytesOf(work.width)) *
+    double loads = std::min(teams, items) * steps * stepBytes() *
                    uncoalescedPenalty(runBytes(config, trips)) /
                    double(workload.gpu.loadRate);
     // Across warps, members meet in shared memory: about one shuffle a warp.
     double shuffles =
         std::log2(team) + team * double(config.getInterleave()) / kWarpSize;
-    double issue = warps * (passes * trips * unroll * kIssueLoad +
+    double issueStep = kIssueLoad + expandedInStep() *
+                                        (kInstructionsToExpand + 1) /
+                                        kSchedulers;
+    double issue = warps * (passes * trips * unroll * issueStep +
                             shuffles * kIssueShuffle);
     double waiting =
         (passes * trips + 1) * kLoadLatency + shuffles * kShuffleLatency;
@@ -82,10 +86,15 @@ public:
         .cycles(passes * loads + issue, waiting);
   }
 
-protected:
-  const Workload &workload;
-
 private:
+  double expandedInStep() const {
+    return double(work.compressedColumns * work.width);
+  }
+  double stepBytes() const {
+    return work.compressedColumns ? expandedInStep() * kCompressedBytes
+                                  : double(workload.bytesOf(work.width));
+  }
+
   /// Enough interleaved teams for a cache line, or as few as fill a sector.
   SmallVector<int64_t> interleaves() const {
     int64_t bytes = workload.bytesOf(work.width);
@@ -100,55 +109,84 @@ private:
 
   /// The adjacent bytes that neighbouring threads load together.
   double runBytes(ConfigAttr config, double trips) const {
-    auto bytes = double(workload.bytesOf(work.width));
+    double bytes =
+        stepBytes() / double(std::max<int64_t>(work.compressedColumns, 1));
     if (work.adjacentItems != 1)
       return bytes * double(config.getInterleave());
     // A team that loads its whole row at once ends where the next team begins.
     return trips == 1 ? Gpu::kLineBytes : bytes * double(config.getTeam());
   }
 
+  const Workload &workload;
   TeamWork work;
 };
 
-/// A matmul with a team for each result, which shares no operand with others.
+/// A matmul with a team for each result, or for a few of one row. They share
+/// no weights, so this is only for so few rows or columns that a tile would be
+/// nearly empty.
 class DotProducts : public Teams {
 public:
-  using Teams::Teams;
+  static constexpr int64_t kFew = 4;
 
-  Tensor apply(ConfigAttr) const override {
-    return spellAsReduction(*workload.builder, cast<MatmulOp>(workload.op));
+  DotProducts(const Workload &workload, TeamWork work)
+      : Teams(workload, std::move(work)), product(workload.op) {}
+
+  double cost(ConfigAttr config, const Sample &sample) const override {
+    return std::min(sample(product.rows), sample(product.columns)) > kFew
+               ? INFINITY
+               : Teams::cost(config, sample);
   }
+
+private:
+  elemental::Product product;
 };
 
-/// Whether a packed matmul may have so few rows or columns that a tile would be
-/// nearly empty, and has both operands in the order that dot products read.
+/// Whether the workload may be that thin, and has both operands in the order
+/// that dot products read.
 bool maySuitDotProducts(const Workload &workload) {
-  constexpr int64_t kFew = 4;
+  if (!isa<MatmulOp>(workload.op) || workload.stages.size() > 1 ||
+      !packingOf(workload.op))
+    return false;
   elemental::Product product(workload.op);
   auto runsAlongDepth = [](Value operand) {
     std::optional<Strided> strided = asStrided(operand);
     return strided && strided->strides.back() == 1;
   };
-  return workload.stages.size() == 1 && packingOf(workload.op) &&
-         std::min(product.rows.range().min, product.columns.range().min) <=
-             kFew &&
+  return std::min(product.rows.range().min, product.columns.range().min) <=
+             DotProducts::kFew &&
          llvm::all_of(workload.op->getOperands(), runsAlongDepth);
+}
+
+std::unique_ptr<Algorithm> dotProductsOf(int64_t columns,
+                                         const Workload &workload) {
+  Value input = workload.op->getOperand(0);
+  Extent depth = shapeOf(input).back();
+  int64_t width = std::min(workload.widthFor(depth),
+                           kChunkBytes / byteWidth(elementTypeOf(input)));
+  Extent results = product(shapeOf(workload.op->getResult(0)));
+  return std::make_unique<DotProducts>(
+      workload, TeamWork{.algorithm = AlgorithmKind::DotProducts,
+                         .items = floorDiv(results, columns),
+                         .steps = floorDiv(depth, width),
+                         .width = width,
+                         .compressedColumns =
+                             hasCompressedWeights(workload.op) ? columns : 0});
 }
 
 } // namespace
 
 std::unique_ptr<Algorithm> createDotProducts(const Workload &workload) {
-  auto op = dyn_cast<MatmulOp>(workload.op);
-  if (!op || !(workload.builder ? isMatrixVectorProduct(workload)
-                                : maySuitDotProducts(workload)))
-    return nullptr;
-  Extent depth = shapeOf(op.getInput()).back();
-  int64_t width = workload.widthFor(depth);
-  return std::make_unique<DotProducts>(
-      workload, TeamWork{.algorithm = AlgorithmKind::DotProducts,
-                         .items = product(shapeOf(op.getType())),
-                         .steps = floorDiv(depth, width),
-                         .width = width});
+  return maySuitDotProducts(workload) ? dotProductsOf(1, workload) : nullptr;
+}
+
+/// The input is several times as large as a column of compressed weights, so it
+/// pays to load it once for four columns.
+std::unique_ptr<Algorithm> createQuadDotProducts(const Workload &workload) {
+  constexpr int64_t kColumns = 4;
+  bool serves = maySuitDotProducts(workload) &&
+                hasCompressedWeights(workload.op) &&
+                mod(elemental::Product(workload.op).columns, kColumns) == 0;
+  return serves ? dotProductsOf(kColumns, workload) : nullptr;
 }
 
 std::unique_ptr<Algorithm> createReduction(const Workload &workload) {

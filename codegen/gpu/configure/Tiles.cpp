@@ -1,8 +1,8 @@
 //===- Tiles.cpp - Configures products that blocks compute in tiles -------===//
 //
 // See kernels/Contraction.cpp. The candidates differ in the block's tile and in
-// the length of the pipeline, and before fusion in the split of the depth. All
-// other fields follow from those.
+// the length of the pipeline, in the split of the depth, and in when compressed
+// weights are expanded. All other fields follow from those.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,7 +10,6 @@
 
 #include "codegen/elemental/Product.h"
 #include "codegen/gpu/configure/CostModel.h"
-#include "codegen/gpu/configure/Packing.h"
 #include "codegen/gpu/kernels/BlockLayout.h"
 #include "codegen/gpu/kernels/Fragments.h"
 #include "dialects/nn/Rewriting.h"
@@ -27,54 +26,84 @@ public:
       : workload(workload), gpu(workload.gpu), product(workload.op),
         matrices(nn::product(product.batch)),
         operand(elementTypeOf(workload.op->getOperand(0))),
-        bytes(byteWidth(operand)),
-        depth(workload.builder ? packedDepth(workload.op) : product.depth()),
-        longestDepth(std::clamp<int64_t>(depth.range().max, 1, kUnbounded)) {}
+        bytes(byteWidth(operand)), depth(product.depth()),
+        longestDepth(std::clamp<int64_t>(depth.range().max, 1, kUnbounded)),
+        isCompressed(hasCompressedWeights(workload.op)) {}
 
   SmallVector<ConfigAttr> candidates() const override {
     SmallVector<ConfigAttr> all;
     for (int64_t split : splits())
-      for (int64_t rows : edgesFor(product.rows, 128))
-        for (int64_t columns : edgesFor(product.columns, 256))
-          // A block that has its multiprocessor to itself needs a longer
-          // pipeline, since no other block works while it waits.
-          for (int64_t mostStages : {4, 8})
-            if (ConfigAttr config = configure(split, rows, columns, mostStages);
-                fits(config))
-              all.push_back(config);
+      addEachTile({.algorithm = AlgorithmKind::Tiles, .split = split}, all);
+    if (isCompressed)
+      addEachTile({.algorithm = AlgorithmKind::Tiles, .expands = true}, all);
     return all;
   }
 
   double cost(ConfigAttr config, const Sample &sample) const override {
+    constexpr double kSumBytes = 4;
+    double cycles = cyclesOfTiles(config, sample);
+    double columns = sizeAt(sample, matrices) * sizeAt(sample, product.columns);
+    if (config.getExpands())
+      return cycles + cyclesToMove(gpu, columns * sizeAt(sample, depth) *
+                                            (kCompressedBytes + double(bytes)));
+    if (config.getSplit() == 1)
+      return cycles;
+    double sums =
+        double(config.getSplit()) * columns * sizeAt(sample, product.rows);
+    return fillsGpu(sample) ? INFINITY
+                            : cycles + cyclesToMove(gpu, 2 * sums * kSumBytes);
+  }
+
+private:
+  void addEachTile(Choices choices, SmallVector<ConfigAttr> &all) const {
+    for (int64_t rows : edgesFor(product.rows, 128))
+      for (int64_t columns : edgesFor(product.columns, 256))
+        // A block that has its multiprocessor to itself needs a longer
+        // pipeline, since no other block works while it waits.
+        for (int64_t mostStages : {4, 8}) {
+          choices.rows = rows;
+          choices.columns = columns;
+          if (ConfigAttr config = configure(choices, mostStages); fits(config))
+            all.push_back(config);
+        }
+  }
+
+  bool expandsTiles(ConfigAttr config) const {
+    return isCompressed && !config.getExpands();
+  }
+
+  double cyclesOfTiles(ConfigAttr config, const Sample &sample) const {
     constexpr double kFillAndDrain = 1500, kPerStep = 120, kPerResult = 0.15;
     auto split = double(config.getSplit()), step = double(config.getDepth());
     auto tileRows = double(config.getRows()),
          tileColumns = double(config.getColumns());
-    double rows = sizeAt(sample, product.rows),
-           columns = sizeAt(sample, product.columns),
-           ownDepth = sizeAt(sample, depth) / split;
+    double ownDepth = sizeAt(sample, depth) / split;
     double steps = std::ceil(ownDepth / step), area = tileRows * tileColumns;
-
-    double arithmetic = area * steps * step * cyclesPerMultiply(config);
-    double loads = (std::min(tileRows, rows) + std::min(tileColumns, columns)) *
-                   ownDepth * double(bytes) / double(gpu.loadRate);
     ProductLayout layout = layoutOf(config);
     Grid grid(gpu, split * blocksAt(sample, tileRows, tileColumns),
               layout.threads, layout.sharedBytes);
+
+    double arithmetic = area * steps * step * cyclesPerMultiply(config);
     double copiesInFlight =
         double(config.getLookahead()) * grid.residentBlocks();
+    auto weightBytes = double(bytes);
+    // A thread waits for each tile that it expands.
+    if (expandsTiles(config)) {
+      arithmetic += tileColumns * steps * step * kInstructionsToExpand /
+                    (kSchedulers * kWarpSize);
+      copiesInFlight = 1;
+      weightBytes = kCompressedBytes;
+    }
+    double loads =
+        (std::min(tileRows, sizeAt(sample, product.rows)) * double(bytes) +
+         std::min(tileColumns, sizeAt(sample, product.columns)) * weightBytes) *
+        ownDepth / double(gpu.loadRate);
     double waiting = kFillAndDrain +
                      steps * std::max(kPerStep, kLoadLatency / copiesInFlight);
     return grid.cycles(std::max(arithmetic, loads) + area * kPerResult,
-                       waiting) +
-           cyclesToAddParts(split, sizeAt(sample, matrices) * rows * columns);
+                       waiting);
   }
 
-  Tensor apply(ConfigAttr config) const override {
-    return packForTiles(workload, config.getSplit());
-  }
-
-private:
   /// The powers of two from 16 to `longest`, but none past the first that
   /// covers `extent`.
   static SmallVector<int64_t> edgesFor(const Extent &extent, int64_t longest) {
@@ -90,37 +119,39 @@ private:
            std::ceil(sizeAt(sample, product.columns) / columns);
   }
 
-  /// The numbers of equal parts that the depth can be cut into, each of whole
-  /// rows of shared memory. A GPU that large tiles can fill gets no split: the
-  /// partial sums would cost more than a better balance gains.
+  /// Where large tiles fill the GPU, the partial sums of a split would cost
+  /// more than a better balance gains.
+  bool fillsGpu(const Sample &sample) const {
+    return blocksAt(sample, 128, 128) >= double(gpu.multiprocessors);
+  }
+
+  /// The numbers of parts that the depth may be cut into.
   SmallVector<int64_t> splits() const {
-    constexpr int64_t kMostParts = 8;
+    constexpr int64_t kShortestPartBytes = 1024;
     SmallVector<int64_t> all = {1};
-    if (!workload.builder || workload.plain ||
-        blocksAt(Sample(), 128, 128) >= double(gpu.multiprocessors))
+    Extent results = matrices * product.rows * product.columns;
+    if (workload.plain || !depth.isConstant() ||
+        fillsGpu(Sample().withSmallest(results)))
       return all;
-    int64_t length = splittableLength(workload.op);
-    for (int64_t parts = 2; parts <= std::min(length, kMostParts); ++parts)
-      if (length * bytes % (parts * SharedTile::kRowBytes) == 0)
+    for (int64_t parts : {2, 3, 4, 6, 8})
+      if (depth.value() * bytes >= parts * kShortestPartBytes)
         all.push_back(parts);
     return all;
   }
 
-  ConfigAttr configure(int64_t split, int64_t rows, int64_t columns,
-                       int64_t mostStages) const {
-    Choices choices{.algorithm = AlgorithmKind::Tiles,
-                    .multiplier = multiplierFor(rows),
-                    .rows = rows,
-                    .columns = columns,
-                    .stages = 2,
-                    .split = split};
+  /// Completes `choices`, which has the tile and the launches.
+  ConfigAttr configure(Choices choices, int64_t mostStages) const {
+    int64_t rows = choices.rows, columns = choices.columns;
+    choices.multiplier = multiplierFor(rows);
+    choices.stages = 2;
     chooseDepth(choices);
     if (choices.multiplier == MultiplierKind::Mma)
       chooseWarps(choices);
-    chooseStages(choices, mostStages);
+    chooseStages(choices, isCompressed && !choices.expands ? 2 : mostStages);
     ProductLayout layout = layoutOf(workload.configure(choices));
     if (choices.multiplier == MultiplierKind::Wgmma && layout.threads == 256 &&
-        rows * columns <= 128 * 128 && layout.sharedBytes <= halfOfShared())
+        rows * columns <= 128 * 128 && (!isCompressed || choices.expands) &&
+        layout.sharedBytes <= halfOfShared())
       choices.residentBlocks = 2;
     chooseEpilogue(choices, workload, product.columns, columns, layout.threads);
     return workload.configure(choices);
@@ -185,7 +216,7 @@ private:
   int64_t halfOfShared() const { return gpu.sharedBytes / 2 - 1024; }
 
   ProductLayout layoutOf(ConfigAttr config) const {
-    return {config, operand, longestDepth / config.getSplit()};
+    return {config, operand, longestDepth};
   }
 
   /// Whether a block needs no more shared memory or registers than there are.
@@ -193,7 +224,7 @@ private:
     // Wider operands take more of the registers themselves, and so do copies
     // that pass through registers.
     int64_t mostSums = 128;
-    if (bytes >= 4 || !gpu.hasAsyncCopies())
+    if (bytes >= 4 || !gpu.hasAsyncCopies() || expandsTiles(config))
       mostSums = bytes > 4 ? 16 : 64;
     ProductLayout layout = layoutOf(config);
     return layout.sharedBytes <= gpu.sharedBytes &&
@@ -231,15 +262,6 @@ private:
     llvm_unreachable("every multiplier has a cost");
   }
 
-  /// The partial sums of a split are written, and another kernel reads them.
-  double cyclesToAddParts(double split, double results) const {
-    constexpr double kAnotherKernel = 3000, kSumBytes = 4;
-    return split == 1 ? 0
-                      : kAnotherKernel +
-                            2 * split * results * kSumBytes /
-                                double(gpu.multiprocessors * gpu.loadRate);
-  }
-
   const Workload &workload;
   const Gpu &gpu;
   elemental::Product product;
@@ -248,16 +270,13 @@ private:
   int64_t bytes;
   Extent depth;
   int64_t longestDepth;
+  bool isCompressed;
 };
 
 } // namespace
 
 std::unique_ptr<Algorithm> createTiles(const Workload &workload) {
-  auto conv = dyn_cast<ConvOp>(workload.op);
-  bool isProduct = conv ? !isDepthwise(conv) : isa<MatmulOp>(workload.op);
-  bool serves = workload.builder
-                    ? isProduct && !isMatrixVectorProduct(workload)
-                    : workload.stages.size() == 1 && packingOf(workload.op);
+  bool serves = workload.stages.size() == 1 && packingOf(workload.op);
   return serves ? std::make_unique<Tiles>(workload) : nullptr;
 }
 
@@ -267,6 +286,9 @@ void chooseEpilogue(Choices &choices, const Workload &workload,
   constexpr int64_t kMostAtOnce = 4;
   int64_t area = choices.rows * tileColumns;
   choices.width = std::gcd(workload.widthFor(columns), tileColumns);
+  // Partial sums are stored as they are, and a chunk holds only four.
+  if (choices.split > 1)
+    choices.width = std::min<int64_t>(choices.width, 4);
   // In a small tile, narrower vectors give more threads something to do.
   while (choices.width > 2 && area < choices.width * threads)
     choices.width /= 2;

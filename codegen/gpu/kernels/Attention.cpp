@@ -85,10 +85,8 @@ public:
 
     Vals results =
         onlyConverts(softmax, second.getInput()) ? inOnePass() : inTwoPasses();
-    int64_t pitch = layout.sums.pitch();
-    Buffer sums = context.shared(0, code.getF32Type());
     context.barrier();
-    fragments.store(results, sums.advance(warpRow() * pitch), pitch);
+    fragments.store(results, layout.sums, warpRow(), 0);
     context.barrier();
     layout.sums.finish(context, output, batch, firstQuery, 0);
   }

@@ -26,7 +26,9 @@ static int64_t threadsOf(ConfigAttr config) {
 ProductLayout::ProductLayout(ConfigAttr config, Type operand,
                              int64_t longestDepth)
     : mostSteps(std::max<int64_t>(
-          llvm::divideCeilSigned(longestDepth, config.getDepth()), 1)),
+          llvm::divideCeilSigned(longestDepth,
+                                 config.getDepth() * config.getSplit()),
+          1)),
       threads(threadsOf(config)) {
   int64_t chunks = config.getDepth() * byteWidth(operand) / kChunkBytes;
   left = {config.getRows(), chunks};

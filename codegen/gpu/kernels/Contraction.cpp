@@ -11,11 +11,16 @@
 // A convolution is an implicit GEMM. Its left operand has a row for each pixel
 // of the result, and is never stored: the copy gathers it from the image.
 //
+// Two kinds of configuration take a second launch. With `split`, several blocks
+// share a tile's depth, and the second launch adds their sums in order before
+// the epilogue. With `expands`, the first launch only expands the weights.
+//
 //===----------------------------------------------------------------------===//
 
 #include "codegen/gpu/kernels/BlockLayout.h"
 #include "codegen/gpu/kernels/Generators.h"
 #include "codegen/gpu/kernels/Multipliers.h"
+#include "codegen/gpu/kernels/Team.h"
 #include "dialects/nn/Indexing.h"
 
 using namespace mlir;
@@ -55,6 +60,44 @@ static Matrix im2col(const Elemental &tensors, ConvOp op, const Extent &group) {
 
 namespace {
 
+PartialResults partialSums(KernelContext &context, Operation *op) {
+  Shape shape = shapeOf(op->getResult(0));
+  return {context.scratch(product(shape) * context.config.getSplit(),
+                          elementTypeOf(op->getResult(0))),
+          shape};
+}
+
+void addPartialSums(KernelContext &context, Operation *op) {
+  PartialResults parts = partialSums(context, op);
+  int64_t width = context.config.getWidth();
+  Team team(context, floorDiv(product(parts.shape), width));
+  Lanes lanes = Lanes::first(context.code, width, width);
+  Shape index = delinearize(team.item.index * width + lanes.lane, parts.shape);
+  Val sum = parts.load(0, index, lanes);
+  for (int64_t part = 1; part < context.config.getSplit(); ++part)
+    sum = sum + parts.load(part, index, lanes);
+  context.finish(Result{index, sum, team.item.inRange}, lanes);
+}
+
+/// Where the [N, K] `weights` lie once they are expanded.
+StridedBuffer expandedWeights(KernelContext &context, Value weights) {
+  Shape shape = shapeOf(weights);
+  return {context.scratch(product(shape), elementTypeOf(weights)),
+          {shape.back(), 1}};
+}
+
+void expandWeights(KernelContext &context, Value weights) {
+  Shape shape = shapeOf(weights);
+  int64_t width = kChunkBytes / byteWidth(elementTypeOf(weights));
+  Team team(context, floorDiv(product(shape), width));
+  Lanes lanes = Lanes::first(context.code, width, width);
+  Extent offset = team.item.index * width + lanes.lane;
+  Val chunk = context.tensors->read(weights, delinearize(offset, shape), lanes);
+  Buffer target = expandedWeights(context, weights).buffer;
+  context.code.when(team.item.inRange,
+                    [&] { lanes.store(target, offset, chunk); });
+}
+
 class ContractionGenerator {
 public:
   ContractionGenerator(KernelContext &context, Operation *op)
@@ -68,20 +111,27 @@ public:
     Vals sums = mainLoop(*multiplier);
     // The sums take the place of the operands in shared memory.
     context.barrier();
-    multiplier->store(sums, context.shared(0, elementTypeOf(op->getResult(0))),
-                      layout.sums.pitch());
+    multiplier->store(sums, layout.sums);
     context.barrier();
-    layout.sums.finish(context, product, batch, row, column);
+    if (config.getSplit() == 1)
+      return layout.sums.finish(context, product, batch, row, column);
+    PartialResults parts = partialSums(context, op);
+    layout.sums.drain(context, product, batch, row, column,
+                      [&](ArrayRef<Result> results, const Lanes &lanes) {
+                        parts.store(part, results, lanes);
+                      });
   }
 
 private:
   void launch() {
     Shape grid = product.batch;
     grid.append({ceilDiv(product.rows, config.getRows()),
-                 ceilDiv(product.columns, config.getColumns())});
+                 ceilDiv(product.columns, config.getColumns()),
+                 config.getSplit()});
     context.launch(nn::product(grid), layout.threads);
     context.sharedBytes = layout.sharedBytes;
     batch = delinearize(context.block, grid);
+    part = batch.pop_back_val();
     column = batch.pop_back_val() * config.getColumns();
     row = batch.pop_back_val() * config.getRows();
   }
@@ -96,16 +146,35 @@ private:
     return tile.at(stage * layout.stageBytes());
   }
 
+  /// Null if the weights are not in memory, so that tiles must be computed.
+  std::optional<TileCopier> weightsCopier() const {
+    Value weights = op->getOperand(1);
+    if (hasCompressedWeights(op) && !config.getExpands())
+      return std::nullopt;
+    StridedBuffer memory = config.getExpands()
+                               ? expandedWeights(context, weights)
+                               : context.tensors->locate(weights);
+    return TileCopier(context, Matrix::of(memory, shapeOf(weights), batch),
+                      layout.right, column);
+  }
+
   Vals mainLoop(const Multiplier &multiplier) const {
+    // The last part of a split may reach past the depth, where all is zero.
+    Extent steps =
+        ceilDiv(product.depth(), config.getDepth() * config.getSplit());
+    auto depthAt = [&](const Extent &step) {
+      return (part * steps + step) * config.getDepth();
+    };
     TileCopier input(context, inputMatrix(), layout.left, row);
-    TileCopier weights(context,
-                       Matrix::of(*context.tensors, op->getOperand(1), batch),
-                       layout.right, column);
+    std::optional<TileCopier> weights = weightsCopier();
     auto copyInput = [&](const Extent &step, const Extent &stage) {
-      input.copy(step * config.getDepth(), inStage(layout.left, stage));
+      input.copy(depthAt(step), inStage(layout.left, stage));
     };
     auto copyWeights = [&](const Extent &step, const Extent &stage) {
-      weights.copy(step * config.getDepth(), inStage(layout.right, stage));
+      if (weights)
+        return weights->copy(depthAt(step), inStage(layout.right, stage));
+      computeTile(context, op->getOperand(1), {column, depthAt(step)},
+                  inStage(layout.right, stage));
     };
     auto copyBoth = [&](const Extent &step, const Extent &stage) {
       copyInput(step, stage);
@@ -118,10 +187,10 @@ private:
                                  copyNext);
     };
 
-    Pipeline pipeline{context, ceilDiv(product.depth(), config.getDepth())};
+    Pipeline pipeline{context, steps};
     // Constant weights can be on their way while the previous kernel runs.
     bool prefetches =
-        context.gpu.hasDependentLaunch() &&
+        context.gpu.hasDependentLaunch() && !hasCompressedWeights(op) &&
         context.constants.contains(asStrided(op->getOperand(1))->base);
     if (prefetches)
       pipeline.prefetch(copyWeights);
@@ -136,14 +205,18 @@ private:
   Operation *op;
   Product product;
   ProductLayout layout;
-  /// Where this block's tile starts.
+  /// Where this block's tile starts, and its part of a split.
   Shape batch;
-  Extent row, column;
+  Extent row, column, part;
 };
 
 } // namespace
 
 void contraction(KernelContext &context, Operation *op) {
+  if (context.config.getExpands() && !context.isSequel)
+    return expandWeights(context, op->getOperand(1));
+  if (context.config.getSplit() > 1 && context.isSequel)
+    return addPartialSums(context, op);
   ContractionGenerator(context, op).emit();
 }
 

@@ -81,11 +81,13 @@ Val Fragments::multiply(Val rows, Val columns, Val sums) const {
   return sums;
 }
 
-void Fragments::store(ValsRef sums, Buffer corner, int64_t pitch) const {
+void Fragments::store(ValsRef sums, const SumTile &tile, const Extent &row,
+                      const Extent &column) const {
   for (auto [number, fragment] : llvm::enumerate(sums))
     for (int64_t i = 0; i < kSums; i += 2)
-      corner.store(rowOf(i) * pitch + columnOf(i) + int64_t(number) * kColumns,
-                   extractLanes(fragment, i, 2));
+      tile.store(context, row + rowOf(i),
+                 column + columnOf(i) + int64_t(number) * kColumns,
+                 extractLanes(fragment, i, 2));
 }
 
 } // namespace onnxc::gpu

@@ -14,6 +14,7 @@
 #define ONNXC_CODEGEN_GPU_KERNELS_FRAGMENTS_H
 
 #include "codegen/gpu/kernels/Staging.h"
+#include "codegen/gpu/kernels/SumTile.h"
 
 namespace onnxc::gpu {
 
@@ -45,8 +46,9 @@ struct Fragments {
   Extent columnOf(int64_t i) const {
     return nn::mod(context.lane(), 4) * 2 + i % 2;
   }
-  /// Stores a row of fragments, from `corner` of a matrix with rows of `pitch`.
-  void store(ValsRef sums, Buffer corner, int64_t pitch) const;
+  /// Stores a row of fragments, from `row` and `column` of `tile` on.
+  void store(ValsRef sums, const SumTile &tile, const Extent &row,
+             const Extent &column) const;
 
   const KernelContext &context;
   cuda::Format format;

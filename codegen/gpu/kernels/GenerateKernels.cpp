@@ -101,6 +101,19 @@ void makeCheck(const KernelContext &context, BindOp check, Buffer status) {
   });
 }
 
+/// A variant whose condition is `batch <= 8` needs no more scratch memory than
+/// at that batch. It is never 0 bytes, which would mean that there is none.
+Extent mostScratchBytes(const KernelContext &context, VariantAttr variant) {
+  Extent bytes = context.scratchBytes;
+  if (ShapeAttr when = variant.getWhen())
+    for (const Extent &margin : when.getExtents()) {
+      Extent limit = margin.constantTerm(), size = limit - margin;
+      if (std::optional<Extent> each = exactDiv(bytes, size))
+        bytes = *each * min(size, limit);
+    }
+  return max(bytes, kChunkBytes);
+}
+
 void describeLaunch(const KernelContext &context, Operation *source,
                     schedule::Function &function) {
   func::FuncOp op = function.op;
@@ -137,6 +150,9 @@ void buildFunction(Operation *source, FunctionBuilder &builder,
 
   if (gpu.hasDependentLaunch())
     cuda::AwaitPreviousOp::create(code);
+  if (config.takesTwoLaunches())
+    context.scratchPointer = code.wrap(builder.addPointer());
+  context.isSequel = builder.isSequel;
   Buffer status;
   Val proceeds =
       code.get(!kernel || byteSize(kernel.getType(0)) != 0, code.getI1Type());
@@ -151,6 +167,10 @@ void buildFunction(Operation *source, FunctionBuilder &builder,
   });
   builder.finish();
   describeLaunch(context, source, builder.function);
+  builder.hasSequel = config.takesTwoLaunches();
+  if (config.takesTwoLaunches())
+    builder.function.scratchBytes = mostScratchBytes(context, builder.variant);
+  markWrappingSums(builder.function.op);
   if (config.getFastMath())
     relaxMath(builder.function.op);
   if (gpu.hasDependentLaunch())

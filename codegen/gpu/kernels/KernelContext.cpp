@@ -36,6 +36,11 @@ Buffer KernelContext::shared(const Extent &offset, Type element) const {
   return {bytes.base, element, bytes.alignment};
 }
 
+Buffer KernelContext::scratch(const Extent &count, Type element) {
+  scratchBytes = count * nn::byteWidth(element);
+  return {scratchPointer, element, kChunkBytes};
+}
+
 void KernelContext::awaitPreviousKernel() const {
   Block *here = code.getInsertionBlock();
   auto waits = here->getOps<cuda::AwaitPreviousOp>();

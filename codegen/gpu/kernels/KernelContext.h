@@ -46,6 +46,9 @@ public:
 
   /// Shared memory from byte `offset` on. `sharedBytes` must cover its use.
   Buffer shared(const Extent &offset, mlir::Type element) const;
+  /// Global memory for `count` elements, which the first of a variant's two
+  /// launches leaves for the second.
+  Buffer scratch(const Extent &count, mlir::Type element);
   void barrier() const { cuda::BarrierOp::create(code); }
   /// Moves the wait for the previous kernel from the start of this one to here.
   /// The code so far must have read only constants.
@@ -57,8 +60,11 @@ public:
   const Elemental *tensors;
   /// The kernel's arguments that are constants.
   llvm::DenseSet<mlir::Value> constants;
+  /// Whether this is the second of a variant's two launches.
+  bool isSequel = false;
+  Val scratchPointer;
 
-  Extent blocks, block, thread;
+  Extent blocks, block, thread, scratchBytes;
   int64_t threads = kWarpSize, sharedBytes = 0;
 };
 

@@ -64,10 +64,10 @@ public:
         });
   }
 
-  void store(ValsRef sums, Buffer target, int64_t pitch) const override {
+  void store(ValsRef sums, const SumTile &tile) const override {
     for (int64_t i = 0; i < height(); ++i)
       for (int64_t j = 0; j < width(); ++j)
-        target.store(rowOf(i) * pitch + columnOf(j), sums[i * width() + j]);
+        tile.store(context, rowOf(i), columnOf(j), sums[i * width() + j]);
   }
 
 private:
@@ -115,12 +115,11 @@ public:
     return sums;
   }
 
-  void store(ValsRef sums, Buffer target, int64_t pitch) const override {
+  void store(ValsRef sums, const SumTile &tile) const override {
     auto [slice, row, column] = part();
     for (row += slice * config.getRows(); !sums.empty();
          row += Fragments::kRows) {
-      fragments().store(sums.take_front(width()),
-                        target.advance(row * pitch + column), pitch);
+      fragments().store(sums.take_front(width()), tile, row, column);
       sums = sums.drop_front(width());
     }
   }
@@ -170,13 +169,11 @@ public:
     return {code.make<cuda::AwaitMmasOp>(0, sums[0].value())};
   }
 
-  void store(ValsRef sums, Buffer target, int64_t pitch) const override {
+  void store(ValsRef sums, const SumTile &tile) const override {
     Vals parts;
     for (int64_t i = 0; i < sums[0].lanes(); i += Fragments::kSums)
       parts.push_back(kernel::extractLanes(sums[0], i, Fragments::kSums));
-    fragments().store(parts,
-                      target.advance(context.warp() * Fragments::kRows * pitch),
-                      pitch);
+    fragments().store(parts, tile, context.warp() * Fragments::kRows, 0);
   }
 
 private:

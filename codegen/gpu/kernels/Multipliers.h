@@ -4,6 +4,7 @@
 #define ONNXC_CODEGEN_GPU_KERNELS_MULTIPLIERS_H
 
 #include "codegen/gpu/kernels/Staging.h"
+#include "codegen/gpu/kernels/SumTile.h"
 
 namespace onnxc::gpu {
 
@@ -24,8 +25,7 @@ public:
                         llvm::function_ref<void()> meanwhile) const = 0;
   /// Waits for any multiplication that still runs in the background.
   virtual Vals finish(Vals sums) const { return sums; }
-  /// Writes each slice's sums as rows of `pitch`, one slice after the other.
-  virtual void store(ValsRef sums, Buffer target, int64_t pitch) const = 0;
+  virtual void store(ValsRef sums, const SumTile &tile) const = 0;
 };
 
 } // namespace onnxc::gpu

@@ -11,6 +11,9 @@ namespace onnxc::gpu {
 /// errors vanish when the result is rounded to a half.
 void relaxMath(mlir::func::FuncOp kernel);
 
+/// Marks the sums of indices whose terms may not fit 32 bits, though they do.
+void markWrappingSums(mlir::func::FuncOp kernel);
+
 /// Makes a kernel that has an await_previous a programmatic dependent launch,
 /// and moves some of its loads of constants in front of that wait.
 void enableDependentLaunch(mlir::func::FuncOp function);

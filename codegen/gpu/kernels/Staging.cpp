@@ -10,10 +10,13 @@ using namespace onnxc::nn;
 namespace onnxc::gpu {
 
 Matrix Matrix::of(const Elemental &tensors, Value tensor, ShapeRef batch) {
-  auto [buffer, strides] = tensors.locate(tensor);
+  return of(tensors.locate(tensor), shapeOf(tensor), batch);
+}
+
+Matrix Matrix::of(const StridedBuffer &memory, ShapeRef shape, ShapeRef batch) {
+  const auto &[buffer, strides] = memory;
   auto side = [&](size_t axis) {
-    return Side{shapeOf(tensor)[axis],
-                [stride = strides[axis]](const Extent &i) {
+    return Side{shape[axis], [stride = strides[axis]](const Extent &i) {
                   return Part{i * stride, {}};
                 }};
   };
@@ -172,6 +175,32 @@ Val TileCopier::loadChunk(const Row &row, const Columns &columns,
   return code.choose(
       wanted, [&] { return Vals{source.load(0, width)}; },
       [&] { return Vals{code.get(0, type).spread(width)}; })[0];
+}
+
+void computeTile(const KernelContext &context, Value tensor, ShapeRef corner,
+                 const SharedTile &target) {
+  Code &code = context.code;
+  Shape shape = shapeOf(tensor);
+  Type element = elementTypeOf(tensor);
+  int64_t width = kChunkBytes / byteWidth(element),
+          count = target.rows * target.chunks;
+  Lanes lanes = Lanes::first(code, width, width);
+  SmallVector<Result> chunks;
+  for (int64_t first = 0; first < count; first += context.threads) {
+    Clamped own = clampBelow(code, context.thread + first, count);
+    Shape at = delinearize(own.index, {target.rows, target.chunks});
+    Clamped row = clampBelow(code, corner.end()[-2] + at[0], shape.end()[-2]);
+    Clamped chunk = clampBelow(code, floorDiv(corner.back(), width) + at[1],
+                               floorDiv(shape.back(), width));
+    Shape index(corner.drop_back(2));
+    index.append({row.index, chunk.index * width + lanes.lane});
+    Val value = context.tensors->read(tensor, index, lanes).spread(width);
+    chunks.push_back({at, select(chunk.inRange, value, 0), own.inRange});
+  }
+  for (const auto &[at, value, inRange] : chunks)
+    code.when(inRange, [&] {
+      target.chunkAt(context, at[0], at[1], element).store(0, value);
+    });
 }
 
 //===----------------------------------------------------------------------===//

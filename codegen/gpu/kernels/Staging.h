@@ -27,6 +27,7 @@ struct Matrix {
   /// The matrix at `batch` of a tensor [batch..., rows, columns].
   static Matrix of(const Elemental &tensors, mlir::Value tensor,
                    ShapeRef batch);
+  static Matrix of(const StridedBuffer &memory, ShapeRef shape, ShapeRef batch);
   Matrix transposed() const { return {buffer, columns, rows, limits}; }
 
   Buffer buffer;
@@ -107,6 +108,12 @@ private:
   Extent chunk;
   std::vector<Row> rows;
 };
+
+/// The counterpart of a copy for a tensor [batch..., rows, columns] that is not
+/// in memory, such as compressed weights: the block's threads compute the tile
+/// that starts at `corner`. The tensor's rows are whole chunks.
+void computeTile(const KernelContext &context, mlir::Value tensor,
+                 ShapeRef corner, const SharedTile &target);
 
 /// A software pipeline: a loop over tiles, whose copies to shared memory start
 /// some steps before their use. With `lookahead = 2` and `stages = 3`:

@@ -42,9 +42,25 @@ func.func @dynamic_rows(%x: !x) -> !y {
   return %0 : !y
 }
 
+// Two tiles would leave the GPU idle, so blocks share the depth. With rows
+// enough to fill it, partial sums would only be in the way.
+// CHECK-LABEL: @deep
+// CHECK: #nn.variant<when <-n + {{[0-9]+}}>[#gpu.config<algorithm = tiles, {{[^>]*}} split = 8
+// CHECK-SAME: #nn.variant<[#gpu.config<algorithm = tiles,
+// CHECK-NOT: split
+// CHECK: nn.matmul
+!deep = tensor<?x32768xf16, #nn.shape<n, 32768>>
+!narrow = tensor<?x32xf32, #nn.shape<n, 32>>
+func.func @deep(%x: !deep) -> !narrow {
+  %w = nn.constant dense<0.5> : tensor<32768x32xf16>
+  %0 = nn.matmul %x, %w : (!deep, tensor<32768x32xf16>) -> !narrow
+  return %0 : !narrow
+}
+
 // No code is spent on sizes outside the bounds.
 // CHECK-LABEL: @bounded_rows
-// CHECK: variants = [#nn.variant<[#gpu.config<algorithm = tiles, multiplier = mma, rows = 16,
+// CHECK-NOT: dot_products
+// CHECK: #nn.variant<[#gpu.config<algorithm = tiles, multiplier = mma, rows = 16,
 !few = tensor<?x4096xf16, #nn.shape<m{8 to 16}, 4096>>
 !fewResults = tensor<?x1024xf32, #nn.shape<m{8 to 16}, 1024>>
 func.func @bounded_rows(%x: !few, %w: tensor<4096x1024xf16>) -> !fewResults {

@@ -64,3 +64,19 @@ func.func @main(%x: !x) -> !y {
       : (!x, tensor<1024x4096xf16>) -> !y
   return %0 : !y
 }
+
+// -----
+
+// A split is two launches, whose scratch memory holds the partial sums.
+// CHECK-LABEL: func.func private @matmul_0(
+// CHECK: cuda.mma f16
+// CHECK-LABEL: func.func private @matmul_0_sequel(
+// CHECK-COUNT-7: arith.addf
+// CHECK: #schedule.call<@matmul_0 symbols <> items <16> cycles <0> scratch <16384>>
+// CHECK-SAME: #schedule.call<@matmul_0_sequel symbols <> {{.*}} scratch <16384>>
+func.func @main(%x: tensor<16x32768xf16>) -> tensor<16x32xf32> {
+  %w = nn.constant dense<0.5> : tensor<32x32768xf16>
+  %0 = nn.matmul %x, %w {packing = #nn.packing<layout = transposed>}
+      : (tensor<16x32768xf16>, tensor<32x32768xf16>) -> tensor<16x32xf32>
+  return %0 : tensor<16x32xf32>
+}

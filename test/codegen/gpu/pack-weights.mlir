@@ -9,22 +9,20 @@ func.func @large(%x: tensor<4096x1024xf16>, %w: tensor<1024x2048xf16>) -> tensor
   return %0 : tensor<4096x2048xf32>
 }
 
-// Two tiles would leave the GPU idle, so blocks share the depth.
-// CHECK-LABEL: @deep
-// CHECK: nn.matmul {{.*}} -> tensor<8x16x32xf32>
-// CHECK-COUNT-7: nn.map add
-func.func @deep(%x: tensor<16x32768xf16>) -> tensor<16x32xf32> {
-  %w = nn.constant dense<0.5> : tensor<32768x32xf16>
-  %0 = nn.matmul %x, %w : (tensor<16x32768xf16>, tensor<32768x32xf16>) -> tensor<16x32xf32>
-  return %0 : tensor<16x32xf32>
-}
-
-// A matrix-vector product is a reduction.
+// Constant weights have one layout, whatever the number of rows.
 // CHECK-LABEL: @one_row
-// CHECK-NOT: nn.matmul
-// CHECK: nn.reduce add({{.*}}) axes [2] : (tensor<1x512x256xf32>)
+// CHECK: nn.matmul {{.*}} (tensor<1x256xf16>, tensor<512x256xf16>)
 func.func @one_row(%x: tensor<1x256xf16>) -> tensor<1x512xf32> {
   %w = nn.constant dense<0.5> : tensor<256x512xf16>
+  %0 = nn.matmul %x, %w : (tensor<1x256xf16>, tensor<256x512xf16>) -> tensor<1x512xf32>
+  return %0 : tensor<1x512xf32>
+}
+
+// Other matrices are not transposed for a single row: the product is a reduction.
+// CHECK-LABEL: @one_row_by_an_input
+// CHECK-NOT: nn.matmul
+// CHECK: nn.reduce add({{.*}}) axes [1] : (tensor<1x256x512xf32>)
+func.func @one_row_by_an_input(%x: tensor<1x256xf16>, %w: tensor<256x512xf16>) -> tensor<1x512xf32> {
   %0 = nn.matmul %x, %w : (tensor<1x256xf16>, tensor<256x512xf16>) -> tensor<1x512xf32>
   return %0 : tensor<1x512xf32>
 }
@@ -38,16 +36,4 @@ func.func @first_layer(%x: tensor<1x224x224x3xf16>, %w: tensor<7x7x3x64xf16>) ->
       dilations = array<i64: 1, 1>, groups = 1}
       : (tensor<1x224x224x3xf16>, tensor<7x7x3x64xf16>) -> tensor<1x112x112x64xf32>
   return %0 : tensor<1x112x112x64xf32>
-}
-
-// With rows enough to fill the GPU, partial sums would only be in the way.
-// CHECK-LABEL: @dynamic_rows
-// CHECK: nn.matmul {{.*}} -> tensor<?x32xf32, #nn.shape<n, 32>>
-// CHECK-NEXT: return
-!x = tensor<?x32768xf16, #nn.shape<n, 32768>>
-!y = tensor<?x32xf32, #nn.shape<n, 32>>
-func.func @dynamic_rows(%x: !x) -> !y {
-  %w = nn.constant dense<0.5> : tensor<32768x32xf16>
-  %0 = nn.matmul %x, %w : (!x, tensor<32768x32xf16>) -> !y
-  return %0 : !y
 }

@@ -99,7 +99,6 @@ def test_a_terminal_gets_a_progress_bar():
     ("arguments", "status", "message"),
     [
         ("m.onnx", 2, "no output"),
-        ("m.onnx -o m.tuning --gpu sm_90", 2, "tune is for the CPU"),
         ("m.onnx -o m.tuning -O0", 2, "nothing to tune"),
         ("m.onnx -o m.tuning --budget 0", 2, "not valid for --budget"),
         ("m.onnx -o m.tuning --tuning old.tuning", 2, "does not apply"),

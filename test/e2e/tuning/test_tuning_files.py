@@ -181,6 +181,6 @@ def test_the_file_is_a_dependency_and_goes_with_saved_ir():
     assert Path("m.c").read_text() == direct
 
 
-def test_it_is_refused_for_a_gpu():
-    done = run_onnxc("m.onnx", "-o", "m.ptx", "--tuning", FILE, status=1)
-    assert "--tuning is for the CPU" in done.stderr
+def test_a_gpu_ignores_it():
+    done = run_onnxc("m.onnx", "-o", "m.ptx", "--tuning", FILE)
+    assert "W106" in done.stderr and "this build is for sm_80" in done.stderr

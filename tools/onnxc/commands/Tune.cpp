@@ -14,7 +14,7 @@ namespace onnxc {
 namespace {
 
 void printOutcome(const Outcome &outcome, ArrayRef<Data> inputs,
-                  size_t threads) {
+                  StringRef machine) {
   raw_ostream &os = llvm::outs();
   for (const Data &input : inputs)
     os << printable(input.name) << ": " << input.typeText() << "\n";
@@ -28,9 +28,8 @@ void printOutcome(const Outcome &outcome, ArrayRef<Data> inputs,
                   << "\n";
   }
   double before = outcome.ofModel.seconds * 1e3;
-  os << llvm::formatv("timed {0} of {1} candidates on {2} thread{3}; ",
-                      outcome.tried, outcome.candidates, threads,
-                      threads == 1 ? "" : "s");
+  os << llvm::formatv("timed {0} of {1} candidates on {2}; ", outcome.tried,
+                      outcome.candidates, machine);
   if (outcome.gains.empty())
     os << llvm::format("none beats the default, which takes %.4g ms\n", before);
   else
@@ -38,6 +37,21 @@ void printOutcome(const Outcome &outcome, ArrayRef<Data> inputs,
                        before * outcome.ofModel.ratio);
   if (outcome.tried < outcome.candidates)
     os << "a larger --budget would try the rest\n";
+}
+
+std::string machineOf(const LoadedModel &model) {
+  if (model.isOnGpu())
+    return "the GPU";
+  return std::to_string(model.threads()) +
+         (model.threads() == 1 ? " thread" : " threads");
+}
+
+schedule::Level levelOf(Compilation &compilation) {
+  if (compilation.options.gpu.empty())
+    return schedule::Level::of(Target::of(compilation.module()));
+  schedule::Level level;
+  level.gpu = compilation.options.gpu;
+  return level;
 }
 
 void reportFaults(ArrayRef<std::string> faults, Location loc) {
@@ -55,11 +69,10 @@ LogicalResult prepare(Compilation &compilation) {
     compilation.options.target.cpu = "native";
   if (failed(compilation.runThrough(Phase::Simplify)))
     return failure();
-  if (compilation.phase() >= Phase::Configure ||
-      !compilation.options.gpu.empty() || !compilation.options.optimize)
+  if (compilation.phase() >= Phase::Configure || !compilation.options.optimize)
     return report(UnknownLoc::get(&compilation.context), Problem::BadOption)
            << "this IR cannot be tuned, since it is configured already, or "
-              "was saved with --gpu or -O0";
+              "was saved with -O0";
   return success();
 }
 
@@ -77,7 +90,7 @@ LogicalResult tuneCommand(const CommandLine &line, Compilation &compilation) {
     return failure();
 
   Settings settings{compilation.options,
-                    schedule::Level::of(Target::of(compilation.module())),
+                    levelOf(compilation),
                     line.threads,
                     toleranceOfSums(line, compilation.options),
                     start,
@@ -96,7 +109,7 @@ LogicalResult tuneCommand(const CommandLine &line, Compilation &compilation) {
     if (failed(outcome))
       return failure();
     reportFaults(outcome->faults, loc);
-    printOutcome(*outcome, inputs, usual->model->threads());
+    printOutcome(*outcome, inputs, machineOf(*usual->model));
     return compilation.writeFile(path, [&](raw_ostream &os) {
       writeTuning(settings.level, picksOf(outcome->gains), os);
       return success();

@@ -98,8 +98,6 @@ Error checkCompile(const Options &options) {
 Error checkTune(const Options &options) {
   const std::pair<bool, StringRef> faults[] = {
       {options.output.empty(), "no output; name one, as in -o model.tuning"},
-      {!options.gpu.empty(),
-       "tune is for the CPU; a GPU's kernels cannot be tuned yet"},
       {isLibrary(options.model),
        "tune compiles the model anew, so it cannot take a .so"},
       {!options.optimize, "-O0 leaves nothing to tune"},

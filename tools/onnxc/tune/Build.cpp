@@ -78,8 +78,10 @@ struct Stopwatch : onnxc_profiler {
     size_t number = 0;
     bool isKernel = StringRef(site.kind) != "copy" && sign == kNumberSign &&
                     llvm::to_integer(digits, number) && number < kernels.size();
-    (isKernel ? times[number] : times.back()) += time.count();
-    if (isKernel)
+    (isKernel ? times[number] : times.back()) +=
+        time.count() / double(site.repeats);
+    // The second launch of a GPU's variant has no size.
+    if (isKernel && size > 0)
       kernels[number].size = size;
   }
 
