@@ -97,8 +97,9 @@ static bool prefersUnsignedBytes(const Options &options, const Target &target) {
 /// Moves quantized work to integers, chooses layouts, and hoists out of loops.
 static void optimize(const Options &options, const Target &target,
                      OpPassManager &passes) {
-  bool fusesAttention = options.optimize && options.gpu.empty() &&
-                        target.vectorBytes > int64_t(sizeof(float));
+  bool fusesAttention =
+      options.optimize &&
+      (!options.gpu.empty() || target.vectorBytes > int64_t(sizeof(float)));
   if (!fusesAttention)
     passes.addPass(nn::createExpandAttention());
   // The passes that decide how results round run at -O0 too.
@@ -122,6 +123,7 @@ static void optimize(const Options &options, const Target &target,
 
 static void configureForGpu(const Options &options, schedule::Tuning *tuning,
                             OpPassManager &passes) {
+  passes.addPass(gpu::createPrepareAttention());
   passes.addPass(gpu::createNarrowProducts());
   passes.addPass(createCSEPass());
   if (options.optimize) {

@@ -20,7 +20,7 @@ namespace onnxc::gpu {
 /// A chunk is the most that one thread can load or store in one access.
 inline constexpr int64_t kChunkBytes = 16;
 /// The widest head whose attention fits a warp's registers.
-inline constexpr int64_t kWidestHead = 128;
+inline constexpr int64_t kWidestHead = 256;
 
 /// Whether a kernel's anchor has weights that are not in memory as they are,
 /// but are computed from their codes wherever they are read.

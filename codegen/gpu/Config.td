@@ -82,7 +82,8 @@ def Gpu_ConfigAttr : AttrDef<Gpu_Dialect, "Config"> {
     - `unroll`: how many vectors it loads before it uses the first.
     - `fast_math`: whether to use the approximations of kernels/RelaxMath.cpp.
 
-    The three anchors of attention all have the same configuration.
+    The three anchors of spelled-out attention all have the same configuration.
+    The second launch of split attention is made of teams.
   }];
   let parameters = (ins
     "AlgorithmKind":$algorithm,

@@ -2,6 +2,14 @@
 
 include "mlir/Pass/PassBase.td"
 
+def PrepareAttention : Pass<"gpu-prepare-attention", "::mlir::ModuleOp"> {
+  let summary = "Give each nn.attention the operands that its kernel copies";
+  let description = [{
+    Those are halves where tensor cores take them. An attention whose heads are
+    too wide for a block is spelled out instead.
+  }];
+}
+
 def NarrowProducts : Pass<"gpu-narrow-products", "::mlir::ModuleOp"> {
   let summary = "Give products the narrow tensors that their operands widen";
   let description = [{

@@ -9,6 +9,7 @@ import argparse
 import collections
 import ctypes
 import json
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -80,8 +81,12 @@ def main():
         run_onnxc(given.model, *flags, "-o", folder / "net.so")
         registers, spilled = counts.assemble(folder / "net.ptx", kind)
         launches = [x for x in launches_of(folder, kind, given.blocks) if x.kernel in registers]
+        entries = (folder / "net.ptx").read_text().split(".entry ")
+    # A kernel that only lays out a product's input is named after that product too.
+    adding = {text.partition("(")[0] for text in entries if re.search(r"\s(fma|mma|wgmma)\.", text)}
+    products = [x for x in launches if x.multiplies and x.kernel in adding]
     print(report(launches, registers))
-    faults = {fault for x in launches if x.multiplies for fault in shortcomings(x, spilled)}
+    faults = {fault for x in products for fault in shortcomings(x, spilled)}
     print(*sorted(faults), sep="\n")
     return 1 if faults else 0
 

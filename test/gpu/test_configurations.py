@@ -86,7 +86,11 @@ KERNELS = {
         "tiles",
         "rows = 32, columns = 32",
     ),
-    "attention": (lambda g: attention(g, 19, 75, 24, 40), "attention", "columns = 16"),
+    "attention": (
+        lambda g: attention(g, 19, 75, 24, 40),
+        "attention",
+        "slices = 4, stages = 2, split = 4",
+    ),
     "softmax": (lambda g: g.Softmax(g.input([3, 515])), "rows", "team = 512"),
     "norm": (
         lambda g: g.LayerNormalization(g.input([5, 264]), g.weight([264])),

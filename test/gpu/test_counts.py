@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from harness import compile_model, counts, emulation
-from harness.exact import SETUPS, ExactGraph, conv
+from harness.exact import SETUPS, ExactGraph, attention, conv
 from harness.gpu import emulated_only
 
 pytestmark = emulated_only
@@ -66,18 +66,19 @@ def test_occupancy(count):
 
 @pytest.mark.parametrize("setup", ["fma_async", "wgmma"])
 def test_layers_of_real_networks_waste_little(setup):
-    """Two of ResNet-50's and one of BERT's at batch 1, of which one block runs."""
+    """Two of ResNet-50's and two of BERT's at batch 1, of which one block runs."""
     graph = ExactGraph()
     graph.output(
         graph.GlobalMaxPool(conv(graph, [56, 28], 64, 256, [1, 1])),
         graph.GlobalMaxPool(conv(graph, [7, 4], 512, 512, [3, 3], pads=[1] * 4)),
         graph.MatMul(graph.input([128, 768]), graph.weight([768, 768])),
+        attention(graph, 768, 128, 64, 64),
     )
     model = compile_model(graph.model(), guard=False, **SETUPS[setup])
     with counts.counting(most_blocks=1) as launches:
         model.run(graph.feeds()[0])
     tiled = [launch for launch in launches if launch.multiplies and launch.wavefronts > 100]
-    assert len(tiled) >= 3
+    assert len(tiled) >= 4
     for launch in tiled:
         assert launch.wasted_sectors < 0.1 and launch.bank_conflicts < 0.1, launch
         assert 2 * launch.blocks >= counts.MULTIPROCESSORS, launch

@@ -1,6 +1,7 @@
 //===- NarrowProducts.cpp - Finds the operands that tensor cores take -----===//
 
 #include "codegen/gpu/Passes.h"
+#include "codegen/gpu/configure/Halves.h"
 #include "codegen/gpu/kernels/Fragments.h"
 #include "dialects/nn/Narrowing.h"
 #include "dialects/nn/Quantized.h"
@@ -40,18 +41,16 @@ Tensor beforeScaling(Tensor half, double &scale) {
   return unscaled;
 }
 
-/// `weights` as `narrow`, or null. An operator on halves, such as MatMulNBits,
-/// may round the weights that it dequantizes.
-Tensor narrowWeights(Tensor weights, Type narrow) {
+/// The weights of `op` as `narrow`, or null. An operator on halves, such as
+/// MatMulNBits, may round the weights that it dequantizes.
+Tensor narrowWeights(Operation *op, Tensor weights, Type narrow) {
   if (Tensor exact = narrowed(weights, narrow))
     return exact;
-  if (!isNarrowFloat(narrow) || !isKnownEarly(weights.value()))
+  if (!isNarrowFloat(narrow) || !isKnownEarly(weights.value()) ||
+      !endsInHalves(op->getResult(0), narrow))
     return {};
   return besideWeights(weights, [&](Tensor matrix) {
-    std::optional<Quantized> x = asQuantized(matrix);
-    return x && typeBeforeWidening(x->scale.value()) == narrow
-               ? cast(matrix, narrow)
-               : Tensor();
+    return asQuantized(matrix) ? cast(matrix, narrow) : Tensor();
   });
 }
 
@@ -67,7 +66,7 @@ Tensor narrowProduct(nn::Builder &builder, Operation *op, const Gpu &gpu) {
       byteWidth(sum) != 4 || sum.isInteger() != narrow.isInteger())
     return {};
   x = narrowed(x, narrow);
-  weights = narrowWeights(weights, narrow);
+  weights = narrowWeights(op, weights, narrow);
   if (!x || !weights)
     return {};
   double scale = 1;

@@ -116,12 +116,14 @@ namespace {
 struct Convolution {
   Tensor x, weights;
   Window window;
+  Shape result;
 };
 } // namespace
 
 /// im2col along the width alone: a 7x7 window over 3 channels becomes a 7x1
 /// window over 21.
-static void unfoldWidth(Convolution &conv, const Extent &outputWidth) {
+static void unfoldWidth(Convolution &conv) {
+  Extent outputWidth = conv.result.end()[-2];
   nn::Builder &builder = conv.x.builder();
   Window &window = conv.window;
   int64_t taps = std::exchange(window.size.back(), 1),
@@ -139,23 +141,44 @@ static void unfoldWidth(Convolution &conv, const Extent &outputWidth) {
   });
 }
 
+/// Takes [..., W, 24] to [..., 3, W, 8], with a window over all of the new
+/// axis. A tile's step ends in the middle of a pixel's chunks, and would
+/// otherwise leave half of a sector to the next.
+static void storeChunksAsPlanes(Convolution &conv, int64_t chunk) {
+  Extent planes = floorDiv(conv.x.dim(-1), chunk);
+  conv.x = moveAxis(splitAxis(conv.x, -1, {planes, chunk}), -2, -3);
+  conv.weights = besideWeights(conv.weights, [&](Tensor weights) {
+    return moveAxis(splitAxis(weights, -2, {planes, chunk}), -3, -4);
+  });
+  Window &window = conv.window;
+  window.size.insert(window.size.end() - 1, planes.value());
+  window.strides.insert(window.strides.end() - 1, 1);
+  window.dilations.insert(window.dilations.end() - 1, 1);
+  window.low.insert(window.low.end() - 1, 0);
+  conv.result.insert(conv.result.end() - 2, 1);
+}
+
 /// Pads the channels to whole chunks. An image has so few that, in halves, most
 /// of a chunk would be padding; so a strided window is unfolded first.
-static void padChannels(Convolution &conv, const Extent &outputWidth) {
+static void padChannels(Convolution &conv) {
   // For a small input, the kernel that pads costs more than narrow loads do.
   constexpr int64_t kFewElements = 1 << 12;
   int64_t chunk = elementsInChunk(conv.x.value());
   if (mod(conv.x.dim(-1), chunk) == 0 ||
       provesLess(conv.x.count(), kFewElements))
     return;
-  if (isNarrowFloat(conv.x.elementType()) &&
-      provesLess(conv.x.dim(-1), chunk) && conv.window.strides.back() > 1)
-    unfoldWidth(conv, outputWidth);
+  bool unfolds = isNarrowFloat(conv.x.elementType()) &&
+                 provesLess(conv.x.dim(-1), chunk) &&
+                 conv.window.strides.back() > 1;
+  if (unfolds)
+    unfoldWidth(conv);
   conv.x = padToMultiple(conv.x, -1, chunk);
-  markStored(conv.x.value());
   conv.weights = besideWeights(conv.weights, [&](Tensor weights) {
     return padToMultiple(weights, -2, chunk);
   });
+  if (unfolds && conv.x.dim(-1).isConstant() && conv.x.dim(-1) != chunk)
+    storeChunksAsPlanes(conv, chunk);
+  markStored(conv.x.value());
 }
 
 /// Takes [window..., C, groups * N] to [groups, N, taps * C].
@@ -167,18 +190,19 @@ static Tensor transposeFilters(Tensor weights, int64_t groups) {
 
 static Tensor packConv(nn::Builder &builder, ConvOp op, bool plain) {
   Convolution conv{builder.wrap(op.getInput()), builder.wrap(op.getWeights()),
-                   windowOf(op)};
+                   windowOf(op), shapeOf(op.getType())};
   auto groups = int64_t(op.getGroups());
   if (groups == 1 && !plain)
-    padChannels(conv, shapeOf(op.getType()).end()[-2]);
+    padChannels(conv);
   Tensor filters = besideWeights(conv.weights, [&](Tensor weights) {
     return transposeFilters(weights, groups);
   });
-  return builder.wrap(ConvOp::create(
-      builder, op.getType(), withAdjacentLastAxis(conv.x).value(),
-      filters.value(), conv.window.size, conv.window.strides,
-      conv.window.dilations, conv.window.low, groups,
+  Tensor result = builder.wrap(ConvOp::create(
+      builder, tensorType(conv.result, elementTypeOf(op)),
+      withAdjacentLastAxis(conv.x).value(), filters.value(), conv.window.size,
+      conv.window.strides, conv.window.dilations, conv.window.low, groups,
       transposedPacking(builder)));
+  return reshape(result, shapeOf(op.getType()));
 }
 
 //===----------------------------------------------------------------------===//

@@ -286,9 +286,12 @@ void chooseEpilogue(Choices &choices, const Workload &workload,
   constexpr int64_t kMostAtOnce = 4;
   int64_t area = choices.rows * tileColumns;
   choices.width = std::gcd(workload.widthFor(columns), tileColumns);
-  // Partial sums are stored as they are, and a chunk holds only four.
-  if (choices.split > 1)
-    choices.width = std::min<int64_t>(choices.width, 4);
+  // A thread stores one chunk at most, so that a warp's stores have no gaps.
+  Operation *stored =
+      choices.split > 1 ? workload.stages.back() : workload.op->getParentOp();
+  choices.width =
+      std::min(choices.width,
+               kChunkBytes / byteWidth(elementTypeOf(stored->getResult(0))));
   // In a small tile, narrower vectors give more threads something to do.
   while (choices.width > 2 && area < choices.width * threads)
     choices.width /= 2;

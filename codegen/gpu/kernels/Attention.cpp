@@ -1,7 +1,7 @@
 //===- Attention.cpp - A product, a softmax and a product in one ----------===//
 //
-// Flash attention. A warp takes 16 queries, and its block passes over the keys
-// and values in tiles, with an online softmax:
+// Flash attention. A warp takes 16 queries, and its block passes in tiles over
+// the keys that any of its queries sees, with an online softmax:
 //
 //     for each tile of keys:
 //       scores = queries * keys
@@ -10,8 +10,9 @@
 //       total += sum(powers); results += powers * values
 //     results /= total
 //
-// The scores never leave the registers: the sums of the first mma are already
-// laid out as the left operand of the second.
+// The scores never leave the registers. With few queries, the keys are shared
+// out instead: each tile among `slices` warps, and all of them among `split`
+// blocks (see AttentionPieces.h).
 //
 // Any work between the softmax and the second product needs the true
 // probabilities. Then a first pass finds `largest` and `total`, and a second
@@ -20,32 +21,16 @@
 //===----------------------------------------------------------------------===//
 
 #include "codegen/elemental/RowFormulas.h"
-#include "codegen/gpu/kernels/BlockLayout.h"
-#include "codegen/gpu/kernels/Fragments.h"
+#include "codegen/gpu/kernels/AttentionForm.h"
+#include "codegen/gpu/kernels/AttentionPieces.h"
+#include "codegen/gpu/kernels/AttentionProducts.h"
 #include "codegen/gpu/kernels/Generators.h"
-#include "dialects/nn/Indexing.h"
-#include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
 using namespace onnxc::nn;
 
 namespace onnxc::gpu {
 namespace {
-
-constexpr int64_t kMmaDepth = AttentionLayout::kMmaDepth;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-/// Whether nothing but reshapes and casts lead from `from` to `to`.
-bool onlyConverts(Value from, Value to) {
-  while (to != from) {
-    Operation *op = to.getDefiningOp();
-    if (!isa_and_present<ReshapeOp>(op) && !isMap(op, Fn::Narrow) &&
-        !(isMap(op, Fn::Cast) && isa<FloatType>(elementTypeOf(to))))
-      return false;
-    to = op->getOperand(0);
-  }
-  return true;
-}
 
 /// The state of the online softmax, for the two queries that a lane has sums
 /// of.
@@ -61,67 +46,153 @@ struct Progress {
   Vals largest, total, results;
 };
 
+/// A fragment with each query's value in the places of its sums.
+Val perQuery(ValsRef two) {
+  return joinLanes({two[0], two[0], two[1], two[1]});
+}
+
+/// One step of the online softmax. Replaces the scores by their powers, and
+/// updates `progress`. A query's scores lie in four neighbouring lanes.
+void exponentiate(Vals &row, Progress &progress) {
+  Vals shift, scale;
+  for (int64_t i : {0, 1}) {
+    Val before = progress.largest[i], largest = before;
+    for (Val fragment : row)
+      largest = largestOf(largest, largestOf(laneOf(fragment, 2 * i),
+                                             laneOf(fragment, 2 * i + 1)));
+    progress.largest[i] = largest = combineInWarp(largest, 4, 1, largestOf);
+    shift.push_back(shiftFor(largest));
+    scale.push_back(flushingExp(before - shift[i]));
+    progress.total[i] = progress.total[i] * scale[i];
+  }
+  for (Val &fragment : row) {
+    fragment = flushingExp(fragment - perQuery(shift));
+    for (int64_t i = 0; i < Fragments::kSums; ++i)
+      progress.total[i / 2] = progress.total[i / 2] + laneOf(fragment, i);
+  }
+  for (Val &sums : progress.results)
+    sums = sums * perQuery(scale);
+}
+
 class AttentionGenerator {
 public:
   AttentionGenerator(KernelContext &context, ArrayRef<Operation *> anchors)
-      : context(context), code(context.code), first(cast<MatmulOp>(anchors[0])),
-        softmax(cast<SoftmaxOp>(anchors[1])),
-        second(cast<MatmulOp>(anchors[2])), scores(first), output(second),
-        fragments{context, *tensorCoreFormat(context.gpu,
-                                             elementTypeOf(first.getInput()))},
-        layout(context.config, scores.depth().value(), output.columns.value()) {
+      : context(context), code(context.code), config(context.config),
+        shape(anchors), layout(config, shape),
+        warp{{context, tensorCoreFormat(context.gpu, shape.operand)
+                           .value_or(cuda::Format::TF32)},
+             0,
+             0,
+             config.getColumns() / config.getSlices()} {
+    launch();
+    form = AttentionForm::create(context, anchors, batch);
   }
 
   void emit() {
-    Shape grid = scores.batch;
-    grid.push_back(ceilDiv(scores.rows, layout.queries.rows));
-    context.launch(product(grid), layout.threads);
-    context.sharedBytes = layout.sharedBytes;
-    batch = delinearize(context.block, grid);
-    firstQuery = batch.pop_back_val() * layout.queries.rows;
-    TileCopier(context, Matrix::of(*context.tensors, first.getInput(), batch),
-               layout.queries, firstQuery)
-        .copy(0, layout.queries);
-
-    Vals results =
-        onlyConverts(softmax, second.getInput()) ? inOnePass() : inTwoPasses();
+    chooseKeys();
+    code.when(code.lessEqual(1, keyCount), [&] {
+      TileCopier(context, form->queries(), layout.queries, firstQuery)
+          .copy(0, layout.queries);
+    });
+    Vals results = shape.takesTwoPasses ? inTwoPasses() : inOnePass();
+    // The sums take the place of the operands in shared memory.
     context.barrier();
-    fragments.store(results, layout.sums, warpRow(), 0);
+    warp.fragments.store(results, layout.sums,
+                         slice * config.getRows() + warp.firstQuery, 0);
     context.barrier();
-    layout.sums.finish(context, output, batch, firstQuery, 0);
+    if (config.getSplit() == 1)
+      storeResults();
+    else
+      code.when(code.lessEqual(1, keyCount), [&] { storePiece(); });
   }
 
 private:
-  Extent warpRow() const { return context.warp() * Fragments::kRows; }
-  Val number(double value) const { return code.get(value, code.getF32Type()); }
-  Vals zeros(int64_t columns) const {
-    return Vals(columns / Fragments::kColumns,
-                number(0).spread(Fragments::kSums));
-  }
-  Vals initialProgress() const {
-    return {number(-kInfinity), number(-kInfinity), number(0), number(0)};
-  }
-  /// A fragment with each query's value in the places of its sums.
-  static Val perQuery(ValsRef two) {
-    return joinLanes({two[0], two[0], two[1], two[1]});
+  void launch() {
+    Shape grid = shape.batch;
+    grid.append({ceilDiv(shape.queries, config.getRows()), config.getSplit()});
+    context.launch(product(grid), layout.threads);
+    context.sharedBytes = layout.sharedBytes;
+    batch = delinearize(context.block, grid);
+    piece = batch.pop_back_val();
+    firstQuery = batch.pop_back_val() * config.getRows();
+    Shape at =
+        delinearize(context.warp(),
+                    {config.getSlices(), config.getRows() / Fragments::kRows});
+    slice = at[0];
+    warp.firstKey = slice * warp.keyCount;
+    warp.firstQuery = at[1] * Fragments::kRows;
+    for (int64_t i : {0, 1})
+      ownQueries[i] = clampBelow(code, firstQuery + rowOf(i), shape.queries);
   }
 
-  Vals inOnePass() const {
+  /// Where in the block's tile this lane's first or second query is.
+  Extent rowOf(int64_t i) const {
+    return warp.firstQuery + warp.fragments.rowOf(2 * i);
+  }
+
+  /// Narrows the keys to those that some query of the block sees, and then to
+  /// the block's piece of those.
+  void chooseKeys() {
+    keyCount = shape.keys;
+    for (int64_t i : {0, 1})
+      ownRanges[i] = form->rangeOf(ownQueries[i].index);
+    if (!ownRanges[0].empty())
+      skipHiddenKeys();
+    if (config.getSplit() == 1)
+      return;
+    constexpr int64_t kUnit = AttentionLayout::kMmaDepth;
+    Extent length = kUnit * max(ceilDiv(keyCount, kUnit * config.getSplit()),
+                                AttentionLayout::kShortestPiece / kUnit);
+    firstKey += piece * length;
+    keyCount = nameCount(code.eval(min(keyCount - piece * length, length)));
+  }
+
+  Extent nameCount(Val count) const {
+    return code.name(maximum(count, 0), shape.keys + 1);
+  }
+
+  void skipHiddenKeys() {
+    auto least = [](Val a, Val b) { return minimum(a, b); };
+    auto most = [](Val a, Val b) { return maximum(a, b); };
+    Val begin = code.eval(shape.keys), end = code.eval(0);
+    for (int64_t row = 0; row < config.getRows(); row += kWarpSize) {
+      Extent query = firstQuery + row + mod(context.lane(), config.getRows());
+      Vals range = form->rangeOf(clampBelow(code, query, shape.queries).index);
+      begin = least(begin, range[0]);
+      end = most(end, range[1]);
+    }
+    Type i32 = code.getI32Type(), index = code.getIndexType();
+    begin = combineInWarp(begin.to(i32), kWarpSize, 1, least).to(index);
+    end = combineInWarp(end.to(i32), kWarpSize, 1, most).to(index);
+    firstKey = nameCount(begin);
+    keyCount = nameCount(end - begin);
+  }
+
+  Vals initialProgress() const {
+    Val least = code.get(-HUGE_VAL, code.getF32Type()),
+        zero = code.get(0, code.getF32Type());
+    return {least, least, zero, zero};
+  }
+
+  Vals inOnePass() {
     auto step = [&](Vals row, const Extent &, const SharedTile &values,
                     ValsRef carried) {
       Progress progress(carried);
       exponentiate(row, progress);
-      progress.results = addWeightedValues(row, values, progress.results);
+      progress.results = warp.addWeightedValues(row, values, progress.results);
       return progress.all();
     };
     Vals inits = initialProgress();
-    inits.append(zeros(layout.sums.columns));
-    Progress end(forEachKeyTile(inits, /*needsValues=*/true, step));
-    // With no keys the result is an empty sum.
-    Val scale =
-        select(code.lessEqual(1, scores.columns), reciprocalTotals(end), 0);
-    return llvm::map_to_vector<4>(end.results,
-                                  [&](Val sums) { return sums * scale; });
+    inits.append(zeroFragments(code, layout.sums.columns));
+    Progress end = endPass(forEachKeyTile(inits, /*needsValues=*/true, step));
+    if (config.getSplit() > 1) {
+      storeState(end);
+      return end.results;
+    }
+    auto [factor, isZero] = scalingAt(end);
+    return llvm::map_to_vector<4>(end.results, [&](Val sums) {
+      return select(isZero, 0, sums * factor);
+    });
   }
 
   Vals inTwoPasses() const {
@@ -131,168 +202,185 @@ private:
       exponentiate(row, progress);
       return progress.all();
     };
-    Progress end(
+    Progress end = endPass(
         forEachKeyTile(initialProgress(), /*needsValues=*/false, measure));
-    Val scale = reciprocalTotals(end);
+    Val scale = scalingAt(end).factor;
     context.barrier();
 
     auto weigh = [&](Vals row, const Extent &key, const SharedTile &values,
                      ValsRef sums) {
       for (Val &x : row)
         x = flushingExp(x - perQuery(end.largest)) * scale;
-      Vals weights = applyEpilogue(second.getInput(), softmax, row, key, 0);
-      return addWeightedValues(weights, values, Vals(sums));
+      return warp.addWeightedValues(
+          forEachScore(row, key, &AttentionForm::weights, 0), values,
+          Vals(sums));
     };
-    return forEachKeyTile(zeros(layout.sums.columns), /*needsValues=*/true,
-                          weigh);
+    return forEachKeyTile(zeroFragments(code, layout.sums.columns),
+                          /*needsValues=*/true, weigh);
   }
 
-  using Step = function_ref<Vals(Vals scores, const Extent &firstKey,
+  using Step = function_ref<Vals(Vals scores, const Extent &key,
                                  const SharedTile &values, ValsRef carried)>;
 
-  /// The main loop. `step` gets each tile's scores, as the softmax's input.
+  /// The main loop. `step` gets this warp's scores in each tile, as the
+  /// softmax's input, and the number of their first key among the block's.
   Vals forEachKeyTile(ValsRef inits, bool needsValues, Step step) const {
     auto copy = [&](const Extent &number, const Extent &stage) {
-      auto copyRows = [&](const Matrix &matrix, const SharedTile &tile) {
-        TileCopier(context, matrix, tile, number * tile.rows)
-            .copy(0, tile.at(stage * layout.stageBytes()));
-      };
-      copyRows(Matrix::of(*context.tensors, first.getWeights(), batch),
-               layout.keys);
+      Extent first = firstKey + number * layout.keys.rows,
+             end = firstKey + keyCount, offset = stage * layout.stageBytes();
+      form->copy(AttentionForm::Keys, first, end, layout.keys.at(offset));
       if (needsValues)
-        copyRows(Matrix::of(*context.tensors, second.getWeights(), batch)
-                     .transposed(),
-                 layout.values);
+        form->copy(AttentionForm::Values, first, end, layout.values.at(offset));
     };
     auto use = [&](const Extent &number, const Extent &stage, ValsRef carried,
                    function_ref<void()> copyNext) {
       copyNext();
-      Extent key = number * layout.keys.rows,
+      Extent key = number * layout.keys.rows + warp.firstKey,
              offset = stage * layout.stageBytes();
-      Vals row = multiplyKeys(layout.keys.at(offset));
-      row = applyEpilogue(softmax.getInput(), first, row, key, -kInfinity);
+      Vals row = warp.multiplyKeys(layout.queries, layout.keys.at(offset));
+      row = forEachScore(row, key, &AttentionForm::scores, -HUGE_VAL);
       return step(row, key, layout.values.at(offset), carried);
     };
-    Pipeline pipeline{context, ceilDiv(scores.columns, layout.keys.rows)};
-    Vals results = pipeline.run(inits, copy, copy, use);
-    // Without keys, nothing has waited for the queries.
-    if (context.gpu.hasAsyncCopies() && !provesLessEqual(1, scores.columns))
-      cuda::AwaitCopiesOp::create(code, 0);
-    return results;
+    Pipeline pipeline{context, ceilDiv(keyCount, layout.keys.rows)};
+    return pipeline.run(inits, copy, copy, use);
   }
 
-  /// This warp's queries times `keys`, as a row of fragments.
-  Vals multiplyKeys(const SharedTile &keys) const {
-    Vals sums = zeros(keys.rows);
-    for (int64_t chunk = 0; chunk < keys.chunks; chunk += Fragments::kChunks) {
-      Val queries = fragments.loadRows(layout.queries, warpRow(), chunk);
-      for (auto [sum, eight] :
-           llvm::zip(sums, fragments.loadColumns(keys, 0, keys.rows, chunk)))
-        sum = fragments.multiply(queries, eight, sum);
-    }
-    return sums;
-  }
-
-  /// Takes a row of fragments of `anchor` through the elementwise work, such as
-  /// a mask, that leads to `tensor`. Keys past the last give `filler`.
-  Vals applyEpilogue(Value tensor, Value anchor, Vals row,
-                     const Extent &firstKey, double filler) const {
-    // A lane's sums come in pairs, which are vectors if the keys are even.
-    int64_t width = std::gcd<int64_t>(2, commonFactor(scores.columns));
+  /// Applies `function` to a row of fragments, whose keys start at the block's
+  /// number `start`. Keys that a query does not see give `filler`.
+  Vals forEachScore(Vals row, const Extent &start,
+                    decltype(&AttentionForm::scores) function,
+                    double filler) const {
+    int64_t width = form->keysAtOnce();
     Lanes lanes = Lanes::first(code, width, width);
     for (auto [n, fragment] : llvm::enumerate(row)) {
       Vals four;
       for (int64_t i = 0; i < Fragments::kSums; i += width) {
-        Extent own =
-            firstKey + int64_t(n) * Fragments::kColumns + fragments.columnOf(i);
-        Clamped key = clampBelow(code, floorDiv(own, width),
-                                 floorDiv(scores.columns, width));
-        Clamped query = clampBelow(
-            code, firstQuery + warpRow() + fragments.rowOf(i), scores.rows);
-        Shape index = scores.resultIndex(batch, query.index,
-                                         key.index * width + lanes.lane);
-        Val x = context.tensors->read(
-            tensor,
-            reshapeIndex(index, shapeOf(first.getType()), shapeOf(tensor)),
-            lanes, {anchor, kernel::extractLanes(fragment, i, width)});
-        if (Type type = elementTypeOf(tensor); !type.isF32())
-          x = kernel::apply(Fn::Cast, x, type, code.getF32Type());
+        Extent own = start + int64_t(n) * Fragments::kColumns +
+                     warp.fragments.columnOf(i);
+        Clamped vector =
+            clampBelow(code, floorDiv(own, width), floorDiv(keyCount, width));
+        Extent key = firstKey + vector.index * width;
+        Val x = ((*form).*function)(kernel::extractLanes(fragment, i, width),
+                                    ownQueries[i / 2].index, key + lanes.lane,
+                                    lanes);
+        Val isSeen = vector.inRange;
+        if (ValsRef range = ownRanges[i / 2]; !range.empty())
+          isSeen = isSeen & (range[0] <= key) & (range[1] > key);
         for (int64_t lane = 0; lane < width; ++lane)
-          four.push_back(select(key.inRange, laneOf(x, lane), filler));
+          four.push_back(select(isSeen, laneOf(x, lane), filler));
       }
       fragment = joinLanes(four);
     }
     return row;
   }
 
-  /// One step of the online softmax. Replaces the scores by their powers, and
-  /// updates `progress`. A query's scores lie in four neighbouring lanes.
-  void exponentiate(Vals &row, Progress &progress) const {
-    Vals shift, scale;
+  /// Makes the largest scores and the totals those of all the block's keys.
+  Progress endPass(ValsRef carried) const {
+    Progress end(carried);
+    for (Val &total : end.total)
+      total = combineInWarp(total, 4, 1, [](Val a, Val b) { return a + b; });
+    if (config.getSlices() > 1)
+      joinSlices(end);
+    return end;
+  }
+
+  /// The warps that share queries tell one another their states.
+  void joinSlices(Progress &own) const {
+    auto stateOf = [&](const Extent &number, int64_t i) {
+      return context.shared(layout.exchangeStart, code.getF32Type())
+          .advance(2 * (number * config.getRows() + rowOf(i)));
+    };
+    for (int64_t i : {0, 1})
+      stateOf(slice, i).store(0, joinLanes({own.largest[i], own.total[i]}));
+    context.barrier();
+    Vals scale;
     for (int64_t i : {0, 1}) {
-      Val before = progress.largest[i], largest = before;
-      for (Val fragment : row)
-        largest = largestOf(largest, largestOf(laneOf(fragment, 2 * i),
-                                               laneOf(fragment, 2 * i + 1)));
-      progress.largest[i] = largest = combineInWarp(largest, 4, 1, largestOf);
-      // While all keys are masked, subtracting -inf would give NaN.
-      shift.push_back(select(equal(largest, -kInfinity), 0, largest));
-      scale.push_back(flushingExp(before - shift[i]));
-      progress.total[i] = progress.total[i] * scale[i];
+      Vals states;
+      Val largest = own.largest[i];
+      for (int64_t number = 0; number < config.getSlices(); ++number) {
+        states.push_back(stateOf(number, i).load(0, 2));
+        largest = largestOf(largest, laneOf(states.back(), 0));
+      }
+      Val shift = shiftFor(largest), total = code.get(0, largest.type());
+      for (Val state : states)
+        total =
+            fma(laneOf(state, 1), flushingExp(laneOf(state, 0) - shift), total);
+      scale.push_back(flushingExp(own.largest[i] - shift));
+      own.largest[i] = largest;
+      own.total[i] = total;
     }
-    for (Val &fragment : row) {
-      fragment = flushingExp(fragment - perQuery(shift));
-      for (int64_t i = 0; i < Fragments::kSums; ++i)
-        progress.total[i / 2] = progress.total[i / 2] + laneOf(fragment, i);
-    }
-    for (Val &sums : progress.results)
+    for (Val &sums : own.results)
       sums = sums * perQuery(scale);
   }
 
-  /// This ignores NaN, which still reaches the total through its power.
-  static Val largestOf(Val a, Val b) {
-    return a.code().make<arith::MaxNumFOp>(a.value(), b.value());
+  /// As fragments.
+  AttentionForm::Scaling scalingAt(const Progress &end) const {
+    auto [upper, lower] = std::array{
+        form->scalingOf(ownQueries[0].index, end.largest[0], end.total[0]),
+        form->scalingOf(ownQueries[1].index, end.largest[1], end.total[1])};
+    return {perQuery({upper.factor, lower.factor}),
+            perQuery({upper.isZero, lower.isZero})};
   }
 
-  Val reciprocalTotals(const Progress &end) const {
-    return perQuery(llvm::map_to_vector(end.total, [](Val own) {
-      return 1 / combineInWarp(own, 4, 1, [](Val a, Val b) { return a + b; });
-    }));
+  void storeResults() const {
+    auto indexOf = [&](const Extent &query, const Extent &column) {
+      return form->resultIndex(query, column);
+    };
+    layout.sums.drain(context,
+                      {shape.queries, shape.valueWidth, firstQuery, 0,
+                       code.getF32Type(), indexOf},
+                      [&](ArrayRef<Result> results, const Lanes &lanes) {
+                        context.finish(results, lanes);
+                      });
   }
 
-  /// Rounds a row of fragments to halves, and adds their product with `values`.
-  Vals addWeightedValues(ValsRef weights, const SharedTile &values,
-                         Vals sums) const {
-    for (int64_t key = 0; key < values.rows; key += kMmaDepth) {
-      Vals words;
-      for (Val fragment : weights.slice(key / Fragments::kColumns, 2))
-        for (int64_t i = 0; i < Fragments::kSums; i += 2)
-          words.push_back(code.make<cuda::PackOp>(
-              fragments.format, laneOf(fragment, i).value(),
-              laneOf(fragment, i + 1).value()));
-      for (auto [sum, eight] :
-           llvm::zip(sums, fragments.loadTransposed(values, key,
-                                                    layout.sums.columns)))
-        sum = fragments.multiply(joinLanes(words), eight, sum);
-    }
-    return sums;
+  Shape inBatch(ShapeRef index) const {
+    return llvm::to_vector<4>(llvm::concat<const Extent>(batch, index));
+  }
+
+  void storeState(const Progress &end) {
+    AttentionPieces pieces(context, shape);
+    Val leads = code.lessEqual(slice + mod(context.thread, 4), 0);
+    for (int64_t i : {0, 1})
+      code.when(leads & ownQueries[i].inRange, [&] {
+        pieces.stateOf(piece, inBatch(ownQueries[i].index))
+            .store(0, joinLanes({end.largest[i], end.total[i]}));
+      });
+  }
+
+  void storePiece() {
+    AttentionPieces pieces(context, shape);
+    auto indexOf = [&](const Extent &query, const Extent &column) {
+      return inBatch({query, column});
+    };
+    layout.sums.drain(context,
+                      {shape.queries, shape.valueWidth, firstQuery, 0,
+                       code.getF32Type(), indexOf},
+                      [&](ArrayRef<Result> results, const Lanes &lanes) {
+                        pieces.sums.store(piece, results, lanes);
+                      });
   }
 
   KernelContext &context;
   Code &code;
-  mutable MatmulOp first;
-  mutable SoftmaxOp softmax;
-  mutable MatmulOp second;
-  Product scores, output;
-  Fragments fragments;
+  ConfigAttr config;
+  AttentionShape shape;
   AttentionLayout layout;
+  AttentionProducts warp;
+  std::unique_ptr<AttentionForm> form;
+  /// The block's work, and this warp's slice of it.
   Shape batch;
-  Extent firstQuery;
+  Extent firstQuery, piece, firstKey, keyCount, slice;
+  /// This lane's two queries, and the keys that they see.
+  std::array<Clamped, 2> ownQueries;
+  std::array<Vals, 2> ownRanges;
 };
 
 } // namespace
 
 void attention(KernelContext &context, ArrayRef<Operation *> anchors) {
+  if (context.isSequel)
+    return joinAttentionPieces(context, anchors);
   AttentionGenerator(context, anchors).emit();
 }
 

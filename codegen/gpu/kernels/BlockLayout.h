@@ -32,19 +32,53 @@ struct ProductLayout {
   int64_t threads, sharedBytes;
 };
 
+/// For each index into `batch`: so many queries attend to so many keys. Of an
+/// nn.attention, the query heads that share a head of keys are all rows of one
+/// matrix, so that a block reads those keys once for all of them.
+struct AttentionShape {
+  /// Of an nn.attention, or of a matmul, a softmax and a matmul.
+  explicit AttentionShape(llvm::ArrayRef<mlir::Operation *> anchors);
+
+  Shape batch;
+  Extent queries, keys;
+  int64_t keyWidth, valueWidth;
+  mlir::Type operand;
+  /// Whether work between the softmax and the second product needs the true
+  /// probabilities, which are known only once all keys have been seen.
+  bool takesTwoPasses = false;
+};
+
+/// A block's queries, the keys of each of its steps, and among how many warps
+/// those keys are divided.
+struct AttentionTile {
+  int64_t queries, keys, slices;
+};
+/// Those that fit a block of `gpu`, which may be none.
+llvm::SmallVector<AttentionTile> attentionTiles(const AttentionShape &shape,
+                                                const Gpu &gpu);
+
 ///     during the main loop:   | queries | keys | values | keys | values |
 ///     afterwards:             | sums          |
+///
+/// Behind both, slices exchange the state of their softmax.
 struct AttentionLayout {
   /// The depth of one mma of halves. Heads are padded to a multiple of it.
   static constexpr int64_t kMmaDepth = 16;
+  static constexpr int64_t kStages = 2;
+  /// A piece of a split has at least so many keys, or else none.
+  static constexpr int64_t kShortestPiece = 64;
 
-  AttentionLayout(ConfigAttr config, int64_t keyWidth, int64_t valueWidth);
+  AttentionLayout(const AttentionTile &tile, const AttentionShape &shape);
+  AttentionLayout(ConfigAttr config, const AttentionShape &shape)
+      : AttentionLayout(
+            {config.getRows(), config.getColumns(), config.getSlices()},
+            shape) {}
   int64_t stageBytes() const { return keys.bytes() + values.bytes(); }
 
   /// Those of the keys and the values are the first stage's.
   SharedTile queries{}, keys{}, values{};
   SumTile sums{};
-  int64_t threads, sharedBytes;
+  int64_t threads, exchangeStart, sharedBytes;
 };
 
 } // namespace onnxc::gpu

@@ -17,6 +17,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "codegen/elemental/Product.h"
 #include "codegen/gpu/kernels/BlockLayout.h"
 #include "codegen/gpu/kernels/Generators.h"
 #include "codegen/gpu/kernels/Multipliers.h"
@@ -113,16 +114,25 @@ public:
     context.barrier();
     multiplier->store(sums, layout.sums);
     context.barrier();
-    if (config.getSplit() == 1)
-      return layout.sums.finish(context, product, batch, row, column);
-    PartialResults parts = partialSums(context, op);
-    layout.sums.drain(context, product, batch, row, column,
-                      [&](ArrayRef<Result> results, const Lanes &lanes) {
-                        parts.store(part, results, lanes);
-                      });
+    storeResults();
   }
 
 private:
+  void storeResults() {
+    auto indexOf = [&](const Extent &i, const Extent &j) {
+      return product.resultIndex(batch, i, j);
+    };
+    Type element = elementTypeOf(op->getResult(0));
+    layout.sums.drain(
+        context, {product.rows, product.columns, row, column, element, indexOf},
+        [&](ArrayRef<Result> results, const Lanes &lanes) {
+          if (config.getSplit() > 1)
+            partialSums(context, op).store(part, results, lanes);
+          else
+            context.finish(results, lanes);
+        });
+  }
+
   void launch() {
     Shape grid = product.batch;
     grid.append({ceilDiv(product.rows, config.getRows()),
@@ -174,7 +184,7 @@ private:
       if (weights)
         return weights->copy(depthAt(step), inStage(layout.right, stage));
       computeTile(context, op->getOperand(1), {column, depthAt(step)},
-                  inStage(layout.right, stage));
+                  product.columns, inStage(layout.right, stage));
     };
     auto copyBoth = [&](const Extent &step, const Extent &stage) {
       copyInput(step, stage);

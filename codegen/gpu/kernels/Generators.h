@@ -14,7 +14,7 @@ namespace onnxc::gpu {
 
 /// A matmul or a dense convolution, in tiles.
 void contraction(KernelContext &context, mlir::Operation *op);
-/// A matmul, a softmax and a matmul.
+/// An nn.attention, or a matmul, a softmax and a matmul.
 void attention(KernelContext &context,
                llvm::ArrayRef<mlir::Operation *> anchors);
 void dotProducts(KernelContext &context, nn::MatmulOp op);

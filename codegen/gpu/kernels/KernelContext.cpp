@@ -64,11 +64,14 @@ static Val shuffle(Val x, int64_t distance) {
   return moved.bitcast(x.type());
 }
 
+Val shuffleInWarp(Val value, int64_t distance) {
+  return eachLane(value, [&](Val x) { return shuffle(x, distance); });
+}
+
 Val combineInWarp(Val value, int64_t count, int64_t stride,
                   function_ref<Val(Val, Val)> combine) {
   for (int64_t distance = stride; distance < stride * count; distance *= 2)
-    value = combine(
-        value, eachLane(value, [&](Val x) { return shuffle(x, distance); }));
+    value = combine(value, shuffleInWarp(value, distance));
   return value;
 }
 

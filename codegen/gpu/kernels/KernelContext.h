@@ -68,6 +68,9 @@ public:
   int64_t threads = kWarpSize, sharedBytes = 0;
 };
 
+/// `value` of the lane `lane ^ distance`.
+Val shuffleInWarp(Val value, int64_t distance);
+
 /// A butterfly all-reduce of `value`, among `count` lanes of a warp that are
 /// `stride` apart.
 Val combineInWarp(Val value, int64_t count, int64_t stride,

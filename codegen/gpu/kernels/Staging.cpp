@@ -178,7 +178,7 @@ Val TileCopier::loadChunk(const Row &row, const Columns &columns,
 }
 
 void computeTile(const KernelContext &context, Value tensor, ShapeRef corner,
-                 const SharedTile &target) {
+                 const Extent &end, const SharedTile &target) {
   Code &code = context.code;
   Shape shape = shapeOf(tensor);
   Type element = elementTypeOf(tensor);
@@ -189,13 +189,14 @@ void computeTile(const KernelContext &context, Value tensor, ShapeRef corner,
   for (int64_t first = 0; first < count; first += context.threads) {
     Clamped own = clampBelow(code, context.thread + first, count);
     Shape at = delinearize(own.index, {target.rows, target.chunks});
-    Clamped row = clampBelow(code, corner.end()[-2] + at[0], shape.end()[-2]);
+    Clamped row = clampBelow(code, corner.end()[-2] + at[0], end);
     Clamped chunk = clampBelow(code, floorDiv(corner.back(), width) + at[1],
                                floorDiv(shape.back(), width));
     Shape index(corner.drop_back(2));
     index.append({row.index, chunk.index * width + lanes.lane});
     Val value = context.tensors->read(tensor, index, lanes).spread(width);
-    chunks.push_back({at, select(chunk.inRange, value, 0), own.inRange});
+    chunks.push_back(
+        {at, select(row.inRange & chunk.inRange, value, 0), own.inRange});
   }
   for (const auto &[at, value, inRange] : chunks)
     code.when(inRange, [&] {

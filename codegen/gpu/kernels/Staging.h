@@ -111,9 +111,10 @@ private:
 
 /// The counterpart of a copy for a tensor [batch..., rows, columns] that is not
 /// in memory, such as compressed weights: the block's threads compute the tile
-/// that starts at `corner`. The tensor's rows are whole chunks.
+/// that starts at `corner`, with zeros from the row `end` on. The tensor's rows
+/// are whole chunks.
 void computeTile(const KernelContext &context, mlir::Value tensor,
-                 ShapeRef corner, const SharedTile &target);
+                 ShapeRef corner, const Extent &end, const SharedTile &target);
 
 /// A software pipeline: a loop over tiles, whose copies to shared memory start
 /// some steps before their use. With `lookahead = 2` and `stages = 3`:

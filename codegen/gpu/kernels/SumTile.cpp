@@ -62,14 +62,12 @@ static Val load(const KernelContext &context, const SumTile &tile,
   return kernel::shuffle(low, high, llvm::to_vector(llvm::seq(width)));
 }
 
-void SumTile::drain(const KernelContext &context, const Product &product,
-                    ShapeRef batch, const Extent &row, const Extent &column,
+void SumTile::drain(const KernelContext &context, const Place &place,
                     Sink sink) const {
   Code &code = context.code;
   int64_t width = context.config.getWidth(),
           unroll = context.config.getUnroll(), vectors = rows * columns / width;
   Lanes lanes = Lanes::first(code, width, width);
-  Type element = elementTypeOf(product.op->getResult(0));
 
   // The tile's vectors are numbered row by row, and dealt out to the threads.
   auto resultAt = [&](const Extent &number) {
@@ -78,15 +76,14 @@ void SumTile::drain(const KernelContext &context, const Product &product,
     Val sum;
     for (int64_t slice = 0; slice < slices; ++slice) {
       Val part = load(context, *this, slice * rows + at[0], at[1] * width,
-                      width, element);
+                      width, place.element);
       sum = sum ? sum + part : part;
     }
-    Clamped i = clampBelow(code, row + at[0], product.rows);
-    Clamped j = clampBelow(code, floorDiv(column, width) + at[1],
-                           floorDiv(product.columns, width));
-    return Result{
-        product.resultIndex(batch, i.index, j.index * width + lanes.lane), sum,
-        own.inRange & i.inRange & j.inRange};
+    Clamped i = clampBelow(code, place.firstRow + at[0], place.rows);
+    Clamped j = clampBelow(code, floorDiv(place.firstColumn, width) + at[1],
+                           floorDiv(place.columns, width));
+    return Result{place.indexOf(i.index, j.index * width + lanes.lane), sum,
+                  own.inRange & i.inRange & j.inRange};
   };
   code.loop(
       ceilDiv(vectors, context.threads * unroll), [&](const Extent &trip) {
@@ -96,15 +93,6 @@ void SumTile::drain(const KernelContext &context, const Product &product,
               resultAt((trip * unroll + i) * context.threads + context.thread));
         sink(results, lanes);
       });
-}
-
-void SumTile::finish(const KernelContext &context, const Product &product,
-                     ShapeRef batch, const Extent &row,
-                     const Extent &column) const {
-  drain(context, product, batch, row, column,
-        [&](ArrayRef<Result> results, const Lanes &lanes) {
-          context.finish(results, lanes);
-        });
 }
 
 void PartialResults::store(const Extent &part, ArrayRef<Result> results,

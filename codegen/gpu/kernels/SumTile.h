@@ -3,7 +3,6 @@
 #ifndef ONNXC_CODEGEN_GPU_KERNELS_SUMTILE_H
 #define ONNXC_CODEGEN_GPU_KERNELS_SUMTILE_H
 
-#include "codegen/elemental/Product.h"
 #include "codegen/gpu/kernels/KernelContext.h"
 
 namespace onnxc::gpu {
@@ -20,15 +19,16 @@ struct SumTile {
   void store(const KernelContext &context, const Extent &row,
              const Extent &column, Val sums) const;
 
+  /// The matrix that the tile is a part of, and where it starts in that.
+  struct Place {
+    Extent rows, columns, firstRow, firstColumn;
+    mlir::Type element;
+    /// Of the matrix's elements in their tensor.
+    llvm::function_ref<Shape(const Extent &row, const Extent &column)> indexOf;
+  };
   using Sink = llvm::function_ref<void(llvm::ArrayRef<Result>, const Lanes &)>;
   /// Adds the slices, and gives `sink` this thread's results, a few at a time.
-  /// The tile starts at `row` and `column` of the matrix `batch` of `product`.
-  void drain(const KernelContext &context, const Product &product,
-             ShapeRef batch, const Extent &row, const Extent &column,
-             Sink sink) const;
-  /// The same, through the epilogue and on to the kernel's result.
-  void finish(const KernelContext &context, const Product &product,
-              ShapeRef batch, const Extent &row, const Extent &column) const;
+  void drain(const KernelContext &context, const Place &place, Sink sink) const;
 };
 
 /// What the blocks of a split leave for its second launch: `split` tensors of

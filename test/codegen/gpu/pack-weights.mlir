@@ -27,10 +27,12 @@ func.func @one_row_by_an_input(%x: tensor<1x256xf16>, %w: tensor<256x512xf16>) -
   return %0 : tensor<1x512xf32>
 }
 
-// A row of the window, 7 pixels of 3 channels, is padded to three chunks.
+// A row of the window, 7 pixels of 3 channels, is padded to three chunks. Each
+// of those is stored as a plane.
 // CHECK-LABEL: @first_layer
-// CHECK: nn.pad {{.*}} {nn.stored} {{.*}} -> tensor<1x224x112x24xf16>
-// CHECK: nn.conv {{.*}} low <3, 0> {{.*}} strides = array<i64: 2, 1>, window = array<i64: 7, 1>
+// CHECK: nn.pad {{.*}} -> tensor<1x224x112x24xf16>
+// CHECK: nn.transpose {{.*}} {nn.stored} {{.*}} -> tensor<1x224x3x112x8xf16>
+// CHECK: nn.conv {{.*}} low <3, 0, 0> {{.*}} strides = array<i64: 2, 1, 1>, window = array<i64: 7, 3, 1>
 func.func @first_layer(%x: tensor<1x224x224x3xf16>, %w: tensor<7x7x3x64xf16>) -> tensor<1x112x112x64xf32> {
   %0 = nn.conv %x, %w low <3, 3> {window = array<i64: 7, 7>, strides = array<i64: 2, 2>,
       dilations = array<i64: 1, 1>, groups = 1}

@@ -79,3 +79,50 @@ def tokens(batch, length):
         "attention_mask": np.int64(np.arange(length) < kept[:, None]),
         "token_type_ids": rng.integers(0, 2, (batch, length)),
     }
+
+
+def decoder(dtype, width=512, heads=8, shared=2, layers=1, vocabulary=1024):
+    """A 4-bit decoder with grouped queries, as onnxruntime-genai's model builder writes them.
+
+    Its other extents are `past`, the length of its caches, and `total`, that of its mask.
+    """
+    graph, size = Graph(), width // heads
+
+    def vendor(name, *operands, **attributes):
+        return graph.node(name, *operands, domain="com.microsoft", **attributes)
+
+    def linear(x, depth, columns):
+        codes = graph.rng.integers(0, 256, [columns, depth // 32, 16], np.uint8)
+        scales = graph.rng.uniform(0.1, 0.3, columns * depth // 32) / depth**0.5
+        settings = {"K": depth, "N": columns, "bits": 4, "block_size": 32}
+        return vendor("MatMulNBits", x, codes, scales.astype(dtype), **settings)
+
+    def norm(x):
+        scale = graph.rng.uniform(0.5, 1.5, width).astype(dtype)
+        return graph.SimplifiedLayerNormalization(x, scale, axis=-1, epsilon=1e-5)
+
+    ids = graph.input(["batch", "length"], np.int64, "input_ids")
+    mask = graph.input(["batch", "total"], np.int64, "attention_mask")
+    last = graph.Cast(graph.Sub(graph.ReduceSum(mask, [1], keepdims=0), 1), to=6)
+    total = graph.Cast(graph.Gather(graph.Shape(mask), 1), to=6)
+    angles = np.outer(range(2048), 1e4 ** -np.linspace(0, 1, size // 2))
+    tables = [graph.constant(turn(angles).astype(dtype)) for turn in (np.cos, np.sin)]
+    x = graph.Gather(graph.rng.standard_normal([VOCABULARY, width]).astype(dtype), ids)
+    presents = []
+    for layer in range(layers):
+        names = [f"{layer}.{kind}" for kind in ("key", "value")]
+        shape = ["batch", shared, "past", size]
+        pasts = [graph.input(shape, dtype, f"past_key_values.{name}") for name in names]
+        packed = linear(norm(x), width, width + 2 * shared * size)
+        operands = [packed, None, None, *pasts, last, total, *tables]
+        settings = {"num_heads": heads, "kv_num_heads": shared, "do_rotary": 1}
+        mixed = vendor("GroupQueryAttention", *operands, outputs=3, **settings)[0]
+        graph.proto.node[-1].output[1:] = [f"present.{name}" for name in names]
+        presents += graph.proto.node[-1].output[1:]
+        x = graph.Add(x, linear(mixed, width, width))
+        normed = norm(x)
+        gate, up = (linear(normed, width, 3 * width) for _ in range(2))
+        inner = graph.Mul(graph.Mul(gate, graph.Sigmoid(gate)), up)
+        x = graph.Add(x, linear(inner, 3 * width, width))
+    graph.output(linear(norm(x), width, vocabulary), *presents)
+    return graph.model()

@@ -1,0 +1,141 @@
+"""Decoders: quantized weights are read as they are, and a cache is read once, by many blocks."""
+
+import math
+import re
+
+import numpy as np
+import onnx
+import pytest
+
+import onnxc
+from benchmarks.accuracy import worst_error
+from harness import Graph, assert_close, check, compile_model, counts, networks, onnxruntime
+from harness.gpu import emulated_only
+from harness.models import random_inputs
+
+
+def token_after(model, past):
+    inputs = random_inputs(model, {"batch": 1, "length": 1, "past": past, "total": past + 1})
+    return inputs | {"input_ids": np.int64([[7]]), "attention_mask": np.ones([1, past + 1], int)}
+
+
+def bytes_of_weights(model):
+    """A token reads only one row of the embeddings and of the rotary tables."""
+    products = [node for node in model.graph.node if node.op_type == "MatMulNBits"]
+    names = {name for node in products for name in node.input[1:]}
+    return sum(len(x.raw_data) for x in model.graph.initializer if x.name in names)
+
+
+@emulated_only
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float16, 3e-3), (np.float32, 1e-5)])
+def test_a_token_reads_little_more_than_its_weights_and_cache(dtype, tolerance):
+    model = networks.decoder(dtype)
+    options = {"state": "auto", "dim": {"batch": 1, "past": (0, 1024)}}
+    inputs = token_after(model, 700)
+    on_gpu = compile_model(model, gpu="sm_90a", guard=False, **options)
+    with counts.counting() as launches:
+        outputs = on_gpu.run(inputs)
+    assert worst_error(outputs, onnxc.compile(model, **options).run(inputs)) < tolerance
+
+    cache = sum(x.nbytes for x in outputs[1:])
+    assert sum(x.bytes_into_launch for x in launches) < 1.2 * (bytes_of_weights(model) + cache)
+    assert sum(x.bytes_written for x in launches) < cache / 5
+    # Not even the second-level cache is asked twice for a key.
+    attention = max((x for x in launches if "Attention" in x.kernel), key=lambda x: x.bytes_read)
+    assert cache < attention.bytes_read < 1.1 * cache and attention.blocks >= 16
+    for launch in (attention, *(x for x in launches if "MatMul" in x.kernel)):
+        assert launch.wasted_sectors < 0.1 and launch.bank_conflicts < 0.1, launch
+
+
+# bits, block size, depth, columns, whether there are zero points
+LAYERS = [(4, 32, 160, 12, False), (4, 16, 43, 7, True), (8, 32, 70, 8, True)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "wanted"),
+    [
+        (np.float16, "dot_products, columns = 4, team = 4"),
+        (np.float16, "tiles, multiplier = mma(?!.*expands)"),
+        (np.float32, "tiles(?!.*expands)"),
+        (np.float16, "expands"),
+    ],
+)
+def test_each_way_to_read_quantized_weights(dtype, wanted, tmp_path):
+    """The second layer has too odd a number of columns for four at a time."""
+    graph, saved = Graph(), tmp_path / "configured.mlir"
+    for bits, block, depth, columns, has_zeros in LAYERS:
+        blocks = math.ceil(depth / block)
+        codes = graph.rng.integers(0, 256, [columns, blocks, block * bits // 8], np.uint8)
+        zeros = graph.rng.integers(0, 256, [columns, math.ceil(blocks * bits / 8)], np.uint8)
+        scales = (graph.rng.normal(size=[columns, blocks]) / 2**bits).astype(dtype)
+        settings = {"K": depth, "N": columns, "bits": bits, "block_size": block}
+        operands = [graph.input([3, depth], dtype), codes, scales, *[zeros] * has_zeros]
+        graph.output(graph.MatMulNBits(*operands, domain="com.microsoft", **settings))
+
+    def has_wanted(candidate):
+        onnxc.build(graph.model(), saved, gpu="sm_80", candidate=candidate, stop_after="configure")
+        return re.search(wanted, re.findall(r"config<.*?>", saved.read_text())[0])
+
+    check(graph.model(), gpu="sm_80", candidate=next(filter(has_wanted, range(30))), guard=False)
+
+
+def grouped(heads, shared, size, dtype, more=(), **settings):
+    graph = Graph()
+    operands = [graph.input(["B", "S", count * size], dtype) for count in (heads, shared, shared)]
+    operands += [graph.input(["B", shared, "P", size], dtype, name) for name in ("k", "v")]
+    operands += [graph.input(["B"], np.int32, "last"), graph.input([], np.int32, "total")]
+    settings |= {"num_heads": heads, "kv_num_heads": shared, "domain": "com.microsoft"}
+    graph.output(*graph.GroupQueryAttention(*operands, *more, outputs=3, **settings))
+    return graph.model()
+
+
+def step(model, fresh, past, batch=1):
+    total = fresh + past
+    lengths = {"last": np.full([batch], total - 1, np.int32), "total": np.array(total, np.int32)}
+    return random_inputs(model, {"B": batch, "S": fresh, "P": past}) | lengths
+
+
+# The candidates are blocks of 16, 32 and 64 queries, first whole and then in four pieces.
+@pytest.mark.parametrize(
+    ("size", "dtype", "kind", "candidate"),
+    [
+        (256, np.float16, "sm_80", 3),
+        (24, np.float16, "sm_75", 2),
+        (40, np.float16, "sm_90", 4),
+        (24, np.float32, "sm_60", 3),
+        (8, np.float32, "sm_90", 2),
+    ],
+)
+def test_ranges_of_keys(size, dtype, kind, candidate):
+    sinks = [None] * 4 + [np.array([-1, 0, 2], dtype)]
+    model = grouped(3, 1, size, dtype, sinks, local_window_size=150, softcap=2.0)
+    steps = [step(model, *lengths) for lengths in [(23, 0), (1, 6), (2, 200)]]
+    check(model, *steps, gpu=kind, candidate=candidate, guard=False)
+
+
+def test_rows_past_a_sequences_length_are_not_read():
+    model = grouped(4, 2, 16, np.float16)
+    inputs = step(model, 1, 200, batch=2)
+    inputs["last"][0] = 17
+    expected = onnxruntime(model)(inputs)[0]
+    for name in "kv":
+        inputs[name][0, :, 18:] = np.nan
+    compiled = compile_model(model, gpu="sm_90", dim={"B": 2, "S": 1})
+    assert_close(compiled.run(inputs)[0], expected)
+
+
+@pytest.mark.parametrize("kind", ["halves", "codes"])
+def test_a_narrow_cache_is_not_widened_in_memory(kind, tmp_path):
+    """A P100 has no tensor cores to take halves."""
+    model = grouped(4, 2, 16, np.float16)
+    if kind == "codes":
+        scales = [None] * 5 + [np.float32([0.03])] * 2
+        settings = {"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_TENSOR"}
+        model = grouped(4, 2, 16, np.float32, scales, kv_cache_bit_width=8, **settings)
+        for value in [*model.graph.input[3:5], *model.graph.output[1:]]:
+            value.type.tensor_type.elem_type = onnx.TensorProto.INT8
+    options = {"gpu": "sm_60", "dim": {"B": 1, "S": 1}}
+    onnxc.build(model, tmp_path / "model.mlir", stop_after="configure", **options)
+    kernels = re.findall(r"nn.kernel.*-> (.*) \{", (tmp_path / "model.mlir").read_text())
+    assert kernels and not any("x2x?x16xf32" in result for result in kernels)
+    check(model, step(model, 1, 150), guard=False, **options)
