@@ -1,12 +1,15 @@
 """The parts of tools/gpu_check that need no GPU. Nothing here depends on a time."""
 
+import re
 import sys
 
 from benchmarks.gpu.report import GpuResults, markdown, profile_of
 from benchmarks.gpu.settings import ENGINES, Build, Settings
+from benchmarks.gpu.smoke_kernels import KERNELS
 from benchmarks.gpu.toolkit import spills, tensor_core_kernels
 from benchmarks.results import Case, Measurement
-from harness import ROOT, run_program
+from harness import ROOT, emulation, run_program
+from harness.gpu import emulated_only
 
 
 def test_spills_are_found():
@@ -48,4 +51,25 @@ def test_a_network_that_was_not_timed_leaves_no_mean():
 
 def test_it_runs_from_the_checkout():
     done = run_program(sys.executable, ROOT / "tools/gpu_check", "benhc", status=2)
-    assert "benhc is not one of tests, toolkit" in done.stderr
+    assert "benhc is not one of smoke, tests, toolkit" in done.stderr
+
+
+def test_the_first_step_has_every_kind_of_kernel():
+    """Each is looked for among the candidates, and would be skipped if it were not there."""
+    for kernel in KERNELS.values():
+        kernel.options_for("sm_90a")
+    configs = (ROOT / "codegen/gpu/Config.td").read_text()
+    algorithms = re.findall(r'\["\w+", "(\w+)"\]', configs)
+    wanted = " ".join(kernel.wanted for kernel in KERNELS.values())
+    assert [name for name in algorithms if name not in wanted] == ["fma"]
+
+
+@emulated_only
+def test_the_first_step_says_what_failed(tmp_path):
+    """The planted fault is in a shuffle, which the one kernel has and the other has not."""
+    environment = emulation.assembling_environment(", 1, 31, 0xffffffff", ", 0, 31, 0xffffffff")
+    command = (sys.executable, ROOT / "tools/gpu_check", "smoke", "--folder", tmp_path)
+    done = run_program(*command, "--cases=elementwise,reduction", env=environment, status=1)
+    assert "elementwise: passed" in done.stdout
+    assert "FAILED reduction: the relative error is" in done.stdout
+    assert "1 of 2 cases failed on sm_90a" in done.stdout

@@ -16,13 +16,14 @@ from benchmarks.results import Case
 from onnxc._paths import compiler_path
 
 ROOT = Path(__file__).resolve().parents[3]
-STEPS = ("tests", "toolkit", "zoo", "sanitizer", "bench")
+STEPS = ("smoke", "tests", "toolkit", "zoo", "sanitizer", "bench")
 ENGINES = ("onnxc", "eager", "graphs", "tensorrt")
 PRECISIONS = ("f32", "tf32", "f16", "bf16")
 TIMED_PRECISION = "f16"
 
 _HELP = """Checks and times onnxc on this machine's GPU.
 
+  smoke      each kind of kernel and each host call, once (needs only NumPy and onnx)
   tests      ONNX's backend tests, the traps and the kernel tests, on the device
   toolkit    ptxas spills nothing, nvcc builds the .cu, products use tensor cores (needs no GPU)
   zoo        the benchmark's networks give PyTorch's results
@@ -63,6 +64,7 @@ class Settings(argparse.Namespace):
     tools: list[str]
     flags: list[str]
     pytest: list[str]
+    cases: list[str]
     kernels: bool
     jobs: int
     timeout: int
@@ -104,6 +106,7 @@ def parse() -> Settings:
     add("--tools", type=names, default=["memcheck", "racecheck"], help="compute-sanitizer's")
     add("--flags", type=shlex.split, default=[], help="for onnxc: --flags='--io-type f16'")
     add("--pytest", type=shlex.split, default=[], help="for the tests: --pytest='-k conv'")
+    add("--cases", type=names, default=[""], help="of smoke, by parts of their names")
     add("--kernels", action="store_true", help="with bench, list the time of each of our kernels")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="default: one for each CPU")
     add("--timeout", type=int, default=300, help="seconds for any one job (default: 300)")

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from benchmarks import Failure
-from benchmarks.gpu import toolkit
+from benchmarks.gpu import smoke, toolkit
 from benchmarks.gpu.report import Device, GpuResults, Profile, markdown
 from benchmarks.gpu.settings import ROOT, TIMED_PRECISION, Build, Settings, parse, set_up
 from benchmarks.processes import in_processes, in_threads, say
@@ -101,9 +101,11 @@ def main() -> int:
     settings, results = parse(), GpuResults()
     set_up(settings)
     steps = set(settings.steps)
+    if "smoke" in steps:
+        results.other_failures += smoke.run_smoke(settings)
     if "tests" in steps:
         results.other_failures += run_tests(settings)
-    if steps - {"tests"}:
+    if steps - {"smoke", "tests"}:
         results.other_failures += export_networks(settings)
     if steps & {"zoo", "bench"}:
         measure_networks(settings, results)
