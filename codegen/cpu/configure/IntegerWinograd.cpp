@@ -67,10 +67,8 @@ public:
   }
 
   double cost(ConfigAttr config, const Sample &sample) const override {
-    // These are for each point and register. The copy of the weights is bound
-    // by its stores to the second-level cache.
-    constexpr double kInputCycles = 4, kOutputCycles = 3;
-    double weightCycles = 1 + double(lanes) / 3;
+    // The transforms take so long for each point and register.
+    constexpr double kInputCycles = 4, kOutputCycles = 3, kWeightCycles = 2.6;
     const auto &[patches, tiles] = layouts.at(config.getPacking().getEdge());
     double count = sample(patches.count()), points = double(patches.points());
     double blocks =
@@ -81,7 +79,7 @@ public:
     double cycles =
         points * (tiles.cycles(config, count, double(outputs), pairs) +
                   count * (inputs * kInputCycles + vectors * kOutputCycles) +
-                  blocks * pairs * vectors * weightCycles);
+                  blocks * pairs * vectors * kWeightCycles);
     return double(groups) *
            withWeightsFromMemory(cycles,
                                  double(patches.taps() * channels * outputs));

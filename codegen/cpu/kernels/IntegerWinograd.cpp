@@ -35,10 +35,10 @@ public:
         weightStride(strideOfPoints(channels * columns, pointType)) {}
 
 private:
-  /// [points][pairs of channels][columns][2]
+  /// [points of one row][pairs of channels][columns][2]
   Buffer transformedWeights() const { return {ownScratch(), pointType}; }
   int64_t ownBytes() const override {
-    return patches.points() * weightStride * byteWidth(pointType);
+    return length * weightStride * byteWidth(pointType);
   }
 
   /// A word of weights splits quickest into its even and its odd bytes, so each
@@ -61,52 +61,62 @@ private:
     });
   }
 
-  /// Takes a vector for each tap to one for each point: first each column of
-  /// the window, and then each row.
-  void transformFilter(ValsRef taps, Buffer target) const {
+  /// From a vector for each tap, the points in row `y`.
+  Vals transformFilter(ValsRef taps, int64_t y) const {
     int64_t across = patches.across.scheme.taps;
-    SmallVector<Vals> rows(height);
+    Vals row;
     for (int64_t x = 0; x < across; ++x) {
       Vals line;
       for (size_t tap = x; tap < taps.size(); tap += across)
         line.push_back(taps[tap]);
-      for (auto [row, point] :
-           llvm::zip_equal(rows, patches.down.scheme.transformFilter(line)))
-        row.push_back(point);
+      row.push_back(patches.down.scheme.transformFilter(line)[y]);
     }
-    for (int64_t y = 0; y < height; ++y)
-      storeLine(target.advance(y * length * weightStride), weightStride,
-                patches.across.scheme.transformFilter(rows[y]));
+    return patches.across.scheme.transformFilter(row);
   }
 
-  void transformWeights(const Extent &group, const Extent &column) const {
-    Tile source = bytes.tileAt({group}, column);
+  /// Fills `transformedWeights()` for the points in row `y`.
+  void transformWeights(const Tile &source, int64_t y) const {
     int64_t words = channels / 4, lanes = source.lanes();
-    code.loop(channels / 2, [&](const Extent &pair) {
-      // Shifting each 16 bits left and back keeps the even or the odd byte.
-      Val shift = code.get(8 - mod(pair, 2) * 8, pointType);
-      for (int64_t j = 0; j < source.vectors; ++j) {
-        Vals taps;
-        for (int64_t tap = 0; tap < patches.taps(); ++tap) {
-          Extent k = tap * words + floorDiv(pair, 2);
-          Buffer halves(source.weights[j].advance(k * source.weightStride).base,
-                        pointType);
-          taps.push_back((halves.load(0, lanes * 2) << shift) >> 8);
-        }
-        transformFilter(taps, transformedWeights().advance(
-                                  (pair * columns + j * lanes) * 2));
+    Extent nextColumns =
+        bytes.steps() * roundUp(columns, bytes.operands.columns);
+    auto transformWord = [&](const Extent &word, int64_t j) {
+      Vals even, odd;
+      for (int64_t tap = 0; tap < patches.taps(); ++tap) {
+        Extent offset = (tap * words + word) * source.weightStride;
+        // The rows share out the fetching of the next columns' weights.
+        if (tap % height == y && j * lanes % kLineWords == 0)
+          source.weights[j].prefetch(offset + nextColumns);
+        Val pairs = Buffer(source.weights[j].advance(offset).base, pointType)
+                        .load(0, lanes * 2);
+        even.push_back((pairs << 8) >> 8);
+        odd.push_back(pairs >> 8);
       }
+      Buffer target =
+          transformedWeights().advance((word * 2 * columns + j * lanes) * 2);
+      storeLine(target, weightStride, transformFilter(even, y));
+      storeLine(target.advance(columns * 2), weightStride,
+                transformFilter(odd, y));
+    };
+    code.loop(words, [&](const Extent &word) {
+      for (int64_t j = 0; j < source.vectors; ++j)
+        transformWord(word, j);
     });
   }
 
+  /// One row of points at a time, so that its weights stay in the cache.
   void computeProducts(const Block &block,
                        const Extent &column) const override {
-    transformWeights(block.group, column);
-    code.loop(patches.points(), [&](const Extent &point) {
-      Buffer words(transformedWeights().advance(point * weightStride).base,
-                   sumType);
-      Panels panel{words, 1, columns, {0, columns, 1}};
-      multiplyAt(block, point, Tile(microkernel, panel, 0, columns));
+    Tile source = bytes.tileAt({block.group}, column);
+    code.loop(height, [&](const Extent &y) {
+      for (int64_t row = 0; row < height; ++row)
+        code.when(equal(code.eval(y), row),
+                  [&] { transformWeights(source, row); });
+      code.loop(length, [&](const Extent &x) {
+        Buffer words(transformedWeights().advance(x * weightStride).base,
+                     sumType);
+        Panels panel{words, 1, columns, {0, columns, 1}};
+        multiplyAt(block, y * length + x, Tile(microkernel, panel, 0, columns));
+      });
     });
   }
 

@@ -61,10 +61,13 @@ Work WinogradGenerator::work() const {
   };
   Extent vectors =
       patches.count() * groups * ceilDiv(filters, context.lanesOf(sumType));
+  // With few patches, each load of weights serves little arithmetic.
+  Extent cycles = patches.points() * (vectors * (channels / 2 + 8) +
+                                      groups * channels * filters / 4);
   int64_t pointBytes =
       inStride * byteWidth(pointType) + outStride * byteWidth(sumType);
-  return {product(grid), vectors * patches.points() * (channels / 2 + 8),
-          emitItem, patches.points() * pointBytes + ownBytes(),
+  return {product(grid), cycles, emitItem,
+          patches.points() * pointBytes + ownBytes(),
           /*reusesScratch=*/grid[2] != 1};
 }
 

@@ -64,7 +64,10 @@ void RowTiles::emit(Code &code, const Extent &tile,
         [&] { withHeight(height - 1, false); });
   if (height == 1)
     return withHeight(1, false);
-  int64_t shorter = llvm::divideCeilSigned(height * 2, 3);
+  // The last tile has one of three heights, which waste fewest rows like this:
+  // 1, 2 and 3; 1, 4 and 6; 1, 4 and 8.
+  int64_t shorter = height < 7 ? llvm::divideCeilSigned(height * 2, 3)
+                               : llvm::divideCeilSigned(height, 2);
   auto fewRows = [&] {
     code.when(
         code.lessEqual(shorter == 1 ? 0 : rowsIn(tile), 1),

@@ -67,8 +67,9 @@ std::shared_ptr<Microkernel> createWordDot(const Operands &operands,
   Microkernel::Traits traits = traitsOf(operands, target);
   if (operands.input.isBF16()) {
     traits.cost = target.halvesPerDot == 2 ? 1 : 3;
-  } else if (operands.input.isInteger(16)) { // A product, and then an addition.
-    traits.cost = 1.2;
+  } else if (operands.input.isInteger(16)) {
+    // Without VNNI, the addition is a further instruction.
+    traits.cost = target.integersPerDot == 4 ? 1.05 : 1.2;
     traits.spareRegisters = 1;
   } else if (target.integersPerDot == 2) {
     traits.cost = 4;

@@ -33,8 +33,7 @@ public:
   explicit DeferInputs(const Contraction &product, int64_t extraWords = 0)
       : RowStaging(product, product.steps() + extraWords),
         dot{product.operands.input, product.operands.weights, /*bounded=*/true},
-        // With more entries than this, the plain microkernel is quicker.
-        mostEntries(floorDiv(blockRows * product.steps(), 4)),
+        mostEntries(floorDiv(blockRows * product.steps(), kWordsPerEntry)),
         firstEntries(reserve(blockRows + 1)),
         entries(reserve((mostEntries + 1) * kEntryWords)) {}
 
@@ -44,6 +43,11 @@ public:
     at(firstEntries).store(0, 0);
     code.loopFrom(first, end, product.rows, [&](const Extent &row) {
       stageRow(batch, row, row - first, count);
+      // At this rate the list would overflow, so the rest is not worth a look.
+      Extent allowed = floorDiv((row - first + kGraceRows) * product.steps(),
+                                kWordsPerEntry);
+      count.set(select(count.get() > allowed, code.eval(mostEntries + 1),
+                       count.get()));
       at(firstEntries).store(row - first + 1, count.get());
     });
   }
@@ -125,6 +129,10 @@ private:
       count.set(count.get() + 1);
     });
   }
+
+  /// With more entries than one in so many words, the plain microkernel is
+  /// quicker.
+  static constexpr int64_t kWordsPerEntry = 4, kGraceRows = 4;
 
   Extent mostEntries;
   /// For each row the number of its first entry, and the list itself.
