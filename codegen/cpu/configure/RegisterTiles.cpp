@@ -100,7 +100,7 @@ int64_t partsOfColumns(const Extent &blocks, int64_t columns) {
 }
 
 double withWeightsFromMemory(double arithmetic, double weights) {
-  constexpr double kCyclesPerWeight = 0.8;
+  constexpr double kCyclesPerWeight = 0.55;
   // The shorter of the two hides behind the longer, but only in part.
   double memory = weights * kCyclesPerWeight;
   return std::max(arithmetic, memory) + std::min(arithmetic, memory) / 3;
