@@ -96,8 +96,7 @@ size_t rowChainLength(ArrayRef<ChainStage> stages) {
 class Policy : public FusionPolicy {
 public:
   /// Winograd's input transform reads its pixels like an elementwise op. A
-  /// window over groups reads each many times, and so had better not compute
-  /// it.
+  /// thin convolution reads each many times, so that one needs them in memory.
   bool needsStrides(OpOperand &operand) const override {
     auto conv = dyn_cast<ConvOp>(operand.getOwner());
     if (conv && &operand == &conv.getInputMutable())

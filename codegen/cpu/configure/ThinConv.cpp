@@ -107,8 +107,8 @@ bool isThin(const Workload &workload, ConvOp op) {
   // need no long rows, and a chain may start with them.
   if (op.getGroups() == 1 && !isPadded(op))
     return false;
-  // With 16 channels, Winograd's algorithm is better on some CPU levels, and it
-  // needs a stride of 1.
+  // Wider groups of stride 1 are left to Winograd's algorithm. That is much the
+  // quicker with AVX2, and all CPU levels must share one choice.
   int64_t mostInputs = op.getStrides().back() == 1 ? 8 : 16;
   return weights.dim(-2).value() <= mostInputs;
 }

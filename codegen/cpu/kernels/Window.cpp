@@ -46,6 +46,8 @@ public:
     }
     auto conv = llvm::cast<ConvOp>(op);
     weights = conv.getWeights();
+    if (isDepthwise(conv))
+      return;
     groups = int64_t(conv.getGroups());
     groupInputs = shapeOf(weights).end()[-2].value();
     groupOutputs = outShape.back().value() / groups;
@@ -244,7 +246,7 @@ private:
   Code &code;
   Channels channels;
   Value weights;
-  /// A pool counts as groups of one channel, whose number does not matter.
+  /// Where each channel is its own group, their number does not matter.
   int64_t groups = 0, groupInputs = 1, groupOutputs = 1;
   Fn combine = Fn::Add;
   Type element;
