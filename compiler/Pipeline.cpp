@@ -134,6 +134,7 @@ static void configureForGpu(const Options &options, schedule::Tuning *tuning,
   bool tf32 = options.precision == Precision::TF32, plain = !options.optimize;
   passes.addPass(gpu::createSplitLargeOps({plain}));
   passes.addPass(gpu::createPackWeights({plain}, tuning));
+  passes.addPass(nn::createNarrowTables());
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
   passes.addPass(nn::createFuse(gpu::createFusionPolicy(),
@@ -157,6 +158,7 @@ static void configure(const Options &options, schedule::Tuning *tuning,
   passes.addPass(cpu::createPackWeights(
       {/*plain=*/!options.optimize, options.candidate, options.winograd},
       tuning));
+  passes.addPass(nn::createNarrowTables());
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
   passes.addPass(nn::createFuse(cpu::createFusionPolicy(),

@@ -28,6 +28,7 @@ static void encode(const Statistics &statistics, calibration::Tensor &tensor) {
     tensor.add_channel_min(channel.min);
     tensor.add_channel_max(channel.max);
     tensor.add_channel_mean(float(statistics.meanOf(i)));
+    tensor.add_channel_rms(float(std::sqrt(statistics.meanSquareOf(i))));
   }
 }
 
@@ -70,7 +71,14 @@ static std::optional<Statistics> decode(const calibration::Tensor &tensor) {
   for (auto [min, max, mean] : llvm::zip(
            tensor.channel_min(), tensor.channel_max(), tensor.channel_mean())) {
     isValid &= isRange(min, max) && std::isfinite(mean);
-    statistics.channels.push_back({min, max, mean * each});
+    // Without a root mean square, the range stands in for it.
+    double width = double(max) - min;
+    statistics.channels.push_back({min, max, mean * each, width * width});
+  }
+  for (auto [channel, rms] :
+       llvm::zip(statistics.channels, tensor.channel_rms())) {
+    isValid &= std::isfinite(rms);
+    channel.sumOfSquares = each * rms * rms;
   }
   return isValid ? std::optional(statistics) : std::nullopt;
 }

@@ -1,6 +1,7 @@
 //===- BuildMovement.cpp - Primitives that only move data -----------------===//
 
 #include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/CodeTable.h"
 #include "support/symbolic/Cases.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -296,6 +297,8 @@ Tensor checkedIndices(Tensor indices, const Extent &extent) {
   if (!isa<IntegerType>(indices.elementType()))
     fail(Problem::TypeMismatch, "the indices must be integers");
   indices = cast(indices, builder.getI64Type());
+  if (asNibbles(indices) && provesLessEqual(16, extent))
+    return indices;
   builder.require((indices >= -extent) & (indices < extent), ONNXC_BAD_INDEX,
                   "an index is out of range for the extent " + extent.pretty());
   return where(indices < 0, indices + extent, indices);

@@ -3,6 +3,7 @@
 #include "dialects/nn/Compressed.h"
 
 #include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/CodeTable.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Narrowing.h"
 #include "dialects/nn/Quantized.h"
@@ -35,7 +36,9 @@ public:
          op = op->getOperand(0).getDefiningOp())
       if (isa<BroadcastOp>(op))
         llvm::append_range(lengths, *toConstants(shapeOf(op->getResult(0))));
-    llvm::erase_if(lengths, [](int64_t length) { return length < 2; });
+    llvm::erase_if(lengths, [&](int64_t length) {
+      return length < 2 || length > whole.dim(0).value();
+    });
     llvm::sort(lengths, std::greater());
     return lengths;
   }
@@ -50,7 +53,12 @@ public:
            column = counter("%column", columns);
     Shape index = {block * length + counter("%k", length), column};
     Value source = whole.value();
-    for (; isView(source.getDefiningOp());
+    // The parameters may be a slice of more, such as one expert's.
+    auto isOwnSlice = [&](Value view) {
+      return view.getDefiningOp<SliceOp>() &&
+             product(shapeOf(view)) == blocks * columns;
+    };
+    for (; isView(source.getDefiningOp()) && !isOwnSlice(source);
          source = source.getDefiningOp()->getOperand(0))
       index = indexIntoInput(source.getDefiningOp(), index);
     Tensor stored = whole.builder().wrap(source);
@@ -81,7 +89,11 @@ static Tensor arrangeBlocks(Quantized x, int64_t length, Arrange arrange) {
   for (Tensor *parameter : {&x.scale, &x.zero}) {
     if (parameter->rank() == 0)
       continue;
-    *parameter = arrange(*parameter);
+    Tensor halves =
+        parameter == &x.scale ? beforeWidening(*parameter) : Tensor();
+    *parameter =
+        halves ? recomputed(cast(arrange(halves), parameter->elementType()))
+               : arrange(*parameter);
     while (parameter->rank() < x.codes.rank())
       *parameter = unsqueeze(*parameter, -2);
   }
@@ -91,9 +103,11 @@ static Tensor arrangeBlocks(Quantized x, int64_t length, Arrange arrange) {
 
 static std::optional<Quantized> asConstantCodes(Tensor weights) {
   std::optional<Quantized> x = asQuantized(weights);
+  if (!x)
+    x = asScaledLookup(weights);
   return x && x->bits() <= 16 && weights.elementType().isF32() &&
                  isKnownEarly(weights.value())
-             ? x
+             ? std::optional(findTable(*x))
              : std::nullopt;
 }
 
@@ -115,7 +129,7 @@ std::optional<QuantizedBlocks> asBlocks(Tensor matrix) {
   for (int64_t length : scale.candidates())
     if (Tensor scales = scale.perBlock(length), zeros = zero.perBlock(length);
         scales && zeros)
-      return QuantizedBlocks{{x->codes, scales, zeros}, length};
+      return QuantizedBlocks{{x->codes, scales, zeros, x->table}, length};
   return std::nullopt;
 }
 

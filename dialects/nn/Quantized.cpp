@@ -3,6 +3,7 @@
 #include "dialects/nn/Quantized.h"
 
 #include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/CodeTable.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Rewriting.h"
 
@@ -23,6 +24,13 @@ Tensor dequantize(Tensor codes, Tensor scale, Tensor zero) {
 Tensor centered(Tensor codes, Tensor zero) {
   Builder &builder = codes.builder();
   return dequantize(codes, builder.scalar(1, builder.getI32Type()), zero);
+}
+
+Tensor Quantized::value() const {
+  if (!table)
+    return dequantize(codes, scale, zero);
+  Type byte = codes.builder().getIntegerType(8, false);
+  return lookUpCodes(table, bits() == 4 ? bitcast(codes, byte) : codes) * scale;
 }
 
 bool Quantized::isUniformAlong(int64_t axis) const {
@@ -87,7 +95,7 @@ Quantized packNibbles(const Quantized &x, int64_t axis) {
   Tensor words = recomputed(cast(bytes, i32));
   return {recomputed(
               concat({recomputed(words & 15), recomputed(words >> 4)}, axis)),
-          x.scale, recomputed(cast(zero, i32))};
+          x.scale, recomputed(cast(zero, i32)), x.table};
 }
 
 } // namespace onnxc::nn

@@ -22,8 +22,11 @@ Tensor centered(Tensor codes, Tensor zero);
 /// The tensor (codes - zero) * scale. All three have its shape.
 struct Quantized {
   Tensor codes, scale, zero;
+  /// Null, except from CodeTable.h. With these 16 values the tensor is
+  /// table[codes] * scale, and `zero` is 0.
+  Tensor table = {};
 
-  Tensor value() const { return dequantize(codes, scale, zero); }
+  Tensor value() const;
   unsigned bits() const { return codes.elementType().getIntOrFloatBitWidth(); }
   /// Whether the scale and the zero point are the same all along `axis`.
   bool isUniformAlong(int64_t axis) const;

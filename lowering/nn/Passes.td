@@ -83,6 +83,10 @@ def MergeProducts : Pass<"nn-merge-products", "::mlir::ModuleOp"> {
   let summary = "Make one product of those that share an input, such as Q, K and V";
 }
 
+def NarrowTables : Pass<"nn-narrow-tables", "::mlir::ModuleOp"> {
+  let summary = "Keep a constant that is gathered from in its codes or halves";
+}
+
 def FoldConstants : Pass<"nn-fold-constants", "::mlir::ModuleOp"> {
   let summary = "Evaluate the lazy expressions over weights";
   let description = [{

@@ -10,6 +10,8 @@ namespace onnxc {
 /// On an operator of halves that has products inside, such as Attention: what
 /// it computes may be rounded to its type on the way into them.
 inline constexpr llvm::StringLiteral kHalfFactorsAttr = "onnx.half_factors";
+/// On a MatMul or Gemm of quantized weights: its input may be rounded to bytes.
+inline constexpr llvm::StringLiteral kMayQuantizeAttr = "onnx.may_quantize";
 /// On a Cast to f16 or bf16 that a pass added: it only says how a tensor is
 /// stored, so a kernel may skip its rounding.
 inline constexpr llvm::StringLiteral kStorageCastAttr = "onnx.storage_cast";

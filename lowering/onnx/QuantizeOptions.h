@@ -12,7 +12,7 @@ namespace onnxc {
 
 struct Profile;
 
-enum class Scheme : uint8_t { None, Int8, Dynamic, W8, W4 };
+enum class Scheme : uint8_t { None, Int8, Dynamic, W8, W4, W4A8 };
 
 /// How a tensor's range follows from its histogram.
 enum class RangeMethod : uint8_t { MSE, MinMax, Percentile, Entropy };

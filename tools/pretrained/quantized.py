@@ -36,7 +36,11 @@ def ours(model: Path, calibration: Sequence[Feed], schemes: Sequence[str]) -> di
     with tempfile.TemporaryDirectory() as folder:
         profile = Path(folder, "profile")
         onnxc.calibrate(model, calibration, profile)
-        return {s: onnxc.compile(model, quantize=s, calibration=profile).run for s in schemes}
+        profiles = {s: profile if s in ("int8", "w4, calibrated") else None for s in schemes}
+        return {
+            s: onnxc.compile(model, quantize=s.partition(",")[0], calibration=profiles[s]).run
+            for s in schemes
+        }
 
 
 def session(model: Path) -> Engine:
@@ -99,10 +103,11 @@ def minilm(cache: Path, count: int) -> Iterator[Result]:
         return np.asarray(means / np.linalg.norm(means, axis=1, keepdims=True))
 
     exact = embeddings(session(model))
-    for name, run in ours(model, calibration, ["int8", "dynamic", "w8", "w4"]).items():
+    schemes = ["int8", "dynamic", "w8", "w4", "w4a8", "w4, calibrated"]
+    for name, run in ours(model, calibration, schemes).items():
         cosines = (embeddings(run) * exact).sum(1)
         line = f"{name}: cosine {cosines.mean():.4f}, the least of {len(exact)} {cosines.min():.4f}"
-        yield line, None if name == "w4" else bool(cosines.min() >= 0.99)
+        yield line, bool(cosines.min() >= (0.98 if name.startswith("w4") else 0.99))
 
 
 def digits(cache: Path, count: int) -> Iterator[Result]:

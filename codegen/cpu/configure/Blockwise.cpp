@@ -68,12 +68,18 @@ public:
     Type zeroByte = x.zero.elementType().isUnsignedInteger()
                         ? builder.getIntegerType(8, /*isSigned=*/false)
                         : builder.getI8Type();
-    Tensor zeros = cast(bitcast(x.zero, zeroByte), i32) + shift;
-    return builder.wrap(MatmulOp::create(
-        builder, op.getType(), op.getInput(), words().value(), packing,
-        {perRun(x.scale, builder.getF32Type()).value(),
-         perRun(cast(zeros, bytes), i32).value()},
-        /*may_quantize=*/true));
+    // A table's values are signed, and take the shift in place of the codes.
+    int tableShift = x.table && bytes.isUnsignedInteger() ? 128 : 0;
+    Tensor zeros = cast(bitcast(x.zero, zeroByte), i32) + (shift + tableShift);
+    SmallVector<Value> parameters = {
+        perRun(x.scale, builder.getF32Type()).value(),
+        perRun(cast(zeros, bytes), i32).value()};
+    if (x.table)
+      parameters.push_back(
+          cast(cast(x.table, i32) + tableShift, bytes).value());
+    return builder.wrap(MatmulOp::create(builder, op.getType(), op.getInput(),
+                                         words().value(), packing, parameters,
+                                         /*may_quantize=*/true));
   }
 
 private:
@@ -218,8 +224,8 @@ std::unique_ptr<Algorithm> createBlockwise(const Workload &workload) {
   auto packing = PackingAttr::get(op.getContext(), WeightLayout::Blocks,
                                   kBlockPanel, 32 / blocks->x.bits(), 0);
   return std::make_unique<Blockwise>(
-      workload, packing, byteTypeFor(workload.target, op.getContext()), false,
-      blocks);
+      workload, packing, byteTypeFor(workload.target, op.getContext()),
+      bool(blocks->x.table), blocks);
 }
 
 } // namespace onnxc::cpu

@@ -3,6 +3,7 @@
 #include "codegen/cpu/Passes.h"
 #include "codegen/cpu/configure/Algorithm.h"
 #include "codegen/cpu/configure/Choice.h"
+#include "codegen/cpu/configure/TiedTables.h"
 #include "codegen/cpu/configure/WinogradLimits.h"
 #include "codegen/elemental/Product.h"
 #include "codegen/schedule/Signature.h"
@@ -68,6 +69,7 @@ struct PackWeights : impl::PackWeightsBase<PackWeights> {
     if (plain)
       target.vectorBytes = 1;
     DenseSet<Operation *> exactlyTested = findExactlyTested(getOperation());
+    TiedTables tables(getOperation());
     auto pack = [&](nn::Builder &builder, Operation *op) -> Tensor {
       if (!awaitsAlgorithm(op))
         return {};
@@ -88,7 +90,10 @@ struct PackWeights : impl::PackWeightsBase<PackWeights> {
                 lookUpPick(*tuning, op, target, candidates, candidatesFor))
           best = cast<ConfigAttr>(pick);
       }
-      return candidates.algorithmOf(best).apply(best);
+      Tensor packed = candidates.algorithmOf(best).apply(best);
+      if (packed && !plain)
+        tables.share(op, packed);
+      return packed;
     };
     return rewriteGraph(getOperation(), pack);
   }

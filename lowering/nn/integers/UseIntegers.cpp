@@ -296,34 +296,7 @@ private:
         operands.push_back(builder.wrap(indices));
       return moveCodes(op, operands, *x);
     }
-    if (isKnownEarly(op.getInput()) && !isKnownEarly(op))
-      if (Tensor table = keepNarrow(builder.wrap(op.getInput())))
-        op.getInputMutable().set(table.value());
     return {};
-  }
-
-  /// Marks the widening of a constant table to be done after the look-up, so
-  /// that the table is stored narrow. Null if it has no narrower form.
-  Tensor keepNarrow(Tensor table) const {
-    Operation *op = table.value().getDefiningOp();
-    if (isView(op)) {
-      Tensor inner = keepNarrow(operand(op, 0));
-      return inner ? viewLike(op, inner) : inner;
-    }
-    Tensor kept;
-    if (isMap(op, Fn::Dequantize)) {
-      Quantized x = *asQuantized(table);
-      bool packs =
-          x.bits() == 4 && table.rank() > 0 && mod(table.dim(-1), 2) == 0;
-      kept = (packs ? packNibbles(x, -1) : x).value();
-    } else if (isMap(op, Fn::Cast)) {
-      kept = keepNarrow(operand(op, 0));
-      kept = kept ? kept : beforeWidening(table);
-      kept = kept ? cast(kept, table.elementType()) : kept;
-    }
-    if (kept)
-      markRecomputed(kept.value());
-    return kept;
   }
 
   Builder &builder;

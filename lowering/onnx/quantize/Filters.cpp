@@ -2,6 +2,8 @@
 
 #include "lowering/onnx/quantize/Filters.h"
 
+#include "lowering/onnx/quantize/Nibbles.h"
+
 using namespace mlir;
 
 namespace onnxc {
@@ -48,6 +50,13 @@ bool Filters::isFinite() const {
                       [](float w) { return std::isfinite(w); });
 }
 
+double Filters::sumOfSquares() const {
+  double sum = 0;
+  for (float w : ArrayRef(row(0).data(), rows.count()))
+    sum += double(w) * w;
+  return sum;
+}
+
 void Filters::scaleInputs(ArrayRef<float> factors) {
   float *next = row(0).data();
   for (int64_t tap = rows.count() / inputs(); tap > 0; --tap)
@@ -89,52 +98,35 @@ RoundedWeights Filters::toInt8(bool smallPairs, ArrayRef<float> leastScales) {
   return {restore(codes), scales, order.front(), 0, sums};
 }
 
-static float nearestInt4(float steps) {
-  return nearest(steps < -8 ? -8 : steps > 7 ? 7 : steps);
+RoundedWeights Filters::toInt4(ArrayRef<float> importance,
+                               int64_t blockSize) const {
+  Nibbles nibbles = roundToNibbles(rows, importance, blockSize);
+  return {.codes = restore(nibbles.codes),
+          .scales = restore(nibbles.scales),
+          .axis = order.back(),
+          .blockSize = blockSize,
+          .relativeError = nibbles.relativeError};
 }
 
-/// The scale for a block of 4-bit weights. Codes run from -8 to 7, so the
-/// weight of the largest magnitude should get about -8, even if that takes a
-/// negative scale. This tries three such roundings, fits a scale to each by
-/// least squares, and keeps the one with the smallest error.
-static float blockScale(ArrayRef<float> block) {
-  float peak = *llvm::max_element(
-      block, [](float a, float b) { return std::fabs(a) < std::fabs(b); });
-  double best = 0, scale = 1;
-  for (float top : {-8.0F, -7.25F, -8.75F}) {
-    float step = peak / top;
-    if (!std::isnormal(step))
+std::vector<float> Filters::guessImportance() const {
+  constexpr double kMost = 64;
+  std::vector<double> shares(inputs());
+  for (int64_t output = 0; output < outputs(); ++output) {
+    double total = 0;
+    for (float w : row(output))
+      total += double(w) * w;
+    if (!std::isnormal(total))
       continue;
-    double agreement = 0, energy = 0;
-    for (float w : block) {
-      double code = nearestInt4(w / step);
-      agreement += code * w;
-      energy += code * code;
-    }
-    if (double explained = agreement * agreement / energy; explained > best) {
-      best = explained;
-      scale = agreement / energy;
-    }
+    for (ArrayRef<float> taps = row(output); !taps.empty();
+         taps = taps.drop_front(inputs()))
+      for (auto [share, w] : llvm::zip(shares, taps))
+        share += double(w) * w / total;
   }
-  return float(scale);
-}
-
-RoundedWeights Filters::toInt4(int64_t blockSize) const {
-  Array codes = Array::allocate(rows.shape,
-                                IntegerType::get(rows.element.getContext(), 4));
-  Array scales = Array::allocate(
-      {outputs(), llvm::divideCeilSigned(inputs(), blockSize)}, rows.element);
-  char *next = codes.data;
-  auto *scale = reinterpret_cast<float *>(scales.data);
-  for (int64_t output = 0; output < outputs(); ++output)
-    for (int64_t start = 0; start < inputs(); start += blockSize, ++scale) {
-      ArrayRef<float> block =
-          row(output).drop_front(start).take_front(blockSize);
-      *scale = blockScale(block);
-      for (float w : block)
-        *next++ = char(int(nearestInt4(w / *scale)) & 0xF);
-    }
-  return {restore(codes), restore(scales), order.back(), blockSize};
+  double even = double(outputs()) / double(inputs());
+  std::vector<float> guesses;
+  for (double share : shares)
+    guesses.push_back(float(1 / std::clamp(share / even, 1 / kMost, kMost)));
+  return guesses;
 }
 
 std::vector<float> Filters::meanErrors(ArrayRef<double> means) const {

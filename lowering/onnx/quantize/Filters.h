@@ -13,6 +13,8 @@ struct RoundedWeights {
   int64_t axis, blockSize = 0;
   /// Of each output, for int8.
   std::vector<float> codeSums = {};
+  /// For 4 bits: see `Nibbles`.
+  double relativeError = 0;
 };
 
 /// A layer's weights in f32, as a row for each output: its taps, and within
@@ -24,6 +26,8 @@ public:
   int64_t outputs() const { return rows.shape.front(); }
   int64_t inputs() const { return rows.shape.back(); }
   bool isFinite() const;
+  /// Of the weights, or after `toInt8` of their errors.
+  double sumOfSquares() const;
 
   /// Multiplies the weights of each input by its factor.
   void scaleInputs(llvm::ArrayRef<float> factors);
@@ -33,7 +37,13 @@ public:
   RoundedWeights toInt8(bool smallPairs,
                         llvm::ArrayRef<float> leastScales = {});
   /// For a matrix: a scale for each `blockSize` inputs of each output.
-  RoundedWeights toInt4(int64_t blockSize) const;
+  RoundedWeights toInt4(llvm::ArrayRef<float> importance,
+                        int64_t blockSize) const;
+
+  /// A guess at the mean square of each input, about 1 for a usual one.
+  /// Training gives large inputs small weights, so this is the inverse of their
+  /// squares.
+  std::vector<float> guessImportance() const;
 
   /// After `toInt8`: the mean error that rounding the weights causes in each
   /// output, given the mean of each input channel. Adding it to the bias is

@@ -4,6 +4,7 @@
 #define ONNXC_LOWERING_ONNX_QUANTIZE_LAYERS_H
 
 #include "lowering/onnx-to-nn/Trial.h"
+#include "lowering/onnx/quantize/Profile.h"
 
 namespace onnxc {
 
@@ -16,6 +17,11 @@ struct Layer {
   /// Whether calibration sees its input.
   bool isObservable() const {
     return kind != Table && llvm::isa<mlir::func::FuncOp>(op->getParentOp());
+  }
+  /// Whether the statistics have the channels that it sums over.
+  bool isDescribedBy(const Statistics &input) const {
+    return channelAxis == input.axis && channels > 0 &&
+           channels == std::ssize(input.channels);
   }
   /// A table has none.
   mlir::OpOperand &input() const { return op->getOpOperand(0); }

@@ -32,6 +32,7 @@ void Statistics::add(llvm::ArrayRef<float> elements,
       channel.min = x < channel.min ? x : channel.min;
       channel.max = x > channel.max ? x : channel.max;
       channel.sum += x;
+      channel.sumOfSquares += double(x) * x;
     }
   }
   for (const Channel &channel : groups) {
@@ -56,6 +57,25 @@ std::pair<double, double> Statistics::edgesOf(uint32_t bin) const {
 double Statistics::meanOf(size_t channel) const {
   return count ? channels[channel].sum * double(channels.size()) / double(count)
                : 0;
+}
+
+double Statistics::meanSquareOf(size_t channel) const {
+  return count ? channels[channel].sumOfSquares * double(channels.size()) /
+                     double(count)
+               : 0;
+}
+
+std::vector<float> Statistics::relativeMeanSquares() const {
+  // A channel that the samples left silent may speak for other inputs.
+  constexpr double kLeast = 1e-4;
+  double mean = 0;
+  for (const Channel &channel : channels)
+    mean += channel.sumOfSquares / double(channels.size());
+  std::vector<float> shares;
+  for (const Channel &channel : channels)
+    shares.push_back(
+        float(kLeast + (mean > 0 ? channel.sumOfSquares / mean : 1)));
+  return shares;
 }
 
 } // namespace onnxc

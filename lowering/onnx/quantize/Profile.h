@@ -20,7 +20,7 @@ struct Statistics {
 
   struct Channel {
     float min = 0, max = 0;
-    double sum = 0;
+    double sum = 0, sumOfSquares = 0;
   };
 
   /// Counts the elements of one run.
@@ -28,6 +28,9 @@ struct Statistics {
   /// The edges of a bin, the lower first.
   std::pair<double, double> edgesOf(uint32_t bin) const;
   double meanOf(size_t channel) const;
+  double meanSquareOf(size_t channel) const;
+  /// Of each channel, over that of all. None is quite 0.
+  std::vector<float> relativeMeanSquares() const;
 
   /// Both include 0, which must be exact when quantized.
   float min = 0, max = 0;

@@ -111,7 +111,8 @@ public:
     if (layers.empty() && options.keepFloat.empty() &&
         options.floatLayers.empty())
       report(main.getLoc(), Problem::NotQuantized)
-          << "the model has no layer with constant float weights";
+          << "the model has no layer with constant float weights that suits "
+             "the scheme";
     for (auto [layer, input] : llvm::zip(layers, statistics)) {
       if (options.scheme == Scheme::Int8 && !input &&
           layer.kind != Layer::Table)

@@ -2,6 +2,8 @@
 
 #include "lowering/onnx/quantize/Quantizer.h"
 
+#include "dialects/nn/CodeTable.h"
+#include "lowering/onnx-to-nn/Passes.h"
 #include "lowering/onnx/Matching.h"
 #include "lowering/onnx/precision/Casts.h"
 #include "support/Diagnostics.h"
@@ -45,12 +47,32 @@ static Value scaledBy(onnxir::Builder &b, Value x, double factor) {
   return factor == 1 ? x : b.op("Mul", {x, b.real(float(factor))});
 }
 
-SmallVector<Layer> Quantizer::chooseLayers(func::FuncOp main) const {
+/// Whether a convolution would lose more by 8-bit weights than it gains, if its
+/// inputs stay in float. A depthwise one has too few weights to save memory,
+/// and often takes differences of neighbours, which rounding unbalances. In
+/// others, a few huge weights may leave the rest hardly any digits.
+static bool isFragile(const Layer &layer, const lowering::Trial &trial) {
+  constexpr double kMostError = 0.025;
+  if (layer.kind != Layer::Conv)
+    return false;
+  Filters filters(layer, trial.evaluate(layer.weights().get()));
+  if (filters.inputs() == 1 && intAttr(layer.op, "group", 1) > 1)
+    return true;
+  double energy = filters.sumOfSquares();
+  if (!std::isfinite(energy))
+    return false;
+  filters.toInt8(/*smallPairs=*/false);
+  return filters.sumOfSquares() > kMostError * kMostError * energy;
+}
+
+SmallVector<Layer> Quantizer::chooseLayers(func::FuncOp main) {
   SmallVector<Layer> chosen;
   for (const Layer &layer : findLayers(main, trial))
     if (!isNamedBy(layer.op, options.keepFloat) &&
-        !llvm::is_contained(options.floatLayers, layer.number))
+        !llvm::is_contained(options.floatLayers, layer.number) &&
+        (options.scheme == Scheme::Int8 || !isFragile(layer, trial)))
       chosen.push_back(layer);
+  plan.emplace(chosen, trial, options);
   return chosen;
 }
 
@@ -72,12 +94,6 @@ Value Quantizer::roundTrip(Value value, Grid grid) {
   Value rounded = dequantize(b, quantize(b, value, grid), grid);
   setGrid(rounded, grid);
   return rounded;
-}
-
-/// Whether the statistics describe the channels that the layer sums over.
-static bool hasChannels(const Layer &layer, const Statistics &statistics) {
-  return layer.channelAxis == statistics.axis && layer.channels > 0 &&
-         layer.channels == std::ssize(statistics.channels);
 }
 
 /// SmoothQuant. A few channels of a transformer's activations are far larger
@@ -103,7 +119,7 @@ Quantizer::Input Quantizer::roundInput(const Layer &layer,
   Value x = layer.input().get();
   if (auto known = grids.find(x); known != grids.end())
     return {x, known->second};
-  bool maySmooth = layer.isDense() && hasChannels(layer, statistics);
+  bool maySmooth = layer.isDense() && layer.isDescribedBy(statistics);
   if (auto known = inputs.find(x);
       known != inputs.end() && (maySmooth || known->second.factors.empty()))
     return known->second;
@@ -128,20 +144,35 @@ Quantizer::Input Quantizer::roundInput(const Layer &layer,
   return inputs[x] = input;
 }
 
-Quantizer::Weights Quantizer::store(const Layer &layer,
+Quantizer::Weights Quantizer::store(Value original,
                                     const RoundedWeights &weights) {
-  onnxir::Builder b = builderAfter(layer.weights().get());
-  return {b.constant(weights.codes.toAttr()),
-          b.constant(weights.scales.toAttr()), weights.axis, weights.blockSize};
+  onnxir::Builder b = builderAfter(original);
+  Value codes = b.constant(weights.codes.toAttr()),
+        scales = b.constant(weights.scales.toAttr());
+  if (weights.codes.element.isUnsignedInteger(4)) {
+    auto table =
+        DenseElementsAttr::get(RankedTensorType::get({16}, b.getI8Type()),
+                               ArrayRef(nn::kQuadraticTable));
+    codes =
+        b.op("Gather", {b.constant(table), castTo(b, codes, b.getI32Type())});
+  }
+  if (!weights.scales.element.isF32())
+    scales = castTo(b, scales, b.getF32Type());
+  return {codes, scales, weights.axis, weights.blockSize};
 }
 
 /// The DequantizeLinear is the layer's own, so that it can fuse with it.
-void Quantizer::setWeights(const Layer &layer, const Weights &weights) {
+void Quantizer::setWeights(const Layer &layer, const Weights &weights,
+                           bool transposes) {
   onnxir::Builder b(layer.op);
   Type element = trial.elementOf(layer.weights().get());
   Value value = b.op("DequantizeLinear", {weights.codes, weights.scales},
                      {b.intAttr("axis", weights.axis),
                       b.intAttr("block_size", weights.blockSize)});
+  if (options.scheme == Scheme::W4A8 && layer.isDense())
+    layer.op->setAttr(kMayQuantizeAttr, b.getUnitAttr());
+  if (transposes)
+    value = b.op("Transpose", {value});
   layer.weights().set(element.isF32() ? value : castTo(b, value, element));
 }
 
@@ -193,11 +224,11 @@ Value Quantizer::rewriteStatic(const Layer &layer, Filters &filters,
   for (float &least : leastScales)
     least = float(std::fabs(least) / (input.grid.scale * kLargestBias));
   RoundedWeights weights = filters.toInt8(/*smallPairs=*/true, leastScales);
-  setWeights(layer, store(layer, weights));
+  setWeights(layer, store(layer.weights().get(), weights));
 
   std::vector<float> meanErrors(filters.outputs());
   bool isCorrected =
-      layer.kind != Layer::ConvTranspose && hasChannels(layer, statistics);
+      layer.kind != Layer::ConvTranspose && layer.isDescribedBy(statistics);
   if (isCorrected) {
     std::vector<double> means;
     for (size_t i = 0; i < statistics.channels.size(); ++i)
@@ -248,7 +279,7 @@ Value Quantizer::rewriteDynamic(const Layer &layer, Filters &filters) {
     std::ranges::reverse(weights.codes.shape);
     std::ranges::reverse(weights.codes.strides);
   }
-  Weights stored = store(layer, weights);
+  Weights stored = store(layer.weights().get(), weights);
   Value sums = castTo(b, b.op("MatMulInteger", {input.codes, stored.codes}),
                       b.getF32Type());
   Value steps =
@@ -266,15 +297,17 @@ Value Quantizer::rewriteDynamic(const Layer &layer, Filters &filters) {
 }
 
 Value Quantizer::rewrite(const Layer &layer, const Statistics *input) {
-  Value result = layer.op->getResult(0), original = layer.weights().get();
+  Value result = layer.op->getResult(0);
+  auto [owner, original] = plan->ownerOf(layer);
   bool isDynamic = options.scheme == Scheme::Dynamic && layer.isDense();
-  bool isInt4 = options.scheme == Scheme::W4 && layer.isDense();
-  Weights &shared = sharedWeights[{original, layer.outputAxis * 2 + isInt4}];
+  bool isInt4 = plan->takesFourBits(layer),
+       transposes = owner.outputAxis != layer.outputAxis;
+  Weights &shared = sharedWeights[{original, owner.outputAxis * 2 + isInt4}];
   if (shared.codes && !input && !isDynamic) {
-    setWeights(layer, shared);
+    setWeights(layer, shared, transposes);
     return result;
   }
-  Filters filters(layer, trial.evaluate(original));
+  Filters filters(owner, trial.evaluate(original));
   if (!filters.isFinite()) {
     report(layer.op->getLoc(), Problem::NotQuantized)
         << "its weights are not all finite";
@@ -284,9 +317,11 @@ Value Quantizer::rewrite(const Layer &layer, const Statistics *input) {
     return rewriteStatic(layer, filters, *input);
   if (isDynamic)
     return rewriteDynamic(layer, filters);
-  shared = store(layer, isInt4 ? filters.toInt4(options.blockSize)
-                               : filters.toInt8(/*smallPairs=*/false));
-  setWeights(layer, shared);
+  shared =
+      store(original, isInt4 ? filters.toInt4(plan->importance(layer, filters),
+                                              options.blockSize)
+                             : filters.toInt8(/*smallPairs=*/false));
+  setWeights(layer, shared, transposes);
   return result;
 }
 

@@ -4,8 +4,8 @@
 #define ONNXC_LOWERING_ONNX_QUANTIZE_QUANTIZER_H
 
 #include "dialects/onnx/Builder.h"
-#include "lowering/onnx/quantize/Filters.h"
 #include "lowering/onnx/quantize/Grid.h"
+#include "lowering/onnx/quantize/WeightPlan.h"
 
 namespace onnxc {
 
@@ -22,7 +22,8 @@ public:
       : trial(trial), options(options) {}
 
   /// The model's layers, without those that are to stay in float.
-  llvm::SmallVector<Layer> chooseLayers(mlir::func::FuncOp main) const;
+  /// This comes before any `rewrite`.
+  llvm::SmallVector<Layer> chooseLayers(mlir::func::FuncOp main);
   /// Null if the profile lacks the tensor.
   const Statistics *statisticsOf(mlir::Value value) const;
   /// Null unless the layer's input is to be rounded to a calibrated grid.
@@ -54,14 +55,16 @@ private:
 
   Input roundInput(const Layer &layer, const Statistics &statistics);
   Rows roundRows(mlir::Value x);
-  static Weights store(const Layer &layer, const RoundedWeights &weights);
-  void setWeights(const Layer &layer, const Weights &weights);
+  static Weights store(mlir::Value original, const RoundedWeights &weights);
+  void setWeights(const Layer &layer, const Weights &weights,
+                  bool transposes = false);
   mlir::Value rewriteStatic(const Layer &layer, Filters &filters,
                             const Statistics &statistics);
   mlir::Value rewriteDynamic(const Layer &layer, Filters &filters);
 
   const lowering::Trial &trial;
   const QuantizeOptions &options;
+  std::optional<WeightPlan> plan;
   llvm::DenseMap<mlir::Value, Grid> grids;
   // Layers that read the same tensor share its rounding.
   llvm::DenseMap<mlir::Value, Input> inputs;

@@ -61,6 +61,14 @@ bool Walk::shouldFold(Operation *op) {
   StringRef name = operatorName(op);
   if (name == "Shape" || name == "Size")
     return true;
+  auto dequantizes = [](Operation *user) {
+    return operatorName(user) == "DequantizeLinear";
+  };
+  // Codes that index a table, and scales in halves.
+  if (Type from = name == "Cast" ? r.elementOf(op->getOperand(0)) : Type();
+      from && (from.isUnsignedInteger(4) ||
+               (from.isF16() && llvm::all_of(op->getUsers(), dequantizes))))
+    return false;
   auto isKept = [&](Value value) { return kept.contains(value); };
   if (name.contains("Dequantize") || op->getNumRegions() ||
       llvm::any_of(op->getOperands().take_front(

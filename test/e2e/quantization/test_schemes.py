@@ -67,7 +67,8 @@ def calibrated(model, folder, count=20, dims=None):
 # Rounding normal values to 8 bits costs about 1% each time, and to 4 bits about 8%.
 @pytest.mark.parametrize("network", [convolutional, dense])
 @pytest.mark.parametrize(
-    ("scheme", "limit"), [("int8", 0.04), ("dynamic", 0.02), ("w8", 0.015), ("w4", 0.15)]
+    ("scheme", "limit"),
+    [("int8", 0.04), ("dynamic", 0.02), ("w8", 0.015), ("w4", 0.15), ("w4a8", 0.15)],
 )
 def test_stays_near_the_float_model(network, scheme, limit, tmp_path):
     model = network()
@@ -102,6 +103,22 @@ def test_w4_keeps_what_4_bits_can_hold(block):
     weights = (codes * scales).astype(np.float32)
     model = compile_model(product(weights), quantize="w4", block_size=block)
     assert_close(model.run({"x": np.eye(70, dtype=np.float32)}), [weights])
+
+
+def test_w8_leaves_fragile_convolutions_alone():
+    """Those are a depthwise one, and one whose filters each have a weight 100 times the rest."""
+    rng = np.random.default_rng(0)
+    spiky = random_array(rng, [8, 400, 1])
+    spiky[:, 0] = 100
+    model = parse(
+        """(float[1, 400, 9] x) => (float[1, 400, 7] a, float[1, 8, 9] b, float[1, 8, 9] c) {
+            a = Conv<group=400>(x, depthwise)  b = Conv(x, spiky)  c = Conv(x, plain) }""",
+        depthwise=random_array(rng, [400, 1, 3]),
+        spiky=spiky,
+        plain=random_array(rng, [8, 400, 1]),
+    )
+    *fragile, plain = errors(model, random_inputs(model), quantize="w8")
+    assert max(fragile) < 1e-5 and 1e-3 < plain < 0.015
 
 
 def test_dynamic_rounds_each_row_alone():

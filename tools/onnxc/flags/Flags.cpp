@@ -213,8 +213,8 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return !t.empty() && choose(l.options.ioType, t, {"", "f16", "int8"}); }},
 
     heading("Quantization", "net.onnx -o net.o --quantize int8 --calibration net.profile"),
-    {"--quantize", "int8|dynamic|w8|w4", all, "compute in 8 bits, or store only the weights in 8 or 4",
-     [](Line l, Text t) { return !t.empty() && choose(l.options.quantize.scheme, t, {"", "int8", "dynamic", "w8", "w4"}); }},
+    {"--quantize", "int8|dynamic|w8|w4|w4a8", all, "compute in 8 bits, or store the weights in 8 or 4; w4a8 may round what they multiply to 8",
+     [](Line l, Text t) { return !t.empty() && choose(l.options.quantize.scheme, t, {"", "int8", "dynamic", "w8", "w4", "w4a8"}); }},
     {"--calibration", "FILE", all, "the profile that `onnxc calibrate` wrote",
      [](Line l, Text t) { return setText(l.options.calibration, t); }},
     {"--ranges", "mse|minmax|percentile[=P]|entropy", all,
