@@ -258,3 +258,21 @@ def test_rotary_embedding(graph):
     partial = [graph.weight([6, 2]) for _ in range(2)]
     graph.output(rotate(merged, places, *partial, num_heads=2, rotary_embedding_dim=4))
     check(graph.model())
+
+
+def test_operators_that_the_standard_adopted():
+    graph = Graph()
+    vendor = {"domain": "com.microsoft", "outputs": 2}
+    conv = (
+        graph.input([2, 6, "T"]),
+        graph.weight([6, 1, 3]),
+        graph.weight([6]),
+        graph.input([2, 6, 2]),
+    )
+    graph.output(*graph.node("CausalConvWithState", *conv, ndim=1, activation="silu", **vendor))
+    qkv = [graph.Mul(graph.input([2, "T", 16]), np.float32(0.3)) for _ in range(3)]
+    gates = graph.Neg(graph.Abs(graph.input([2, "T", 2]))), graph.Sigmoid(graph.input([2, "T", 2]))
+    heads = {"q_num_heads": 2, "kv_num_heads": 2, "update_rule": "gated_delta", "chunk_size": 64}
+    state = graph.input([2, 2, 8, 8])
+    graph.output(*graph.node("LinearAttention", *qkv, state, *gates, **heads, **vendor))
+    harness.check(graph.model(), dims=[{"T": 1}, {"T": 5}])

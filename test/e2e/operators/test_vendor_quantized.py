@@ -120,6 +120,21 @@ def test_matmul_nbits():
     check_export(graph.model(), dims=[{"M": 11}])
 
 
+@pytest.mark.parametrize(("depth", "columns", "block", "kind"), [(128, 70, 64, 1), (33, 7, 16, 0)])
+def test_matmul_bnb4(depth, columns, block, kind):
+    """ONNX Runtime's CPU kernel misreads `transB=0`, so that is checked by its definition."""
+    graph, count = VendorGraph(), depth * columns
+    stored = random_codes(graph.rng, [-(-count // 2)]), graph.scales(-(-count // block))
+    form = {"K": depth, "N": columns, "block_size": block, "quant_type": kind}
+    x = graph.input(["M", depth], name="x")
+    graph.output(graph.vendor("MatMulBnb4", x, *stored, **form))
+    check(graph.model(), dims=[{"M": 1}, {"M": 11}])
+
+    graph.output(graph.vendor("MatMulBnb4", np.eye(columns, dtype=F), *stored, transB=0, **form))
+    transposed, matrix = compile_model(graph.model()).run({"x": np.eye(depth, dtype=F)})
+    assert_close([matrix], [transposed.T])
+
+
 def test_gather_block_quantized():
     graph = VendorGraph()
     ids = graph.input([2, 5], np.int64)

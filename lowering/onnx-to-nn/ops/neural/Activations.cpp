@@ -42,7 +42,7 @@ static Tensor gelu(Tensor x) {
 }
 
 /// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
-static Tensor tanhGelu(Tensor x) {
+Tensor tanhGelu(Tensor x) {
   double scale = 2 * std::sqrt(2 / std::numbers::pi);
   return x * sigmoid(x * fma(x * x, 0.044715 * scale, scale));
 }

@@ -21,6 +21,9 @@ struct Activation {
   }
 };
 
+/// GELU, approximated with tanh.
+Tensor tanhGelu(Tensor x);
+
 /// Ignores case, and fails for an unknown name.
 Activation activationNamed(StringRef name);
 
