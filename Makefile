@@ -10,8 +10,9 @@ run_bench_module = PYTHONPATH=tools:tools/python $(BENCH_PYTHON) -m
 sources = $$(find $(wildcard support dialects lowering codegen compiler runtime-support tools \
   test examples) -name '*.c' -o -name '*.cpp' -o -name '*.h')
 
-.PHONY: build setup setup-bench test demo wheel bench bench-scenarios check-gpu check-gpu-counts \
-  check-models check-exporters check-quantization lint format clean
+.PHONY: build setup setup-bench test demo wheel bench bench-scenarios bench-language check-gpu \
+  check-gpu-counts check-models check-architectures check-exporters check-quantization lint \
+  format clean
 
 build: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -46,6 +47,9 @@ bench: build setup-bench
 bench-scenarios: build setup-bench
 	$(run_bench_module) benchmarks.scenarios --folder $(BUILD)/bench --cache $(BUILD)/pretrained $(ARGS)
 
+bench-language: build setup-bench
+	$(run_bench_module) benchmarks.language --folder $(BUILD)/bench $(ARGS)
+
 check-gpu: build setup-bench
 	$(BENCH_PYTHON) tools/gpu_check --folder $(BUILD)/gpu-check $(ARGS)
 
@@ -54,6 +58,9 @@ check-gpu-counts: build
 
 check-models: build setup-bench
 	$(run_bench_module) pretrained --cache $(BUILD)/pretrained $(ARGS)
+
+check-architectures: build setup-bench
+	$(run_bench_module) pretrained.architectures --cache $(BUILD)/architectures $(ARGS)
 
 check-exporters: build setup-bench
 	@tools/setup.sh tensorflow

@@ -151,7 +151,6 @@ public:
   }
 
   bool isValid() const { return trial.succeeded(); }
-  bool grows() const { return !growing.empty(); }
 
   /// Pins and joins the dims of the caches as the model's checks demand. A
   /// check of `a == b` is a pair of margins, `a - b` and `b - a`.
@@ -267,13 +266,13 @@ struct FitStates : impl::FitStatesBase<FitStates> {
              << "--state auto finds no input and output with names such as "
                 "'past.0.key' and 'present.0.key'; name them with --state "
                 "IN=OUT, or export the model with its cache";
+    if (states.empty())
+      return report(main.getLoc(), Problem::BadOption)
+             << "--context bounds the states that grow, and there are none; "
+                "add --state auto";
     Decoder decoder(main, states);
     if (!decoder.isValid()) // Lowering will say why.
       return success();
-    if (context && !decoder.grows())
-      return report(main.getLoc(), Problem::BadOption)
-             << "--context bounds the states that grow, and there are none"
-             << (states.empty() ? "; add --state auto" : "");
     Dims dims(main);
     if (automatic) {
       decoder.followChecks(dims);

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import ROOT, gpu, networks, onnxruntime, run_program
+from harness import ROOT, gpu, networks, onnxruntime, parse, run_program
 
 EXAMPLES = ROOT / "examples"
 STRICT = [f"-DCMAKE_{language}_FLAGS=-Wall -Wextra -Werror" for language in ("C", "CXX")]
@@ -65,6 +65,37 @@ def test_embedder(cmake, tmp_path):
     embeddings = np.array([embed(tokens) for tokens in sentences.values()])
     cosines = [float(line.split()[0]) for line in printed.splitlines()]
     assert cosines == pytest.approx(embeddings @ embeddings[0], abs=1e-4)
+
+
+def test_generate(cmake, tmp_path):
+    """Each token's logits depend on all earlier tokens, their positions and the mask."""
+    rng = np.random.default_rng(0)
+    model = parse(
+        """(int64[b, n] input_ids, int64[b, t] attention_mask, int64[b, n] position_ids,
+            float[b, p, 8] past) => (float[b, 1, 50] logits, float[b, ?, 8] present) {
+          words = Gather(table, input_ids)  places = Gather(positions, position_ids)
+          new = Mul(words, places)
+          present = Concat<axis=1>(past, new)
+          ones = Cast<to=1>(attention_mask)  row = Unsqueeze(ones, second)
+          total = MatMul(row, present)  hidden = Sin(total)
+          logits = MatMul(hidden, head) }""",
+        table=rng.standard_normal((50, 8), np.float32),
+        positions=rng.standard_normal((80, 8), np.float32),
+        head=rng.standard_normal((8, 50), np.float32),
+        second=np.int64([1]),
+    )
+    onnx.save(model, tmp_path / "net.onnx")
+    build = cmake(EXAMPLES / "generate", f"-DMODEL={tmp_path}/net.onnx", "-DCONTEXT=80", *STRICT)
+    tokens = rng.integers(0, 50, 70).tolist()
+    printed = run_program(build / "generate", "10", *map(str, tokens)).stdout
+    run_program(build / "generate", "11", *map(str, tokens), status=1)
+
+    for _ in range(10):
+        ids, past = np.int64([tokens]), np.zeros((1, 0, 8), np.float32)
+        inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "past": past}
+        logits, _ = onnxruntime(model)(inputs | {"position_ids": np.arange(ids.size)[None]})
+        tokens.append(logits.argmax())
+    assert [int(word) for word in printed.split()] == tokens[70:]
 
 
 def test_two_models(cmake):
