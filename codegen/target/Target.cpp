@@ -144,7 +144,8 @@ void describeRegisters(Target &target) {
   } else if (triple.isAArch64()) {
     set(target.has("neon") ? 16 : 4, 32, true);
   } else if (triple.isWasm()) {
-    set(target.has("simd128") ? 16 : 4, 16, false);
+    // Of x86's 16, V8 reserves some, and keeps a step's inputs in others.
+    set(target.has("simd128") ? 16 : 4, 12, false);
   } else if (triple.isRISCV()) {
     set(target.has("v") ? 16 : 4, target.has("f") ? 32 : 16, target.has("f"));
   } else if (target.has("neon") || target.has("mve.fp")) {

@@ -10,8 +10,8 @@ namespace {
 /// The lanes are columns, and one element of the input is broadcast to them.
 class Fma : public Microkernel {
 public:
-  explicit Fma(int64_t lanes)
-      : Microkernel({.columns = lanes, .lanes = lanes}) {}
+  Fma(int64_t lanes, bool unrolls)
+      : Microkernel({.columns = lanes, .lanes = lanes, .unrolls = unrolls}) {}
 
   Val loadInput(ArrayRef<Buffer> rows, const Extent &offset) const override {
     return rows[0].load(offset).spread(traits.lanes);
@@ -46,9 +46,11 @@ std::shared_ptr<Microkernel> createFma(const Operands &operands,
                                        const Target &target) {
   if (operands.input != operands.sums)
     return nullptr;
+  // V8 would do all loads of an unrolled trip first, and spill them.
   return std::make_shared<Fma>(
       std::min<int64_t>(lanesOf(target, nn::byteWidth(operands.sums)),
-                        int64_t(llvm::bit_floor<uint64_t>(operands.columns))));
+                        int64_t(llvm::bit_floor<uint64_t>(operands.columns))),
+      /*unrolls=*/!target.has("simd128"));
 }
 
 std::shared_ptr<Microkernel> createFmaAlongDepth(const Operands &operands,

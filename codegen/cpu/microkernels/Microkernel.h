@@ -64,6 +64,8 @@ public:
     double finishCycles = 0;
     /// Whether it is exact only for small weights; see Saturation.h.
     bool saturates = false;
+    /// Whether a trip of the innermost loop is better for taking several steps.
+    bool unrolls = true;
   };
 
   /// Those of Microkernels.def.

@@ -15,7 +15,7 @@ public:
       : tile(tile), code(tile.rows.front().base.code()) {
     // A body of about this many products hides the loop's own cost.
     constexpr int64_t kProductsPerTrip = 48;
-    if (tile.lanes() > 1)
+    if (tile.lanes() > 1 && tile.microkernel->traits.unrolls)
       unroll = std::clamp<int64_t>(kProductsPerTrip / registersOfSums, 1, 4);
     // Two computed weights may share a byte.
     if (tile.weights.empty())
