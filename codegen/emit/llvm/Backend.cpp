@@ -3,8 +3,10 @@
 #include "codegen/emit/llvm/Backend.h"
 
 #include "codegen/emit/llvm/Translate.h"
+#include "codegen/emit/llvm/WasmVectors.h"
 #include "support/Diagnostics.h"
 
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/InstIterator.h"
@@ -136,6 +138,9 @@ LogicalResult Backend::optimize(Location loc) {
   for (llvm::Function &function : output) {
     if (!function.hasOptNone())
       hideDivisions(function);
+    if (output.getTargetTriple().isWasm() &&
+        machine->getSubtargetImpl(function)->checkFeatures("+simd128"))
+      pickWasmInstructions(function);
     // Only host code has either attribute.
     if (function.hasOptNone() || function.hasOptSize())
       spillLongLivedValues(function);
