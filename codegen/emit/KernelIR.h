@@ -15,8 +15,10 @@ mlir::LogicalResult verifyKernelIR(mlir::ModuleOp module);
 
 /// Rewrites the functions that no instruction computes as arithmetic, or else
 /// as calls to libm. f16 conversions are expanded too, unless the target has
-/// instructions for them and `useHalfInstructions` allows those.
-void expandMath(mlir::ModuleOp module, bool useHalfInstructions);
+/// instructions for them and `useHalfInstructions` allows those. Unless it
+/// `hasLibm`, the module gets definitions of the functions that it calls.
+void expandMath(mlir::ModuleOp module, bool useHalfInstructions,
+                bool hasLibm = true);
 
 /// The same for one GPU kernel, which has no libm to call.
 void expandGpuMath(mlir::func::FuncOp kernel);

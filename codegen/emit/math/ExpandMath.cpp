@@ -35,15 +35,19 @@ void expandLogistic(Code &code, arith::DivFOp op) {
         ->erase();
 }
 
+/// Where libm's functions come from: the system, a definition in the module, or
+/// a copy at each use.
+enum class Libm : uint8_t { System, Own, Inline };
+
 class Expansion {
 public:
-  Expansion(ModuleOp module, bool hasLibrary)
-      : code(module.getLoc(), module.getContext()), module(module),
-        hasLibrary(hasLibrary) {}
+  Expansion(ModuleOp module, Libm libm)
+      : code(module.getLoc(), module.getContext()), module(module), libm(libm) {
+  }
   void run(func::FuncOp function, bool keepHalf);
 
 private:
-  func::FuncOp declare(const std::string &name, Type type, size_t arity);
+  func::FuncOp findFunction(StringRef name, Type type, size_t arity);
   Val callLibrary(StringRef name, Operation *op);
   Val expandAngle(Operation *op, StringRef name, Val (*approximation)(Val));
   Val expandFunction(Operation *op);
@@ -51,33 +55,41 @@ private:
 
   Code code;
   ModuleOp module;
-  bool hasLibrary;
+  Libm libm;
   llvm::StringMap<func::FuncOp> library;
 };
 
-func::FuncOp Expansion::declare(const std::string &name, Type type,
-                                size_t arity) {
-  func::FuncOp &function = library[name];
-  if (!function) {
-    OpBuilder::InsertionGuard guard(code);
-    code.setInsertionPointToStart(module.getBody());
-    function = func::FuncOp::create(
-        code, name, code.getFunctionType(SmallVector<Type>(arity, type), type));
-    function.setPrivate();
+func::FuncOp Expansion::findFunction(StringRef name, Type type, size_t arity) {
+  std::string symbol = (libm == Libm::Own ? "onnxc_" : "") + name.str() +
+                       (type.isF32() ? "f" : "");
+  func::FuncOp &function = library[symbol];
+  if (function)
+    return function;
+  OpBuilder::InsertionGuard guard(code);
+  code.setInsertionPointToStart(module.getBody());
+  function = func::FuncOp::create(
+      code, symbol, code.getFunctionType(SmallVector<Type>(arity, type), type));
+  function.setPrivate();
+  if (libm == Libm::Own) {
+    Code body(module.getLoc(), module.getContext());
+    body.setInsertionPointToStart(function.addEntryBlock());
+    auto wrap = [&](Value x) { return body.wrap(x); };
+    Val result = approximate::withoutLibrary(
+        name, llvm::map_to_vector(function.getArguments(), wrap));
+    func::ReturnOp::create(body, result.value());
   }
   return function;
 }
 
 /// Calls libm's function `name` for each lane of the operands of `op`.
 Val Expansion::callLibrary(StringRef name, Operation *op) {
-  if (!hasLibrary)
+  if (libm == Libm::Inline)
     return approximate::withoutLibrary(
         name, llvm::map_to_vector(op->getOperands(),
                                   [&](Value x) { return code.wrap(x); }));
   Val first = code.wrap(op->getOperand(0));
   Type type = first.elementType();
-  func::FuncOp callee = declare(name.str() + (type.isF32() ? "f" : ""), type,
-                                op->getNumOperands());
+  func::FuncOp callee = findFunction(name, type, op->getNumOperands());
   auto call = [&](ValueRange operands) {
     return code.wrap(func::CallOp::create(code, callee, operands).getResult(0));
   };
@@ -180,12 +192,12 @@ void Expansion::run(func::FuncOp function, bool keepHalf) {
 } // namespace
 
 void expandGpuMath(func::FuncOp kernel) {
-  Expansion(kernel->getParentOfType<ModuleOp>(), /*hasLibrary=*/false)
+  Expansion(kernel->getParentOfType<ModuleOp>(), Libm::Inline)
       .run(kernel, /*keepHalf=*/true);
 }
 
-void expandMath(ModuleOp module, bool useHalfInstructions) {
-  Expansion expansion(module, /*hasLibrary=*/true);
+void expandMath(ModuleOp module, bool useHalfInstructions, bool hasLibm) {
+  Expansion expansion(module, hasLibm ? Libm::System : Libm::Own);
   for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     if (cuda::isKernel(function)) {
       expandGpuMath(function);

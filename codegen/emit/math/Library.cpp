@@ -1,12 +1,15 @@
-//===- Library.cpp - libm's functions for a GPU, which has none -----------===//
+//===- Library.cpp - libm's functions for a GPU and a .wasm ---------------===//
 //
 // They are rare in models, so each is written once, in f64, for accuracy and
-// not for speed: the polynomials are Taylor's. They rely on `fma` being fused.
+// not for speed: the polynomials are Taylor's.
 //
 //===----------------------------------------------------------------------===//
 
 #include "codegen/emit/math/Approximations.h"
+#include "codegen/target/Target.h"
 #include "dialects/cuda/Lanes.h"
+
+#include "llvm/TargetParser/Triple.h"
 
 #include <cmath>
 #include <numbers>
@@ -47,10 +50,44 @@ Pair exactSum(const Arg &a, const Arg &b) {
   return {sum, (a - (sum - part)) + (b - part)};
 }
 
+/// Two parts of 26 bits each, whose products are exact.
+Pair halvesOf(Val x) {
+  Val high = doubleOf((bitsOf(x) + (1 << 26)) & -(1 << 27));
+  return {high, x - high};
+}
+
+/// a b + c without the instruction, by Dekker's product. The result is exact
+/// whenever an f64 can hold it, which is what the functions here rely on.
+Val fusedInSoftware(Val a, Val b, Val c) {
+  // A product near the largest f64 is first scaled away from overflow.
+  Val isHuge = magnitude(a * b) > 0x1p900, one = a.code().get(1, a.type());
+  Val scale = select(isHuge, 0x1p-32, one);
+  a = a * scale;
+  b = b * scale;
+  Pair x = halvesOf(a), y = halvesOf(b);
+  Val product = a * b;
+  Val error = x.high * y.high - product + x.high * y.low + x.low * y.high +
+              x.low * y.low;
+  Pair sum = exactSum(product, c * scale * scale);
+  Val rest = sum.low + error;
+  Val counts = (magnitude(rest) > 0) & (magnitude(rest) < kInfinity);
+  return select(counts, sum.high + rest, sum.high) *
+         select(isHuge, 0x1p64, one);
+}
+
+/// a b + c, without rounding the product. WebAssembly has no such instruction.
+Val fused(Val a, const Arg &b, const Arg &c) {
+  Code &code = a.code();
+  Target target = Target::of(code.getInsertionBlock()->getParentOp());
+  if (!llvm::Triple(target.triple).isWasm())
+    return fma(a, b, c);
+  return fusedInSoftware(a, code.get(b, a.type()), code.get(c, a.type()));
+}
+
 Pair exactProduct(Val a, const Arg &b) {
   // A plain product could be fused, unrounded, into a later sum.
-  Val product = fma(a, b, 0);
-  return {product, fma(a, b, -product)};
+  Val product = fused(a, b, 0);
+  return {product, fused(a, b, -product)};
 }
 
 //===----------------------------------------------------------------------===//
@@ -64,11 +101,11 @@ struct Exponential {
 
 Exponential exponential(Val x, Val low = {}) {
   x = clamp(x, -750, 750);
-  Val n = nearestWhole(x * std::numbers::log2e), rest = fma(n, -ln2, x);
+  Val n = nearestWhole(x * std::numbers::log2e), rest = fused(n, -ln2, x);
   Val tail = rest * rest *
              series(rest, 13, [](int k) { return inverseFactorial(k + 2); });
-  Val slip = low ? fma(n, -kLn2Low, low) : n * -kLn2Low;
-  return {n, rest, fma(slip, 1 + rest + tail, tail)};
+  Val slip = low ? fused(n, -kLn2Low, low) : n * -kLn2Low;
+  return {n, rest, fused(slip, 1 + rest + tail, tail)};
 }
 
 /// For a whole `n` from -1022 to 1023.
@@ -89,7 +126,7 @@ Val wideExp(Val x) { return evaluate(exponential(x)); }
 Val wideExpm1(Val x) {
   auto [n, rest, tail] = exponential(clamp(x, -40, 710));
   Val halfPower = powerOfTwo(n - 1);
-  return withSign(fma(halfPower, rest + tail, halfPower - 0.5) * 2, x);
+  return withSign(fused(halfPower, rest + tail, halfPower - 0.5) * 2, x);
 }
 
 /// For x = 2^n m it is n ln 2 + 2 atanh(s), where s = (m - 1) / (m + 1).
@@ -101,12 +138,12 @@ Pair logarithm(Val x) {
   Val n = select(isTiny, exponent - 54, exponent).to(x.elementType());
   Pair below = exactSum(m, 1);
   Val s = (m - 1) / below.high, square = s * s;
-  Val slip = fma(-s, below.low, fma(-s, below.high, m - 1)) / below.high;
+  Val slip = fused(-s, below.low, fused(-s, below.high, m - 1)) / below.high;
   Val tail =
       s * square * series(square, 12, [](int k) { return 2.0 / (2 * k + 3); });
   Pair whole = exactProduct(n, ln2), sum = exactSum(whole.high, s + s);
-  Pair result = exactSum(sum.high, fma(n, kLn2Low, whole.low) + sum.low +
-                                       fma(2 * slip, 1 + square, tail));
+  Pair result = exactSum(sum.high, fused(n, kLn2Low, whole.low) + sum.low +
+                                       fused(2 * slip, 1 + square, tail));
   return {logOrSpecial(x, result.high), result.low};
 }
 
@@ -124,7 +161,7 @@ Val widePow(Val x, Val y) {
   Pair log = logarithm(magnitude(x)), product = exactProduct(y, log.high);
   Val size = evaluate(
       exponential(product.high, select(magnitude(product.high) < 750,
-                                       fma(y, log.low, product.low), 0)));
+                                       fused(y, log.low, product.low), 0)));
   auto isWhole = [](Val z) { return equal(nearestWhole(z), z); };
   Val result = select(isWhole(y) & ~isWhole(y * 0.5), withSign(size, x), size);
   Val isOne = equal(y, 0) | equal(x, 1) |
@@ -163,7 +200,7 @@ Val area(Val size, Val near) {
 
 Val wideAsinh(Val x) {
   Val a = magnitude(x);
-  return withSign(area(a, a + a * a / (1 + root(fma(a, a, 1)))), x);
+  return withSign(area(a, a + a * a / (1 + root(fused(a, a, 1)))), x);
 }
 
 Val wideAcosh(Val x) {
@@ -181,11 +218,11 @@ Val wideErf(Val x) {
   constexpr int64_t kTerms = 104;
   constexpr double kSaturated = 5.93;
   Code &code = x.code();
-  Val a = minimum(kSaturated, magnitude(x)), square = fma(a, a, 0);
+  Val a = minimum(kSaturated, magnitude(x)), square = fused(a, a, 0);
   Val sum =
       code.loop(kTerms, {code.get(1, x.type())}, [&](Extent i, ValsRef s) {
         Val divisor = code.get(2 * (kTerms - i) + 1, x.type());
-        return Vals{fma(s[0], 2 * square / divisor, 1)};
+        return Vals{fused(s[0], 2 * square / divisor, 1)};
       })[0];
   Val size = a * (sum * wideExp(-square) * (2 * std::numbers::inv_sqrtpi));
   return withSign(select(a >= kSaturated, 1, minimum(1, size)), x);
@@ -231,12 +268,14 @@ Angle::Angle(Val x) {
     auto [high, low] = exactProduct(
         scaled, std::ldexp(double(part), kScale - 52 * int(i + 1)));
     for (Val term : {high, low}) {
-      Pair next = exactSum(sum.high, fma(nearestWhole(term * 0.25), -4, term));
+      Pair next =
+          exactSum(sum.high, fused(nearestWhole(term * 0.25), -4, term));
       sum = {next.high, sum.low + next.low};
     }
   }
   Val whole = nearestWhole(sum.high), fraction = sum.high - whole;
-  Val rest = fma(fraction, pi / 2, fma(sum.low, pi / 2, fraction * kHalfPiLow));
+  Val rest =
+      fused(fraction, pi / 2, fused(sum.low, pi / 2, fraction * kHalfPiLow));
   rest = select(magnitude(x) < 0.75, x, rest);
   quarters = bitsOf(whole + 0x1.8p52);
   Val square = -(rest * rest);
@@ -266,7 +305,7 @@ Val wideAtan2(Val y, Val x) {
   return withSign(select(bitsOf(x) < 0, pi - angle, angle), y);
 }
 
-Val otherLeg(Val x) { return root(fma(-x, x, 1)); }
+Val otherLeg(Val x) { return root(fused(-x, x, 1)); }
 Val wideAtan(Val x) { return wideAtan2(x, x.code().get(1, x.type())); }
 Val wideAsin(Val x) { return wideAtan2(x, otherLeg(x)); }
 Val wideAcos(Val x) { return wideAtan2(otherLeg(x), x); }
@@ -287,7 +326,7 @@ Val remainder(Val x, Val y) {
     code.loopWhile([&] { return place.get() * kRadix <= rest.get(); },
                    [&] { place.set(place.get() * kRadix); });
     Val unit = place.get();
-    Val left = fma(nearestWhole(rest.get() / unit), -unit, rest.get());
+    Val left = fused(nearestWhole(rest.get() / unit), -unit, rest.get());
     rest.set(select(left < 0, left + unit, left));
   };
   code.loopWhile([&] { return rest.get() >= divisor; }, subtractDigit);
