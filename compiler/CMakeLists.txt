@@ -9,5 +9,6 @@ onnxc_library(onnxc-compiler LINK
   onnxc-cpu
   onnxc-gpu
   onnxc-schedule
+  $<LINK_ONLY:onnxc-shim>
 )
 set_property(SOURCE SavedIR.cpp PROPERTY COMPILE_DEFINITIONS ONNXC_VERSION="${PROJECT_VERSION}")

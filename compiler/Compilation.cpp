@@ -11,6 +11,7 @@
 #include "compiler/SavedOptions.h"
 #include "compiler/TuningFile.h"
 #include "compiler/onnx/read/Import.h"
+#include "compiler/pack/Pack.h"
 #include "compiler/quantize/Prepare.h"
 #include "dialects/onnx/ONNX.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -180,6 +181,9 @@ LogicalResult Compilation::prepareQuantization() {
 LogicalResult Compilation::runPhase(Phase phase) {
   if (phase == Phase::Simplify && failed(prepareQuantization()))
     return failure();
+  if (phase == Phase::Simplify && options.externalWeights &&
+      !findings.hasErrors())
+    pack::beginRecipe(*ir);
   Progress progress(options, llvm::to_underlying(phase));
   if (phase == Phase::Configure && !options.gpu.empty() &&
       failed(checkRunsOnGpu(*ir)))

@@ -109,7 +109,8 @@ void Findings::print(raw_ostream &os, bool everything) const {
     // The other warnings are advice, which only `onnxc doctor` gives.
     bool needsAttention = llvm::is_contained(
         {Problem::WeightsMoved, Problem::BranchDropped, Problem::NotQuantized,
-         Problem::SampleSkipped, Problem::SlowPath, Problem::StaleTuning},
+         Problem::SampleSkipped, Problem::SlowPath, Problem::StaleTuning,
+         Problem::OtherMetadata},
         problem);
     if (!everything && severityName(problem) != "error" && !needsAttention)
       continue;

@@ -6,6 +6,7 @@
 #include "compiler/Progress.h"
 #include "compiler/SavedIR.h"
 #include "compiler/onnx/write/Export.h"
+#include "compiler/pack/Pack.h"
 #include "support/Extension.h"
 #include "llvm/Support/Path.h"
 
@@ -106,6 +107,8 @@ static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
   }
   if (emit.externalWeights && !keep(files.addSideFile(weights), paths.weights))
     return failure();
+  if (emit.externalWeights)
+    emit.recipe = pack::finishRecipe(module, options);
   Progress progress(options, std::size(phaseNames));
   return emit::emitModel(module, emit, paths);
 }

@@ -82,6 +82,8 @@ static unsigned routineVectorBytes(const Options &options,
 /// Turns operators into primitives, and infers every shape.
 static void lower(const Options &options, const Target &target,
                   OpPassManager &passes) {
+  if (options.externalWeights)
+    passes.addPass(createHideWeights());
   passes.addPass(createLowerOnnxToNNPass(routineVectorBytes(options, target)));
   auto states = withStates<nn::PairStatesOptions>(options);
   states.halvesCaches = options.halvesCaches;

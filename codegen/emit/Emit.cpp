@@ -114,10 +114,7 @@ LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
 }
 
 LogicalResult writeWeights(Location loc, Weights &weights, StringRef path) {
-  return writeFile(loc, path, [&](raw_ostream &os) {
-    os << weights.fileHeader();
-    weights.drain([&](StringRef chunk) { os << chunk; });
-  });
+  return writeFile(loc, path, [&](raw_ostream &os) { weights.writeFile(os); });
 }
 
 /// Kernels with no host code: the plan tells another program how to run them.
@@ -177,7 +174,7 @@ LogicalResult emitModel(ModuleOp module, const Options &options,
   Footprint footprint;
   footprint.weightsBytes = weights.size();
   if (options.externalWeights) {
-    footprint.weightsBytes += weights.fileHeader().size();
+    footprint.weightsBytes += weights.fileHeader().bytes().size();
     if (failed(writeWeights(loc, weights, paths.weights)))
       return failure();
   }

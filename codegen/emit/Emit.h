@@ -42,6 +42,8 @@ struct Options {
   std::string weightsName;
   /// The same for the code. A shared library records it.
   std::string codeName;
+  /// For that file, if `onnxc pack` is to make others like it.
+  std::string recipe;
 };
 
 /// Where to write: temporary files, which the caller renames once all are

@@ -50,6 +50,22 @@ RankedTensorType checkedType(Builder &builder, ShapeRef shape, Type element) {
   return tensorType(shape, element);
 }
 
+/// Whether a blob is among the few constants that `value` is computed from.
+static bool comesFromBlob(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (auto constant = dyn_cast<ConstantOp>(op))
+    return isa<DenseResourceElementsAttr>(constant.getValue());
+  return llvm::any_of(op->getOperands(), comesFromBlob);
+}
+
+/// What is computed from weights stays a blob, so that it is not merged with
+/// what happens to equal it. Indices and conditions are no weights.
+static ElementsAttr attrFor(Value value, const Array &elements) {
+  bool isWeight = !elements.element.isInteger(64) &&
+                  !elements.element.isInteger(1) && comesFromBlob(value);
+  return isWeight ? elements.toBlob() : elements.toAttr();
+}
+
 Tensor folded(Builder &builder, Operation *op) {
   Value result = op->getResult(0);
   auto type = cast<ShapedType>(result.getType());
@@ -68,7 +84,7 @@ Tensor folded(Builder &builder, Operation *op) {
       isMap(sourceOfViews(result), Fn::Dequantize))
     return builder.wrap(result);
   if (std::optional<Array> array = knownValue(result))
-    return replace(builder.constant(array->toAttr()).value());
+    return replace(builder.constant(attrFor(result, *array)).value());
   std::optional<Shape> extents = evaluateSymbolically(op);
   if (!extents || isa<ExtentsOp>(op))
     return builder.wrap(result);
@@ -109,12 +125,13 @@ std::optional<Shape> Tensor::extents() const { return knownExtents(ssa); }
 
 std::optional<double> Tensor::splat() const {
   auto constant = unbroadcast(*this).value().getDefiningOp<ConstantOp>();
-  auto dense = constant
-                   ? dyn_cast<DenseIntOrFPElementsAttr>(constant.getValue())
-                   : nullptr;
-  if (!dense || !dense.isSplat() || dense.empty())
+  if (!constant || constant.getValue().empty() ||
+      !constant.getValue().isSplat())
     return std::nullopt;
-  return ElementCodec(elementType()).readFloat(Array::of(dense)->data);
+  std::optional<Array> array = Array::of(constant.getValue());
+  if (!array)
+    return std::nullopt;
+  return ElementCodec(elementType()).readFloat(array->data);
 }
 
 //===----------------------------------------------------------------------===//

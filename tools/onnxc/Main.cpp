@@ -3,6 +3,7 @@
 #include "compiler/SavedIR.h"
 #include "compiler/inspect/Doctor.h"
 #include "compiler/inspect/Inspect.h"
+#include "compiler/pack/Pack.h"
 #include "tools/onnxc/calibrate/Accuracy.h"
 #include "tools/onnxc/calibrate/Calibrate.h"
 #include "tools/onnxc/commands/Commands.h"
@@ -38,6 +39,8 @@ mlir::LogicalResult dispatch(const CommandLine &line,
     return accuracyCommand(line, compilation);
   case Command::Inspect:
     return inspect(compilation, line.json);
+  case Command::Pack:
+    return pack::packWeights(compilation, line.like);
   case Command::Doctor:
     examine(compilation);
     return mlir::success();

@@ -25,13 +25,22 @@ def run_all(case: Case, run: Callable[[Feed], Any], names: Sequence[str]) -> Ite
         yield outputs
 
 
+def compile_case(case: Case, threads: int | None) -> onnxc.Model:
+    if not case.compiled_model.exists():
+        return onnxc.compile(case.model, threads=threads)
+    library, packed = case.folder / "compiled.so", case.folder / "model.safetensors"
+    onnxc.build(case.compiled_model, library, weights="external")
+    onnxc.pack(case.model, packed, like=library.with_suffix(".safetensors"))
+    return onnxc.load(library, threads=threads, weights=packed)
+
+
 def check(case: Case, threads: int | None) -> tuple[bool, str]:
     theirs = session(case.model)
     names = [output.name for output in theirs.get_outputs()]
     expected = list(run_all(case, lambda feed: [*map(as_tensor, theirs.run(None, feed))], names))
     try:
         start = time.perf_counter()
-        model = onnxc.compile(case.model, threads=threads)
+        model = compile_case(case, threads)
         seconds = time.perf_counter() - start
         error = max(map(worst_error, run_all(case, model.run, names), expected))
     except (onnxc.Error, ValueError) as failure:

@@ -16,7 +16,7 @@ Feed = dict[str, NDArray[Any]]
 FORMAT = 1
 EXPORTERS = ("torchscript", "dynamo")
 EXPORTED = ("resnet18", "distilgpt2", "whisper_encoder", "whisper_decoder", "detr")
-READY_MADE = ("minilm", "random_forest", "piper", "silero_vad")
+READY_MADE = ("minilm", "random_forest", "piper", "piper_packed", "silero_vad")
 NAMES = (*READY_MADE, *(f"{model}-{exporter}" for model in EXPORTED for exporter in EXPORTERS))
 
 
@@ -29,6 +29,11 @@ class Case:
     @property
     def model(self) -> Path:
         return self.folder / "model.onnx"
+
+    @property
+    def compiled_model(self) -> Path:
+        """If this file exists, it is compiled, and `model`'s weights are packed for its code."""
+        return self.folder / "compiled.onnx"
 
     @property
     def _manifest(self) -> Path:

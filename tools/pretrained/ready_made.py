@@ -40,6 +40,13 @@ def piper(case: Case) -> None:
     case.save([samples.voice_feed(phonemes) for phonemes in samples.PHONEMES])
 
 
+def piper_packed(case: Case) -> None:
+    other_voice = "en/en_US/john/medium/en_US-john-medium.onnx"
+    shutil.copyfile(samples.voice_file(), case.compiled_model)
+    shutil.copyfile(hf_hub_download("rhasspy/piper-voices", other_voice), case.model)
+    case.save([samples.voice_feed(phonemes) for phonemes in samples.PHONEMES])
+
+
 def silero_vad(case: Case) -> None:
     package = importlib.metadata.distribution("silero-vad")
     shutil.copyfile(str(package.locate_file("silero_vad/data/silero_vad.onnx")), case.model)

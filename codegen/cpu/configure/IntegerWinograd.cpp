@@ -12,6 +12,7 @@
 #include "codegen/cpu/kernels/Patches.h"
 #include "codegen/cpu/microkernels/RowTiles.h"
 
+#include "codegen/schedule/Conclusions.h"
 #include <cmath>
 #include <map>
 
@@ -40,8 +41,11 @@ public:
     for (int64_t edge : Patches::edgesFor(op)) {
       Patches patches(op, edge);
       // Each factor of 2 in the denominator costs the sums one of their bits.
-      if (largest <= INT32_MAX >>
-          llvm::countr_zero<uint64_t>(patches.denominator()))
+      int lost = llvm::countr_zero<uint64_t>(patches.denominator());
+      if (schedule::mayRelyOn(op,
+                              "keep sums within " + std::to_string(31 - lost) +
+                                  " bits (see --no-winograd)",
+                              largest <= INT32_MAX >> lost))
         layouts.try_emplace(
             edge, patches,
             RegisterTiles(workload, operands, patches.count(), outputs));

@@ -2,6 +2,7 @@
 
 #include "codegen/cpu/configure/Saturation.h"
 
+#include "codegen/schedule/Conclusions.h"
 #include "dialects/nn/Array.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Rewriting.h"
@@ -61,7 +62,7 @@ static std::optional<int64_t> zeroPointOf(Value input) {
   return std::nullopt;
 }
 
-Saturation forecastSaturation(Operation *product) {
+static Saturation forecastFromValues(Operation *product) {
   constexpr int64_t kPictureChannels = 4, kLow = 48, kNearMiddle = 24;
   std::optional<Array> weights = weightsOf(product);
   Saturation forecast = weights ? survey(*weights) : Saturation();
@@ -77,6 +78,14 @@ Saturation forecastSaturation(Operation *product) {
            std::abs(*zero - 128) <= kNearMiddle)
     forecast.remedy = StagingKind::DeferCenteredInputs;
   return forecast;
+}
+
+Saturation forecastSaturation(Operation *product) {
+  Saturation found = forecastFromValues(product);
+  return {schedule::mayRelyOn(product, "cannot saturate a sum of 16 bits",
+                              found.isImpossible),
+          StagingKind(
+              schedule::conclude(product, "staging", int64_t(found.remedy)))};
 }
 
 int64_t largestSum(Operation *product) {

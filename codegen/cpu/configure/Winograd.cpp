@@ -10,6 +10,7 @@
 #include "codegen/cpu/configure/WinogradLimits.h"
 #include "codegen/cpu/kernels/Patches.h"
 #include "codegen/cpu/microkernels/RowTiles.h"
+#include "codegen/schedule/Conclusions.h"
 #include "dialects/nn/Compressed.h"
 #include "dialects/nn/Evaluate.h"
 #include "dialects/nn/Rewriting.h"
@@ -183,7 +184,8 @@ std::unique_ptr<Algorithm> createWinograd(const Workload &workload) {
   if (!applies || isNarrow)
     return nullptr;
   Filters filters(evaluate(op.getWeights()), int64_t(op.getGroups()));
-  if (!filters.suitWinograd())
+  if (!schedule::mayRelyOn(op, "suit Winograd's algorithm (see --no-winograd)",
+                           filters.suitWinograd()))
     return nullptr;
   return std::make_unique<Winograd>(workload, std::move(filters));
 }

@@ -157,10 +157,11 @@ Val EntryPoints::findWeights(Val context) {
   if (!options.externalWeights)
     return code.make<host::WeightsOp>();
   auto refuse = [&](Val bad) { code.returnIf(bad, +ONNXC_WRONG_WEIGHTS); };
-  const std::string &header = weights.fileHeader();
+  std::string header = weights.fileHeader().bytesForCode();
+  size_t start = weights.fileHeader().bytes().size();
   Val file = code.field(context, "onnxc_context.weights");
   Val bytes = code.field(context, "onnxc_context.weights_bytes");
-  refuse(code.isNull(file) | ~equal(bytes, header.size() + weights.size()));
+  refuse(code.isNull(file) | ~equal(bytes, start + weights.size()));
   Val misalignment = code.make<host::ToIndexOp>(file.value()) & 7;
   code.returnIf(~equal(misalignment, 0), +ONNXC_BAD_ARGUMENT);
 
@@ -175,7 +176,7 @@ Val EntryPoints::findWeights(Val context) {
     refuse(
         ~equal(code.integers(file).load(i), code.integers(expected).load(i)));
   });
-  return code.advance(file, header.size());
+  return code.advance(file, start);
 }
 
 Val EntryPoints::findWorkspaceBytes(Val dims, const Arg &workers) {

@@ -55,7 +55,8 @@ FailureOr<LoweredModel> layOutModel(ModuleOp module, const Options &options) {
   if (failed(model))
     return failure();
   FailureOr<Weights> weights =
-      Weights::of(module, options.externalWeights || options.form == Form::Ptx);
+      Weights::of(module, options.externalWeights || options.form == Form::Ptx,
+                  options.recipe);
   if (failed(weights))
     return failure();
   keepLaunchedKernels(module, *model, main);

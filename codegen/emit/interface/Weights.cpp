@@ -7,11 +7,10 @@
 #include "dialects/nn/Array.h"
 #include "dialects/schedule/Schedule.h"
 #include "runtime-support/onnxc_checksum.h"
+#include "support/Diagnostics.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/BLAKE3.h"
-#include "llvm/Support/Endian.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/xxhash.h"
 
@@ -22,6 +21,8 @@ namespace {
 
 /// Code and data must lie within 2 GiB of each other, the program's included.
 constexpr int64_t kMostEmbeddedBytes = int64_t{3} << 29;
+/// Constants of this size are not equal by chance.
+constexpr int64_t kLeastSharedBytes = 64 << 10;
 
 int64_t bytesOf(ElementsAttr value) {
   return value.getNumElements() * nn::byteWidth(value.getElementType());
@@ -55,42 +56,89 @@ std::string hashOf(StringRef stored, int64_t bytes) {
   return llvm::formatv("{0:x}.{1:x}.{2} ", hash.high64, hash.low64, bytes);
 }
 
+bool haveSameBytes(ElementsAttr a, ElementsAttr b) {
+  nn::Array first = nn::Array::of(a)->dense(),
+            second = nn::Array::of(b)->dense();
+  return storedBytes(first) == storedBytes(second);
+}
+
+FailureOr<SmallVector<schedule::ConstantOp>> constantsOf(ModuleOp module) {
+  SmallVector<schedule::ConstantOp> constants;
+  module.walk([&](schedule::ConstantOp op) { constants.push_back(op); });
+  for (schedule::ConstantOp op : constants)
+    if (!nn::Array::of(op.getValue()))
+      return op.emitOpError("lacks its data");
+  return constants;
+}
+
+/// A constant is named by the nodes that read it.
+Location readerOf(Operation *op) {
+  while (!isa<schedule::LaunchOp>(op) && !op->use_empty())
+    op = *op->user_begin();
+  return op->getLoc();
+}
+
 } // namespace
 
-FailureOr<Weights> Weights::of(ModuleOp module, bool inFile) {
+FailureOr<Weights> Weights::of(ModuleOp module, bool inFile, StringRef recipe) {
+  auto constants = constantsOf(module);
+  if (failed(constants))
+    return failure();
   Weights weights;
+  int64_t end = 0;
   std::string hashes;
   llvm::StringMap<Entry> byHash;
   int64_t alignment = Gpu::of(module) ? Gpu::kLineBytes : schedule::kAlignment;
-  WalkResult result = module.walk([&](schedule::ConstantOp op) -> WalkResult {
-    ElementsAttr value = op.getValue();
-    if (weights.offsets.contains(value))
-      return success();
-    std::optional<nn::Array> array = nn::Array::of(value);
-    if (!array)
-      return op.emitOpError("lacks its data");
-    StringRef stored = storedBytes(*array);
+  auto place = [&](ElementsAttr value) -> int64_t {
     int64_t bytes = bytesOf(value);
-    int64_t offset = llvm::alignTo(weights.totalBytes, alignment);
-    Entry entry = {value, offset};
-    auto [known, isNew] = byHash.try_emplace(hashOf(stored, bytes), entry);
-    if (!isNew && storedBytes(*nn::Array::of(known->second.value)) == stored) {
-      weights.offsets[value] = known->second.offset;
-      return success();
-    }
+    Entry entry = {value, int64_t(llvm::alignTo(end, alignment))};
+    auto [known, isNew] = byHash.try_emplace(
+        hashOf(storedBytes(*nn::Array::of(value)), bytes), entry);
+    if (!isNew && (recipe.empty() || bytes >= kLeastSharedBytes) &&
+        haveSameBytes(known->second.value, value))
+      return known->second.offset;
     weights.entries.push_back(entry);
-    weights.offsets[value] = entry.offset;
-    weights.totalBytes = entry.offset + bytes;
+    end = entry.offset + bytes;
     hashes += known->first();
-    return success();
-  });
-  if (result.wasInterrupted())
-    return failure();
+    return entry.offset;
+  };
+  WeightsHeader &header = weights.header;
+  for (schedule::ConstantOp op : *constants) {
+    if (!weights.offsets.contains(op.getValue()))
+      weights.offsets[op.getValue()] = place(op.getValue());
+    header.offsets.push_back(weights.offsetOf(op.getValue()));
+  }
   // There is always a byte, so that even an empty constant has an address.
-  weights.totalBytes =
-      llvm::alignTo(std::max<int64_t>(weights.totalBytes, 1), sizeof(int64_t));
-  if (inFile)
-    weights.header = weights.makeHeader(hashes);
+  header.dataBytes = llvm::alignTo(std::max<int64_t>(end, 1), sizeof(int64_t));
+  if (inFile) {
+    header.origin = fingerprintOf(hashes);
+    header.checksum = weights.checksum();
+    header.recipe = recipe;
+  }
+  return weights;
+}
+
+FailureOr<Weights> Weights::like(ModuleOp module, const WeightsHeader &header) {
+  auto constants = constantsOf(module);
+  if (failed(constants))
+    return failure();
+  Weights weights;
+  DenseMap<int64_t, ElementsAttr> byOffset;
+  for (auto [op, offset] : llvm::zip_equal(*constants, header.offsets)) {
+    ElementsAttr value = op.getValue();
+    if (bytesOf(value) == 0)
+      continue;
+    if (auto [known, isNew] = byOffset.try_emplace(offset, value); isNew)
+      weights.entries.push_back({value, offset});
+    else if (!haveSameBytes(known->second, value))
+      return report(readerOf(op), Problem::OtherModel)
+             << "the code reads its weights and an earlier node's from one "
+                "place, as they were equal; in this model they differ";
+  }
+  weights.header = header;
+  weights.header.checksum = weights.checksum();
+  // One blob may now lie in two places.
+  weights.isNeededAgain = true;
   return weights;
 }
 
@@ -111,22 +159,17 @@ uint64_t Weights::checksum() const {
   return sum;
 }
 
-std::string Weights::makeHeader(StringRef hashes) const {
-  auto fingerprint =
-      llvm::BLAKE3::hash<16>(llvm::arrayRefFromStringRef(hashes));
-  std::string text(sizeof(uint64_t), '\0');
-  llvm::raw_string_ostream(text)
-      << R"({"__metadata__":{"about":")" << kGeneratedMarker
-      << R"(","version":"1","build":")" << llvm::toHex(fingerprint, true)
-      << R"(",)" << ONNXC_CHECKSUM_KEY << llvm::utohexstr(checksum(), true, 16)
-      << R"("},"weights":{"dtype":"U8","shape":[)" << size()
-      << R"(],"data_offsets":[0,)" << size() << "]}}";
-  text.resize(llvm::alignTo(text.size(), schedule::kAlignment), ' ');
-  llvm::support::endian::write64le(text.data(), text.size() - sizeof(uint64_t));
-  return text;
+void Weights::drain(function_ref<void(StringRef)> sink) {
+  read(sink, [&](ElementsAttr value) {
+    if (!isNeededAgain)
+      release(value);
+  });
 }
 
-void Weights::drain(function_ref<void(StringRef)> sink) { read(sink, release); }
+void Weights::writeFile(raw_ostream &os) {
+  os << header.bytes();
+  drain([&](StringRef chunk) { os << chunk; });
+}
 
 void Weights::read(function_ref<void(StringRef)> sink,
                    function_ref<void(ElementsAttr)> done) const {
@@ -143,7 +186,7 @@ void Weights::read(function_ref<void(StringRef)> sink,
       repeat(stored, bytesOf(value), sink);
     done(value);
   }
-  repeat(zero, totalBytes - position, sink);
+  repeat(zero, size() - position, sink);
 }
 
 bool needsExternalWeights(ModuleOp module) {

@@ -3,6 +3,8 @@
 #ifndef ONNXC_CODEGEN_EMIT_INTERFACE_WEIGHTS_H
 #define ONNXC_CODEGEN_EMIT_INTERFACE_WEIGHTS_H
 
+#include "codegen/emit/interface/WeightsHeader.h"
+
 #include "mlir/IR/BuiltinOps.h"
 
 #include <string>
@@ -13,19 +15,27 @@ namespace onnxc::emit {
 /// equal ones once. It copies nothing until it is drained.
 class Weights {
 public:
-  /// Only weights that go `inFile` have a header.
-  static mlir::FailureOr<Weights> of(mlir::ModuleOp module, bool inFile);
+  /// Only weights that go `inFile` have a header. With a `recipe` for that,
+  /// small constants stay apart even if they are equal, as by chance they may
+  /// be.
+  static mlir::FailureOr<Weights> of(mlir::ModuleOp module, bool inFile,
+                                     llvm::StringRef recipe);
+  /// Lays them out as in the file that `header` is from, whose code `module`
+  /// must have. Reports two constants that share a place there, but differ.
+  static mlir::FailureOr<Weights> like(mlir::ModuleOp module,
+                                       const WeightsHeader &header);
 
   int64_t offsetOf(mlir::Attribute value) const { return offsets.at(value); }
-  int64_t size() const { return totalBytes; }
-
-  /// What precedes the bytes in a safetensors file. It holds their fingerprint,
-  /// by which a model knows its own file, and their checksum, by which the shim
-  /// finds damage. Its length keeps them aligned.
-  const std::string &fileHeader() const { return header; }
+  int64_t size() const { return header.dataBytes; }
+  const WeightsHeader &fileHeader() const { return header; }
 
   /// Hands over all bytes in order, and releases each blob once it has.
   void drain(llvm::function_ref<void(llvm::StringRef)> sink);
+  /// Drains them to `os`, after their header.
+  void writeFile(llvm::raw_ostream &os);
+
+  /// Whether `drain` keeps the blobs, since they are needed again.
+  bool isNeededAgain = false;
 
 private:
   struct Entry {
@@ -36,13 +46,10 @@ private:
   void read(llvm::function_ref<void(llvm::StringRef)> sink,
             llvm::function_ref<void(mlir::ElementsAttr)> done) const;
   uint64_t checksum() const;
-  /// `hashes` are those of the entries, in order.
-  std::string makeHeader(llvm::StringRef hashes) const;
 
   llvm::SmallVector<Entry, 0> entries;
   llvm::DenseMap<mlir::Attribute, int64_t> offsets;
-  int64_t totalBytes = 0;
-  std::string header;
+  WeightsHeader header;
 };
 
 } // namespace onnxc::emit

@@ -324,7 +324,7 @@ void printLaunchPlan(raw_ostream &os, ModuleOp module, const Interface &model,
   field("version", kPlanVersion);
   field("gpu", model.gpu->name);
   field("weights", json::Object{{"file", textOf(options.weightsName)},
-                                {"offset", weights.fileHeader().size()},
+                                {"offset", weights.fileHeader().bytes().size()},
                                 {"bytes", weights.size()}});
   list("dims", dims);
   list("requires", writer.expressions(model.conditions));

@@ -32,7 +32,9 @@ def write_stand_ins(folder):
         """(float[1] token, float[length] past) => (float logits, float[?] present) {
             present = Concat<axis=0>(past, token)  logits = ReduceSum<keepdims=0>(present) }"""
     )
-    models = {"net": net, "model": net}
+    tuned = classifier("batch")
+    tuned.graph.initializer[1].CopyFrom(numpy_helper.from_array(IMAGE[0, 0, :16, :10], "classes"))
+    models = {"net": net, "model": net, "tuned": tuned}
     for name, model in (models | {"bert": encoder, "decoder": decoder}).items():
         onnx.save(model, folder / f"{name}.onnx")
 

@@ -112,6 +112,19 @@ Error checkTune(const Options &options) {
   return Error::success();
 }
 
+Error checkPack(const CommandLine &line) {
+  if (line.like.empty())
+    return createStringError("name the compiled model's weights, as in --like "
+                             "net.safetensors");
+  if (line.options.output.empty())
+    return createStringError("no output; name one, as in -o tuned.safetensors");
+  if (isIRFile(line.options.model) || isLibrary(line.options.model))
+    return createStringError("pack takes the new model as an ONNX file");
+  return line.operands.empty() ? Error::success()
+                               : createStringError("unexpected argument '" +
+                                                   line.operands.front() + "'");
+}
+
 Error checkInspect(StringRef output) {
   if (output.empty() ||
       llvm::is_contained({".json", ".dot", ".svg"}, extensionOf(output)))
@@ -165,6 +178,8 @@ Error unexpected(StringRef word, const CommandLine &line) {
 Error checkOperands(const CommandLine &line) {
   if (line.options.model.empty())
     return createStringError("no model is named");
+  if (line.command == Command::Pack) // Its options are in the weights file.
+    return checkPack(line);
   if (Error error = checkQuantization(line))
     return error;
   bool takesFiles = llvm::is_contained(

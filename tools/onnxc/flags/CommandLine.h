@@ -18,13 +18,14 @@ enum class Command : uint8_t {
   Calibrate,
   Accuracy,
   Inspect,
-  Doctor
+  Doctor,
+  Pack
 };
 
 /// Indexed by Command.
 inline constexpr llvm::StringLiteral commandNames[] = {
-    "compile",   "run",      "verify",  "bench", "tune",
-    "calibrate", "accuracy", "inspect", "doctor"};
+    "compile",   "run",      "verify",  "bench",  "tune",
+    "calibrate", "accuracy", "inspect", "doctor", "pack"};
 
 struct CommandLine {
   Command command = Command::Compile;
@@ -35,6 +36,8 @@ struct CommandLine {
   std::vector<std::string> inputs;
   /// Where `verify` exchanges tensors with its caller; see verify/Reference.h.
   std::string referenceFolder;
+  /// The weights file that `pack` writes another of.
+  std::string like;
   /// Where `run` writes.
   std::string results;
   size_t threads = 0;

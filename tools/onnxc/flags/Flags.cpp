@@ -18,7 +18,8 @@ constexpr Commands compile = only(Command::Compile), run = only(Command::Run),
                    doctor = only(Command::Doctor),
                    calibrate = only(Command::Calibrate),
                    accuracy = only(Command::Accuracy),
-                   running = run | verify | bench, all = everyCommand;
+                   pack = only(Command::Pack), running = run | verify | bench,
+                   all = everyCommand;
 
 constexpr size_t maxThreads = 4096;
 
@@ -173,7 +174,7 @@ constexpr Flag heading(llvm::StringLiteral task, llvm::StringLiteral example) {
 // clang-format off
 constexpr Flag flags[] = {
     heading("The output", "net.onnx -o net.o --name classifier"),
-    {"-o", "OUT", compile | inspect | run | tune | calibrate, "the file to write; its extension picks the form", setOutput},
+    {"-o", "OUT", compile | inspect | run | tune | calibrate | pack, "the file to write; its extension picks the form", setOutput},
     {"--name", "IDENTIFIER", compile | running,
      "the prefix of every exported symbol and macro (default: OUT's stem)", setName},
 
@@ -235,6 +236,8 @@ constexpr Flag flags[] = {
      [](Line l, Text t) { return setText(l.options.header, t); }},
     {"--weights-file", "PATH", compile | running, "where external weights go, or a .so finds them",
      [](Line l, Text t) { return setText(l.options.weightsFile, t); }},
+    {"--like", "FILE", pack, "the weights file that was written with the code",
+     [](Line l, Text t) { return setText(l.like, t); }},
     {"--visibility", "default|hidden", compile, "of the symbols in .o and .a (default: hidden)",
      [](Line l, Text t) { return choose(l.options.hidden, t, {"default", "hidden"}); }},
     {"--opset", "N", compile, "the opset of an .onnx output, from 13 on (default: the model's, or the first that will do)",
@@ -285,7 +288,7 @@ constexpr Flag flags[] = {
     {"--help", "", all, "print the commands and options",
      [](Line l, Text) { return assign(l.help, true); }},
     {"-h", "", all, "", [](Line l, Text) { return assign(l.help, true); }},
-    {"--output", "OUT", compile | inspect | run | tune | calibrate, "", setOutput},
+    {"--output", "OUT", compile | inspect | run | tune | calibrate | pack, "", setOutput},
     {"-O1", "", all, "", optimize},
     {"-O2", "", all, "", optimize},
     {"-O3", "", all, "", optimize},

@@ -27,6 +27,7 @@ constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
   onnxc tune MODEL [FILE...]       time each kernel's candidates, for --tuning, in -o FILE
   onnxc calibrate MODEL SAMPLES... record ranges for --quantize int8, in -o FILE
   onnxc accuracy MODEL SAMPLES...  list the errors that --quantize or --precision causes
+  onnxc pack MODEL --like WEIGHTS  write MODEL's weights for the same code, in -o FILE
   onnxc inspect MODEL [-o OUT]     show what is in it; OUT is .json, .dot or .svg
   onnxc doctor MODEL               list what stops it compiling or slows it
 

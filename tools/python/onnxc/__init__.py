@@ -4,7 +4,7 @@ import importlib
 from typing import Any
 
 from onnxc import _compiler
-from onnxc._compiler import build, compile
+from onnxc._compiler import build, compile, pack
 from onnxc._device import Binding, DeviceArray
 from onnxc._errors import CompileError, CompileWarning, Error, InputError, LoadError, RunError
 from onnxc._interface import Dim, TensorInfo
@@ -34,6 +34,7 @@ __all__ = [
     "compile",
     "free_device_memory",
     "load",
+    "pack",
     "verify",
 ]
 

@@ -118,6 +118,13 @@ def build(model: StrPath | bytes | ModelProto, output: StrPath, **options: Any) 
     run_compiler("compile", model, options, "-o", output)
 
 
+def pack(
+    model: StrPath | bytes | ModelProto, output: StrPath, *, like: StrPath, **options: Any
+) -> None:
+    """Writes the model's weights for the code that the weights file `like` was written with."""
+    run_compiler("pack", model, options, "--like", like, "-o", output)
+
+
 def compile(
     model: StrPath | bytes | ModelProto, *, threads: int | None = None, **options: Any
 ) -> Model:
