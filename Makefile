@@ -11,8 +11,8 @@ sources = $$(find $(wildcard support dialects lowering codegen compiler runtime-
   test examples) -name '*.c' -o -name '*.cpp' -o -name '*.h')
 
 .PHONY: build setup setup-bench test demo wheel bench bench-scenarios bench-language check-gpu \
-  check-gpu-counts check-models check-architectures check-exporters check-quantization lint \
-  format clean
+  bench-web check-gpu-counts check-models check-architectures check-exporters check-quantization \
+  lint format clean
 
 build: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -49,6 +49,9 @@ bench-scenarios: build setup-bench
 
 bench-language: build setup-bench
 	$(run_bench_module) benchmarks.language --folder $(BUILD)/bench $(ARGS)
+
+bench-web: build setup-bench
+	$(run_bench_module) benchmarks.web --folder $(BUILD)/bench $(ARGS)
 
 check-gpu: build setup-bench
 	$(BENCH_PYTHON) tools/gpu_check --folder $(BUILD)/gpu-check $(ARGS)

@@ -140,7 +140,18 @@ LogicalResult Compilation::loadTuning() {
   return success(tuning != nullptr);
 }
 
+/// A .wasm brings the part of a C library that a model calls. So it gets the
+/// triple of a system that has one, where plain wasm32 would be bare metal.
+static void targetTheWeb(Options &options) {
+  std::string &triple = options.target.triple;
+  if (llvm::is_contained({".wasm", ".mjs"}, extensionOf(options.output)) &&
+      (triple.empty() ||
+       llvm::Triple(triple).getArch() == llvm::Triple::wasm32))
+    triple = "wasm32-unknown-wasip1";
+}
+
 LogicalResult Compilation::load() {
+  targetTheWeb(options);
   Progress progress(options, llvm::to_underlying(Phase::Import));
   if (!isIRFile(options.model)) {
     auto imported = importModel(options.model, options.import, &context);

@@ -86,8 +86,14 @@ static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
   bool hasPlan = emit.form == emit::Form::Ptx;
   bool isForReading =
       emit.form == emit::Form::LLVMIR || emit.form == emit::Form::Assembly;
-  bool hasHeader = !hasPlan && (!isForReading || !options.header.empty());
+  bool isEsModule = emit.form == emit::Form::EsModule;
+  bool hasHeader =
+      !hasPlan && ((!isForReading && !isEsModule) || !options.header.empty());
   if (!keep(files.add(options.output), paths.code) ||
+      (isEsModule &&
+       !(keep(files.addSideFile(sideFile(options, "", "wasm")), paths.wasm) &&
+         keep(files.addSideFile(sideFile(options, "", "d.mts")),
+              paths.types))) ||
       (hasHeader &&
        !keep(files.addSideFile(sideFile(options, options.header, "h")),
              paths.header)) ||

@@ -148,8 +148,8 @@ static void configureForGpu(const Options &options, schedule::Tuning *tuning,
 }
 
 /// Packs the weights, fuses primitives into kernels and configures those.
-static void configure(const Options &options, schedule::Tuning *tuning,
-                      OpPassManager &passes) {
+static void configure(const Options &options, const Target &target,
+                      schedule::Tuning *tuning, OpPassManager &passes) {
   if (!options.gpu.empty())
     return configureForGpu(options, tuning, passes);
   if (options.optimize) {
@@ -157,9 +157,10 @@ static void configure(const Options &options, schedule::Tuning *tuning,
     passes.addPass(nn::createUpdateInPlace());
     passes.addPass(nn::createConcatInPlace());
   }
+  bool winograd = options.winograd && (options.winogradInWasm ||
+                                       !llvm::Triple(target.triple).isWasm());
   passes.addPass(cpu::createPackWeights(
-      {/*plain=*/!options.optimize, options.candidate, options.winograd},
-      tuning));
+      {/*plain=*/!options.optimize, options.candidate, winograd}, tuning));
   passes.addPass(nn::createNarrowTables());
   passes.addPass(createCSEPass());
   passes.addPass(nn::createFoldConstants());
@@ -201,7 +202,7 @@ void addPasses(Phase phase, const Options &options, const Target &target,
   case Phase::Optimize:
     return optimize(options, target, passes);
   case Phase::Configure:
-    return configure(options, tuning, passes);
+    return configure(options, target, tuning, passes);
   case Phase::Codegen:
     return codegen(options, passes);
   case Phase::Schedule:

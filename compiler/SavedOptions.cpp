@@ -45,6 +45,7 @@ void forEachOption(Options &options, Visit visit) {
   visit("--layout", Phase::Optimize, options.layout);
   visit("-O0", Phase::Configure, options.optimize);
   visit("--no-winograd", Phase::Configure, options.winograd);
+  visit("--winograd", Phase::Configure, options.winogradInWasm);
   visit("--tuning", Phase::Configure, options.tuning);
   visit("--name", kNoPhase, options.name);
   visit("--weights", kNoPhase, options.externalWeights);

@@ -10,7 +10,7 @@ packages="libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools clang-22 lld-22
   libzstd-dev zlib1g-dev libprotobuf-dev protobuf-compiler build-essential cmake ninja-build"
 if [ "${1:-}" != compiler ]; then
   packages="$packages clang-tidy-22 clang-format-22 ccache python3-venv pkg-config
-    tcc nodejs graphviz qemu-user qemu-system-arm"
+    tcc nodejs node-typescript chromium graphviz qemu-user qemu-system-arm"
   # Enough of a C library for Clang to link the tests of other targets.
   for architecture in arm64 armhf riscv64; do
     packages="$packages libc6-dev-$architecture-cross libgcc-12-dev-$architecture-cross"

@@ -23,5 +23,18 @@ add_custom_command(OUTPUT ShimArchive.inc
   DEPENDS onnxc-shim)
 set_property(SOURCE interface/Shim.cpp PROPERTY OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/ShimArchive.inc)
 
+# An ES module is the loader's text. A .wasm is linked with a small C library.
+embed_text(Loader.inc web/loader.mjs)
+embed_text(LoaderTypes.inc web/types.d.mts)
+set(libc ${PROJECT_SOURCE_DIR}/runtime-support/web/libc.c)
+add_custom_command(OUTPUT WasmLibc.inc
+  COMMAND ${LLVM_TOOLS_BINARY_DIR}/clang --target=wasm32 -mcpu=mvp -ffreestanding -Os -Wall -Wextra
+          -I${PROJECT_SOURCE_DIR}/runtime-support -c ${libc} -o WasmLibc.o
+  COMMAND ${CMAKE_COMMAND} -DINPUT=WasmLibc.o -DOUTPUT=WasmLibc.inc
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedFile.cmake
+  DEPENDS ${libc} ${PROJECT_SOURCE_DIR}/runtime-support/onnxc_abi.h)
+set_property(SOURCE web/Wasm.cpp PROPERTY OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/WasmLibc.inc)
+
 onnxc_library(onnxc-emit LINK
-  onnxc-dialect-host onnxc-dialect-onnx onnxc-dialect-schedule onnxc-target lldCOFF lldELF lldMachO lldCommon)
+  onnxc-dialect-host onnxc-dialect-onnx onnxc-dialect-schedule onnxc-target
+  lldCOFF lldELF lldMachO lldWasm lldCommon)

@@ -10,6 +10,8 @@
 #include "codegen/emit/llvm/Link.h"
 #include "codegen/emit/llvm/Ptx.h"
 #include "codegen/emit/plan/LaunchPlan.h"
+#include "codegen/emit/web/EsModule.h"
+#include "codegen/emit/web/Wasm.h"
 #include "runtime-support/onnxc_abi.h"
 #include "support/Extension.h"
 
@@ -60,6 +62,14 @@ LogicalResult checkLibrary(Location loc, const Target &target, StringRef name) {
 LogicalResult checkForm(ModuleOp module, const Options &options) {
   if (options.form == Form::SharedLibrary)
     return checkLibrary(module.getLoc(), Target::of(module), options.codeName);
+  if (isForWeb(options.form) && Gpu::of(module))
+    return report(module.getLoc(), Problem::BadOption)
+           << "WebAssembly cannot use a GPU";
+  if (std::string triple = Target::of(module).triple;
+      isForWeb(options.form) &&
+      llvm::Triple(triple).getArch() != llvm::Triple::wasm32)
+    return report(module.getLoc(), Problem::BadOption)
+           << "a .wasm or .mjs is for wasm32, and not for " << triple;
   if ((options.form == Form::Cuda || options.form == Form::Ptx) &&
       !Gpu::of(module))
     return report(module.getLoc(), Problem::BadOption)
@@ -96,6 +106,12 @@ LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
     return writeFile(loc, path, [&](raw_ostream &os) {
       printSource(os, module, lowered.model, weights, options, footprint);
     });
+  if (options.form == Form::Wasm)
+    return writeWasm(module, lowered, options, path);
+  if (options.form == Form::EsModule)
+    return success(
+        succeeded(writeEsModule(loc, lowered.model, options, paths)) &&
+        succeeded(writeWasm(module, lowered, options, paths.wasm)));
   if (options.form != Form::Archive && options.form != Form::SharedLibrary)
     return compile(module, weights, options, path, footprint);
 
@@ -153,6 +169,8 @@ std::optional<Form> formOf(StringRef extension) {
       .Case(".c", Form::C)
       .Case(".cu", Form::Cuda)
       .Case(".ptx", Form::Ptx)
+      .Case(".wasm", Form::Wasm)
+      .Case(".mjs", Form::EsModule)
       .Default(std::nullopt);
 }
 
@@ -168,7 +186,8 @@ LogicalResult emitModel(ModuleOp module, const Options &options,
   FailureOr<LoweredModel> lowered = lowerSchedule(module, options);
   if (failed(lowered))
     return failure();
-  expandMath(module, /*useHalfInstructions=*/!isSource(options.form));
+  expandMath(module, /*useHalfInstructions=*/!isSource(options.form),
+             /*hasLibm=*/!isForWeb(options.form));
 
   Weights &weights = lowered->weights;
   Footprint footprint;

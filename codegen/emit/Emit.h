@@ -21,8 +21,15 @@ enum class Form {
   Assembly,
   C,
   Cuda,
-  Ptx
+  Ptx,
+  Wasm,
+  EsModule
 };
+
+/// Whether the form has a linked .wasm.
+inline bool isForWeb(Form form) {
+  return form == Form::Wasm || form == Form::EsModule;
+}
 
 /// The form that an extension such as `.o` asks for.
 std::optional<Form> formOf(llvm::StringRef extension);
@@ -51,6 +58,8 @@ struct Options {
 /// `plan` for PTX, and `importLibrary` for a DLL.
 struct Paths {
   std::string code, header, weights, plan, importLibrary;
+  /// Those that go with an ES module.
+  std::string wasm = {}, types = {};
 };
 
 /// The C identifier that stands for `text`, such as a file's stem.

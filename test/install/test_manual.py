@@ -37,6 +37,9 @@ def test_commands(page, prefix, tmp_path):
     for line in filter(can_run, commands(page)):
         print("$", line)
         run_program("sh", "-c", line, cwd=tmp_path, env=environment)
+    for block in blocks(page, "js"):
+        (tmp_path / "app.mjs").write_text(block)
+        run_program("node", "app.mjs", cwd=tmp_path)
 
 
 @pytest.mark.parametrize(

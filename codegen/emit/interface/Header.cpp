@@ -55,7 +55,6 @@ private:
   void declare(const Signature &function, StringRef comment) {
     os << "/* " << comment << " */\n" << function.str() << ";\n\n";
   }
-  std::string typeOf(const Port &port) const;
   void printDims();
   void printPort(const Port &port, size_t index);
   void printMetadata();
@@ -92,27 +91,12 @@ void HeaderPrinter::printDims() {
   os << "} " << model.symbol("dims") << ";\n\n";
 }
 
-/// Such as `optional sequence of float[batch, 3]`.
-std::string HeaderPrinter::typeOf(const Port &port) const {
-  std::string element = onnxir::elementTypeName(port.type).str();
-  if (port.flags & ONNXC_TENSOR_MAP)
-    return (port.flags & ONNXC_TENSOR_STRING_KEYS ? "map from string to "
-                                                  : "map from int64 to ") +
-           element;
-  auto extents = llvm::map_to_vector(port.shape, [&](const Extent &extent) {
-    return model.followsFromDims(extent) ? escaped(extent.pretty()) : "?";
-  });
-  return std::string(port.flags & ONNXC_TENSOR_OPTIONAL ? "optional " : "") +
-         (port.flags & ONNXC_TENSOR_SEQUENCE ? "sequence of " : "") + element +
-         "[" + (port.hasRank ? llvm::join(extents, ", ") : "...") + "]";
-}
-
 void HeaderPrinter::printPort(const Port &port, size_t index) {
   SmallVector<std::string> numbers;
   for (const Extent &extent : port.shape)
     numbers.push_back(std::to_string(extent.constant().value_or(-1)));
   os << "/* " << (port.isOutput ? "Output " : "Input ") << quoted(port.onnxName)
-     << ": " << typeOf(port);
+     << ": " << describeType(model, port);
   if (port.flags & ONNXC_TENSOR_MAP)
     os << "\n * Pass an ONNXC_TYPE_MAP whose data is two onnxc_tensor: the "
           "keys "
@@ -258,6 +242,20 @@ void HeaderPrinter::print(const Options &options, const Footprint &footprint) {
 }
 
 } // namespace
+
+std::string describeType(const Interface &model, const Port &port) {
+  std::string element = onnxir::elementTypeName(port.type).str();
+  if (port.flags & ONNXC_TENSOR_MAP)
+    return (port.flags & ONNXC_TENSOR_STRING_KEYS ? "map from string to "
+                                                  : "map from int64 to ") +
+           element;
+  auto extents = llvm::map_to_vector(port.shape, [&](const Extent &extent) {
+    return model.followsFromDims(extent) ? escaped(extent.pretty()) : "?";
+  });
+  return std::string(port.flags & ONNXC_TENSOR_OPTIONAL ? "optional " : "") +
+         (port.flags & ONNXC_TENSOR_SEQUENCE ? "sequence of " : "") + element +
+         "[" + (port.hasRank ? llvm::join(extents, ", ") : "...") + "]";
+}
 
 void printHeader(raw_ostream &os, const Interface &model,
                  const Options &options, const Footprint &footprint) {

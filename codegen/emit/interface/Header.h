@@ -15,6 +15,9 @@ struct Footprint {
   int64_t codeBytes = 0, stackBytes = 0;
 };
 
+/// Such as `optional sequence of float[batch, 3]`, and safe in any comment.
+std::string describeType(const Interface &model, const Port &port);
+
 void printHeader(llvm::raw_ostream &os, const Interface &model,
                  const Options &options, const Footprint &footprint);
 

@@ -24,6 +24,7 @@
 LLD_HAS_DRIVER(coff)
 LLD_HAS_DRIVER(elf)
 LLD_HAS_DRIVER(macho)
+LLD_HAS_DRIVER(wasm)
 
 using namespace mlir;
 
@@ -106,7 +107,8 @@ LogicalResult runLinker(Location loc, ArrayRef<std::string> arguments) {
       os, os,
       {{lld::Gnu, &lld::elf::link},
        {lld::WinLink, &lld::coff::link},
-       {lld::Darwin, &lld::macho::link}});
+       {lld::Darwin, &lld::macho::link},
+       {lld::Wasm, &lld::wasm::link}});
   if (result.retCode)
     return report(loc, Problem::LinkFailed) << StringRef(messages).trim().str();
   return success();

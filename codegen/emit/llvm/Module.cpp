@@ -51,11 +51,13 @@ void describeKernel(llvm::Function &function, const Target &target) {
 }
 
 /// Host code is long and runs once, so quick compilation matters most, except
-/// where it goes into flash.
+/// where it goes into flash or is downloaded.
 void describeHostCode(llvm::Function &function, const Target &target) {
   function.addFnAttr(llvm::Attribute::NoInline);
-  function.addFnAttr(target.isBareMetal() ? llvm::Attribute::OptimizeForSize
-                                          : llvm::Attribute::OptimizeNone);
+  bool isSmall =
+      target.isBareMetal() || function.getParent()->getTargetTriple().isWasm();
+  function.addFnAttr(isSmall ? llvm::Attribute::OptimizeForSize
+                             : llvm::Attribute::OptimizeNone);
 }
 
 llvm::Function *declare(func::FuncOp source, Translator &translator) {

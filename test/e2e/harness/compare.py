@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 import onnxc
+from benchmarks.web.node import NodeModel
 from harness import gpu
 from harness.guard import GuardedMemory
 from harness.models import random_inputs
@@ -80,8 +81,17 @@ def build_library(model, library, cc=None, **options):
     run_program(*shlex.split(cc), "-shared", "-fPIC", source, "-lm", "-o", library)
 
 
+def compile_for_node(model, node=True, **options):
+    """Goes through an ES module. `node` may be flags for Node."""
+    with tempfile.TemporaryDirectory() as folder:
+        onnxc.build(model, Path(folder, "model.mjs"), **options)
+        return NodeModel(Path(folder, "model.mjs"), [] if node is True else shlex.split(node))
+
+
 def compile_model(model, *, threads=1, guard=True, **options):
     """Like `onnxc.compile`, but returns a CheckedModel. `threads` may be several counts."""
+    if "node" in default_options() | options:
+        return compile_for_node(model, **default_options() | options)
     options = {"cpu": "native", **default_options(), **options}
     if options.get("gpu") and not options.get("cc"):
         return CheckedModel([gpu.compile_for_gpu(model, **options)], guard)

@@ -96,6 +96,16 @@ def _expected(path: Path, inputs: Inputs) -> Outputs:
     return outputs
 
 
+def prepare(name: str, zoo: Path) -> tuple[Path, Inputs, Outputs]:
+    """The model's file, which is downloaded once; its inputs; and ONNX Runtime's outputs."""
+    path = zoo / f"{name}.onnx"
+    if not path.exists():
+        zoo.mkdir(parents=True, exist_ok=True)
+        _download(MODELS[name], path)
+    inputs = MODELS[name].make_inputs(np.random.default_rng(0))
+    return path, inputs, processes.isolated(_expected, path, inputs)
+
+
 def _pinning_flags(inputs: Inputs) -> list[str]:
     return [f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in inputs.items() if x.ndim]
 
@@ -104,12 +114,7 @@ def measure_model(
     name: str, loaders: Mapping[str, Loader], given: Options, results: CpuResults
 ) -> None:
     """Beside the engines of `loaders` runs a build that is pinned to the inputs' shapes."""
-    path = given.zoo / f"{name}.onnx"
-    if not path.exists():
-        given.zoo.mkdir(parents=True, exist_ok=True)
-        _download(MODELS[name], path)
-    inputs = MODELS[name].make_inputs(np.random.default_rng(0))
-    expected = processes.isolated(_expected, path, inputs)
+    path, inputs, expected = prepare(name, given.zoo)
     flags = {"onnxc": given.flags, PINNED: [*given.flags, *_pinning_flags(inputs)]}
     loaders = {**loaders, PINNED: loaders["onnxc"]} if "onnxc" in loaders else loaders
 

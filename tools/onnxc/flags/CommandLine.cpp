@@ -68,9 +68,10 @@ Error checkCompile(const Options &options) {
   if (options.output.empty())
     return createStringError("no output; name one, as in -o model.o");
   if (!isKnownOutput(options.output))
-    return createStringError("'" + options.output +
-                             "' must end in .o, .a, .so, .dll, .dylib, " +
-                             ".c, .cu, .ptx, .onnx, .ll, .s, .mlir or .mlirbc");
+    return createStringError(
+        "'" + options.output +
+        "' must end in .o, .a, .so, .dll, .dylib, .mjs, .wasm, " +
+        ".c, .cu, .ptx, .onnx, .ll, .s, .mlir or .mlirbc");
   if (options.stopAfter && !isIRFile(options.output))
     return createStringError("--stop-after needs a .mlir or .mlirbc output");
   if (!options.header.empty() && extensionOf(options.output) == ".ptx")

@@ -252,6 +252,8 @@ constexpr Flag flags[] = {
      [](Line l, Text) { return assign(l.options.optimize, false); }},
     {"--no-winograd", "", all, "convolve directly: slower, with smaller weights and rounding errors",
      [](Line l, Text) { return assign(l.options.winograd, false); }},
+    {"--winograd", "", all, "use Winograd's convolution in WebAssembly too: quicker, with more to download",
+     [](Line l, Text) { return assign(l.options.winogradInWasm, true); }},
     {"--stop-after", "import|simplify|lower|optimize|configure|codegen|schedule", compile,
      "the last phase before a .mlir or .mlirbc is written (default: schedule)",
      [](Line l, Text t) { return choose(l.options.stopAfter.emplace(), t, phaseNames); }},

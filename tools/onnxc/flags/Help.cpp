@@ -17,6 +17,7 @@ constexpr llvm::StringLiteral usage = R"(Compiles an ONNX model ahead of time.
       .o .a .so      machine code, and a header beside it
       .dll .dylib    the same for Windows, with an import library, and for macOS
       .c .cu         C or CUDA source, and the same header
+      .mjs           an ES module, with its .wasm and types; .wasm alone works too
       .ptx           GPU kernels, with a launch plan and weights beside them
       .onnx          optimized standard ONNX (--opset N)
       .mlir .mlirbc  the IR after --stop-after; accepted as MODEL again

@@ -1,0 +1,1 @@
+"""Models as ES modules, in Node."""
