@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from harness import ROOT, onnxruntime, run_program
-from harness.manual import blocks, classifier, commands
+from harness.manual import blocks, commands
 from harness.programs import BUILD
 
 README = ROOT / "README.md"
@@ -39,18 +39,27 @@ def install(folder):
 
 
 def follow_quick_start(folder, run, home):
-    model = classifier(1, 224)
-    (folder / "mobilenet.onnx").write_bytes(model.SerializeToString())
-    (folder / "app.c").write_text(*blocks(README, "c"))
-    (folder / "CMakeLists.txt").write_text(*blocks(README, "cmake"))
-    (logits,) = onnxruntime(model)({"image": np.zeros((1, 3, 224, 224), np.float32)})
+    """Each of its four programs prints the probability that a stroke is a 1."""
+    (folder / "examples").symlink_to(home / "share/onnxc/examples")
+    image = np.zeros((1, 8, 8), np.float32)
+    image[:, :, 3:5] = 16
+    (expected,) = onnxruntime(folder / "examples/digits/digits.onnx")({"image": image})
 
-    printed = [run("sh", "-c", line) for line in commands(README)][-1:]
-    printed.append(run("sh", "-c", "cmake -B build && cmake --build build && build/app"))
+    printed = [run("sh", "-ec", blocks(README, "sh")[1])]
+    there = folder / "build/digits"
+    (there / "CMakeLists.txt").write_text(*blocks(README, "cmake"))
+    printed.append(run("sh", "-c", "cmake -B build && cmake --build build && build/app", cwd=there))
     (script,) = blocks(README, "python")
-    script += "assert 'my venv' in onnxc.__file__; print(logits[0, 0])"
-    printed.append(run("python", "-c", script, path=str(home / "bin")))  # No compiler is at hand.
-    assert [float(text.split()[-1]) for text in printed] == pytest.approx([logits[0, 0]] * 3, 1e-3)
+    script += "assert 'my venv' in onnxc.__file__"
+    alone = {"cwd": there, "path": str(home / "bin")}  # No compiler or linker is at hand.
+    printed.append(run("python", "-c", script, **alone))
+    run("onnxc", "digits.onnx", "-o", "net.mjs", **alone)
+    (there / "app.mjs").write_text(*blocks(README, "js"))
+    printed.append(run("node", "app.mjs", cwd=there))
+    assert expected[0, 1] > 0.9
+    assert [float(text.split()[-1]) for text in printed] == pytest.approx(
+        [expected[0, 1]] * 4, 1e-5
+    )
 
 
 def test_wheel(tmp_path):
@@ -58,8 +67,8 @@ def test_wheel(tmp_path):
     home, folder = install(tmp_path), tmp_path / "empty"
     folder.mkdir()
 
-    def run(*command, path=f"{home}/bin:{os.environ['PATH']}"):
-        return run_program(*command, cwd=folder, env=CLEAN | {"PATH": path}).stdout
+    def run(*command, path=f"{home}/bin:{os.environ['PATH']}", cwd=folder):
+        return run_program(*command, cwd=cwd, env=CLEAN | {"PATH": path}).stdout
 
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert run("onnxc", "--version") == run("python", "-m", "onnxc", "--version")

@@ -11,8 +11,8 @@
 #include "codegen/cpu/configure/Saturation.h"
 #include "codegen/cpu/kernels/Patches.h"
 #include "codegen/cpu/microkernels/RowTiles.h"
-
 #include "codegen/schedule/Conclusions.h"
+
 #include <cmath>
 #include <map>
 
