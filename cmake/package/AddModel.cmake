@@ -2,8 +2,8 @@
 
 function(onnxc_add_model target)
   # Each keyword is the flag of that name. DIM, SHAPE and STATE repeat theirs.
-  set(single NAME TARGET GPU LAYOUT IO_LAYOUT PRECISION IO_TYPE QUANTIZE CALIBRATION TUNING WEIGHTS
-    CONTEXT CACHE)
+  set(single CONTEXT CACHE NAME TARGET GPU LAYOUT IO_LAYOUT PRECISION IO_TYPE QUANTIZE
+    CALIBRATION TUNING WEIGHTS)
   set(joined CPU FEATURES INPUTS OUTPUTS)
   set(repeated DIM SHAPE STATE)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MODEL;${single}" "OPTIONS;${joined};${repeated}")
