@@ -10,6 +10,7 @@ import pytest
 import onnxc
 from benchmarks.accuracy import worst_error
 from harness import Graph, assert_close, check, compile_model, counts, networks, onnxruntime
+from harness.exact import SETUPS, ExactGraph
 from harness.gpu import emulated_only
 from harness.models import random_inputs
 
@@ -139,3 +140,28 @@ def test_a_narrow_cache_is_not_widened_in_memory(kind, tmp_path):
     kernels = re.findall(r"nn.kernel.*-> (.*) \{", (tmp_path / "model.mlir").read_text())
     assert kernels and not any("x2x?x16xf32" in result for result in kernels)
     check(model, step(model, 1, 150), guard=False, **options)
+
+
+@pytest.mark.parametrize("is_guarded", [False, True])
+def test_spelled_out_in_halves(is_guarded, tmp_path):
+    """As PyTorch's exporters write it, with each head of keys repeated for two of queries."""
+    graph = ExactGraph()
+    q, mask = graph.input([1, 4, 3, 16]), graph.input([1, 1, 3, 73])
+    k, v = (
+        graph.Concat(graph.input([1, 2, 70, 16]), graph.input([1, 2, 3, 16]), axis=2) for _ in "kv"
+    )
+    k, v = (
+        graph.Reshape(graph.Expand(graph.Unsqueeze(x, [2]), [1, 2, 2, 1, 1]), [1, 4, 73, 16])
+        for x in (k, v)
+    )
+    k = graph.Transpose(k, perm=[0, 1, 3, 2])
+    if is_guarded:
+        weights = graph.Softmax(graph.Add(graph.MatMul(graph.Mul(q, 0.5), graph.Mul(k, 0.5)), mask))
+        weights = graph.Where(graph.IsNaN(weights), 0.0, weights)
+    else:
+        weights = graph.Softmax(graph.Add(graph.Div(graph.MatMul(q, k), 4.0), mask))
+    graph.output(graph.Tanh(graph.MatMul(weights, v)))
+    onnxc.build(graph.model(), tmp_path / "model.mlir", stop_after="configure", **SETUPS["f16"])
+    text = (tmp_path / "model.mlir").read_text()
+    assert re.search(r"nn.attention .*xf16>, tensor<1x2x73x16xf16>, tensor<1x2x73x16xf16>", text)
+    graph.check("f16")

@@ -14,6 +14,7 @@
 #include "dialects/nn/BuilderSupport.h"
 #include "dialects/nn/Compressed.h"
 #include "dialects/nn/Indexing.h"
+#include "dialects/nn/Quantized.h"
 #include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
@@ -131,11 +132,28 @@ static void unfoldWidth(Convolution &conv) {
           dilation = std::exchange(window.dilations.back(), 1);
   Extent low = std::exchange(window.low.back(), 0);
   Extent reach = (outputWidth - 1) * stride + (taps - 1) * dilation + 1;
+  // An image whose channels come first stays so until it is gathered.
+  int64_t channels = hasAdjacentLastAxis(conv.x) ? -1 : 1;
   Tensor padded =
-      padAxis(conv.x, -2, low, max(reach - low - conv.x.dim(-2), 0));
-  Tensor columns = unsqueeze(builder.arange(outputWidth) * stride, 1) +
-                   builder.arange(taps) * dilation;
-  conv.x = mergeAxes(take(padded, columns, -2), -2, -1);
+      padAxis(moveAxis(conv.x, -1, channels), channels == 1 ? -1 : -2, low,
+              max(reach - low - conv.x.dim(-2), 0));
+  markStored(padded.value());
+  padded = moveAxis(padded, channels, -1);
+  // Loading the columns would take longer than computing them.
+  Shape shape = padded.shape();
+  shape.end()[-2] = taps;
+  shape.insert(shape.end() - 2, outputWidth);
+  int64_t axis = std::ssize(shape) - 3;
+  auto positions = [&](int64_t along, int64_t step) {
+    Type type = tensorType(shape, builder.getI64Type());
+    return recomputed(builder.wrap(IotaOp::create(builder, type, along)) *
+                      step);
+  };
+  Tensor columns =
+      recomputed(positions(axis, stride) + positions(axis + 1, dilation));
+  Ints axes = llvm::to_vector(llvm::seq<int64_t>(axis));
+  axes.append({-1, axis + 2});
+  conv.x = mergeAxes(gather(padded, columns, axes, shape), -2, -1);
   conv.weights = besideWeights(conv.weights, [](Tensor weights) {
     return unsqueeze(mergeAxes(weights, -3, -2), -3);
   });

@@ -14,9 +14,11 @@
 #include "dialects/nn/Attention.h"
 #include "dialects/nn/BuilderSupport.h"
 #include "dialects/nn/Indexing.h"
+#include "dialects/nn/Interface.h"
 #include "dialects/nn/Quantized.h"
 #include "dialects/nn/Rewriting.h"
 #include "lowering/nn/Passes.h"
+#include "lowering/nn/attention/Unrounded.h"
 
 using namespace mlir;
 
@@ -225,8 +227,11 @@ private:
 
 struct RecognizeAttention : impl::RecognizeAttentionBase<RecognizeAttention> {
   void runOnOperation() override {
-    auto recognize = [](Builder &builder, Operation *op) {
+    bool isForGpu = getOperation()->hasAttr(kGpuAttr);
+    auto recognize = [&](Builder &builder, Operation *op) {
       auto product = dyn_cast<MatmulOp>(op);
+      if (product && isForGpu)
+        product = withoutRoundings(builder, product);
       return product ? Matcher(builder, product).rewrite() : Tensor();
     };
     if (failed(rewriteGraph(getOperation(), recognize)))
