@@ -72,7 +72,7 @@ def assembling_environment(*edit):
     `edit` is a text in the PTX and what to put in its place, to plant a fault.
     """
     script = SOURCES.parent / "programs/assemble.py"
-    command = shlex.join([sys.executable, str(script), *edit])
+    command = shlex.join(["env", f"ONNXC_BUILD_DIR={BUILD}", sys.executable, str(script), *edit])
     return os.environ | {
         "LD_LIBRARY_PATH": str(DRIVER.parent),
         "ONNXC_EMULATION_ASSEMBLER": command,
