@@ -80,6 +80,21 @@ def test_each_way_to_read_quantized_weights(dtype, wanted, tmp_path):
     check(graph.model(), gpu="sm_80", candidate=next(filter(has_wanted, range(30))), guard=False)
 
 
+@pytest.mark.parametrize("is_bitsandbytes", [False, True])
+def test_codes_with_a_table_stay_compressed(is_bitsandbytes, tmp_path):
+    graph, size = Graph(), 256
+    x = graph.input(["n", size])
+    if is_bitsandbytes:
+        codes, scales = np.uint8(np.arange(size**2 // 2) % 251), np.float32(range(size**2 // 64))
+        form = {"K": size, "N": size, "block_size": 64, "quant_type": 1}
+        graph.output(graph.MatMulBnb4(x, codes, scales, domain="com.microsoft", **form))
+    else:
+        graph.output(graph.MatMul(x, graph.weight([size, size], size)))
+    options = {} if is_bitsandbytes else {"quantize": "w4", "precision": "f16"}
+    onnxc.build(graph.model(), tmp_path / "net.so", gpu="sm_80", weights="external", **options)
+    assert (tmp_path / "net.safetensors").stat().st_size < size**2 * 5 / 8
+
+
 def grouped(heads, shared, size, dtype, more=(), **settings):
     graph = Graph()
     operands = [graph.input(["B", "S", count * size], dtype) for count in (heads, shared, shared)]

@@ -12,6 +12,7 @@
 #include "codegen/gpu/configure/CompressedWeights.h"
 
 #include "dialects/nn/BuilderSupport.h"
+#include "dialects/nn/CodeTable.h"
 #include "dialects/nn/Compressed.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Narrowing.h"
@@ -55,7 +56,7 @@ static Tensor transposeParameter(Tensor parameter, const Extent &count) {
 }
 
 /// Nibbles unpack as unsigned, so signed ones are moved up by 8.
-static Tensor asNibbles(Tensor codes) {
+static Tensor unsignedNibbles(Tensor codes) {
   Tensor bytes = bitcast(codes, codes.builder().getIntegerType(8, false));
   return codes.elementType().isUnsignedInteger() ? bytes : bytes + 8;
 }
@@ -70,9 +71,10 @@ static Tensor transposeBlocks(Quantized x, int64_t length) {
   Extent blocks = floorDiv(x.codes.dim(1), length);
   x.scale = transposeParameter(x.scale, blocks);
   if (x.bits() == kCodeBits) {
-    x.codes = throughWords(asNibbles(x.codes));
-    x.zero = recomputed(cast(transposeParameter(asNibbles(x.zero), blocks),
-                             x.codes.elementType()));
+    x.codes = throughWords(unsignedNibbles(x.codes));
+    x.zero =
+        recomputed(cast(transposeParameter(unsignedNibbles(x.zero), blocks),
+                        x.codes.elementType()));
   } else {
     x.zero = transposeParameter(x.zero, blocks);
   }
@@ -83,7 +85,8 @@ static Tensor transposeBlocks(Quantized x, int64_t length) {
 Tensor transposeCompressed(Tensor weights) {
   Type type = weights.elementType(), f32 = weights.builder().getF32Type();
   if ((type != f32 && !isNarrowFloat(type)) || !isKnownEarly(weights.value()) ||
-      weights.count() == 0 || !asQuantized(weights))
+      weights.count() == 0 ||
+      !(asQuantized(weights) || asScaledLookup(weights)))
     return {};
   std::optional<QuantizedBlocks> blocks = asBlocks(cast(weights, f32));
   if (!blocks)
