@@ -179,17 +179,27 @@ public:
     }
   }
 
-  /// Caches whose names differ only in the layer's number hold the same batch,
-  /// and for cross-attention the same encoder's positions.
+  /// Caches of one rank hold the same batch. Those whose names differ only in
+  /// the layer's number also hold the same encoder's positions.
   void joinLayers(Dims &dims) const {
+    auto joinSteady = [&](const Extent &a, const Extent &b) {
+      if (isSteady(a) && isSteady(b))
+        dims.join(a, b);
+    };
+    std::map<size_t, Extent> batchOfRank;
     llvm::StringMap<Shape> firstOfKind;
     for (auto [name, shape] : inputs) {
+      if (!nn::isNamedAsState(name) || shape.size() < 2)
+        continue;
+      if (shape.size() > 2)
+        joinSteady(shape[0],
+                   batchOfRank.emplace(shape.size(), shape[0]).first->second);
       std::string kind = name.str();
       llvm::erase_if(kind, llvm::isDigit);
       const Shape &first = firstOfKind.try_emplace(kind, shape).first->second;
-      for (auto [ours, theirs] : llvm::zip(shape, first))
-        if (shape.size() == first.size() && isSteady(ours) && isSteady(theirs))
-          dims.join(ours, theirs);
+      if (shape.size() == first.size())
+        for (auto [ours, theirs] : llvm::zip(shape, first))
+          joinSteady(ours, theirs);
     }
   }
 

@@ -1,5 +1,7 @@
 """--state: an input and an output in one buffer, compared with the same model without it."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -105,3 +107,14 @@ def test_auto_says_what_is_missing(name, options, message):
     )
     with pytest.raises(onnxc.CompileError, match=message):
         onnxc.compile(model, **options)
+
+
+def test_a_cache_that_passes_through_is_not_copied(tmp_path):
+    model = parse(
+        """(float[1000] past, float[1] x) => (float[1000] present, float[1000] y) {
+            present = Identity(past)  y = Mul(past, x) }"""
+    )
+    follow(model, {"past": "present"}, {"past": numbers(1000)}, numbers(2, 1))
+    onnxc.build(model, tmp_path / "net.o", state="auto", cpu="native")
+    workspace = re.search(r"NET_WORKSPACE_BYTES \D*(\d+)", (tmp_path / "net.h").read_text())
+    assert int(workspace[1]) < 4000

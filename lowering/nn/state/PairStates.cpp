@@ -114,7 +114,8 @@ void layOutAtBounds(func::FuncOp main, unsigned input, unsigned output) {
   OpOperand &result = main.front().getTerminator()->getOpOperand(output);
   Shape before = shapeOf(argument), after = shapeOf(result.get());
   Updates updates(argument, result.get());
-  if (updates.areInPlace())
+  // Some exports return cross-attention's caches as they came.
+  if (updates.areInPlace() || result.get() == argument)
     main.setArgAttr(input, kAppendsAttr, UnitAttr::get(main.getContext()));
   if (before == after)
     return;
