@@ -3,6 +3,8 @@
 #include "compiler/Compilation.h"
 
 #include "codegen/target/Levels.h"
+#include "codegen/target/Microcontroller.h"
+#include "compiler/Budget.h"
 #include "compiler/GpuChoice.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Progress.h"
@@ -119,6 +121,7 @@ LogicalResult Compilation::chooseTarget() {
   if (options.portable) { // Strict C has no vectors to tile for.
     target->vectorBytes = sizeof(float);
     target->fallbacks.clear();
+    limitToPlainC(*target);
   }
   if (Target saved = Target::of(*ir);
       done >= Phase::Configure && options.gpu.empty() &&
@@ -195,6 +198,10 @@ LogicalResult Compilation::runPhase(Phase phase) {
   if (phase == Phase::Simplify && options.externalWeights &&
       !findings.hasErrors())
     pack::beginRecipe(*ir);
+  if (phase == Phase::Optimize && failed(meetBudget(*this)))
+    return failure();
+  if (options.savings.smallKernels)
+    module()->setAttr(kSmallKernelsAttr, UnitAttr::get(&context));
   Progress progress(options, llvm::to_underlying(phase));
   if (phase == Phase::Configure && !options.gpu.empty() &&
       failed(checkRunsOnGpu(*ir)))

@@ -1,6 +1,7 @@
 //===- Outputs.cpp - The output and the files that go with it -------------===//
 
-#include "codegen/emit/Emit.h"
+#include "compiler/Outputs.h"
+
 #include "compiler/Compilation.h"
 #include "compiler/OutputFiles.h"
 #include "compiler/Progress.h"
@@ -56,14 +57,16 @@ static LogicalResult writeIR(Compilation &compilation, OutputFiles &files) {
   });
 }
 
-static emit::Options emitOptions(const Options &options) {
+emit::Options emitOptions(const Options &options, emit::Form form) {
   emit::Options emit;
-  emit.form = *emit::formOf(extensionOf(options.output));
+  emit.form = form;
   emit.name = emit::modelName(options.name.empty() ? path::stem(options.output)
                                                    : StringRef(options.name));
   emit.hidden = options.hidden;
   emit.portable = options.portable;
   emit.profile = options.profile;
+  emit.weightsSection = options.weightsSection;
+  emit.workspaceSection = options.workspaceSection;
   emit.externalWeights =
       options.externalWeights || emit.form == emit::Form::Ptx;
   emit.weightsName =
@@ -74,7 +77,8 @@ static emit::Options emitOptions(const Options &options) {
 
 static LogicalResult writeCode(Compilation &compilation, OutputFiles &files) {
   const Options &options = compilation.options;
-  emit::Options emit = emitOptions(options);
+  emit::Options emit =
+      emitOptions(options, *emit::formOf(extensionOf(options.output)));
   emit::Paths paths;
   auto keep = [](FailureOr<std::string> temporary, std::string &place) {
     if (succeeded(temporary))

@@ -5,6 +5,7 @@
 #include "codegen/cpu/Passes.h"
 #include "codegen/gpu/Passes.h"
 #include "codegen/schedule/Passes.h"
+#include "codegen/target/Microcontroller.h"
 #include "lowering/nn/Passes.h"
 #include "lowering/onnx-to-nn/Passes.h"
 #include "lowering/onnx/Passes.h"
@@ -118,7 +119,14 @@ static void optimize(const Options &options, const Target &target,
     passes.addPass(nn::createAssignLayout({options.layout == Layout::NCHW}));
     passes.addPass(createCSEPass());
   }
-  passes.addPass(nn::createTabulate());
+  std::optional<Microcontroller> core =
+      options.optimize ? Microcontroller::of(target) : std::nullopt;
+  passes.addPass(nn::createTabulate({/*all=*/core && !core->hasFpu}));
+  if (core)
+    passes.addPass(nn::createRequantize({core->hasFpu}));
+  if (const Savings &savings = options.savings; savings.patches > 1)
+    passes.addPass(
+        nn::createSplitIntoPatches({savings.stages, savings.patches}));
   if (options.optimize)
     passes.addPass(nn::createHoistInvariants());
 }

@@ -43,12 +43,21 @@ void forEachOption(Options &options, Visit visit) {
   visit("--context", Phase::Simplify, options.context);
   visit("--cache", Phase::Lower, options.halvesCaches);
   visit("--layout", Phase::Optimize, options.layout);
+  for (auto [flag, budget] : {std::pair("--ram", &options.ram),
+                              std::pair("--flash", &options.flash)}) {
+    int64_t bytes = budget->value_or(0);
+    visit(flag, Phase::Optimize, bytes);
+    if (bytes)
+      *budget = bytes;
+  }
   visit("-O0", Phase::Configure, options.optimize);
   visit("--no-winograd", Phase::Configure, options.winograd);
   visit("--winograd", Phase::Configure, options.winogradInWasm);
   visit("--tuning", Phase::Configure, options.tuning);
   visit("--name", kNoPhase, options.name);
   visit("--weights", kNoPhase, options.externalWeights);
+  visit("--weights-section", kNoPhase, options.weightsSection);
+  visit("--workspace-section", kNoPhase, options.workspaceSection);
   visit("--visibility", kNoPhase, options.hidden);
 }
 

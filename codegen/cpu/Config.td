@@ -53,7 +53,8 @@ def Cpu_ConfigAttr : AttrDef<Cpu_Dialect, "Config"> {
     - `microkernel`: what multiplies them; a name from Microkernels.def.
     - `packing`: the layout in which it reads the weights.
     - `staging`: the form in which operands are first copied to scratch memory.
-    - `block`: how many tiles of rows make one item.
+    - `block`: how many tiles of rows make one item. For im2col and windows, how
+      far their loops are unrolled.
     - `parts`: how many items share the columns of a block.
     - `prefetch`: whether tiles fetch the next columns' weights on the way.
   }];

@@ -96,6 +96,25 @@ LogicalResult linkLibrary(ModuleOp module, const Interface &model,
   return linkShared(module.getLoc(), Target::of(module), library);
 }
 
+LogicalResult checkSections(ModuleOp module, const Options &options) {
+  if (options.weightsSection.empty() && options.workspaceSection.empty())
+    return success();
+  Target target = Target::of(module);
+  auto refuse = [&] { return report(module.getLoc(), Problem::BadOption); };
+  if (!target.isBareMetal() || !llvm::Triple(target.triple).isOSBinFormatELF())
+    return refuse() << "linker sections need a bare-metal --target, such as "
+                       "thumbv7em-none-eabihf, and not "
+                    << target.triple;
+  if (options.portable)
+    return refuse() << "strict C cannot name a linker section; drop --portable";
+  if (options.weightsSection == options.workspaceSection)
+    return refuse() << "the weights and the workspace cannot share a section";
+  if (options.externalWeights && !options.weightsSection.empty())
+    return refuse()
+           << "external weights are in no section; drop --weights-section";
+  return success();
+}
+
 LogicalResult writeCode(ModuleOp module, LoweredModel &lowered,
                         const Options &options, const Paths &paths,
                         Footprint &footprint) {
@@ -175,9 +194,10 @@ std::optional<Form> formOf(StringRef extension) {
 }
 
 LogicalResult emitModel(ModuleOp module, const Options &options,
-                        const Paths &paths) {
+                        const Paths &paths, Footprint *measured) {
   Location loc = module.getLoc();
-  if (failed(checkForm(module, options)) || failed(verifyKernelIR(module)))
+  if (failed(checkForm(module, options)) ||
+      failed(checkSections(module, options)) || failed(verifyKernelIR(module)))
     return failure();
   if (options.form == Form::Ptx)
     return writePtx(module, options, paths);
@@ -186,6 +206,9 @@ LogicalResult emitModel(ModuleOp module, const Options &options,
   FailureOr<LoweredModel> lowered = lowerSchedule(module, options);
   if (failed(lowered))
     return failure();
+  if (!options.workspaceSection.empty() && !largestWorkspace(lowered->model))
+    return report(loc, Problem::NeedsBound)
+           << "--workspace-section needs a workspace whose size has a bound";
   expandMath(module, /*useHalfInstructions=*/!isSource(options.form),
              /*hasLibm=*/!isForWeb(options.form));
 
@@ -199,6 +222,8 @@ LogicalResult emitModel(ModuleOp module, const Options &options,
   }
   if (failed(writeCode(module, *lowered, options, paths, footprint)))
     return failure();
+  if (measured)
+    *measured = footprint;
   if (paths.header.empty())
     return success();
   return writeFile(loc, paths.header, [&](raw_ostream &os) {

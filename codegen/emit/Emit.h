@@ -3,6 +3,8 @@
 #ifndef ONNXC_CODEGEN_EMIT_EMIT_H
 #define ONNXC_CODEGEN_EMIT_EMIT_H
 
+#include "codegen/emit/Footprint.h"
+
 #include "mlir/IR/BuiltinOps.h"
 
 #include <optional>
@@ -51,6 +53,9 @@ struct Options {
   std::string codeName;
   /// For that file, if `onnxc pack` is to make others like it.
   std::string recipe;
+  /// Linker sections, or empty. With one for the workspace, the code has a
+  /// static workspace for runs that bring none.
+  std::string weightsSection, workspaceSection;
 };
 
 /// Where to write: temporary files, which the caller renames once all are
@@ -71,7 +76,8 @@ bool needsExternalWeights(mlir::ModuleOp module);
 /// Writes out a module of kernels and a `@main` of schedule ops, for the target
 /// attached to it. The module is used up, and its weights are released.
 mlir::LogicalResult emitModel(mlir::ModuleOp module, const Options &options,
-                              const Paths &paths);
+                              const Paths &paths,
+                              Footprint *measured = nullptr);
 
 /// The dialect and passes of this folder, for onnxc-opt.
 void registerDialects(mlir::DialectRegistry &registry);

@@ -1,8 +1,10 @@
 //===- PlanMemory.cpp - Lets buffers share memory -------------------------===//
 
 #include "codegen/schedule/HostBuilder.h"
+#include "codegen/schedule/Overlaps.h"
 #include "codegen/schedule/Passes.h"
 #include "codegen/target/Gpu.h"
+#include "codegen/target/Microcontroller.h"
 #include "support/symbolic/Sample.h"
 
 #include <array>
@@ -18,13 +20,15 @@ namespace onnxc::schedule {
 
 namespace {
 
-/// A buffer, and the positions of the ops between which it holds something.
-struct Lifetime {
-  BufferOp op;
-  Extent bytes;
-  size_t first, last;
-};
 using Lifetimes = SmallVector<Lifetime>;
+
+/// A microcontroller has no cache lines to keep apart, and few bytes to spare.
+int64_t alignmentFor(func::FuncOp host) {
+  constexpr int64_t kVectorBytes = 16;
+  if (Gpu::of(host))
+    return Gpu::kLineBytes;
+  return Microcontroller::of(host) ? kVectorBytes : kAlignment;
+}
 
 /// In the order in which they begin.
 Lifetimes findLifetimes(func::FuncOp host) {
@@ -33,7 +37,7 @@ Lifetimes findLifetimes(func::FuncOp host) {
   DenseMap<Operation *, size_t> positions;
   host.walk(
       [&](Operation *op) { positions.try_emplace(op, positions.size()); });
-  int64_t alignment = Gpu::of(host) ? Gpu::kLineBytes : kAlignment;
+  int64_t alignment = alignmentFor(host);
   Lifetimes lifetimes;
   host.walk([&](BufferOp op) {
     Lifetime lifetime{op, nn::roundUp(nn::max(op.getBytes(), 0), alignment),
@@ -41,7 +45,10 @@ Lifetimes findLifetimes(func::FuncOp host) {
     for (SmallVector<Value> aliases = {op}; !aliases.empty();)
       for (Operation *user : aliases.pop_back_val().getUsers()) {
         Operation *outermost = op->getBlock()->findAncestorOpInBlock(*user);
-        lifetime.last = std::max(lifetime.last, positions[outermost]);
+        if (positions[outermost] > lifetime.last) {
+          lifetime.last = positions[outermost];
+          lifetime.lastUser = outermost;
+        }
         if (auto view = dyn_cast<ViewOp>(user))
           aliases.push_back(view);
       }
@@ -102,6 +109,40 @@ int64_t packBySize(ArrayRef<Lifetime> buffers) {
     }
     total = std::max(total, offsets[i] + sizeOf(i));
     replaceWith<WorkspaceOp>(buffers[i].op, Extent(offsets[i]));
+  }
+  return total;
+}
+
+/// Tells each launch how many bytes the buffers that are live then cover.
+void noteLiveBytes(func::FuncOp host, ArrayRef<Lifetime> buffers,
+                   ArrayRef<int64_t> offsets) {
+  size_t position = 0;
+  host.walk([&](Operation *op) {
+    size_t now = position++;
+    if (!isa<LaunchOp>(op))
+      return;
+    SmallVector<std::pair<int64_t, int64_t>> spans;
+    for (auto [buffer, offset] : llvm::zip(buffers, offsets))
+      if (buffer.first <= now && now <= buffer.last)
+        spans.emplace_back(offset, offset + buffer.bytes.value());
+    llvm::sort(spans);
+    int64_t bytes = 0, covered = 0;
+    for (auto [begin, end] : spans) {
+      bytes += std::max(end, covered) - std::max(begin, covered);
+      covered = std::max(covered, end);
+    }
+    op->setAttr(attrs::kLiveBytes, Builder(op).getI64IntegerAttr(bytes));
+  });
+}
+
+/// Like `packBySize`, but results may overwrite their inputs.
+int64_t packTightly(ArrayRef<Lifetime> buffers, func::FuncOp host) {
+  SmallVector<int64_t> offsets = packWithOverlaps(buffers, alignmentFor(host));
+  noteLiveBytes(host, buffers, offsets);
+  int64_t total = 0;
+  for (auto [buffer, offset] : llvm::zip(buffers, offsets)) {
+    total = std::max(total, offset + buffer.bytes.value());
+    replaceWith<WorkspaceOp>(buffer.op, Extent(offset));
   }
   return total;
 }
@@ -211,6 +252,18 @@ Extent packInSlots(ArrayRef<Lifetime> buffers, Extent start) {
   return start;
 }
 
+/// Lays out buffers of fixed sizes from offset 0, and returns their end.
+Extent packFixed(ArrayRef<Lifetime> buffers, func::FuncOp host) {
+  // Packing by size looks at each overlap, and packing tightly at each pair of
+  // buffers. Where those are many, a quicker way has to do.
+  constexpr size_t kMostOverlapsEach = 256, kMostTightBuffers = 2000;
+  if (countOverlaps(buffers) > kMostOverlapsEach * buffers.size())
+    return packInSlots(buffers, 0);
+  if (Microcontroller::of(host) && buffers.size() <= kMostTightBuffers)
+    return packTightly(buffers, host);
+  return packBySize(buffers);
+}
+
 struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
   void runOnOperation() override {
     auto host = getOperation().lookupSymbol<func::FuncOp>("main");
@@ -218,19 +271,19 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
         host ? host->getAttrOfType<nn::ShapeAttr>(attrs::kDims) : nullptr;
     if (!dims)
       return;
+    bool isSerial = Microcontroller::of(host).has_value();
     Lifetimes fixed, dynamic, late;
-    for (const Lifetime &buffer : findLifetimes(host))
+    for (Lifetime &buffer : findLifetimes(host)) {
+      // A microcontroller's kernels run on one worker, however many there are.
+      if (isSerial)
+        buffer.bytes = substitute(buffer.bytes, workers(), 1);
       (buffer.bytes.isConstant()                         ? fixed
        : isKnownUpFront(buffer.bytes, dims.getExtents()) ? dynamic
                                                          : late)
           .push_back(buffer);
+    }
 
-    // Packing by size looks at each overlap, so where thousands of buffers are
-    // live at once it would take quadratic time. Slots serve there too.
-    constexpr size_t kMostOverlapsEach = 256;
-    bool isCrowded = countOverlaps(fixed) > kMostOverlapsEach * fixed.size();
-    Extent total = packInSlots(dynamic, isCrowded ? packInSlots(fixed, 0)
-                                                  : packBySize(fixed));
+    Extent total = packInSlots(dynamic, packFixed(fixed, host));
     host->setAttr(attrs::kWorkspace, nn::ExtentAttr::get(&getContext(), total));
 
     uint64_t firstSlot = 0;

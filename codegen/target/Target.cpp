@@ -3,6 +3,7 @@
 #include "codegen/target/Target.h"
 
 #include "codegen/target/Levels.h"
+#include "codegen/target/Microcontroller.h"
 #include "support/Diagnostics.h"
 
 #include "mlir/IR/Builders.h"
@@ -168,6 +169,10 @@ void describeDots(Target &target) {
 }
 
 void describeCaches(Target &target, StringRef cpu) {
+  if (Microcontroller::of(target)) {
+    target.l1Bytes = target.l2Bytes = 0;
+    return;
+  }
   struct Caches {
     llvm::StringLiteral cpuPrefix;
     int64_t l1KiB, l2KiB;

@@ -59,6 +59,24 @@ void printTable(raw_ostream &os, StringRef title,
        << printable(text) << "\n";
 }
 
+void printMemory(raw_ostream &os, const MemoryUse &memory) {
+  os << "Flash       " << memory.flash() << " B: " << memory.weights
+     << " of weights, " << memory.code << " of code\n";
+  if (memory.workspace)
+    os << "RAM         " << memory.ram() << " B: " << *memory.workspace
+       << " of workspace, " << memory.stack << " of stack\n";
+  auto row = [&](auto weights, auto code, auto ram, StringRef name) {
+    os << llvm::formatv("  {0,8} {1,7} {2,8}  {3}\n", weights, code, ram, name);
+  };
+  os << "\nBytes by layer\n";
+  row("Weights", "Code", "RAM", "Node");
+  for (const MemoryUse::Layer &layer : memory.layers)
+    row(layer.weights, layer.code, layer.workspace,
+        printable(layer.operatorName.empty()
+                      ? layer.name
+                      : layer.name + " (" + layer.operatorName + ")"));
+}
+
 json::Value toJson(const std::optional<nn::Extent> &extent) {
   if (!extent)
     return nullptr;
@@ -76,6 +94,23 @@ json::Object toJson(const std::map<std::string, int64_t> &numbers) {
   for (const auto &[name, number] : numbers)
     object[utf8(name)] = number;
   return object;
+}
+
+json::Value toJson(const std::optional<MemoryUse> &memory) {
+  if (!memory)
+    return nullptr;
+  json::Array layers;
+  for (const MemoryUse::Layer &layer : memory->layers)
+    layers.push_back(json::Object{{"nodes", toJson(layer.nodes)},
+                                  {"weights_bytes", layer.weights},
+                                  {"code_bytes", layer.code},
+                                  {"ram_bytes", layer.workspace}});
+  return json::Object{
+      {"flash_bytes", memory->flash()},
+      {"weights_bytes", memory->weights},
+      {"ram_bytes", memory->workspace ? json::Value(memory->ram()) : nullptr},
+      {"stack_bytes", memory->stack},
+      {"layers", std::move(layers)}};
 }
 
 json::Object tensorToJson(const Summary &summary, StringRef name) {
@@ -152,6 +187,8 @@ void printText(const Summary &summary, raw_ostream &os) {
     os << "Kernels     " << summary.kernels.size() << "\n"
        << "Workspace   " << printable(amount(*summary.workspaceBytes, "B"))
        << "\n";
+  if (summary.memory)
+    printMemory(os, *summary.memory);
 
   auto tensors = [&](ArrayRef<std::string> names) {
     Rows rows;
@@ -194,6 +231,7 @@ void printJson(const Summary &summary, raw_ostream &os) {
                           {"parameter_bytes", summary.parameterBytes},
                           {"flops", toJson(summary.flops)},
                           {"workspace_bytes", toJson(summary.workspaceBytes)},
+                          {"memory", toJson(summary.memory)},
                           {"kernels", std::move(kernels)},
                           {"nodes", nodesToJson(summary)},
                           {"edges", edgesToJson(summary)}}));

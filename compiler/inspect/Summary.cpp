@@ -2,6 +2,7 @@
 
 #include "compiler/inspect/Summary.h"
 
+#include "codegen/target/Microcontroller.h"
 #include "compiler/onnx/read/GraphReader.h"
 #include "compiler/onnx/read/ModelFile.h"
 #include "dialects/onnx/ElementTypes.h"
@@ -184,6 +185,8 @@ FailureOr<Summary> summarize(Compilation &compilation) {
       break;
     add(compilation.module(), summary);
   }
+  if (summary.workspaceBytes && Microcontroller::of(compilation.module()))
+    summary.memory = measureMemory(compilation);
   return summary;
 }
 

@@ -3,7 +3,7 @@
 #ifndef ONNXC_COMPILER_INSPECT_SUMMARY_H
 #define ONNXC_COMPILER_INSPECT_SUMMARY_H
 
-#include "compiler/Compilation.h"
+#include "compiler/MemoryUse.h"
 #include "dialects/nn/NN.h"
 
 namespace onnxc {
@@ -31,6 +31,8 @@ struct Summary {
   llvm::StringMap<nn::Extent> flopsOfNodes;
   /// The names of the nodes in each kernel.
   std::vector<std::vector<std::string>> kernels;
+  /// For a microcontroller.
+  std::optional<MemoryUse> memory;
 
   std::map<std::string, int64_t> operatorCounts() const;
 };

@@ -61,6 +61,27 @@ def Tabulate : Pass<"nn-tabulate", "::mlir::ModuleOp"> {
   let description = [{
     That is quicker than a sigmoid, and gives the same bits on every target.
   }];
+  let options = [Option<"all", "all", "bool", "false",
+                        "Take even the simplest functions, as floats are slow">];
+}
+
+def Requantize : Pass<"nn-requantize", "::mlir::ModuleOp"> {
+  let summary = "Take integers to the next layer's codes with little or no float arithmetic";
+  let description = [{
+    Each rewrite is first checked against the f32 arithmetic that it replaces, so
+    the codes are the same to the bit.
+  }];
+  let options = [Option<"hasFpu", "fpu", "bool", "false",
+                        "Keep f32 products where they are quicker">];
+}
+
+def SplitIntoPatches : Pass<"nn-split-into-patches", "::mlir::ModuleOp"> {
+  let summary = "Run the first layers on a few rows at a time, to take less memory";
+  let options = [
+    Option<"stages", "stages", "int64_t", "1",
+           "Take the layers until the image has shrunk this many times">,
+    Option<"patches", "patches", "int64_t", "2", "How many bands of rows to make">
+  ];
 }
 
 def HoistInvariants : Pass<"nn-hoist-invariants", "::mlir::ModuleOp"> {

@@ -17,11 +17,13 @@ Candidates::Candidates(const Workload &workload, int64_t forced) {
   // A routine brings its own loops, so there is nothing to choose.
   if (isa<nn::RoutineOp>(workload.op))
     all[workload.configure({.algorithm = AlgorithmKind::Routine})] = nullptr;
-  // This one rounds differently, so no cost or tuning may decide against it.
-  if (add(createBlockwise(workload)); !empty()) {
-    force(forced);
-    return;
-  }
+  // No cost or tuning may decide against these. The first rounds differently,
+  // and a microcontroller has no room to do without the second.
+  for (auto create : {createBlockwise, createIm2col})
+    if (add(create(workload)); !empty()) {
+      force(forced);
+      return;
+    }
   for (auto create :
        {createDirect, createWinograd, createIntegerWinograd, createDotProducts,
         createAttention, createSlidingWindow, createThinConv, createRowPasses,

@@ -53,6 +53,7 @@ using Algorithm = schedule::Algorithm<ConfigAttr>;
 
 /// Each is null if the algorithm does not serve the workload.
 std::unique_ptr<Algorithm> createDirect(const Workload &workload);
+std::unique_ptr<Algorithm> createIm2col(const Workload &workload);
 std::unique_ptr<Algorithm> createWinograd(const Workload &workload);
 std::unique_ptr<Algorithm> createIntegerWinograd(const Workload &workload);
 std::unique_ptr<Algorithm> createDotProducts(const Workload &workload);

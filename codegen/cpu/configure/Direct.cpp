@@ -168,7 +168,7 @@ private:
                       double(byteWidth(operands.input));
     double tileBytes = rowBytes * double(tile.rows);
     double growth = tile.staging == StagingKind::Widen ? 2 : 1;
-    tile.prefetch = rowBytes * largest(product.columns) > l2 / 2;
+    tile.prefetch = l2 > 0 && rowBytes * largest(product.columns) > l2 / 2;
     double fitting =
         !tile.prefetch && tile.staging == StagingKind::None
             ? std::clamp(l1 / 2 / tileBytes, 1.0, kMostSmallBlock)

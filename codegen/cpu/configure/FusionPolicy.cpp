@@ -93,11 +93,24 @@ size_t rowChainLength(ArrayRef<ChainStage> stages) {
   return length;
 }
 
+/// Whether `operand` is a product's input, with padding that the product's
+/// kernel adds as it reads.
+bool isPaddedInKernel(OpOperand &operand) {
+  auto pad = operand.get().getDefiningOp<PadOp>();
+  return pad && isMarkedRecomputed(pad) && operand.getOperandNumber() == 0 &&
+         packingOf(operand.getOwner());
+}
+
 class Policy : public FusionPolicy {
 public:
   /// Winograd's input transform reads its pixels like an elementwise op. A
   /// thin convolution reads each many times, so that one needs them in memory.
   bool needsStrides(OpOperand &operand) const override {
+    if (auto pad = dyn_cast<PadOp>(operand.getOwner()))
+      return &operand == &pad.getInputMutable() &&
+             llvm::any_of(pad->getUses(), isPaddedInKernel);
+    if (isPaddedInKernel(operand))
+      return false;
     auto conv = dyn_cast<ConvOp>(operand.getOwner());
     if (conv && &operand == &conv.getInputMutable())
       return !conv.isWinograd() && (packingOf(conv) || !isDepthwise(conv));

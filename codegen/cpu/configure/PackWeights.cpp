@@ -7,6 +7,7 @@
 #include "codegen/cpu/configure/WinogradLimits.h"
 #include "codegen/elemental/Product.h"
 #include "codegen/schedule/Signature.h"
+#include "codegen/target/Microcontroller.h"
 #include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
@@ -68,6 +69,9 @@ struct PackWeights : impl::PackWeightsBase<PackWeights> {
     Target target = Target::of(getOperation());
     if (plain)
       target.vectorBytes = 1;
+    // Winograd's weights are several times the size of the plain ones.
+    if (Microcontroller::of(target))
+      winograd = false;
     DenseSet<Operation *> exactlyTested = findExactlyTested(getOperation());
     TiedTables tables(getOperation());
     auto pack = [&](nn::Builder &builder, Operation *op) -> Tensor {

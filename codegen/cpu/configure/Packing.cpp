@@ -137,8 +137,7 @@ private:
   Tensor packMatrix(Tensor matrix, Arrange split) const {
     int64_t panel = config.getPacking().getPanel();
     if (group > 1) {
-      Tensor panels =
-          toPanels(interleaveDepth(split(matrix), group), panel * group);
+      Tensor panels = toInterleavedPanels(split(matrix), config.getPacking());
       markStored(panels.value());
       return panels;
     }
@@ -213,6 +212,11 @@ private:
 };
 
 } // namespace
+
+Tensor toInterleavedPanels(Tensor matrices, PackingAttr packing) {
+  return toPanels(interleaveDepth(matrices, packing.getGroup()),
+                  packing.getPanel() * packing.getGroup());
+}
 
 Tensor packProduct(const Workload &workload, Factors factors,
                    ConfigAttr config) {

@@ -21,6 +21,9 @@ struct Factors {
 /// casts if they are bytes, or bf16 that some CPU level can multiply.
 Factors factorsOf(const Workload &workload);
 
+/// [..., K, N] in the panels of `packing`, with K padded to whole groups.
+nn::Tensor toInterleavedPanels(nn::Tensor matrices, nn::PackingAttr packing);
+
 /// The product again, with its weights in the panels of `config`.
 nn::Tensor packProduct(const Workload &workload, Factors factors,
                        ConfigAttr config);

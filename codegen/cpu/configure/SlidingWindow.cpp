@@ -1,12 +1,13 @@
 //===- SlidingWindow.cpp - Configures depthwise convs and pools -----------===//
 //
 // See kernels/Window.cpp. A candidate's `rows` are the run of neighbouring
-// outputs that are summed at once.
+// outputs that are summed at once. Windows of up to `block` lines are unrolled.
 //
 //===----------------------------------------------------------------------===//
 
 #include "codegen/cpu/configure/Algorithm.h"
 #include "codegen/cpu/kernels/Window.h"
+#include "codegen/target/Microcontroller.h"
 #include "dialects/nn/Indexing.h"
 #include "dialects/nn/Narrowing.h"
 #include "dialects/nn/Quantized.h"
@@ -41,6 +42,25 @@ void shortenWeights(nn::Builder &builder, ConvOp op) {
   op.getWeightsMutable().set(widened);
 }
 
+/// Leaves quantized weights and halves as they are, to be widened as they are
+/// read.
+void keepWeightsNarrow(nn::Builder &builder, ConvOp op) {
+  Tensor weights = builder.wrap(op.getWeights());
+  Value widened;
+  if (std::optional<Quantized> x = asQuantized(weights)) {
+    if (std::optional<double> zero = uniformValue(x->zero))
+      x->zero = builder.scalar(int64_t(*zero), x->zero.elementType());
+    widened = x->value().value();
+  } else if (Tensor narrow = beforeWidening(weights)) {
+    widened = MapOp::create(builder, weights.value().getType(), Fn::Cast,
+                            narrow.value());
+  }
+  if (!widened || widened.getType() != weights.value().getType())
+    return;
+  markRecomputed(widened);
+  op.getWeightsMutable().set(widened);
+}
+
 class SlidingWindow : public Algorithm {
 public:
   explicit SlidingWindow(const Workload &workload)
@@ -54,9 +74,10 @@ public:
                        workload.target.isX86() &&
                        llvm::all_of(op->getOperands(), fitsShorts);
     SmallVector<ConfigAttr> all;
-    for (int64_t most = lanes == 1 ? 1 : isConv ? 8 : 4; most >= 1; most /= 2) {
+    for (int64_t most = longestRun(); most >= 1; most /= 2) {
       Choices choices{.algorithm = AlgorithmKind::Window,
-                      .rows = evenRun(op, most)};
+                      .rows = evenRun(op, most),
+                      .block = unrolledLines()};
       all.push_back(workload.configure(choices));
       choices.microkernel = "word_dot";
       if (mayUseWords)
@@ -77,13 +98,35 @@ public:
 
   Tensor apply(ConfigAttr) const override {
     if (auto conv = dyn_cast<ConvOp>(op); conv && !workload.plain)
-      shortenWeights(*workload.builder, conv);
+      (Microcontroller::of(workload.target)
+           ? keepWeightsNarrow
+           : shortenWeights)(*workload.builder, conv);
     // Each input is read many times, so its channels are gathered only once.
     withAdjacentLastAxis(workload.builder->wrap(op->getOperand(0)));
     return {};
   }
 
 private:
+  /// A microcontroller spends a quarter of a 3x3 window's time on its loop.
+  int64_t unrolledLines() const {
+    constexpr int64_t kMostTaps = 9;
+    Ints size = windowOf(op).size;
+    bool unrolls = Microcontroller::of(workload.target) && !workload.plain &&
+                   !wantsSmallKernels(op) && size.size() == 2 &&
+                   size[0] * size[1] <= kMostTaps;
+    return unrolls ? size[0] : 1;
+  }
+
+  /// The most sums that stay in registers, beside the weights of one line.
+  int64_t longestRun() const {
+    std::optional<Microcontroller> core = Microcontroller::of(workload.target);
+    if (!core || workload.plain)
+      return lanes == 1 ? 1 : isa<ConvOp>(op) ? 8 : 4;
+    if (wantsSmallKernels(op))
+      return 1;
+    return lanes > 1 ? 3 : std::min<int64_t>((core->registers - 4) / 2, 5);
+  }
+
   Workload workload;
   Operation *op;
   Shape shape;

@@ -2,7 +2,10 @@
 
 #include "codegen/cpu/Passes.h"
 #include "codegen/cpu/kernels/Generators.h"
+#include "codegen/cpu/kernels/Im2col.h"
+#include "codegen/cpu/kernels/Overwriting.h"
 #include "codegen/schedule/Dispatch.h"
+#include "codegen/target/Microcontroller.h"
 #include "dialects/nn/Rewriting.h"
 
 using namespace mlir;
@@ -31,6 +34,8 @@ Work describeKernel(const KernelContext &context, KernelOp kernel,
   switch (config.getAlgorithm()) {
   case AlgorithmKind::Direct:
     return directProduct(context, anchors[0], config);
+  case AlgorithmKind::Im2col:
+    return im2colProduct(context, anchors[0], config);
   case AlgorithmKind::Winograd:
   case AlgorithmKind::DirectPatches: {
     auto conv = cast<ConvOp>(anchors[0]);
@@ -193,6 +198,12 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
       if (plain)
         target.vectorBytes = 1;
       FunctionWriter(op, builder, target).write(configs);
+      if (!Microcontroller::of(target))
+        return;
+      // Work that takes no time is never shared out, so items run in order.
+      builder.function.cycles = 0;
+      if (auto kernel = dyn_cast<KernelOp>(op); kernel && !plain)
+        noteLeads(kernel, configs, builder.function.op);
     };
     schedule::replaceByDispatches(getOperation(), describeSurroundings, build);
   }

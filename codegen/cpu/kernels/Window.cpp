@@ -33,7 +33,7 @@ public:
         inShape(shapeOf(op->getOperand(0))),
         outShape(shapeOf(op->getResult(0))), width(outShape.end()[-2]),
         runs(ceilDiv(width, config.getRows())), run(config.getRows()),
-        vector(config.getColumns()),
+        vector(config.getColumns()), unrolledLines(config.getBlock()),
         usesPairs(!config.getMicrokernel().empty()) {
     if (vector == 1)
       vector = context.lanesOf(element, element.isInteger(8) ? 4 : 1);
@@ -139,7 +139,7 @@ private:
       return emitLines(site, taps,
                        toShape(llvm::to_vector(llvm::seq(window[axis]))),
                        Vals(sums));
-    return code.loop(window[axis], sums, [&](const Extent &tap, ValsRef sums) {
+    auto emitTap = [&](const Extent &tap, ValsRef sums) {
       if (isLast)
         return emitLines(site, taps, tap, Vals(sums));
       Shape deeper = taps;
@@ -148,7 +148,13 @@ private:
           isInside(axis, source(axis, site.row[axis + 1], tap)),
           [&] { return emitTaps(site, deeper, sums); },
           [&] { return Vals(sums); });
-    });
+    };
+    if (window[axis] > unrolledLines)
+      return code.loop(window[axis], sums, emitTap);
+    Vals all(sums);
+    for (int64_t tap = 0; tap < window[axis]; ++tap)
+      all = emitTap(tap, all);
+    return all;
   }
 
   /// To share loads, the weights of a whole line must stay in registers.
@@ -255,6 +261,7 @@ private:
   Extent width, runs;
   /// The outputs that are summed at once: pixels, and channels.
   int64_t run, vector;
+  int64_t unrolledLines;
   /// Whether to multiply in 16 bits, which x86 does twice as fast.
   bool usesPairs;
 };

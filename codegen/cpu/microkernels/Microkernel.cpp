@@ -9,7 +9,8 @@ namespace onnxc::cpu {
 Val loadWords(Buffer buffer, const Extent &offset, int64_t lanes) {
   Type word = buffer.base.code().getI32Type();
   return Buffer(buffer.advance(offset).base, word,
-                nn::byteWidth(buffer.element))
+                std::max(buffer.alignmentAt(offset),
+                         nn::byteWidth(buffer.element)))
       .load(0, lanes);
 }
 

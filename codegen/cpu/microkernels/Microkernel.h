@@ -38,12 +38,14 @@ Val loadWords(Buffer buffer, const Extent &offset, int64_t lanes = 1);
 
 /// What a microkernel is asked to multiply.
 struct Operands {
-  mlir::Type input, weights, sums;
+  mlir::Type input, weights = nullptr, sums = nullptr;
   /// At most this many columns of the weights lie side by side.
-  int64_t columns;
+  int64_t columns = 1;
   /// Along the depth, both operands have runs of adjacent elements whose
   /// lengths are multiples of this.
   int64_t adjacentDepth = 1;
+  /// Whether each sum is to have a general register, as on a microcontroller.
+  bool hasScalarSums = false;
 };
 
 class Microkernel {

@@ -20,13 +20,15 @@ public:
     // Two computed weights may share a byte.
     if (tile.weights.empty())
       unroll += unroll % 2;
+    longestUnrolled = tile.unroll ? tile.unroll : unroll * 2 + 1;
+    unroll = tile.unroll ? tile.unroll : unroll;
   }
 
   /// Walks along `axes`, from step `k`, which is `offset` into each row.
   Vals nest(ArrayRef<Axis> axes, const Extent &k, const Extent &offset,
             ValsRef sums) const {
     Extent size = sizeOf(axes);
-    if (size.isConstant() && size.value() <= unroll * 2 + 1)
+    if (size.isConstant() && size.value() <= longestUnrolled)
       return unrolled(axes, size.value(), k, offset, Vals(sums));
     const Axis &axis = axes.front();
     if (axes.size() > 1)
@@ -66,7 +68,7 @@ private:
 
   const Tile &tile;
   Code &code;
-  int64_t unroll = 1;
+  int64_t unroll = 1, longestUnrolled;
 };
 
 } // namespace

@@ -61,6 +61,8 @@ struct Tile {
   llvm::SmallVector<Buffer> rows;
   /// How the steps walk through each row.
   Axes depth;
+  /// The steps in one trip of the innermost loop; 0 leaves that to the tile.
+  int64_t unroll = 0;
   int64_t vectors;
   WeightsAt weightsAt;
   /// Where each vector's weights start, unless they are computed.

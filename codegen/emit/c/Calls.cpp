@@ -125,6 +125,11 @@ void FunctionPrinter::printHostOp(Operation *op) {
       .Case([&](host::WeightsOp) {
         result(modelName.str() + "_weights()", "const void *");
       })
+      .Case([&](host::ReserveOp op) {
+        line(format("static char reserved[{0}] __attribute__((section({1})));",
+                    op.getBytes(), quoted(op.getSection())));
+        result("reserved");
+      })
       .Case(
           [&](host::NullOp op) { values[op] = {{"(char *)0", op.getType()}}; })
       .Case([&](host::ToIndexOp op) {

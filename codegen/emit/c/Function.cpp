@@ -4,6 +4,7 @@
 
 #include "codegen/emit/KernelIR.h"
 #include "codegen/emit/interface/Interface.h"
+#include "codegen/schedule/Overlaps.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -257,6 +258,8 @@ Text FunctionPrinter::signature() {
     bool isPointer = isa<kernel::PointerType>(type);
     Text name = format("{0}{1}", isPointer ? 'p' : 'n', i);
     Text cType = isPointer ? "char *RESTRICT" : "ptrdiff_t";
+    if (schedule::mayOverlap(function, i))
+      cType = "char *";
     if (returns) {
       // The names in the header are the user's, and might be any of ours.
       if (function.isPrivate())

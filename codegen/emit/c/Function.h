@@ -59,9 +59,17 @@ private:
                int64_t lane);
   Text address(mlir::Value base, mlir::Type type, mlir::Value offset,
                int64_t lane);
+  Text byteAddress(mlir::Value base, mlir::Type type, mlir::Value offset,
+                   int64_t lane);
   void printLoad(kernel::LoadOp op);
   void printStore(kernel::StoreOp op);
   void printStack(kernel::StackOp op);
+
+  // Intrinsics.cpp
+  void printIntrinsic(kernel::IntrinsicOp op);
+  bool isHelium(mlir::Value value, unsigned bits) const;
+  /// False if `op` is not among those that Helium has a better way to.
+  bool printWithHelium(mlir::Operation *op);
 
   // Calls.cpp
   /// From and to the C types of the interface.

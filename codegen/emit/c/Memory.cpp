@@ -32,6 +32,20 @@ Text FunctionPrinter::address(Value base, Type type, Value offset, int64_t i) {
   return i ? format("{0} + {1}", sum, i) : sum;
 }
 
+/// The same as a `char *`.
+Text FunctionPrinter::byteAddress(Value base, Type type, Value offset,
+                                  int64_t i) {
+  if (i == 0 && text(offset) == "0")
+    return text(base);
+  return format("{0} + ({1} + {2}) * {3}", group(text(base)), text(offset), i,
+                type.getIntOrFloatBitWidth() / 8);
+}
+
+static bool isUnaligned(Type element, std::optional<uint64_t> alignment) {
+  return alignment && element.isIntOrFloat() &&
+         *alignment < element.getIntOrFloatBitWidth() / 8;
+}
+
 void FunctionPrinter::printLoad(kernel::LoadOp op) {
   if (int64_t packed =
           packedLanes(op.getType(), op.getMask(), op.getAlignment());
@@ -40,15 +54,10 @@ void FunctionPrinter::printLoad(kernel::LoadOp op) {
   Type type = getElementTypeOrSelf(op.getType());
   int64_t lanes = pieceLanes(op.getType());
   define(op, [&](int64_t piece) -> Expr {
-    if (int64_t bytes =
-            type.isIntOrFloat() ? type.getIntOrFloatBitWidth() / 8 : 1;
-        int64_t(op.getAlignment().value_or(bytes)) < bytes) {
-      Text from = text(op.getBase());
-      if (piece || text(op.getOffset()) != "0")
-        from = format("{0} + ({1} + {2}) * {3}", group(from),
-                      text(op.getOffset()), piece * lanes, bytes);
-      return syntax.loadUnaligned(from, type, lanes);
-    }
+    if (isUnaligned(type, op.getAlignment()))
+      return syntax.loadUnaligned(
+          byteAddress(op.getBase(), type, op.getOffset(), piece * lanes), type,
+          lanes);
     const Expr *mask = op.getMask() ? &get(op.getMask())[piece] : nullptr;
     if (lanes > 1 && !isa<VectorType>(op.getOffset().getType())) {
       Text from = address(op.getBase(), type, op.getOffset(), piece * lanes);
@@ -73,6 +82,12 @@ void FunctionPrinter::printStore(kernel::StoreOp op) {
   for (auto [piece, value] : llvm::enumerate(get(op.getValue()))) {
     const Expr *mask = op.getMask() ? &get(op.getMask())[piece] : nullptr;
     int64_t first = piece * value.lanes;
+    if (isUnaligned(value.element, op.getAlignment())) {
+      line(syntax.storeUnaligned(
+          byteAddress(op.getBase(), value.element, op.getOffset(), first),
+          value));
+      continue;
+    }
     if (value.lanes > 1 && !isa<VectorType>(op.getOffset().getType())) {
       Text to = address(op.getBase(), value.element, op.getOffset(), first);
       Text type = syntax.typeName(value.element, value.lanes);

@@ -187,6 +187,18 @@ Expr Syntax::loadUnaligned(const Text &address, Type element, int64_t lanes) {
   return {format("{0}({1})", name, address), element};
 }
 
+Text Syntax::storeUnaligned(const Text &address, const Expr &value) {
+  if (value.lanes > 1)
+    return format("{0} = {1};",
+                  loadUnaligned(address, value.element, value.lanes).text,
+                  value.text);
+  Text type = typeName(value.element), name = "store_unaligned_" + type;
+  prelude.macros[name] = format(
+      "static inline void {0}(char *a, {1} b) {{ memcpy(a, &b, sizeof b); }",
+      name, type);
+  return format("{0}({1}, {2});", name, address, value.text);
+}
+
 std::optional<Text> Syntax::loadIf(const Text &address, const Expr &mask,
                                    Type element) {
   int64_t lanes = mask.lanes;

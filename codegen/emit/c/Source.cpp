@@ -5,11 +5,13 @@
 #include "codegen/emit/c/Function.h"
 #include "codegen/emit/interface/Names.h"
 #include "codegen/emit/interface/Shim.h"
+#include "codegen/target/Microcontroller.h"
 #include "dialects/nn/NN.h"
 #include "dialects/onnx/ElementTypes.h"
 
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 
@@ -61,6 +63,13 @@ constexpr llvm::StringLiteral kCommonPreamble = R"(
 
 )";
 
+constexpr llvm::StringLiteral kFirmwarePreamble =
+    R"(/* Under -ffreestanding, each bit cast and unaligned word would be a call. */
+#undef memcpy
+#define memcpy __builtin_memcpy
+
+)";
+
 constexpr llvm::StringLiteral kCudaPreamble = R"(#include <math.h>
 #include <stdint.h>
 
@@ -97,6 +106,15 @@ static int {0}(void **function, const void *kernel) {{
 
 )";
 
+/// The header that has the intrinsics of an architecture.
+StringRef headerFor(StringRef condition) {
+  return llvm::StringSwitch<StringRef>(condition)
+      .Case(c::kIsX86, "immintrin.h")
+      .Case(c::kHasDsp, "arm_acle.h")
+      .Case(c::kHasHelium, "arm_mve.h")
+      .Default("arm_neon.h");
+}
+
 void printPrelude(raw_ostream &os, const c::Prelude &prelude) {
   for (const auto *group : {&prelude.types, &prelude.macros}) {
     for (const Text &definition : llvm::make_second_range(*group))
@@ -110,8 +128,8 @@ void printPrelude(raw_ostream &os, const c::Prelude &prelude) {
     os << "#endif\n\n";
   }
   for (const auto &[condition, shortcuts] : prelude.shortcuts) {
-    os << "#if " << condition << "\n#include <"
-       << (condition == c::kIsX86 ? "immintrin.h" : "arm_neon.h") << ">\n";
+    os << "#if " << condition << "\n#include <" << headerFor(condition)
+       << ">\n";
     for (const auto &shortcut : llvm::make_second_range(shortcuts))
       os << "#define " << shortcut.head << " " << shortcut.fast << "\n";
     os << "#else\n";
@@ -178,7 +196,11 @@ Text functionText(c::Prelude &prelude, SymbolTable &symbols,
 /// Compilers take strings many times faster than numbers. In C99 they are short
 /// rows of one array; C++ wants room for a terminator, so there they join up.
 void printWeights(raw_ostream &os, const Interface &model, Weights &weights,
-                  bool portable) {
+                  const Options &options) {
+  bool portable = options.portable;
+  Text section = options.weightsSection.empty()
+                     ? ""
+                     : ", section(" + quoted(options.weightsSection) + ")";
   constexpr int64_t kRow = 4000;
   int64_t size = weights.size(), lineBytes = size < (1 << 20) ? 25 : 1000;
   if (portable)
@@ -189,7 +211,7 @@ void printWeights(raw_ostream &os, const Interface &model, Weights &weights,
        << model.symbol("data") << " = {{\n\"";
   else
     os << "__extension__ static const char " << model.symbol("data") << "["
-       << size + 1 << "] __attribute__((aligned(64))) =\n\"";
+       << size + 1 << "] __attribute__((aligned(64)" << section << ")) =\n\"";
 
   int64_t position = 0;
   bool endsInEscape = false;
@@ -220,6 +242,10 @@ void printWeights(raw_ostream &os, const Interface &model, Weights &weights,
 } // namespace
 
 void limitTargetsToC(ModuleOp module, bool portable) {
+  if (Target target = Target::of(module); portable) {
+    limitToPlainC(target);
+    target.attachTo(module);
+  }
   // Elsewhere C has plain vectors alone, so there is nothing to ask of the CPU.
   if (Target target = Target::of(module); !target.isX86())
     return setLevels(
@@ -295,6 +321,8 @@ void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
   os << "\n#include <math.h>\n#include <stdlib.h>\n#include <string.h>\n"
      << (options.portable ? kPortablePreamble : kGnuPreamble)
      << kCommonPreamble;
+  if (!options.portable && Microcontroller::of(module))
+    os << kFirmwarePreamble;
   bool isCuda = options.form == Form::Cuda;
   if (isCuda)
     printGpuKernels(os, module);
@@ -305,7 +333,7 @@ void printSource(raw_ostream &os, ModuleOp module, const Interface &model,
     os << "static const void *" << model.symbol("weights") << "(void);\n\n";
   os << body;
   if (hasWeights)
-    printWeights(os, model, weights, options.portable);
+    printWeights(os, model, weights, options);
 }
 
 } // namespace onnxc::emit

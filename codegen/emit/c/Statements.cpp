@@ -12,6 +12,8 @@ namespace onnxc::emit::c {
 using Switch = llvm::TypeSwitch<Operation *>;
 
 void FunctionPrinter::printOp(Operation *op) {
+  if (printWithHelium(op))
+    return;
   Switch(op)
       .Case([&](arith::ConstantOp op) { printConstant(op); })
       .Case([&](func::CallOp op) { printCall(op); })
@@ -23,6 +25,7 @@ void FunctionPrinter::printOp(Operation *op) {
               op, {get(op.getA())[i], get(op.getB())[i], get(op.getSums())[i]});
         });
       })
+      .Case([&](kernel::IntrinsicOp op) { printIntrinsic(op); })
       .Case([&](kernel::StackOp) {}) // These come first in the function.
       .Case([&](kernel::AdvanceOp op) {
         Text sum = op.getElement().isInteger(8)

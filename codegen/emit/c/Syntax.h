@@ -78,6 +78,7 @@ public:
   Expr dot(kernel::DotOp op, llvm::ArrayRef<Expr> operands);
   /// Reads from an `address` that lacks the alignment of `element`.
   Expr loadUnaligned(const Text &address, mlir::Type element, int64_t lanes);
+  Text storeUnaligned(const Text &address, const Expr &value);
 
   /// A masked load or store as one instruction, if the target has that.
   std::optional<Text> loadIf(const Text &address, const Expr &mask,
@@ -123,6 +124,9 @@ private:
 /// The preprocessor's test for x86.
 inline constexpr llvm::StringLiteral kIsX86 =
     "defined(__x86_64__) || defined(__i386__)";
+/// Those for Arm's DSP extension and for Helium.
+inline constexpr llvm::StringLiteral kHasDsp = "defined(__ARM_FEATURE_SIMD32)",
+                                     kHasHelium = "defined(__ARM_FEATURE_MVE)";
 
 } // namespace onnxc::emit::c
 

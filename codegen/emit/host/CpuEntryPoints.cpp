@@ -1,6 +1,7 @@
 //===- CpuEntryPoints.cpp - NAME_run for a CPU ----------------------------===//
 
 #include "codegen/emit/host/EntryPoints.h"
+#include "codegen/emit/interface/Header.h"
 #include "runtime-support/onnxc_abi.h"
 
 using namespace mlir;
@@ -52,6 +53,12 @@ Val CpuEntryPoints::findWorkspace(CpuRun &state) {
   Val needed = findWorkspaceBytes(state.dims, state.workers);
   Val given = code.field(state.context, "onnxc_context.workspace");
   Val bytes = code.field(state.context, "onnxc_context.workspace_bytes");
+  if (!options.workspaceSection.empty()) {
+    int64_t reserved = largestWorkspace(model).value_or(0);
+    Val own = code.make<host::ReserveOp>(reserved, options.workspaceSection);
+    bytes = select(code.isNull(given), reserved, bytes);
+    given = select(code.isNull(given), own, given);
+  }
   code.returnIf(~code.isNull(given) & (bytes >= 0) & (bytes < needed),
                 +ONNXC_SHORT_WORKSPACE);
   if (model.workspace == 0) {

@@ -145,14 +145,18 @@ void HeaderPrinter::printMetadata() {
 
 void HeaderPrinter::printMemory(const Options &options,
                                 const Footprint &footprint) {
-  std::optional<int64_t> workspace =
-      largest(substitute(model.workspaceBytes(), schedule::workers(), 1));
+  std::optional<int64_t> workspace = largestWorkspace(model);
   if (workspace) {
     os << "/* Enough workspace for one worker and any extents. */\n";
     define(model.macro("WORKSPACE_BYTES"), *workspace);
   } else {
     os << "/* " << model.macro("WORKSPACE_BYTES")
        << " needs extents that are bounded with --dim. */\n";
+  }
+  if (!options.workspaceSection.empty()) {
+    os << "/* Runs that bring no workspace share a static one, in this "
+          "section. */\n";
+    define(model.macro("WORKSPACE_SECTION"), quoted(options.workspaceSection));
   }
   if (options.externalWeights) {
     os << "/* The context's weights must be the whole of this file. */\n";
@@ -255,6 +259,10 @@ std::string describeType(const Interface &model, const Port &port) {
   return std::string(port.flags & ONNXC_TENSOR_OPTIONAL ? "optional " : "") +
          (port.flags & ONNXC_TENSOR_SEQUENCE ? "sequence of " : "") + element +
          "[" + (port.hasRank ? llvm::join(extents, ", ") : "...") + "]";
+}
+
+std::optional<int64_t> largestWorkspace(const Interface &model) {
+  return largest(substitute(model.workspaceBytes(), schedule::workers(), 1));
 }
 
 void printHeader(raw_ostream &os, const Interface &model,

@@ -8,12 +8,8 @@
 
 namespace onnxc::emit {
 
-/// What a model takes beside its workspace. Zero where that is not known.
-struct Footprint {
-  /// The external file, or else the embedded data.
-  int64_t weightsBytes = 0;
-  int64_t codeBytes = 0, stackBytes = 0;
-};
+/// Enough workspace for one worker, if the model's extents have bounds.
+std::optional<int64_t> largestWorkspace(const Interface &model);
 
 /// Such as `optional sequence of float[batch, 3]`, and safe in any comment.
 std::string describeType(const Interface &model, const Port &port);

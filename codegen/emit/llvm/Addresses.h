@@ -22,6 +22,17 @@ struct SumInvariantOffsets : llvm::PassInfoMixin<SumInvariantOffsets> {
                               llvm::FunctionAnalysisManager &analyses);
 };
 
+/// For a microcontroller. Strength reduction gives the loop over a tile's depth
+/// up to five induction variables, and the sums then spill. This gives it one
+/// pointer for the input and one for the weights. Their steps are frozen, so
+/// that pass leaves them alone.
+struct CarryPointers : llvm::PassInfoMixin<CarryPointers> {
+  static constexpr llvm::StringLiteral kName = "carry-pointers";
+
+  llvm::PreservedAnalyses run(llvm::Function &function,
+                              llvm::FunctionAnalysisManager &analyses);
+};
+
 } // namespace onnxc::emit
 
 #endif // ONNXC_CODEGEN_EMIT_LLVM_ADDRESSES_H

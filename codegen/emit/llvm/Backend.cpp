@@ -4,6 +4,7 @@
 
 #include "codegen/emit/llvm/Translate.h"
 #include "codegen/emit/llvm/WasmVectors.h"
+#include "codegen/target/Microcontroller.h"
 #include "support/Diagnostics.h"
 
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
@@ -12,6 +13,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Transforms/Utils/Local.h"
 
 using namespace mlir;
@@ -23,6 +25,10 @@ namespace {
 constexpr llvm::StringLiteral kCleanUp =
     "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
     "sum-invariant-offsets,loop-mssa(licm),early-cse<memssa>,adce";
+
+constexpr llvm::StringLiteral kCleanUpFirmware =
+    "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(licm),early-cse<memssa>,carry-pointers,adce";
 
 /// The machine for host code, which must run even to refuse the CPU.
 std::unique_ptr<llvm::TargetMachine> createMachine(const Target &target) {
@@ -119,10 +125,16 @@ struct Backend::Listener : llvm::DiagnosticHandler {
 void Backend::setGlobalOptions() {
   // It would regroup the integer sums of a tile until they spill.
   setOption("x86-machine-combiner", false);
+  // It would try to bring eight loads together, give up, and form no ldrd.
+  static_cast<llvm::cl::opt<unsigned> *>(
+      llvm::cl::getRegisteredOptions().lookup(
+          "arm-prera-ldst-opt-reorder-limit"))
+      ->setValue(2);
 }
 
 Backend::Backend(const Target &target, const Options &options)
     : form(options.form), measuresFrames(target.isBareMetal()),
+      isFirmware(Microcontroller::of(target).has_value()),
       machine(createMachine(target)), output(options.name, context) {
   context.setDiagnosticHandler(std::make_unique<Listener>(*this));
   context.setDiscardValueNames(form != Form::LLVMIR && form != Form::Assembly);
@@ -133,7 +145,8 @@ Backend::Backend(const Target &target, const Options &options)
 }
 
 LogicalResult Backend::optimize(Location loc) {
-  if (failed(emit::optimize(loc, output, *machine, kCleanUp)))
+  if (failed(emit::optimize(loc, output, *machine,
+                            isFirmware ? kCleanUpFirmware : kCleanUp)))
     return failure();
   for (llvm::Function &function : output) {
     if (!function.hasOptNone())

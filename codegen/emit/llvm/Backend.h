@@ -34,7 +34,7 @@ private:
   struct Listener;
 
   Form form;
-  bool measuresFrames;
+  bool measuresFrames, isFirmware;
   std::unique_ptr<llvm::TargetMachine> machine;
   llvm::LLVMContext context;
   llvm::Module output;

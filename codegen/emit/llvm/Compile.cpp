@@ -55,7 +55,8 @@ LogicalResult fillPlaceholder(Location loc, StringRef path, Weights &weights) {
 }
 
 /// The bytes of an ELF object that go into the program; 0 for other files.
-int64_t loadedBytes(StringRef path) {
+/// Each function has a section of its own, whose size goes into `functions`.
+int64_t loadedBytes(StringRef path, llvm::StringMap<int64_t> &functions) {
   auto file = llvm::object::ObjectFile::createObjectFile(path);
   if (!file) {
     llvm::consumeError(file.takeError());
@@ -64,8 +65,12 @@ int64_t loadedBytes(StringRef path) {
   int64_t total = 0;
   if (file->getBinary()->isELF())
     for (llvm::object::SectionRef section : file->getBinary()->sections())
-      if (section.isBerkeleyText() || section.isBerkeleyData())
+      if (section.isBerkeleyText() || section.isBerkeleyData()) {
         total += section.getSize() + section.getAlignment().value() - 1;
+        if (StringRef name = llvm::cantFail(section.getName());
+            name.consume_front(".text."))
+          functions[name] = section.getSize();
+      }
   return total;
 }
 
@@ -79,7 +84,8 @@ LogicalResult compileWhole(ModuleOp module, const Partition &all,
   llvm::Module &output = backend.module();
   bool embeds = !options.externalWeights;
   if (embeds)
-    defineWeights(embed(output.getContext(), weights, options), output);
+    defineWeights(embed(output.getContext(), weights, options), output)
+        ->setSection(options.weightsSection);
   translateOps(all, SymbolTable(module), options, output);
   if (failed(backend.optimize(loc)))
     return failure();
@@ -87,7 +93,9 @@ LogicalResult compileWhole(ModuleOp module, const Partition &all,
   auto write = [&](auto &os) { compiled = backend.write(loc, os); };
   if (failed(writeFile(loc, path, write)) || failed(compiled))
     return failure();
-  if (int64_t bytes = target.isBareMetal() ? loadedBytes(path) : 0) {
+  if (int64_t bytes = target.isBareMetal()
+                          ? loadedBytes(path, footprint.functionBytes)
+                          : 0) {
     footprint.codeBytes = bytes - (embeds ? weights.size() : 0);
     footprint.stackBytes = backend.deepestStack();
   }

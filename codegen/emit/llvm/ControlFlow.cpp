@@ -2,6 +2,7 @@
 
 #include "codegen/emit/Instructions.h"
 #include "codegen/emit/llvm/Translate.h"
+#include "codegen/target/Microcontroller.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/IR/MDBuilder.h"
@@ -91,7 +92,11 @@ void Translator::translateFor(scf::ForOp op) {
   branch(CreateNSWAdd(get(op.getInductionVar()), get(op.getStep())), carried);
   if (staysRolled(op))
     forbidUnrolling(GetInsertBlock()->back());
-  if (!gpu && llvm::any_of(op.getResultTypes(), llvm::IsaPred<VectorType>))
+  // A microcontroller keeps a tile's sums in general registers.
+  bool carriesSums =
+      llvm::any_of(op.getResultTypes(), llvm::IsaPred<VectorType>) ||
+      (op.getNumResults() && Microcontroller::of(target));
+  if (!gpu && carriesSums)
     favorRegistersOf(GetInsertBlock()->back());
   enter(after);
 }

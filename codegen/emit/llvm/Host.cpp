@@ -66,6 +66,17 @@ llvm::Value *count(Translator &t, host::CountOp op) {
   return before;
 }
 
+/// As a bss section, it takes no room in flash whatever its name.
+llvm::Value *reserve(Translator &t, host::ReserveOp op) {
+  auto *type = llvm::ArrayType::get(t.getInt8Ty(), op.getBytes());
+  auto *memory = new llvm::GlobalVariable(
+      t.output, type, /*isConstant=*/false, llvm::GlobalValue::InternalLinkage,
+      llvm::Constant::getNullValue(type), "workspace");
+  memory->setAlignment(llvm::Align(1));
+  memory->addAttribute("bss-section", op.getSection());
+  return memory;
+}
+
 /// Calls C11's timespec_get, or what stands in where some C libraries lack it.
 /// The struct fits in two words on every target.
 llvm::Value *readClock(Translator &t) {
@@ -124,6 +135,7 @@ llvm::Value *Translator::translateHost(Operation *op) {
   return llvm::TypeSwitch<Operation *, llvm::Value *>(op)
       .Case([&](AddressOp op) { return output.getNamedValue(op.getSymbol()); })
       .Case([&](WeightsOp) { return output.getNamedValue(kWeightsSymbol); })
+      .Case([&](ReserveOp op) { return reserve(*this, op); })
       .Case([&](NullOp) { return llvm::ConstantPointerNull::get(getPtrTy()); })
       .Case([&](ToIndexOp op) {
         return CreatePtrToInt(x[0], typeOf(op.getType()));

@@ -1,6 +1,7 @@
 //===- Module.cpp - Functions and globals in LLVM IR ----------------------===//
 
 #include "codegen/emit/llvm/Translate.h"
+#include "codegen/schedule/Overlaps.h"
 #include "dialects/schedule/Schedule.h"
 
 using namespace mlir;
@@ -34,7 +35,8 @@ llvm::Constant *initializer(Translator &translator, Attribute value) {
   return translator.constantOf(cast<TypedAttr>(value));
 }
 
-void describeKernel(llvm::Function &function, const Target &target) {
+void describeKernel(llvm::Function &function, func::FuncOp source,
+                    const Target &target) {
   function.addFnAttr(llvm::Attribute::NoInline);
   function.addFnAttr("target-cpu", target.cpu);
   function.addFnAttr("target-features", target.features);
@@ -44,9 +46,10 @@ void describeKernel(llvm::Function &function, const Target &target) {
     function.addFnAttr("min-legal-vector-width", bits);
     function.addFnAttr("prefer-vector-width", bits);
   }
-  // This binds only memory that is written, and that overlaps nothing.
+  // This binds only memory that is written.
   for (llvm::Argument &argument : function.args())
-    if (argument.getType()->isPointerTy())
+    if (argument.getType()->isPointerTy() &&
+        !schedule::mayOverlap(source, argument.getArgNo()))
       argument.addAttr(llvm::Attribute::NoAlias);
 }
 
@@ -101,7 +104,7 @@ void translateFunction(func::FuncOp source, const SymbolTable &symbols,
   if (source->hasAttr(host::kReturns))
     describeHostCode(*function, translator.target);
   else
-    describeKernel(*function, translator.target);
+    describeKernel(*function, source, translator.target);
   translator.translateBody(source, *function);
 }
 

@@ -34,7 +34,11 @@ LogicalResult optimize(Location loc, llvm::Module &module,
       [](StringRef name, llvm::FunctionPassManager &passes, auto) {
         if (name == SumInvariantOffsets::kName)
           passes.addPass(SumInvariantOffsets());
-        return name == SumInvariantOffsets::kName;
+        else if (name == CarryPointers::kName)
+          passes.addPass(CarryPointers());
+        else
+          return false;
+        return true;
       });
   llvm::FunctionPassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, pipeline));

@@ -94,11 +94,18 @@ static void resolve(IntrinsicOp op, bool keep) {
   op.erase();
 }
 
+/// See c/Intrinsics.cpp. Without vectors, C would hold Helium's lane by lane.
+static bool hasNameInC(IntrinsicOp op, const Target &target) {
+  return op.getFeature() == "dsp" ||
+         (op.getFeature() == "mve" && target.vectorBytes == 16);
+}
+
 void expandDots(func::FuncOp function, bool isSource) {
   Target target = Target::of(function);
   function.walk([&](IntrinsicOp op) {
     if (!op.getFallback().empty())
-      resolve(op, /*keep=*/!isSource && target.has(op.getFeature()));
+      resolve(op, /*keep=*/target.has(op.getFeature()) &&
+                      (!isSource || hasNameInC(op, target)));
   });
   Code code(function.getLoc(), function.getContext());
   function.walk([&](DotOp op) {

@@ -29,7 +29,7 @@ enum class DotInstruction {
 DotInstruction instructionFor(kernel::DotOp op, const Target &target);
 
 /// Rewrites the dots and intrinsics that have no instruction as plain
-/// arithmetic. C source names only the instructions of x86's dots.
+/// arithmetic. C source names only x86's dots and Cortex-M's intrinsics.
 void expandDots(mlir::func::FuncOp function, bool isSource);
 
 } // namespace onnxc::emit

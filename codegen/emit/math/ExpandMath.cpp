@@ -4,6 +4,7 @@
 #include "codegen/emit/math/Approximations.h"
 #include "codegen/emit/math/Dots.h"
 #include "codegen/emit/math/Halves.h"
+#include "codegen/target/Microcontroller.h"
 #include "dialects/cuda/Cuda.h"
 #include "dialects/host/Host.h"
 
@@ -206,7 +207,8 @@ void expandMath(ModuleOp module, bool useHalfInstructions, bool hasLibm) {
     bool keepHalf = useHalfInstructions && !function->hasAttr(host::kReturns);
     if (keepHalf) {
       Target target = Target::of(function);
-      keepHalf = target.has("f16c") || target.has("fp-armv8");
+      keepHalf = target.has("f16c") || target.has("fp-armv8") ||
+                 (Microcontroller::of(target) && target.has("fp16"));
     }
     expansion.run(function, keepHalf);
     expandDots(function, /*isSource=*/!useHalfInstructions);

@@ -54,7 +54,7 @@ bool followsAnchor(Operation *op, int64_t steps = 6) {
 
 /// Whether no user could take the elements of `op` straight from its parts.
 bool isStoredAnyway(Operation *op) {
-  if (!op->hasOneUse())
+  if (!op->hasOneUse() || isMarkedStored(op))
     return true;
   Operation *user = *op->user_begin();
   if (isView(user))

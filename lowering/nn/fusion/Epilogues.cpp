@@ -68,6 +68,13 @@ InsertOp interleavedWith(InsertOp insert) {
   return interleaves ? next : nullptr;
 }
 
+/// Whether `use` picks entries of a constant list.
+bool indexesTable(OpOperand &use) {
+  auto gather = dyn_cast<GatherOp>(use.getOwner());
+  return gather && gather.getAxes().size() == 1 &&
+         gather.getInput().getDefiningOp<ConstantOp>();
+}
+
 /// Follows the users of an anchor in program order, for as long as they can
 /// join it, and remembers the last place at which the epilogue could end.
 class EpilogueSearch {
@@ -120,9 +127,9 @@ private:
   bool canJoin(OpOperand &use) const {
     Operation *user = use.getOwner();
     auto insert = dyn_cast<InsertOp>(user);
-    bool takesEachElementOnce = insert
-                                    ? &use == &insert.getPartMutable()
-                                    : isa<MapOp, ReshapeOp, TransposeOp>(user);
+    bool takesEachElementOnce =
+        insert ? &use == &insert.getPartMutable()
+               : isa<MapOp, ReshapeOp, TransposeOp>(user) || indexesTable(use);
     return takesEachElementOnce && user->getBlock() == anchor->getBlock() &&
            !plan.groupOf(user);
   }

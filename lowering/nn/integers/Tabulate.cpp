@@ -47,9 +47,9 @@ public:
     return true;
   }
 
-  bool isWorthATable() const {
-    return input && llvm::any_of(maps, [](Value x) {
-             return isInexact(x.getDefiningOp<MapOp>());
+  bool isWorthATable(bool always) const {
+    return input && llvm::any_of(maps, [&](Value x) {
+             return always || isInexact(x.getDefiningOp<MapOp>());
            });
   }
 
@@ -80,11 +80,12 @@ private:
 };
 
 /// Replaces the result of a `quantize` by a look-up, where that pays.
-LogicalResult tabulate(Operation *quantize) {
+LogicalResult tabulate(Operation *quantize, bool always) {
   Builder builder(quantize->getLoc(), quantize);
   Function function(builder);
   try {
-    if (!function.collect(quantize->getResult(0)) || !function.isWorthATable())
+    if (!function.collect(quantize->getResult(0)) ||
+        !function.isWorthATable(always))
       return success();
     Tensor bytes = bitcast(builder.wrap(function.input),
                            builder.getIntegerType(8, /*isSigned=*/false));
@@ -100,11 +101,14 @@ LogicalResult tabulate(Operation *quantize) {
 }
 
 struct Tabulate : impl::TabulateBase<Tabulate> {
+  using TabulateBase::TabulateBase;
+
   /// Backwards, so that one table takes in a whole chain.
   void runOnOperation() override {
     SmallVector<Operation *> ops = graphOps(getOperation());
     for (Operation *op : llvm::reverse(ops)) {
-      if (isMap(op, Fn::Quantize) && !op->use_empty() && failed(tabulate(op)))
+      if (isMap(op, Fn::Quantize) && !op->use_empty() &&
+          failed(tabulate(op, all)))
         return signalPassFailure();
       if (isOpTriviallyDead(op))
         op->erase();

@@ -13,7 +13,7 @@
 // NEON: fma = 1 {{.*}} pointer_bytes = 8 {{.*}} vector_bytes = 16 : i64, vector_registers = 32
 
 // RUN: onnxc-opt %s --set-target="triple=thumbv7em-none-eabihf cpu=cortex-m4" | FileCheck %s --check-prefix=M4
-// M4: fma = 1 {{.*}} pointer_bytes = 4 {{.*}} vector_bytes = 4 : i64, vector_registers = 32
+// M4: fma = 1 {{.*}} l1_bytes = 0 : i64, l2_bytes = 0 {{.*}} pointer_bytes = 4 {{.*}} vector_bytes = 4 : i64, vector_registers = 32
 
 // RUN: not onnxc-opt %s --set-target="triple=x86_64-linux-gnu cpu=haswel" 2>&1 | FileCheck %s --check-prefix=CPU
 // CPU: 'haswel' is not a CPU of x86_64-unknown-linux-gnu; the closest name is 'haswell'

@@ -167,6 +167,24 @@ bool setBlockSize(Line line, Text text) {
          llvm::isPowerOf2_64(size);
 }
 
+/// Takes a linker script's suffixes, K and M.
+bool setBytes(int64_t &place, Text text) {
+  int shift = text.consume_back_insensitive("k")   ? 10
+              : text.consume_back_insensitive("m") ? 20
+                                                   : 0;
+  uint32_t count = 0;
+  bool isNumber = llvm::to_integer(text, count, 10);
+  place = int64_t(count) << shift;
+  return isNumber && count > 0;
+}
+
+bool setSection(std::string &place, Text text) {
+  auto isPlain = [](char c) {
+    return llvm::isAlnum(c) || c == '_' || c == '.';
+  };
+  return setText(place, text) && llvm::all_of(text, isPlain);
+}
+
 constexpr Flag heading(llvm::StringLiteral task, llvm::StringLiteral example) {
   return {"", example, 0, task, nullptr};
 }
@@ -200,6 +218,16 @@ constexpr Flag flags[] = {
     {"--features", "+A,-B", all, "turn LLVM's CPU features on or off", addFeatures},
     {"--gpu", "sm_NN|native", all, "generate for CUDA, such as sm_90 (default: the CPU; sm_80 for .ptx and .cu)",
      [](Line l, Text t) { return setText(l.options.gpu, t); }},
+
+    heading("Microcontrollers", "net.onnx -o net.o --target thumbv7em-none-eabihf --cpu cortex-m4 --ram 36K"),
+    {"--ram", "BYTES", all, "the most for the workspace and the stack, such as 36864 or 36K",
+     [](Line l, Text t) { return setBytes(l.options.ram.emplace(), t); }},
+    {"--flash", "BYTES", compile | inspect | doctor, "the most for the code and the weights, such as 256K or 1M",
+     [](Line l, Text t) { return setBytes(l.options.flash.emplace(), t); }},
+    {"--weights-section", "NAME", compile, "the linker section of the weights",
+     [](Line l, Text t) { return setSection(l.options.weightsSection, t); }},
+    {"--workspace-section", "NAME", compile, "put a static workspace in this linker section, for runs that bring none",
+     [](Line l, Text t) { return setSection(l.options.workspaceSection, t); }},
 
     heading("Layout and precision", "net.onnx -o net.so --gpu sm_90 --precision f16"),
     {"--layout", "auto|nchw|nhwc", all, "the layout of images inside the model (default: auto)",
