@@ -12,7 +12,7 @@ sources = $$(find $(wildcard support dialects lowering codegen compiler runtime-
 
 .PHONY: build setup setup-bench test demo wheel bench bench-scenarios bench-language check-gpu \
   bench-web check-gpu-counts check-models check-architectures check-exporters check-quantization \
-  lint format clean
+  bench-mcu lint format clean
 
 build: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -52,6 +52,9 @@ bench-language: build setup-bench
 
 bench-web: build setup-bench
 	$(run_bench_module) benchmarks.web --folder $(BUILD)/bench $(ARGS)
+
+bench-mcu: build
+	PYTHONPATH=tools:tools/python .venv/bin/python -m benchmarks.mcu --folder $(BUILD)/bench-mcu $(ARGS)
 
 check-gpu: build setup-bench
 	$(BENCH_PYTHON) tools/gpu_check --folder $(BUILD)/gpu-check $(ARGS)

@@ -11,6 +11,8 @@ packages="libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools clang-22 lld-22
 if [ "${1:-}" != compiler ]; then
   packages="$packages clang-tidy-22 clang-format-22 ccache python3-venv pkg-config
     tcc nodejs node-typescript chromium graphviz qemu-user qemu-system-arm"
+  # For firmware: the usual compiler, its arithmetic helpers and the C library's headers.
+  packages="$packages gcc-arm-none-eabi libnewlib-dev"
   # Enough of a C library for Clang to link the tests of other targets.
   for architecture in arm64 armhf riscv64; do
     packages="$packages libc6-dev-$architecture-cross libgcc-12-dev-$architecture-cross"
