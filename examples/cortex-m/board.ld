@@ -1,7 +1,7 @@
-/* The MPS2 board. Code and weights stay in flash. */
+/* A small part of an MPS2 or MPS3 board. Code and weights stay in flash. */
 MEMORY {
-  flash (rx) : ORIGIN = 0x00000000, LENGTH = 256K
-  ram (rw) : ORIGIN = 0x20000000, LENGTH = 32K
+  flash (rx) : ORIGIN = 0x00000000, LENGTH = 32K
+  ram (rw) : ORIGIN = 0x20000000, LENGTH = 10K
 }
 ENTRY(reset)
 SECTIONS {
@@ -10,6 +10,6 @@ SECTIONS {
     LONG(reset | 1)
     *(.text* .rodata*)
   } > flash
-  .bss (NOLOAD) : { *(.bss*) } > ram
+  .workspace (NOLOAD) : { *(.workspace) } > ram
   /DISCARD/ : { *(.ARM.exidx*) }
 }

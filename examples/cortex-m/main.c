@@ -1,11 +1,7 @@
-/* Classifies ten digits on bare metal, and reports through semihosting. */
-#include "digits.h"
-#include "samples.h"
+/* Spots keywords on bare metal, and reports through semihosting. */
+#include "keywords.h"
 
-/* A workspace needs no initialization, so there is no start-up code. */
-static char workspace[DIGITS_WORKSPACE_BYTES];
-static const onnxc_context context = {.workspace = workspace,
-                                      .workspace_bytes = sizeof workspace};
+#include "clips.h"
 
 enum { WRITE = 0x04, EXIT = 0x18, SUCCESS = 0x20026, FAILURE = 0x20023 };
 
@@ -15,27 +11,34 @@ static void ask_host(int request, uintptr_t argument) {
   __asm__ volatile("bkpt 0xab" : "+r"(r0) : "r"(r1) : "memory");
 }
 
+static void print(const char *text) { ask_host(WRITE, (uintptr_t)text); }
+
 /* Not inlined, as it may use the FPU only once that is on. */
-__attribute__((noinline)) static int classify(const float *image) {
-  float probabilities[DIGITS_PROBABILITIES_COUNT];
-  if (digits_run(&context, image, probabilities) != ONNXC_OK)
-    return -1;
+__attribute__((noinline)) static int spot(const int8_t *spectrogram) {
+  int8_t scores[KEYWORDS_SCORES_COUNT];
+  /* With no context, the model uses its own static workspace. That needs no
+   * initialization, so there is no start-up code. */
+  if (keywords_run(NULL, spectrogram, scores) != ONNXC_OK)
+    ask_host(EXIT, FAILURE);
   int best = 0;
-  for (int i = 1; i < DIGITS_PROBABILITIES_COUNT; ++i)
-    if (probabilities[i] > probabilities[best])
+  for (int i = 1; i < KEYWORDS_SCORES_COUNT; ++i)
+    if (scores[i] > scores[best])
       best = i;
   return best;
 }
 
 void reset(void) {
-  *(volatile uint32_t *)0xE000ED88 |= 0xF << 20; /* turns the FPU on */
+  *(volatile uint32_t *)0xE000ED88 |= 0xF << 20; /* the FPU and Helium */
   __asm__ volatile("dsb; isb");
 
-  int correct = 0;
-  for (int digit = 0; digit < 10; ++digit)
-    correct += classify(samples[digit]) == digit;
-  const char *report =
-      correct == 10 ? "10 of 10 correct\n" : "some are wrong\n";
-  ask_host(WRITE, (uintptr_t)report);
-  ask_host(EXIT, correct == 10 ? SUCCESS : FAILURE);
+  int mistakes = 0;
+  for (int word = 0; word < KEYWORDS_SCORES_COUNT; ++word) {
+    int heard = spot(clips[word]);
+    mistakes += heard != word;
+    print("heard ");
+    print(words[heard]);
+    print("\n");
+  }
+  print(mistakes ? "some are wrong\n" : "all correct\n");
+  ask_host(EXIT, mistakes ? FAILURE : SUCCESS);
 }

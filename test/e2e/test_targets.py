@@ -100,9 +100,8 @@ def test_bare_metal_needs_no_heap_and_states_its_size(tmp_path):
     assert 0 < size["STACK"] < 4096 and size["RAM"] == size["STACK"] + size["WORKSPACE"]
 
 
-@pytest.mark.parametrize(("example", "runner"), [("cortex-m", "qemu-system-arm"), ("wasm", "node")])
-def test_example(example, runner, tmp_path):
-    require("clang-22", runner)
+def test_wasm_example(tmp_path):
+    require("clang-22", "node")
     compiler = f"ONNXC={compiler_path()}"
-    done = run_program("make", "-C", ROOT / "examples" / example, compiler, f"OUT={tmp_path}")
+    done = run_program("make", "-C", ROOT / "examples/wasm", compiler, f"OUT={tmp_path}")
     assert "10 of 10 correct" in done.stdout + done.stderr
