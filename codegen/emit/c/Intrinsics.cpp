@@ -64,6 +64,12 @@ constexpr Spelling kMaximum = {
     2,
     "((u32x4)vmaxq_s32((int32x4_t)(a), (int32x4_t)(b)))",
     "(b) ^ (((a) ^ (b)) & (u32x4)((i32x4)(a) > (i32x4)(b)))"};
+constexpr Spelling kToFloat = {"",
+                               kHasHelium,
+                               "vcvt",
+                               1,
+                               "((f32x4)vcvtq_f32_s32((int32x4_t)(a)))",
+                               "__builtin_convertvector((i32x4)(a), f32x4)"};
 constexpr Spelling kLoadBytes = {
     "",
     kHasHelium,
@@ -124,6 +130,11 @@ bool FunctionPrinter::printWithHelium(Operation *op) {
                       return std::array{get(op->getOperand(0))[piece].text,
                                         get(op->getOperand(1))[piece].text};
                     });
+  if (isa<arith::SIToFPOp>(op) && isHelium(op->getOperand(0), 32) &&
+      getElementTypeOrSelf(op->getResult(0)).isF32())
+    return defineBy(kToFloat, [&](int64_t piece) {
+      return std::array{get(op->getOperand(0))[piece].text};
+    });
   // The bytes are read again, so nothing may have been stored in between.
   if (auto load = isa<arith::ExtSIOp>(op)
                       ? op->getOperand(0).getDefiningOp<kernel::LoadOp>()

@@ -103,8 +103,10 @@ def test_layers_that_overwrite_their_inputs(core, source, tmp_path):
     check_same_bits(core, net.model(x, net.classify(x, 5)), tmp_path, source=source)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_floats_with_helium(dtype, tmp_path):
+@pytest.mark.parametrize(
+    ("dtype", "source"), [(np.float32, None), (np.float16, None), (np.float32, "gcc")]
+)
+def test_floats_with_helium(dtype, source, tmp_path):
     graph = Graph()
 
     def weight(*shape):
@@ -112,11 +114,11 @@ def test_floats_with_helium(dtype, tmp_path):
 
     x = graph.Conv(graph.input([1, 3, 7, 6], dtype), weight(9, 3, 3, 3), pads=[1] * 4)
     x = graph.Conv(graph.Relu(x), weight(9, 1, 3, 3), group=9)
-    graph.output(graph.MatMul(graph.Flatten(x), weight(180, 31)))
+    graph.output(graph.Softmax(graph.MatMul(graph.Flatten(x), weight(180, 31))))
     model = graph.model()
     feeds = random_inputs(model)
     expected = onnxruntime(model)(feeds)
-    done = run_on("cortex-m55", model, feeds, expected, tmp_path)
+    done = run_on("cortex-m55", model, feeds, expected, tmp_path, source=source)
     assert_close(done.outputs, expected, "output")
     count = 9 * 27 + 9 * 9 + 180 * 31
     assert done.stated["WEIGHTS"] < 1.25 * count * np.dtype(dtype).itemsize
