@@ -67,6 +67,10 @@ constexpr llvm::StringLiteral kFirmwarePreamble =
     R"(/* Under -ffreestanding, each bit cast and unaligned word would be a call. */
 #undef memcpy
 #define memcpy __builtin_memcpy
+#ifndef __clang__
+/* GCC would move a tile's loads to the front, and spill them. */
+#pragma GCC optimize("no-schedule-insns")
+#endif
 
 )";
 
