@@ -24,7 +24,10 @@ add_custom_command(OUTPUT ShimArchive.inc
 set_property(SOURCE interface/Shim.cpp PROPERTY OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/ShimArchive.inc)
 
 # An ES module is the loader's text. A .wasm is linked with a small C library.
-embed_text(Loader.inc web/loader.mjs)
+# These become one ES module, so they share their names without imports.
+embed_text(Loader.inc
+  web/loader/abi.mjs web/loader/heap.mjs web/loader/port.mjs web/loader/state.mjs
+  web/loader/model.mjs web/loader/load.mjs)
 embed_text(LoaderTypes.inc web/types.d.mts)
 set(libc ${PROJECT_SOURCE_DIR}/runtime-support/web/libc.c)
 add_custom_command(OUTPUT WasmLibc.inc

@@ -8,7 +8,7 @@
 //     the module with SIMD128 alone     which every engine takes
 //     custom section "onnxc.relaxed"    the other code section
 //
-// runtime-support/web/loader.mjs swaps the two, where the engine takes that.
+// runtime-support/web/loader/load.mjs swaps the two, if the engine takes that.
 //
 //===----------------------------------------------------------------------===//
 

@@ -4,10 +4,9 @@
 // agree. Here that gives way to cheaper arithmetic, which is first shown to
 // give the same code for every value that can occur:
 //
-//     sums of a product or a pool     clip((s * slope + offset) >> shift)
-//     the same, given an FPU          the f32 products alone, clipped as
-//     integers a sum of two tensors of bytes   clip((a * x + b * y + offset) >>
-//     shift)
+// - The sums s of a product or a pool give clip((s * slope + offset) >> shift).
+// - Given an FPU, they take the f32 products alone, and are clipped as i32.
+// - The bytes x and y of a sum give clip((a * x + b * y + offset) >> shift).
 //
 // What cannot be shown to be exact stays as it is.
 //
