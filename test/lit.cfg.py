@@ -12,7 +12,7 @@ config.name = "onnxc"
 config.test_format = lit.formats.ShTest()
 config.test_source_root = os.path.dirname(__file__)
 config.suffixes = [".mlir", ".onnxtxt", ".test"]
-config.excludes = ["Inputs", "e2e"]
+config.excludes = ["Inputs", "e2e", "rust"]
 config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, os.environ["PATH"]])
 config.substitutions.append(("%python", config.python))
 
