@@ -1,5 +1,4 @@
-/* Written by train.py: each word's spectrogram, in a voice that it did not
- * train on. */
+/* Written by train_keywords.py: each word, in a voice that it never heard. */
 /* clang-format off */
 static const char *const words[] = {"yes", "no", "up", "down", "left", "right", "stop", "go"};
 static const int8_t clips[][512] = {

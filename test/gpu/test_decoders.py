@@ -10,6 +10,7 @@ import pytest
 import onnxc
 from benchmarks.accuracy import worst_error
 from harness import Graph, assert_close, check, compile_model, counts, networks, onnxruntime
+from harness.attention import grouped, step
 from harness.exact import SETUPS, ExactGraph
 from harness.gpu import emulated_only
 from harness.models import random_inputs
@@ -95,22 +96,6 @@ def test_codes_with_a_table_stay_compressed(is_bitsandbytes, tmp_path):
     assert (tmp_path / "net.safetensors").stat().st_size < size**2 * 5 / 8
 
 
-def grouped(heads, shared, size, dtype, more=(), **settings):
-    graph = Graph()
-    operands = [graph.input(["B", "S", count * size], dtype) for count in (heads, shared, shared)]
-    operands += [graph.input(["B", shared, "P", size], dtype, name) for name in ("k", "v")]
-    operands += [graph.input(["B"], np.int32, "last"), graph.input([], np.int32, "total")]
-    settings |= {"num_heads": heads, "kv_num_heads": shared, "domain": "com.microsoft"}
-    graph.output(*graph.GroupQueryAttention(*operands, *more, outputs=3, **settings))
-    return graph.model()
-
-
-def step(model, fresh, past, batch=1):
-    total = fresh + past
-    lengths = {"last": np.full([batch], total - 1, np.int32), "total": np.array(total, np.int32)}
-    return random_inputs(model, {"B": batch, "S": fresh, "P": past}) | lengths
-
-
 # The candidates are blocks of 16, 32 and 64 queries, first whole and then in four pieces.
 @pytest.mark.parametrize(
     ("size", "dtype", "kind", "candidate"),
@@ -131,7 +116,7 @@ def test_ranges_of_keys(size, dtype, kind, candidate):
 
 def test_rows_past_a_sequences_length_are_not_read():
     model = grouped(4, 2, 16, np.float16)
-    inputs = step(model, 1, 200, batch=2)
+    inputs = step(model, 1, 200, B=2)
     inputs["last"][0] = 17
     expected = onnxruntime(model)(inputs)[0]
     for name in "kv":

@@ -6,26 +6,11 @@ from onnx import helper
 
 import onnxc
 from harness import Graph, assert_close, check, compile_model, onnxruntime, random_inputs
+from harness.attention import grouped, step
 
 LEAST = float(np.finfo(np.float32).min)
 # A prompt, a token, a token with many pieces, and a few tokens.
 STEPS = [{"S": 141, "P": 0}, {"S": 1, "P": 6}, {"S": 1, "P": 700}, {"S": 5, "P": 300}]
-
-
-def grouped(heads, shared, size, dtype=np.float32, more=(), **settings):
-    graph = Graph()
-    operands = [graph.input(["B", "S", count * size], dtype) for count in (heads, shared, shared)]
-    operands += [graph.input(["B", shared, "P", size], dtype, name) for name in ("k", "v")]
-    operands += [graph.input(["B"], np.int32, "last"), graph.input([], np.int32, "total")]
-    settings |= {"num_heads": heads, "kv_num_heads": shared, "domain": "com.microsoft"}
-    graph.output(*graph.GroupQueryAttention(*operands, *more, outputs=3, **settings))
-    return graph.model()
-
-
-def step(model, S, P, B=1, used=None, **more):
-    total = S + (P if used is None else used)
-    lengths = {"last": np.full([B], total - 1, np.int32), "total": np.array(total, np.int32)}
-    return random_inputs(model, {"B": B, "S": S, "P": P, **more}) | lengths
 
 
 def has_primitive(model, tmp_path):

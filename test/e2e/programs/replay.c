@@ -26,7 +26,7 @@ int main(void) {
   int inputs = model->input_count, count = inputs + model->output_count;
   int64_t dims[MOST], bytes[MOST], shape[ONNXC_MAX_RANK];
   void *tensors[MOST];
-  onnxc_context context = {0};
+  static onnxc_context context; /* all zeros, in C and in C++ */
 #ifdef _WIN32
   _setmode(_fileno(stdin), _O_BINARY);
   _setmode(_fileno(stdout), _O_BINARY);

@@ -88,7 +88,7 @@ def write_clips(clips: NDArray[Any]) -> None:
     rows = "".join(f"{{{','.join(map(str, clip.ravel()))}}},\n" for clip in codes)
     words = ", ".join(f'"{word}"' for word in WORDS)
     Path("clips.h").write_text(
-        "/* Written by train.py: each word's spectrogram, in a voice that it did not train on. */\n"
+        "/* Written by train_keywords.py: each word, in a voice that it never heard. */\n"
         f"/* clang-format off */\nstatic const char *const words[] = {{{words}}};\n"
         f"static const int8_t clips[][{FRAMES * BANDS}] = {{\n{rows}}};\n"
     )
