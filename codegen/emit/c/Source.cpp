@@ -53,6 +53,8 @@ constexpr llvm::StringLiteral kCommonPreamble = R"(
 #ifdef __GNUC__
 /* A model's metadata may be longer than the least that C guarantees. */
 #pragma GCC diagnostic ignored "-Woverlength-strings"
+/* A maximum starts from the least number of its type. */
+#pragma GCC diagnostic ignored "-Wtype-limits"
 #endif
 #ifdef __FAST_MATH__
 #error "the kernels rely on exact rounding: compile without -ffast-math"
@@ -64,9 +66,13 @@ constexpr llvm::StringLiteral kCommonPreamble = R"(
 )";
 
 constexpr llvm::StringLiteral kFirmwarePreamble =
-    R"(/* Under -ffreestanding, each bit cast and unaligned word would be a call. */
+    R"(/* Under -ffreestanding, each bit cast, unaligned word and sign would be a call. */
 #undef memcpy
+#undef fabsf
+#undef copysignf
 #define memcpy __builtin_memcpy
+#define fabsf __builtin_fabsf
+#define copysignf __builtin_copysignf
 #ifndef __clang__
 /* GCC would move a tile's loads to the front, and spill them. */
 #pragma GCC optimize("no-schedule-insns")
