@@ -49,6 +49,30 @@ def test_a_token_reads_little_more_than_its_weights_and_cache(dtype, tolerance):
         assert launch.wasted_sectors < 0.1 and launch.bank_conflicts < 0.1, launch
 
 
+@emulated_only
+@pytest.mark.parametrize("options", [{}, {"precision": "f16"}])
+def test_a_wide_and_shallow_head_wastes_no_sectors(options):
+    model = networks.decoder(np.float32, width=576, heads=9, shared=3, vocabulary=49152)
+    extents = {"batch": 1, "length": 1, "past": 3, "total": 4}
+    on_gpu = compile_model(model, gpu="sm_90a", guard=False, dim=extents, **options)
+    with counts.counting(2) as launches:
+        on_gpu.run(token_after(model, 3))
+    assert [x for x in launches if "MatMul" in x.kernel][-1].wasted_sectors < 0.1
+
+
+@emulated_only
+def test_precision_takes_a_prompt_to_tensor_cores():
+    model = networks.decoder(np.float32, width=128, heads=2, shared=1, vocabulary=128)
+    extents = {"batch": 1, "length": 32, "past": 0, "total": 32}
+    inputs = random_inputs(model, extents)
+    inputs |= {"input_ids": np.arange(32)[None], "attention_mask": np.ones([1, 32], int)}
+    on_gpu = compile_model(model, gpu="sm_80", guard=False, dim=extents, precision="f16")
+    with counts.counting() as launches:
+        outputs = on_gpu.run(inputs)
+    assert worst_error(outputs, onnxruntime(model)(inputs)) < 3e-3
+    assert [x for x in launches if "MatMul" in x.kernel][-1].tensor_core_instructions > 0
+
+
 # bits, block size, depth, columns, whether there are zero points
 LAYERS = [(4, 32, 160, 12, False), (4, 16, 43, 7, True), (8, 32, 70, 8, True)]
 

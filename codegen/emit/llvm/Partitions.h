@@ -1,5 +1,4 @@
-//===- Partitions.h - Parts of a module that compile in parallel -*- C++
-//-*-===//
+//===- Partitions.h - Parts that compile in parallel ------------*- C++ -*-===//
 //
 // A model with much code is cut into partitions. Each becomes an object of its
 // own, on whichever thread is free, and the linker merges those into one:

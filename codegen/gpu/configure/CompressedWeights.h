@@ -1,5 +1,4 @@
-//===- CompressedWeights.h - Quantized weights, as a GPU reads them -*- C++
-//-*-===//
+//===- CompressedWeights.h - Quantized weights on a GPU ---------*- C++ -*-===//
 
 #ifndef ONNXC_CODEGEN_GPU_CONFIGURE_COMPRESSEDWEIGHTS_H
 #define ONNXC_CODEGEN_GPU_CONFIGURE_COMPRESSEDWEIGHTS_H

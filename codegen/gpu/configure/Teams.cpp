@@ -69,8 +69,11 @@ public:
     double passes =
         trips == 1 && work.steps.isConstant() ? 1 : double(work.passes);
 
-    double loads = std::min(teams, items) * steps * stepBytes() *
-                   uncoalescedPenalty(runBytes(config, trips)) /
+    // Each load of a column's scales takes a sector, however small the team.
+    double scaleBytes = double(work.compressedColumns * kSectorBytes) / team;
+    double loads = std::min(teams, items) * steps *
+                   (stepBytes() * uncoalescedPenalty(runBytes(config, trips)) +
+                    scaleBytes) /
                    double(workload.gpu.loadRate);
     // Across warps, members meet in shared memory: about one shuffle a warp.
     double shuffles =

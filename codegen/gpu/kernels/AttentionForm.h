@@ -1,5 +1,4 @@
-//===- AttentionForm.h - The two ways in which a graph has attention -*- C++
-//-*-===//
+//===- AttentionForm.h - A graph's two kinds of attention -------*- C++ -*-===//
 //
 // A decoder's attention is one nn.attention. An encoder's is a chain of a
 // matmul, a softmax and a matmul, with any elementwise work between them. One

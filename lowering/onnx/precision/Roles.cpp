@@ -2,6 +2,7 @@
 
 #include "lowering/onnx/precision/Roles.h"
 
+#include "dialects/nn/Interface.h"
 #include "dialects/onnx/ElementTypes.h"
 #include "lowering/onnx/Matching.h"
 
@@ -14,7 +15,7 @@ static constexpr std::pair<Role, StringLiteral> roles[] = {
     {Role::Product,
      "Conv ConvTranspose MatMul Gemm Einsum Attention RNN GRU LSTM FusedConv "
      "FusedGemm FusedMatMul MultiHeadAttention GroupQueryAttention "
-     "EmbedLayerNormalization"},
+     "EmbedLayerNormalization MatMulNBits"},
     {Role::Move,
      "Identity Reshape Flatten Squeeze Unsqueeze Transpose Concat Split Slice "
      "Pad Expand Tile DepthToSpace SpaceToDepth Trilu Gather GatherElements "
@@ -59,6 +60,11 @@ Role roleOf(Operation *op) {
     return Role::Other;
   if (name == "Mul" && llvm::all_equal(op->getOperands()))
     return Role::Explode;
+  // Halves take it to tensor cores. A CPU is quicker with the codes as they
+  // are.
+  if (name == "MatMulNBits" &&
+      !op->getParentOfType<ModuleOp>()->hasAttr(nn::kGpuAttr))
+    return Role::Other;
   return found->second;
 }
 

@@ -49,18 +49,24 @@ class Suite:
     def compilation(self) -> Compilation:
         return self.compile(self.int4, self.library)
 
+    def take_turns(self, threads: int) -> dict[str, speed.Speeds]:
+        """Times each engine once. A machine's slow spells then fall on all of them alike."""
+        found = {
+            "onnxc": isolated(speed.of_onnxc, self.library, self.tokens, threads),
+            "genai": isolated(speed.of_genai, self.int4.parent, self.tokens, threads),
+        }
+        if folder := self.given.llama_cpp:
+            found["llama.cpp, Q4_0"] = speed.of_llama_cpp(folder, self.gguf("Q4_0"), threads)
+        return found
+
     def speed(self) -> str:
-        weights, rounds = self.compilation.binary_bytes, self.given.rounds
+        weights = self.compilation.binary_bytes
         rows: dict[str, speed.Speeds] = {}
         notes = []
         for threads in self.given.threads:
-            ours = isolated(speed.of_onnxc, self.library, self.tokens, threads, rounds)
-            peers = {
-                "genai": isolated(speed.of_genai, self.int4.parent, self.tokens, threads, rounds)
-            }
-            if self.given.llama_cpp:
-                folder, model = self.given.llama_cpp, self.gguf("Q4_0")
-                peers["llama.cpp, Q4_0"] = speed.of_llama_cpp(folder, model, threads, rounds)
+            turns = [self.take_turns(threads) for _ in range(self.given.rounds)]
+            peers = {name: speed.median([turn[name] for turn in turns]) for name in turns[0]}
+            ours = peers.pop("onnxc")
             rows |= {f"{name}, {threads}": x for name, x in ({"onnxc": ours} | peers).items()}
             ratios = [
                 f"{x / max(theirs):.2f}x" for x, *theirs in zip(ours, *peers.values(), strict=True)
@@ -142,7 +148,7 @@ def parse_arguments() -> argparse.Namespace:
         help="its source, with llama-bench and llama-quantize in build/bin",
     )
     add("--threads", type=lambda text: [*map(int, text.split(","))], default=[1, 2])
-    add("--rounds", type=int, default=5)
+    add("--rounds", type=int, default=3, help="the turns that each engine takes")
     add("--tokens", type=int, default=1024, help="over which the divergence is measured")
     add("--flags", default="--cpu native", help="for onnxc")
     add("--folder", type=Path, default=Path("build/bench"), help="for models and results")

@@ -4,7 +4,7 @@ import json
 import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from benchmarks.language.text import Array, in_onnxc
 from benchmarks.processes import run
 
 PROMPT, DEEP, STEPS, CONTEXT = 256, 1792, 32, 2048
+REPEATS = 3
 
 # Adds tokens to a text, and returns the likeliest next one.
 Append = Callable[[Array], int]
@@ -27,8 +28,12 @@ class Speeds(NamedTuple):
     deep_decoding: float
 
 
-def _measure(start_text: Callable[[], Append], tokens: Array, rounds: int) -> Speeds:
-    """Medians. The long text is read once, and its rounds follow one another."""
+def median(turns: Sequence[Speeds]) -> Speeds:
+    return Speeds(*map(statistics.median, zip(*turns, strict=True)))
+
+
+def _measure(start_text: Callable[[], Append], tokens: Array) -> Speeds:
+    """Medians. The long text is read once, and its repeats follow one another."""
 
     def decode(append: Append, token: int) -> float:
         start = time.perf_counter()
@@ -38,7 +43,7 @@ def _measure(start_text: Callable[[], Append], tokens: Array, rounds: int) -> Sp
 
     start_text()(tokens[:PROMPT])
     prompts, shallow = [], []
-    for _ in range(rounds):
+    for _ in range(REPEATS):
         append, start = start_text(), time.perf_counter()
         token = append(tokens[:PROMPT])
         prompts.append(PROMPT / (time.perf_counter() - start))
@@ -46,21 +51,21 @@ def _measure(start_text: Callable[[], Append], tokens: Array, rounds: int) -> Sp
     append = start_text()
     for piece in np.split(tokens[:DEEP], DEEP // PROMPT):
         token = append(piece)
-    deep = [decode(append, token) for _ in range(min(rounds, (CONTEXT - DEEP) // STEPS - 1))]
+    deep = [decode(append, token) for _ in range(REPEATS)]
     return Speeds(*map(statistics.median, (prompts, shallow, deep)))
 
 
-def of_onnxc(library: Path, tokens: Array, threads: int, rounds: int) -> Speeds:
+def of_onnxc(library: Path, tokens: Array, threads: int) -> Speeds:
     model = onnxc.load(library, threads=threads)
 
     def start_text() -> Append:
         text = in_onnxc(model)
         return lambda ids: int(text.append(ids)[-1].argmax())
 
-    return _measure(start_text, tokens, rounds)
+    return _measure(start_text, tokens)
 
 
-def of_genai(folder: Path, tokens: Array, threads: int, rounds: int) -> Speeds:
+def of_genai(folder: Path, tokens: Array, threads: int) -> Speeds:
     import onnxruntime_genai as genai
 
     config, session = genai.Config(str(folder)), {"intra_op_num_threads": threads}
@@ -78,12 +83,12 @@ def of_genai(folder: Path, tokens: Array, threads: int, rounds: int) -> Speeds:
 
         return append
 
-    return _measure(start_text, tokens, rounds)
+    return _measure(start_text, tokens)
 
 
-def of_llama_cpp(folder: Path, model: Path, threads: int, rounds: int) -> Speeds:
+def of_llama_cpp(folder: Path, model: Path, threads: int) -> Speeds:
     def bench(*work: str) -> list[float]:
-        settings = ["-m", str(model), "-t", str(threads), "-r", str(rounds), "-o", "jsonl"]
+        settings = ["-m", str(model), "-t", str(threads), "-r", str(REPEATS), "-o", "jsonl"]
         lines = run([folder / "build/bin/llama-bench", *settings, *work]).output.splitlines()
         tests = [json.loads(line) for line in lines if line.startswith("{")]
         return [statistics.median(test["samples_ts"]) for test in tests]
