@@ -166,11 +166,18 @@ private:
     return groups != 1 && groupOutputs < lanes.count;
   }
 
-  /// A line for each input channel of a group. A shuffle needs that number to
-  /// be a constant.
+  /// Whether each half of the lanes is a group, too wide to be unrolled.
+  bool spansTwoWideGroups(const Lanes &lanes) const {
+    return groupInputs > kMostUnrolledInputs &&
+           lanes.count == 2 * groupOutputs && !lanes.mask;
+  }
+
+  /// A line for each input channel of a group. A shuffle among many groups
+  /// needs that number to be a constant.
   Vals emitLines(const Site &site, ShapeRef taps, ShapeRef lastTaps,
                  Vals sums) const {
-    if (!spansGroups(site.lanes) && groupInputs > kMostUnrolledInputs)
+    if (spansTwoWideGroups(site.lanes) ||
+        (!spansGroups(site.lanes) && groupInputs > kMostUnrolledInputs))
       return code.loop(groupInputs, sums, [&](const Extent &k, ValsRef sums) {
         return emitLine(site, taps, lastTaps, k, Vals(sums));
       });
@@ -192,10 +199,31 @@ private:
     Val all = channels.reader(index, lanes);
     if (groupInputs == 1 || !all.isVector())
       return all;
+    if (spansTwoWideGroups(lanes))
+      return pickInHalves(all, index, k, lanes);
     Ints order;
     for (int64_t lane = 0; lane < lanes.count; ++lane)
       order.push_back(lane - lane % groupInputs + k.value());
     return kernel::shuffle(all, all, order);
+  }
+
+  /// Spreads lane `k` of each half of `all`, which was read at `index`, over
+  /// that half. For a constant `k`, LLVM would take two shuffles.
+  Val pickInHalves(Val all, Shape index, const Extent &k,
+                   const Lanes &lanes) const {
+    auto plainly = [&] {
+      index.back() += k - lanes.lane;
+      Val low = channels.reader(index, {}).spread(groupInputs);
+      index.back() += groupInputs;
+      Val high = channels.reader(index, {}).spread(groupInputs);
+      return kernel::shuffle(low, high,
+                             llvm::to_vector(llvm::seq(lanes.count)));
+    };
+    if (!context.target.isX86() || lanes.count != 16)
+      return plainly();
+    Val order = (code.laneNumbers(16).to(code.getI32Type()) & 8) + k;
+    return kernel::intrinsic("llvm.x86.avx512.permvar.sf.512", {}, "avx512f",
+                             {all, order}, plainly);
   }
 
   /// Reads each input of one line once, and adds it to all sums that it is in.
