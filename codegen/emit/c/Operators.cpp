@@ -58,8 +58,9 @@ Text Syntax::compare(Sign sign, StringRef symbol, Operands x) {
   Text text = format("{0} {1} {2}", as(sign, x[0]), symbol, as(sign, x[1]));
   Type i1 = IntegerType::get(x[0].element.getContext(), 1);
   int64_t lanes = x[0].lanes;
-  // For Helium, GCC 12 miscompiles comparisons of whole vectors of floats.
-  if (lanes > 1 && isa<FloatType>(x[0].element) && target.has("mve")) {
+  // For Helium, GCC 12 miscompiles comparisons of whole vectors: those of
+  // floats, and those whose result it knows beforehand.
+  if (lanes > 1 && target.has("mve")) {
     Expr each = fromLanes(i1, lanes, [&](int64_t i) {
       return compare(sign, symbol, {lane(x[0], i), lane(x[1], i)});
     });

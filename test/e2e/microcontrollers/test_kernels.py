@@ -122,3 +122,15 @@ def test_floats_with_helium(dtype, source, tmp_path):
     assert_close(done.outputs, expected, "output")
     count = 9 * 27 + 9 * 9 + 180 * 31
     assert done.stated["WEIGHTS"] < 1.25 * count * np.dtype(dtype).itemsize
+
+
+@pytest.mark.parametrize("length", [5, 6, 7])
+def test_a_rows_tail_through_gcc(length, tmp_path):
+    """The mask of its lanes is a constant, which GCC 12 has got wrong for Helium."""
+    graph = Graph()
+    graph.output(graph.ReduceMin(graph.input([9, length]), [1]))
+    model = graph.model()
+    feeds = random_inputs(model)
+    expected = onnxruntime(model)(feeds)
+    done = run_on("cortex-m55", model, feeds, expected, tmp_path, source="gcc")
+    assert_same_bits(done.outputs, expected)
