@@ -30,6 +30,7 @@ constexpr llvm::StringLiteral kGnuPreamble = R"(
 #pragma GCC diagnostic ignored "-Wuninitialized"
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Waggressive-loop-optimizations"
 #endif
 )";
 
