@@ -75,3 +75,11 @@ def test_the_largest_sums(channels, edge, tmp_path):
         signs = np.resize(line, 10)
         image *= signs[:, None] == signs
     check_exactly(model, {x: images}, **AVX2)
+
+
+def test_in_webassembly(tmp_path):
+    graph = Graph()
+    add_convolution(graph, [15, 20], [33, 44, 3, 3], pads=[1] * 4)
+    model = graph.model()
+    assert edges_used(model, tmp_path, target="wasm32", winograd=True)
+    check(model, full_range_inputs(model), oracle=reference, node=True, winograd=True)
