@@ -22,4 +22,13 @@ Buffer addressOf(const KernelContext &context, Value tensor, Shape index) {
   return memory.advance(dot(index, strides));
 }
 
+SmallVector<Value> inputsBehind(Value tensor) {
+  SetVector<Value> reached;
+  reached.insert(tensor);
+  for (size_t i = 0; i < reached.size(); ++i)
+    if (Operation *op = reached[i].getDefiningOp())
+      reached.insert_range(op->getOperands());
+  return llvm::filter_to_vector(reached, llvm::IsaPred<BlockArgument>);
+}
+
 } // namespace onnxc::cpu

@@ -12,6 +12,9 @@ namespace onnxc::cpu {
 /// prefetching, so the index may lie outside the tensor.
 Buffer addressOf(const KernelContext &context, mlir::Value tensor, Shape index);
 
+/// The kernel's inputs from which `tensor` is computed.
+llvm::SmallVector<mlir::Value> inputsBehind(mlir::Value tensor);
+
 } // namespace onnxc::cpu
 
 #endif // ONNXC_CODEGEN_CPU_KERNELS_ADDRESSES_H

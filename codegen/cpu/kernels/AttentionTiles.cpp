@@ -129,10 +129,10 @@ void AttentionTiles::addValues(Buffer sums, Buffer factors, Buffer weights,
     if (Buffer next = keys.addressOf(kKeysPerStep);
         next.base && !transposesKeys()) {
       // Each run of columns fetches its share.
-      tile.aheadBytes = llvm::divideCeilSigned(
+      int64_t bytes = llvm::divideCeilSigned(
           keys.bytes, ceilDiv(Extent(size), width).value());
       tile.ahead = {
-          next.advance(floorDiv(first, width) * count * tile.aheadBytes)};
+          {next.advance(floorDiv(first, width) * count * bytes), bytes}};
     }
     Vals earlier;
     for (int64_t i = 0; i < height; ++i) {

@@ -8,6 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "codegen/cpu/kernels/Addresses.h"
 #include "codegen/cpu/kernels/staging/Staging.h"
 
 using namespace mlir;
@@ -90,15 +91,39 @@ private:
                        mod(numberInBlock, shares), shares * stepsPerWord);
   }
 
+  /// Expanding compressed weights fills the processor's queue with arithmetic,
+  /// so that it would not reach the next loads in time. This fetches the codes
+  /// and scales of the next item's columns, which lie panel after panel.
+  void prefetchCompressed(Tile &tile, const Extent &column) const {
+    int64_t panel = product.operands.columns,
+            count = llvm::divideCeilSigned(product.tileColumns, panel);
+    Extent panels = ceilDiv(product.columns, panel);
+    for (Value part : inputsBehind(product.op->getOperand(1))) {
+      Shape shape = shapeOf(part);
+      Extent panelBytes = floorDiv(byteSize(part.getType()), max(panels, 1)),
+             stepBytes = floorDiv(panelBytes, max(product.steps(), 1));
+      if (shape.empty() || shape[0] != panels || panels == 1 ||
+          !stepBytes.isConstant())
+        continue;
+      Buffer memory(context.tensors.locate(part).buffer.base, code.getI8Type());
+      for (int64_t i = count; i < 2 * count; ++i)
+        tile.ahead.push_back(
+            {memory.advance((floorDiv(column, panel) + i) * panelBytes),
+             stepBytes.value()});
+    }
+  }
+
   void multiply(const Block &block, Staging &operands, Buffer sums) const {
     Tile tile = product.tileAt(block.batch, block.column);
     operands.stageWeights(tile);
     auto multiplyTile = [&](const Extent &number) {
       tiles.emit(code, number, [&](ShapeRef rows) {
         operands.selectRows(tile, block.batch, rows, block.firstRow);
-        // A single row waits for its own weights, and has no time to spare.
         tile.ahead.clear();
-        if (rows.size() > 1)
+        // With weights as they are, a single row has no time to spare.
+        if (tile.weights.empty() && context.target.l2Bytes > 0)
+          prefetchCompressed(tile, block.column);
+        else if (rows.size() > 1)
           prefetchNextColumns(tile, number - block.firstTile,
                               operands.stepsPerWord());
         tile.store(operands.sum(tile), sums, product.tileColumns);

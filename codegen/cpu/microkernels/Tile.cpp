@@ -54,9 +54,9 @@ private:
   /// The same for `count` steps, with no loop.
   Vals unrolled(ArrayRef<Axis> axes, int64_t count, const Extent &k,
                 const Extent &offset, Vals sums) const {
-    for (const Buffer &ahead : tile.ahead)
-      for (int64_t byte = 0; byte < count * tile.aheadBytes; byte += kCacheLine)
-        ahead.prefetch(k * tile.aheadBytes + byte);
+    for (auto [start, bytes] : tile.ahead)
+      for (int64_t byte = 0; byte < count * bytes; byte += kCacheLine)
+        start.prefetch(k * bytes + byte);
     for (int64_t i = 0; i < count; ++i) {
       Vals weights;
       for (int64_t j = 0; j < tile.vectors; ++j)
@@ -109,14 +109,15 @@ void Tile::prefetchShare(const Extent &distance, const Extent &number,
   if (weights.empty() || !weightStride.isConstant())
     return;
   int64_t width = weightStride.value();
-  aheadBytes =
+  int64_t bytes =
       llvm::divideCeilSigned(width * byteWidth(weights.front().element), count);
   ahead.clear();
   size_t vectorsPerPanel = std::max<int64_t>(width / lanes(), 1);
   for (size_t j = 0; j < weights.size(); j += vectorsPerPanel) {
     Val start = weights[j].advance(distance).base;
-    ahead.push_back(Buffer(start, start.code().getI8Type())
-                        .advance(number * sizeOf(depth) * aheadBytes));
+    ahead.push_back({Buffer(start, start.code().getI8Type())
+                         .advance(number * sizeOf(depth) * bytes),
+                     bytes});
   }
 }
 

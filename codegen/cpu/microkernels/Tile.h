@@ -70,8 +70,11 @@ struct Tile {
   /// The distance between the weights of one step and the next.
   Extent weightStride;
   /// Memory to prefetch on the way, at so many bytes for each step.
-  llvm::SmallVector<Buffer> ahead;
-  int64_t aheadBytes = 0;
+  struct Stream {
+    Buffer start;
+    int64_t bytes;
+  };
+  llvm::SmallVector<Stream> ahead;
 };
 
 } // namespace onnxc::cpu

@@ -14,9 +14,8 @@ using kernel::ValsRef;
 //
 //     row        1 2 3   4  5  6   7  8
 //     totals       6       15              of all pieces but the last
-//     carries      6       21              the scan of those, by the same
-//     method result     1 3 6  10 15 21  28 36    each piece starts from its
-//     carry
+//     carries      6       21              the scan of those, likewise
+//     result     1 3 6  10 15 21  28 36    each piece starts from its carry
 //
 // A row of one piece has no totals, so only the last routine has any items.
 //===----------------------------------------------------------------------===//

@@ -28,9 +28,10 @@ def rounded(weights, **options):
     return model.run({"x": np.eye(len(weights), dtype=np.float32)})[0]
 
 
-def library_bytes(model, folder, **options):
+def weight_bytes(model, folder, **options):
     onnxc.build(model, folder / "net.so", weights="external", cpu="native", **options)
-    return (folder / "net.safetensors").stat().st_size
+    data = (folder / "net.safetensors").read_bytes()
+    return len(data) - 8 - int.from_bytes(data[:8], "little")  # The header's length varies.
 
 
 @pytest.mark.parametrize("options", [{}, {"O0": True}, {"gpu": "sm_80"}], ids=str)
@@ -47,7 +48,7 @@ def test_normal_weights_take_four_and_a_half_bits(tmp_path):
     """Even steps with the best scales leave 0.65% of their energy as error."""
     weights = normal(256, 200)
     assert np.square(rounded(weights) - weights).mean() < 0.0061
-    assert library_bytes(product(weights), tmp_path, quantize="w4") < weights.size * 5 / 8
+    assert weight_bytes(product(weights), tmp_path, quantize="w4") < weights.size * 5 / 8
 
 
 @pytest.mark.parametrize("size", [1e-9, 1e9])
@@ -114,7 +115,7 @@ def test_a_tied_embedding_is_stored_once(form, dtype, copies, tmp_path):
     model = decoder(form, dtype)
     check(model, TOKENS)
     table_bytes = ROWS * WIDTH * np.dtype(dtype).itemsize
-    assert library_bytes(model, tmp_path) // table_bytes == copies
+    assert weight_bytes(model, tmp_path) // table_bytes == copies
 
 
 @pytest.mark.parametrize(
@@ -129,7 +130,7 @@ def test_the_head_keeps_eight_bits(form, scheme, bits, tmp_path):
     assert_close([embedded], onnxruntime(exported)(TOKENS)[:1])
     exact = np.tanh(embedded) @ normal(ROWS, WIDTH).T
     assert np.linalg.norm(logits - exact) < 0.02 * np.linalg.norm(exact)
-    for size in library_bytes(model, tmp_path, quantize=scheme), exported.ByteSize():
+    for size in weight_bytes(model, tmp_path, quantize=scheme), exported.ByteSize():
         assert 1 < size / (ROWS * WIDTH * bits / 8) < 1.15
 
 
@@ -151,4 +152,4 @@ def test_a_tied_embedding_in_blocks_is_stored_once(bits, level, tmp_path):
     actual, expected = compile_model(model).run(TOKENS), onnxruntime(model)(TOKENS)
     assert_close(actual[:1], expected[:1])
     assert np.linalg.norm(actual[1] - expected[1]) < 0.02 * np.linalg.norm(expected[1])
-    assert library_bytes(model, tmp_path) < 1.3 * ROWS * (WIDTH * bits / 8 + 5 * blocks)
+    assert weight_bytes(model, tmp_path) < 1.3 * ROWS * (WIDTH * bits / 8 + 5 * blocks)
