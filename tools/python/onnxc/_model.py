@@ -234,17 +234,22 @@ class Model:
         return tuple(shape[:])
 
     def _call(self, values: list[Any], plan: _Plan, scratch: _Scratch, in_place: bool) -> list[Any]:
+        """A small model's time is mostly spent here, where comprehensions and `zip` would show."""
         keep: list[object] = []
-        inputs = [self._place(*x, keep, in_place) for x in zip(self.inputs, values, strict=True)]
-        outputs = [
-            self._room_for(info, shape) if info.partner is None else inputs[info.partner]
-            for info, shape in zip(self.outputs, plan.output_shapes, strict=True)
-        ]
-        scratch.pointers[:] = [its_address for _, its_address in inputs + outputs]
+        placed: list[_Placed] = []
+        for index, info in enumerate(self.inputs):
+            placed.append(self._place(info, values[index], keep, in_place))
+        for index, info in enumerate(self.outputs):
+            if info.partner is None:
+                placed.append(self._room_for(info, plan.output_shapes[index]))
+            else:
+                placed.append(placed[info.partner])
+        for index, (_, its_address) in enumerate(placed):
+            scratch.pointers[index] = its_address
         status = self._entry(scratch.context_address, plan.dims, scratch.pointers)
         if status != _abi.OK:
             raise self._library.error(status)
-        return self._results(outputs, plan, scratch)
+        return self._results(placed[len(values) :], plan, scratch)
 
     def _place(self, info: TensorInfo, value: Any, keep: list[object], in_place: bool) -> _Placed:
         if info.is_map:
@@ -265,7 +270,8 @@ class Model:
     def _results(self, outputs: list[_Placed], plan: _Plan, scratch: _Scratch) -> list[Any]:
         results = []
         try:
-            for info, shape, placed in zip(self.outputs, plan.output_shapes, outputs, strict=True):
+            for index, info in enumerate(self.outputs):
+                shape, placed = plan.output_shapes[index], outputs[index]
                 if info.is_boxed:
                     results.append(unbox(placed[0]))
                 elif info.partner is not None:
