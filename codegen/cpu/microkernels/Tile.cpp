@@ -13,6 +13,10 @@ class DepthLoops {
 public:
   DepthLoops(const Tile &tile, int64_t registersOfSums)
       : tile(tile), code(tile.rows.front().base.code()) {
+    if (tile.unroll) {
+      unroll = longestUnrolled = tile.unroll;
+      return;
+    }
     // A body of about this many products hides the loop's own cost.
     constexpr int64_t kProductsPerTrip = 48;
     if (tile.lanes() > 1 && tile.microkernel->traits.unrolls)
@@ -20,8 +24,7 @@ public:
     // Two computed weights may share a byte.
     if (tile.weights.empty())
       unroll += unroll % 2;
-    longestUnrolled = tile.unroll ? tile.unroll : unroll * 2 + 1;
-    unroll = tile.unroll ? tile.unroll : unroll;
+    longestUnrolled = unroll * 2 + 1;
   }
 
   /// Walks along `axes`, from step `k`, which is `offset` into each row.
